@@ -1,0 +1,71 @@
+// Package parallel is the project's parallel loop.
+package parallel
+
+import (
+	"runtime"
+	"sync"
+)
+
+// Workers returns n, or GOMAXPROCS when n is not positive.
+func Workers(n int) int {
+	if n > 0 {
+		return n
+	}
+	return runtime.GOMAXPROCS(0)
+}
+
+// Do runs f(0), …, f(workers-1) concurrently and waits for them all. f(0) runs
+// on the calling goroutine, and a panic in any of them is raised again there,
+// where the caller can recover it.
+func Do(workers int, f func(worker int)) {
+	if workers <= 1 {
+		f(0)
+		return
+	}
+	var (
+		wg    sync.WaitGroup
+		once  sync.Once
+		cause any
+	)
+	run := func(worker int) {
+		defer wg.Done()
+		defer func() {
+			if r := recover(); r != nil {
+				once.Do(func() { cause = r })
+			}
+		}()
+		f(worker)
+	}
+	wg.Add(workers)
+	for w := 1; w < workers; w++ {
+		go run(w)
+	}
+	run(0)
+	wg.Wait()
+	if cause != nil {
+		panic(cause)
+	}
+}
+
+// Try is Do for work that can fail. It returns the error of the
+// lowest-numbered worker that has one.
+func Try(workers int, f func(worker int) error) error {
+	if workers <= 1 {
+		return f(0)
+	}
+	errs := make([]error, workers)
+	Do(workers, func(w int) { errs[w] = f(w) })
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Span returns the given part of [0, n) cut into nearly equal parts. The cut
+// depends on its arguments alone, which is what makes sums reproducible.
+func Span(n, parts, part int) (lo, hi int) {
+	size, extra := n/parts, n%parts
+	return part*size + min(part, extra), (part+1)*size + min(part+1, extra)
+}

@@ -1,0 +1,42 @@
+package rows
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/goppca/goppca/internal/dense"
+)
+
+// A CellError reports a value that no model can take.
+type CellError struct {
+	Row, Column int // counted from 0
+	Value       float64
+}
+
+func (e *CellError) Error() string {
+	cause := "is too large: its square overflows; change the units"
+	if math.IsInf(e.Value, 0) {
+		cause = "is not finite; NaN marks a missing value"
+	}
+	return fmt.Sprintf("ppca: row %d, column %d: %g %s", e.Row, e.Column, e.Value, cause)
+}
+
+// Largest is the greatest magnitude that a cell may have.
+const Largest = 1e145
+
+// Check scans rows [lo, hi). It returns the number of NaN cells, and a
+// *CellError for the first cell above Largest in magnitude. It is the slow way
+// to explain a sum that came out not finite.
+func (c Chunk) Check(lo, hi int) (missing int, err error) {
+	var buf []float64
+	for i := lo; i < hi; i++ {
+		for j, x := range dense.Row(c.Tile(i, i+1, 0, c.D, &buf), 0) {
+			if math.IsNaN(x) {
+				missing++
+			} else if math.Abs(x) > Largest {
+				return missing, &CellError{Row: c.Number(i), Column: j, Value: x}
+			}
+		}
+	}
+	return missing, nil
+}

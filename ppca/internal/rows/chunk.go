@@ -1,0 +1,175 @@
+// Package rows presents data, in memory or streamed, as blocks of rows.
+package rows
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/goppca/goppca/internal/dense"
+)
+
+// A Source is data that can be read any number of times, in the same order.
+type Source interface {
+	// Dims returns the shape. A stream that does not know its length returns a
+	// negative n.
+	Dims() (n, d int)
+
+	// Each calls f on consecutive chunks until one call fails. A chunk is valid
+	// until f returns.
+	Each(ctx context.Context, f func(Chunk) error) error
+}
+
+// A Chunk is a read-only run of rows in memory, and a Source of itself. Its
+// rows all have positive weight.
+type Chunk struct {
+	N, D    int
+	Weights []float64 // one per row, or nil for ones
+
+	raw        blas64.General // the storage, unless other is set
+	transposed bool           // raw holds one feature per row
+	other      mat.Matrix
+	origin     int       // the number that errors give to the matrix's row 0
+	first      int       // the matrix row of row 0, unless index is set
+	index      []int     // the matrix row of each row
+	fill       []float64 // stands in for NaN, per feature
+}
+
+// Wrap returns x as a chunk, without its rows of zero weight. The weights are
+// nil, or finite and not negative. origin is the number of x's first row in the
+// whole data.
+func Wrap(x mat.Matrix, weights []float64, origin int) Chunk {
+	c := Chunk{Weights: weights, origin: origin}
+	c.N, c.D = x.Dims()
+	stored := x
+	if t, ok := x.(mat.Untransposer); ok {
+		stored, c.transposed = t.Untranspose(), true
+	}
+	if r, ok := stored.(mat.RawMatrixer); ok {
+		c.raw = r.RawMatrix()
+	} else {
+		c.other, c.transposed = x, false
+	}
+	if slices.Contains(weights, 0) {
+		c.index, c.Weights = []int{}, nil
+		for i, w := range weights {
+			if w != 0 {
+				c.index, c.Weights = append(c.index, i), append(c.Weights, w)
+			}
+		}
+		c.N = len(c.index)
+	}
+	return c
+}
+
+// Dims implements Source.
+func (c Chunk) Dims() (n, d int) { return c.N, c.D }
+
+// Each implements Source.
+func (c Chunk) Each(_ context.Context, f func(Chunk) error) error { return f(c) }
+
+// Number returns the position of row i in the whole data.
+func (c Chunk) Number(i int) int { return c.origin + c.stored(i) }
+
+func (c Chunk) stored(i int) int {
+	if c.index != nil {
+		return c.index[i]
+	}
+	return c.first + i
+}
+
+// Weight returns the weight of row i.
+func (c Chunk) Weight(i int) float64 {
+	if c.Weights == nil {
+		return 1
+	}
+	return c.Weights[i]
+}
+
+// Slice returns rows [lo, hi).
+func (c Chunk) Slice(lo, hi int) Chunk {
+	c.N, c.first = hi-lo, c.first+lo
+	if c.index != nil {
+		c.index = c.index[lo:hi]
+	}
+	if c.Weights != nil {
+		c.Weights = c.Weights[lo:hi]
+	}
+	return c
+}
+
+// View returns the caller's own storage for rows [i0, i1) and columns [j0, j1),
+// cut off at the chunk's edges. It is empty unless the rows are stored as such.
+func (c Chunk) View(i0, i1, j0, j1 int) blas64.General {
+	i1, j1 = min(i1, c.N), min(j1, c.D)
+	if c.other != nil || c.transposed || c.index != nil || c.fill != nil || i0 >= i1 || j0 >= j1 {
+		return blas64.General{}
+	}
+	return dense.Slice(c.raw, c.first+i0, c.first+i1, j0, j1)
+}
+
+// Tile returns rows [i0, i1) and columns [j0, j1), for reading only: a View
+// where there is one, and otherwise a copy in *buf.
+func (c Chunk) Tile(i0, i1, j0, j1 int, buf *[]float64) blas64.General {
+	if v := c.View(i0, i1, j0, j1); v.Rows > 0 {
+		return v
+	}
+	t := dense.Reuse(buf, i1-i0, j1-j0)
+	if c.transposed && c.index == nil {
+		dense.Transpose(t, dense.Slice(c.raw, j0, j1, c.first+i0, c.first+i1))
+	} else {
+		for i := range t.Rows {
+			c.copyRow(dense.Row(t, i), c.stored(i0+i), j0)
+		}
+	}
+	if c.fill != nil {
+		for i := range t.Rows {
+			row := dense.Row(t, i)
+			for j, x := range row {
+				if math.IsNaN(x) {
+					row[j] = c.fill[j0+j]
+				}
+			}
+		}
+	}
+	return t
+}
+
+func (c Chunk) copyRow(dst []float64, i, j0 int) {
+	switch {
+	case c.other != nil:
+		for j := range dst {
+			dst[j] = c.other.At(i, j0+j)
+		}
+	case c.transposed:
+		for j := range dst {
+			dst[j] = c.raw.Data[(j0+j)*c.raw.Stride+i]
+		}
+	default:
+		copy(dst, c.raw.Data[i*c.raw.Stride+j0:])
+	}
+}
+
+// Filled returns src with fill[j] in place of each NaN in column j.
+func Filled(src Source, fill []float64) Source {
+	if c, ok := src.(Chunk); ok {
+		c.fill = fill
+		return c
+	}
+	return filled{src, fill}
+}
+
+type filled struct {
+	Source
+	fill []float64
+}
+
+func (s filled) Each(ctx context.Context, f func(Chunk) error) error {
+	return s.Source.Each(ctx, func(c Chunk) error {
+		c.fill = s.fill
+		return f(c)
+	})
+}
