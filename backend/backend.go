@@ -7,6 +7,8 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
+
+	simdblas "github.com/goppca/goppca/blas"
 )
 
 // A Backend does the dense linear algebra of a fit. Matrices are row-major and
@@ -53,7 +55,18 @@ type Info struct {
 	Name    string // "gonum", "simd" or "openblas"
 	Kernel  string // the instruction set or OpenBLAS core in use
 	Version string // of the underlying library, where there is one
+
+	// GemmRate and EigenRate are nominal speeds in GFLOPS, for weighing one
+	// method against another. They are constants, never timings. GemmRate is
+	// one worker's. EigenRate is a whole call's for a few eigenpairs of an n×n
+	// matrix, counted as 4n³/3 operations.
+	GemmRate, EigenRate float64
 }
 
 // Default returns SIMD where the processor has a kernel, and Gonum elsewhere.
-func Default() Backend { return SIMD() }
+func Default() Backend {
+	if simdblas.Kernel() == "none" {
+		return Gonum()
+	}
+	return SIMD()
+}

@@ -2,81 +2,90 @@ package backend
 
 import (
 	"context"
-	"errors"
+	"sync"
 
+	"gonum.org/v1/gonum"
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
-	"gonum.org/v1/gonum/blas/gonum"
-	"gonum.org/v1/gonum/mat"
+	gonumblas "gonum.org/v1/gonum/blas/gonum"
+
+	"github.com/goppca/goppca/backend/internal/level3"
+	"github.com/goppca/goppca/lapack"
 )
 
-// Gonum returns the portable backend, on gonum's BLAS and LAPACK.
-func Gonum() Backend { return gonumBackend{} }
+// Gonum returns the portable backend, whose products are gonum's.
+func Gonum() Backend { return gonumBackend(0) }
 
-// SIMD returns the vectorised backend.
-func SIMD() Backend { return gonumBackend{} }
+// gonumBackend is its number of workers. Go puts a small integer in an
+// interface without allocating, which makes WithWorkers free.
+type gonumBackend int
 
-type gonumBackend struct{}
+func (gonumBackend) Info() Info {
+	return Info{Name: "gonum", Version: gonumVersion(), GemmRate: 10, EigenRate: 12}
+}
 
-func (gonumBackend) Info() Info                { return Info{Name: "gonum"} }
-func (g gonumBackend) WithWorkers(int) Backend { return g }
+var gonumVersion = sync.OnceValue(func() string {
+	version, _ := gonum.Version()
+	return version
+})
 
-func (gonumBackend) Gemm(tA, tB blas.Transpose, alpha float64, a, b blas64.General, beta float64, c blas64.General) {
-	k := a.Cols
-	if tA != blas.NoTrans {
-		k = a.Rows
+func (gonumBackend) WithWorkers(n int) Backend { return gonumBackend(max(n, 0)) }
+
+func (w gonumBackend) Gemm(tA, tB blas.Transpose, alpha float64, a, b blas64.General, beta float64, c blas64.General) {
+	gonumGemm(int(w), tA, tB, alpha, a, b, beta, c)
+}
+
+func (w gonumBackend) Syrk(t blas.Transpose, alpha float64, a blas64.General, beta float64, c blas64.Symmetric) {
+	gonumSerial.SpreadSyrk(int(w), level3.Syrk{T: t, Alpha: alpha, A: a, Beta: beta, C: c})
+}
+
+func (w gonumBackend) SVD(ctx context.Context, a blas64.General, values []float64, vectors blas64.General) error {
+	return lapack.Solver{Gemm: gonumGemm, Workers: int(w)}.SVD(ctx, a, values, vectors)
+}
+
+func (w gonumBackend) Eigen(ctx context.Context, a blas64.Symmetric, values []float64, vectors blas64.General) error {
+	return lapack.Solver{Gemm: gonumGemm, Workers: int(w)}.Eigen(ctx, a, values, vectors)
+}
+
+func gonumGemm(workers int, tA, tB blas.Transpose, alpha float64, a, b blas64.General, beta float64, c blas64.General) {
+	gonumSerial.SpreadGemm(workers, level3.Gemm{TA: tA, TB: tB, Alpha: alpha, A: a, B: b, Beta: beta, C: c})
+}
+
+var gonumSerial = level3.Serial{Gemm: tiledGemm, Syrk: tiledSyrk, Grain: 1 << 19}
+
+// gonum starts goroutines of its own for a result of four or more 64×64 blocks.
+// Tiles of three blocks keep it on the caller's, and in the cache.
+const (
+	tileRows  = 64
+	tileCols  = 3 * 64
+	tileTerms = 256
+)
+
+func tiledGemm(g level3.Gemm) {
+	m, n, k := g.C.Rows, g.C.Cols, g.Inner()
+	for j := 0; j < n; j += tileCols {
+		for l := 0; l < k; l += tileTerms {
+			strip := g.Cols(j, min(j+tileCols, n)).Terms(l, min(l+tileTerms, k))
+			for i := 0; i < m; i += tileRows {
+				t := strip.Rows(i, min(i+tileRows, m))
+				gonumblas.Implementation{}.Dgemm(t.TA, t.TB, t.C.Rows, t.C.Cols, t.Inner(),
+					t.Alpha, t.A.Data, t.A.Stride, t.B.Data, t.B.Stride, t.Beta, t.C.Data, t.C.Stride)
+			}
+		}
 	}
-	if c.Rows == 0 || c.Cols == 0 {
+}
+
+func tiledSyrk(s level3.Syrk) {
+	if s.C.N > tileCols {
+		first, second, between := s.Cut(s.C.N / 2)
+		tiledSyrk(first)
+		tiledSyrk(second)
+		tiledGemm(between)
 		return
 	}
-	if k == 0 {
-		a = blas64.General{Stride: c.Rows, Data: make([]float64, c.Rows*c.Rows)}
-		b = blas64.General{Stride: c.Cols, Data: make([]float64, c.Cols*c.Cols)}
+	s.ScaleC() // gonum's Dsyrk can keep a NaN in C when beta is 0
+	for l, k := 0, s.Inner(); l < k; l += tileTerms {
+		t := s.Terms(l, min(l+tileTerms, k))
+		gonumblas.Implementation{}.Dsyrk(t.C.Uplo, t.T, t.C.N, t.Inner(), t.Alpha, t.A.Data, t.A.Stride, t.Beta, t.C.Data, t.C.Stride)
 	}
-	gonum.Implementation{}.Dgemm(tA, tB, c.Rows, c.Cols, k, alpha, a.Data, a.Stride, b.Data, b.Stride, beta, c.Data, c.Stride)
-}
-
-func (gonumBackend) Syrk(t blas.Transpose, alpha float64, a blas64.General, beta float64, c blas64.Symmetric) {
-	if c.N > 0 {
-		blas64.Syrk(t, alpha, a, beta, c)
-	}
-}
-
-func (gonumBackend) SVD(_ context.Context, a blas64.General, values []float64, vectors blas64.General) error {
-	if len(values) == 0 {
-		return nil
-	}
-	var m, v mat.Dense
-	m.SetRawMatrix(a)
-	var svd mat.SVD
-	if !svd.Factorize(&m, mat.SVDThinV) {
-		return errors.New("backend: SVD did not converge")
-	}
-	svd.Values(values)
-	svd.VTo(&v)
-	for i := range vectors.Rows {
-		mat.Col(vectors.Data[i*vectors.Stride:][:vectors.Cols], i, &v)
-	}
-	return nil
-}
-
-func (gonumBackend) Eigen(_ context.Context, a blas64.Symmetric, values []float64, vectors blas64.General) error {
-	if len(values) == 0 {
-		return nil
-	}
-	var s mat.SymDense
-	s.SetRawSymmetric(a)
-	var eig mat.EigenSym
-	if !eig.Factorize(&s, true) {
-		return errors.New("backend: eigensolver did not converge")
-	}
-	var v mat.Dense
-	eig.VectorsTo(&v)
-	for i := range values {
-		values[i] = eig.RawValues()[a.N-1-i]
-	}
-	for i := range vectors.Rows {
-		mat.Col(vectors.Data[i*vectors.Stride:][:vectors.Cols], a.N-1-i, &v)
-	}
-	return nil
 }
