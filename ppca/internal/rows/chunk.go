@@ -35,6 +35,7 @@ type Chunk struct {
 	origin     int       // the number that errors give to the matrix's row 0
 	first      int       // the matrix row of row 0, unless index is set
 	index      []int     // the matrix row of each row
+	numbers    []int     // the number of each matrix row, in place of origin
 	fill       []float64 // stands in for NaN, per feature
 }
 
@@ -72,7 +73,12 @@ func (c Chunk) Dims() (n, d int) { return c.N, c.D }
 func (c Chunk) Each(_ context.Context, f func(Chunk) error) error { return f(c) }
 
 // Number returns the position of row i in the whole data.
-func (c Chunk) Number(i int) int { return c.origin + c.stored(i) }
+func (c Chunk) Number(i int) int {
+	if c.numbers != nil {
+		return c.numbers[c.stored(i)]
+	}
+	return c.origin + c.stored(i)
+}
 
 func (c Chunk) stored(i int) int {
 	if c.index != nil {

@@ -26,6 +26,9 @@ const (
 // ErrMissing reports a NaN in the data.
 var ErrMissing = errors.New("spectrum: the data has missing values")
 
+// ErrEmpty reports data with no row of positive weight.
+var ErrEmpty = errors.New("ppca: the data has no rows of positive weight")
+
 // Settings say what to find, and how.
 type Settings struct {
 	K       int // 0 ≤ K < d; it may exceed the number of rows
@@ -64,12 +67,63 @@ type Result struct {
 // Leading returns the spectrum of src. It fails with ErrMissing soon after it
 // meets a NaN, and with a *rows.CellError on a value above rows.Largest.
 func Leading(ctx context.Context, src rows.Source, s Settings) (*Result, error) {
-	return nil, errors.ErrUnsupported
+	t := newTable(src, s)
+	defer t.release()
+	r, err := t.leading(ctx, s)
+	if short := (*rows.Short)(nil); errors.As(err, &short) {
+		return Leading(ctx, short.All, s)
+	}
+	return r, err
 }
 
-// OfCovariance returns the spectrum of a finite covariance matrix, which it
-// leaves unchanged. It fails if the matrix is not positive semidefinite. Rows,
-// Weight and Mean are left zero.
-func OfCovariance(ctx context.Context, cov blas64.Symmetric, s Settings) (*Result, error) {
-	return nil, errors.ErrUnsupported
+func (t *table) leading(ctx context.Context, s Settings) (*Result, error) {
+	if t.n == 0 {
+		return nil, ErrEmpty
+	}
+	e, err := t.resolve(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	if t.wide {
+		if err := t.lift(ctx, e); err != nil {
+			return nil, err
+		}
+	}
+	return t.result(e, s, t.arithmeticFloor()), nil
+}
+
+// An estimate is the leading part of a spectrum.
+type estimate struct {
+	values   []float64
+	vectors  blas64.General
+	next     float64 // the eigenvalue after values
+	trace    float64
+	residual float64
+
+	// margin is the least share of the trace at which residual is still right
+	// to 1e-8 of itself.
+	margin float64
+
+	route  Route
+	passes int
+}
+
+// solve estimates k eigenpairs of the table as it stands, by the route asked
+// for or the cheapest.
+func (t *table) solve(ctx context.Context, k int, s Settings) (*estimate, error) {
+	p := t.plan(k, s)
+	switch {
+	case k == 0:
+		err := t.sweep(ctx, t.crew(0, 1, readSpan), func(*worker, block) {})
+		return &estimate{trace: t.trace, residual: t.trace, route: p.route}, err
+	case p.route == SVD:
+		return t.bySVD(ctx, k)
+	case p.route == Krylov:
+		e, err := t.byKrylov(ctx, k, s, p)
+		if !errors.Is(err, errSlow) {
+			return e, err
+		}
+		p.single = false
+	}
+	return t.byGram(ctx, k, s, p)
 }

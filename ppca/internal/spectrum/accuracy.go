@@ -1,0 +1,81 @@
+package spectrum
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// A goal is the relative accuracy wanted of the noise variance and of WWᵀ.
+type goal struct{ noise, loadings float64 }
+
+func goalOf(s Settings) goal {
+	if s.Rough {
+		return goal{noise: 1e-2, loadings: 0.3}
+	}
+	return goal{noise: 5e-9, loadings: 7e-7}
+}
+
+const (
+	// clearGap is the relative gap after the k-th eigenvalue from which the
+	// leading subspace counts as determined.
+	clearGap = 0.01
+
+	// misfitFloor is the misfit that rounding alone causes in a matrix of trace 1.
+	misfitFloor = 8 * epsilon
+
+	// residualFloor is the least residual that can be told from the rounding of
+	// a trace of 1.
+	residualFloor = 1e-12
+)
+
+// valueError bounds the error of a Rayleigh quotient that lies gap above the
+// unwanted eigenvalues, and whose vector has the given misfit.
+func valueError(misfit, gap float64) float64 {
+	if gap <= misfit {
+		return misfit
+	}
+	return misfit * misfit / gap
+}
+
+// excess returns the factor by which the misfits of the first k approximate
+// eigenpairs, of a matrix of trace 1, must fall to assure the goal.
+//
+// A vector with misfit r leans on the unwanted eigenvectors by at most r/gap
+// (Davis and Kahan), and its value is out by at most r²/gap.
+func (g goal) excess(values, misfits []float64, k, size int) float64 {
+	if len(misfits) <= k {
+		return 0 // the pairs span the whole space
+	}
+	residual := max(1-floats.Sum(values[:k]), residualFloor)
+	noise, unwanted := residual/float64(size-k), values[k]+misfits[k]
+	var valueErrors, leans, norm float64
+	for j, value := range values[:k] {
+		norm += (value - noise) * (value - noise)
+		if misfits[j] <= misfitFloor {
+			continue
+		}
+		valueErrors += valueError(misfits[j], value-unwanted)
+		lean := misfits[j] * value / max(value-unwanted, clearGap*value, misfitFloor)
+		leans += 2 * lean * lean
+	}
+	loadings := g.loadings
+	if values[k] > (1-0.9*clearGap)*values[k-1] {
+		// The data itself barely settles the last axis.
+		loadings = max(loadings, 1e-4)
+	}
+	return math.Sqrt(max(valueErrors/(g.noise*residual), leans/(loadings*loadings*max(norm, misfitFloor))))
+}
+
+// mayHideCopies reports whether width of the values are so nearly equal that
+// there may be more of them, which would displace the last by enough to matter.
+func (g goal) mayHideCopies(values []float64, width int) bool {
+	k := len(values)
+	negligible := max(g.noise*(1-floats.Sum(values))/float64(k), misfitFloor)
+	for i := range k - width {
+		if values[i+width-1] > (1-1e-3)*values[i] && values[i]-values[k-1] > negligible {
+			return true
+		}
+	}
+	return false
+}

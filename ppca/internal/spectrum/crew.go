@@ -1,0 +1,159 @@
+package spectrum
+
+import (
+	"sync"
+
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// A crew is how a pass is shared out. Each team takes its own lines and keeps
+// its own sums. Where the sums are too large for every thread to have some, a
+// team has several hands that work on each block together.
+type crew struct {
+	teams, hands int
+	span         int // lines in a block
+}
+
+// A spanRule gives the lines in a block from the cells that it should hold.
+type spanRule struct{ cells, least, most int }
+
+var (
+	readSpan    = spanRule{cells: 16 << 10, least: 1, most: 512}   // read once
+	productSpan = spanRule{cells: 32 << 10, least: 24, most: 384}  // multiplied by a few vectors
+	gramSpan    = spanRule{cells: 24 << 10, least: 240, most: 384} // multiplied by itself
+)
+
+const (
+	// threadWork is the arithmetic that repays waking a thread.
+	threadWork = 2e6
+
+	// Scratch space may take scratchShare of the data's size, or scratchCells
+	// if that is more.
+	scratchShare = 0.15
+	scratchCells = 4 << 20
+)
+
+// crew plans a pass in which each team keeps sums of the given number of cells,
+// and does about flops operations for each cell of the data.
+func (t *table) crew(sums int, flops float64, rule spanRule) crew {
+	span := min(max(rule.cells/t.size/8*8, rule.least), rule.most)
+	if t.wide {
+		span = max(span, 64) // shorter runs of a row waste the memory's bandwidth
+	}
+	threads, room := t.threads, float64(4*scratchCells)
+	if !t.stream {
+		cells := float64(t.n) * float64(t.d)
+		threads = min(threads, int(cells*(flops+16)/threadWork)+1)
+		room = max(scratchShare*cells, scratchCells)
+		span = min(span, t.lines())
+	}
+	teams := min(max(int(room)/(sums+(span+2)*t.size), 1), threads)
+	if !t.stream {
+		teams = min(teams, t.lines())
+	}
+	hands := threads / teams
+	return crew{teams: threads / ((threads + teams - 1) / teams), hands: hands, span: span}
+}
+
+// A worker is the state of one team. Its buffers outlive a fit, since clearing
+// new ones would be much of the cost of a small fit.
+type worker struct {
+	be    backend.Backend
+	hands []hand
+
+	block, coordinates []float64
+	sums               blas64.General // empty until sum is called
+	sumsStore          []float64
+	squares            float64
+	columns            blas64.General // a survey's sums and squares
+	columnsStore       []float64
+}
+
+// A hand is the scratch space of one thread of a team.
+type hand struct{ tile, norms, weights []float64 }
+
+var idle = sync.Pool{New: func() any { return new(worker) }}
+
+// hire readies the workers for a pass.
+func (t *table) hire(c crew) {
+	for len(t.workers) < c.teams {
+		t.workers = append(t.workers, idle.Get().(*worker))
+	}
+	be := t.be.WithWorkers(c.hands)
+	for _, w := range t.workers {
+		w.be, w.sums, w.columns, w.squares = be, blas64.General{}, blas64.General{}, 0
+		for len(w.hands) < c.hands {
+			w.hands = append(w.hands, hand{})
+		}
+		w.hands = w.hands[:c.hands]
+	}
+}
+
+// release gives up the workers, and with them the result of total.
+func (t *table) release() {
+	for _, w := range t.workers {
+		idle.Put(w)
+	}
+	t.workers = nil
+}
+
+// sum returns the worker's r×c sums, which are zero at the start of a pass.
+func (w *worker) sum(r, c int) blas64.General {
+	if w.sums.Rows == 0 {
+		w.sums = zeroed(&w.sumsStore, r, c)
+	}
+	return w.sums
+}
+
+// share cuts b into one range of columns for each hand, and calls f on them.
+func (w *worker) share(b block, f func(*hand, block)) {
+	parts := min(len(w.hands), b.Cols)
+	if parts == 1 {
+		f(&w.hands[0], b)
+		return
+	}
+	parallel.Do(parts, func(i int) {
+		lo, hi := parallel.Span(b.Cols, parts, i)
+		part := b
+		part.General, part.j0, part.j1 = dense.Cols(b.General, lo, hi), b.j0+lo, b.j0+hi
+		f(&w.hands[i], part)
+	})
+}
+
+// total returns the workers' sums added up and divided by the mass. It is valid
+// until the next pass.
+func (t *table) total() blas64.General {
+	sum := t.workers[0].sums
+	t.eachRow(sum, func(i int, row []float64) {
+		for _, w := range t.workers[1:] {
+			if w.sums.Rows > 0 {
+				vec.Axpy(row, 1, dense.Row(w.sums, i))
+			}
+		}
+		scale(row, 1/t.mass())
+	})
+	return sum
+}
+
+func (t *table) totalSquares() float64 {
+	sum := 0.0
+	for _, w := range t.workers {
+		sum += w.squares
+	}
+	return sum
+}
+
+// eachRow calls f on every row of a, in parallel if a is large.
+func (t *table) eachRow(a blas64.General, f func(i int, row []float64)) {
+	threads := min(t.threads, a.Rows*a.Cols>>17+1)
+	parallel.Do(threads, func(first int) {
+		for i := first; i < a.Rows; i += threads {
+			f(i, dense.Row(a, i))
+		}
+	})
+}

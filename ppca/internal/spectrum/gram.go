@@ -1,0 +1,137 @@
+package spectrum
+
+import (
+	"context"
+	"errors"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// gramMargin is the margin of a residual that is the trace of a Gram matrix
+// less its leading eigenvalues.
+const gramMargin = 2e-5
+
+func (t *table) byGram(ctx context.Context, k int, s Settings, _ plan) (*estimate, error) {
+	g, err := t.gram(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return t.ofMatrix(ctx, g, k, s)
+}
+
+// gram returns the covariance, or for wide data its n×n counterpart, in the
+// upper triangle of a matrix that is valid until the next pass.
+func (t *table) gram(ctx context.Context) (blas64.General, error) {
+	if t.stream && t.Rows == 0 {
+		return t.streamGram(ctx)
+	}
+	if t.wide && t.standard {
+		if err := t.describe(ctx); err != nil {
+			return blas64.General{}, err
+		}
+	}
+	first := t.Rows == 0
+	asColumns, _ := t.sides()
+	err := t.sweep(ctx, t.crew(t.size*t.size, float64(t.size), gramSpan), func(w *worker, b block) {
+		w.be.Syrk(asColumns, 1, b.General, 1, upper(w.sum(t.size, t.size)))
+	})
+	if err != nil {
+		return blas64.General{}, err
+	}
+	g := t.total()
+	if first {
+		t.recentre(g)
+		t.standardise(g)
+	}
+	return g, nil
+}
+
+// recentre takes Offset out of a Gram matrix of blocks centred on Shift.
+func (t *table) recentre(g blas64.General) {
+	if !t.wide {
+		t.eachRow(g, func(i int, row []float64) { vec.Axpy(row[i:], -t.Offset[i], t.Offset[i:]) })
+		return
+	}
+	// (I − qqᵀ)·G·(I − qqᵀ) = G − qpᵀ − pqᵀ, where p = Gq − ½(qᵀGq)·q.
+	q, p := t.rootWeights(), make([]float64, t.n)
+	vec.SymMulVec(p, upper(g), q)
+	vec.Axpy(p, -vec.Dot(p, q)/2, q)
+	t.eachRow(g, func(i int, row []float64) {
+		vec.Axpy(row[i:], -q[i], p[i:])
+		vec.Axpy(row[i:], -p[i], q[i:])
+	})
+}
+
+// standardise turns a covariance into a correlation matrix, if that is asked for.
+func (t *table) standardise(g blas64.General) {
+	if t.inverse == nil {
+		return
+	}
+	t.eachRow(g, func(i int, row []float64) {
+		floats.Mul(row[i:], t.inverse[i:])
+		scale(row[i:], t.inverse[i])
+	})
+}
+
+// streamGram is gram for the first pass over a stream.
+func (t *table) streamGram(ctx context.Context) (blas64.General, error) {
+	var m Marginals
+	var g blas64.General
+	err := t.eachBatch(ctx, func(batch *table) error {
+		part, err := batch.gram(ctx)
+		if err != nil {
+			return err
+		}
+		if g.Rows == 0 {
+			g = dense.New(t.d, t.d)
+		}
+		own, other, gap := m.merge(&batch.Marginals)
+		t.eachRow(g, func(i int, row []float64) {
+			scale(row[i:], own)
+			vec.Axpy(row[i:], other, dense.Row(part, i)[i:])
+			vec.Axpy(row[i:], own*other*gap[i], gap[i:])
+		})
+		return nil
+	})
+	if err != nil {
+		return g, err
+	}
+	t.adopt(m)
+	t.standardise(g)
+	return g, nil
+}
+
+// ofMatrix estimates k eigenpairs of the positive semidefinite matrix in the
+// upper triangle of g, which it overwrites.
+func (t *table) ofMatrix(ctx context.Context, g blas64.General, k int, s Settings) (*estimate, error) {
+	trace := diagonalSum(g)
+	if trace < tiny {
+		return &estimate{route: Gram}, nil
+	}
+	if p := t.costs().onMatrix(g.Rows, k, s.Rough); p.route == Krylov {
+		mirror(g)
+		e, err := lanczos(ctx, t.be, g.Rows, k, s, p, func(dst, v blas64.General) (float64, error) {
+			t.be.Gemm(blas.NoTrans, blas.NoTrans, 1, v, g, 0, dst)
+			return trace, ctx.Err()
+		})
+		if err == nil {
+			e.margin, e.route, e.passes = gramMargin, Gram, 0
+		}
+		if !errors.Is(err, errSlow) {
+			return e, err
+		}
+	}
+	values, vectors := make([]float64, k+1), dense.New(k, g.Rows)
+	if err := t.be.Eigen(ctx, upper(g), values[:min(k+1, g.Rows)], vectors); err != nil {
+		return nil, err
+	}
+	return &estimate{
+		values: values[:k], vectors: vectors, next: values[k],
+		trace: trace, residual: trace - floats.Sum(values[:k]), margin: gramMargin, route: Gram,
+	}, nil
+}

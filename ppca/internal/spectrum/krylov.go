@@ -1,0 +1,169 @@
+package spectrum
+
+import (
+	"context"
+	"math"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// krylovMargin is the margin of a residual whose trace and eigenvalues come
+// from different sums, so that their rounding errors do not cancel.
+const krylovMargin = 1e-3
+
+func (t *table) byKrylov(ctx context.Context, k int, s Settings, p plan) (*estimate, error) {
+	if t.standard || t.stream {
+		if err := t.describe(ctx); err != nil {
+			return nil, err
+		}
+		p = t.planKrylov(k, s) // a stream's length is now known
+	}
+	return lanczos(ctx, t.be, t.size, k, s, p, func(dst, v blas64.General) (float64, error) {
+		err := t.multiply(ctx, dst, v)
+		return t.trace, err
+	})
+}
+
+// multiply sets each row of dst to the covariance times that row of v. Both
+// products are made on each block while it is in the cache.
+func (t *table) multiply(ctx context.Context, dst, v blas64.General) error {
+	first, inPlace := t.Rows == 0, t.readsInPlace()
+	_, asRows := t.sides()
+	c := t.crew(v.Rows*t.size, 4*float64(v.Rows), productSpan)
+	err := t.project(ctx, c, v, inPlace, func(w *worker, b block, y blas64.General) {
+		sum := w.sum(v.Rows, t.size)
+		if inPlace {
+			t.scaleLines(w, b, y)
+		}
+		backend.GemmAhead(w.be, blas.NoTrans, asRows, 1, y, b.General, 1, sum, b.ahead)
+	})
+	if err != nil {
+		return err
+	}
+	dense.Copy(dst, t.total())
+	if inPlace {
+		t.scaleAlong(dst)
+	}
+	switch {
+	case t.wide:
+		reject(dst, t.rootWeights())
+	case first:
+		for i := range v.Rows {
+			vec.Axpy(dense.Row(dst, i), -vec.Dot(dense.Row(v, i), t.Offset), t.Offset)
+		}
+	}
+	return nil
+}
+
+// readsInPlace reports whether products may be taken of the data as it is
+// stored and centred afterwards. That saves a copy of each block, and is safe
+// while the mean is not much larger than the spread.
+func (t *table) readsInPlace() bool {
+	if t.Rows == 0 || t.locked.Rows > 0 {
+		return false
+	}
+	sum := 0.0
+	for j, x := range t.Shift {
+		if t.inverse != nil {
+			x *= t.inverse[j]
+		}
+		sum += x * x
+	}
+	return sum <= 400*t.trace
+}
+
+// project calls f on every block with the coordinates of its lines along the
+// rows of v. With inPlace the coordinates are still those of A, but the block
+// holds the data as it is stored.
+func (t *table) project(ctx context.Context, c crew, v blas64.General, inPlace bool, f func(w *worker, b block, y blas64.General)) error {
+	if t.wide || inPlace {
+		v = dense.Clone(v)
+	}
+	if t.wide {
+		reject(v, t.rootWeights())
+	}
+	if !inPlace {
+		return t.sweep(ctx, c, func(w *worker, b block) { f(w, b, t.coordinates(w, b, v)) })
+	}
+	t.scaleAlong(v)
+	centre := make([]float64, v.Rows)
+	if !t.wide {
+		vec.MulVec(centre, v, t.Mean())
+	}
+	return t.visit(ctx, c, func(w *worker, b block) error {
+		b.General = b.run.Tile(b.i0, b.i1, b.j0, b.j1, &w.block)
+		y := t.coordinates(w, b, v)
+		if !t.wide {
+			for i, x := range centre {
+				floats.AddConst(-x, dense.Row(y, i))
+			}
+		}
+		t.scaleLines(w, b, y)
+		f(w, b, y)
+		return nil
+	})
+}
+
+// scaleLines multiplies each column of y by the factor that A gives to that
+// line of b.
+func (t *table) scaleLines(w *worker, b block, y blas64.General) {
+	switch {
+	case t.wide && t.inverse != nil:
+		scaleColumns(y, t.inverse[b.j0:b.j1])
+	case !t.wide && (b.run.Weights != nil || t.unit != 1):
+		factors := dense.Reuse(&w.hands[0].weights, 1, b.lines).Data
+		for i := range factors {
+			factors[i] = math.Sqrt(b.run.Weight(b.i0+i) / t.unit)
+		}
+		scaleColumns(y, factors)
+	}
+}
+
+// scaleAlong multiplies each column of v by the factor that A gives to that
+// place in every line.
+func (t *table) scaleAlong(v blas64.General) {
+	switch {
+	case !t.wide && t.inverse != nil:
+		scaleColumns(v, t.inverse)
+	case t.wide && t.chunk.Weights != nil:
+		factors := t.rootWeights()
+		scale(factors, math.Sqrt(t.mass()))
+		scaleColumns(v, factors)
+	}
+}
+
+func scaleColumns(a blas64.General, factors []float64) {
+	for i := range a.Rows {
+		floats.Mul(dense.Row(a, i), factors)
+	}
+}
+
+// lift replaces the eigenvectors of AAᵀ in e by those of AᵀA.
+func (t *table) lift(ctx context.Context, e *estimate) error {
+	u, v := e.vectors, dense.New(len(e.values), t.d)
+	if e.vectors = v; v.Rows == 0 {
+		return nil
+	}
+	t.locked, t.trace = blas64.General{}, e.trace
+	wellConditioned := e.residual >= gramMargin*e.trace
+	c := t.crew(0, 2*float64(u.Rows), productSpan)
+	err := t.project(ctx, c, u, wellConditioned && t.readsInPlace(), func(_ *worker, b block, y blas64.General) {
+		dense.Copy(dense.Cols(v, b.j0, b.j1), y)
+	})
+	if err != nil {
+		return err
+	}
+	t.eachRow(v, func(_ int, row []float64) {
+		scale(row, 1/math.Sqrt(max(vec.Dot(row, row), tiny)))
+	})
+	if !wellConditioned {
+		newOrthogonaliser(t.be, 0).finish(v, 0)
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package spectrum
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+const (
+	epsilon = 0x1p-52
+
+	// tiny is the least variance whose reciprocal is safely finite.
+	tiny = 1e-305
+)
+
+func scale(x []float64, by float64) { floats.Scale(by, x) }
+
+func sumSquares(a blas64.General) float64 {
+	sum := 0.0
+	for i := range a.Rows {
+		sum += vec.Dot(dense.Row(a, i), dense.Row(a, i))
+	}
+	return sum
+}
+
+// zeroed is dense.Reuse with the cells set to zero.
+func zeroed(buf *[]float64, r, c int) blas64.General {
+	reused := cap(*buf) >= r*c
+	a := dense.Reuse(buf, r, c)
+	if reused {
+		clear(a.Data)
+	}
+	return a
+}
+
+// upper returns the symmetric matrix in the upper triangle of a.
+func upper(a blas64.General) blas64.Symmetric {
+	return blas64.Symmetric{Uplo: blas.Upper, N: a.Rows, Stride: a.Stride, Data: a.Data}
+}
+
+func diagonalSum(a blas64.General) float64 {
+	sum := 0.0
+	for i := range a.Rows {
+		sum += a.Data[i*a.Stride+i]
+	}
+	return sum
+}
+
+// mirror copies the upper triangle of a to the lower.
+func mirror(a blas64.General) {
+	const strip = 64
+	for lo := 0; lo < a.Rows; lo += strip {
+		hi := min(lo+strip, a.Rows)
+		for i := lo; i < hi; i++ {
+			for j := lo; j < i; j++ {
+				a.Data[i*a.Stride+j] = a.Data[j*a.Stride+i]
+			}
+		}
+		dense.Transpose(dense.Slice(a, hi, a.Rows, lo, hi), dense.Slice(a, lo, hi, hi, a.Cols))
+	}
+}
+
+// stack returns the rows of a followed by those of b.
+func stack(a, b blas64.General) blas64.General {
+	if b.Rows == 0 {
+		return a
+	}
+	s := dense.New(a.Rows+b.Rows, b.Cols)
+	dense.Copy(dense.Rows(s, 0, a.Rows), a)
+	dense.Copy(dense.Rows(s, a.Rows, s.Rows), b)
+	return s
+}
+
+// reject projects the unit vector q out of each row of a.
+func reject(a blas64.General, q []float64) {
+	for i := range a.Rows {
+		row := dense.Row(a, i)
+		vec.Axpy(row, -vec.Dot(row, q), q)
+	}
+}
+
+func randomise(x []float64, rng *rand.Rand) {
+	for i := range x {
+		x[i] = rng.Float64() - 0.5
+	}
+}
+
+// An orthogonaliser extends orthonormal bases by block Gram-Schmidt.
+type orthogonaliser struct {
+	be      backend.Backend
+	rng     *rand.Rand
+	overlap []float64
+}
+
+func newOrthogonaliser(be backend.Backend, seed uint64) *orthogonaliser {
+	return &orthogonaliser{be: be, rng: rand.New(rand.NewPCG(seed, 0x5bec))}
+}
+
+// remove projects the orthonormal rows of basis out of each row of z. It
+// returns the coordinates that it removed, which are valid until the next call.
+func (o *orthogonaliser) remove(z, basis blas64.General) blas64.General {
+	c := dense.Reuse(&o.overlap, z.Rows, basis.Rows)
+	if basis.Rows > 0 {
+		o.be.Gemm(blas.NoTrans, blas.Trans, 1, z, basis, 0, c)
+		o.be.Gemm(blas.NoTrans, blas.NoTrans, -1, c, basis, 1, z)
+	}
+	return c
+}
+
+// extend makes the rows of z orthonormal, in order, and orthogonal to basis. A
+// row that adds no direction becomes a random one.
+func (o *orthogonaliser) extend(z, basis blas64.General) {
+	o.normalise(z)
+	for {
+		o.remove(z, basis)
+		if o.normalise(z) > 0.5 {
+			return
+		}
+	}
+}
+
+// normalise makes the rows of z orthonormal but for cancellation. It returns
+// the least length that it divided by.
+func (o *orthogonaliser) normalise(z blas64.General) float64 {
+	least := math.Inf(1)
+	for i := range z.Rows {
+		row := dense.Row(z, i)
+		for j := range i {
+			reject(dense.Rows(z, i, i+1), dense.Row(z, j))
+		}
+		square := vec.Dot(row, row)
+		least = min(least, math.Sqrt(square))
+		if !(square > epsilon*epsilon*epsilon) {
+			randomise(row, o.rng)
+			square, least = vec.Dot(row, row), 0
+		}
+		scale(row, 1/math.Sqrt(square))
+	}
+	return least
+}
+
+// finish makes the rows of v orthonormal, in order, given that those before
+// row first already are.
+func (o *orthogonaliser) finish(v blas64.General, first int) {
+	const panel = 16
+	for lo := first; lo < v.Rows; lo += panel {
+		o.extend(dense.Rows(v, lo, min(lo+panel, v.Rows)), dense.Rows(v, 0, lo))
+	}
+}

@@ -1,0 +1,242 @@
+package spectrum
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/rows"
+)
+
+// Marginals are the weighted mean and variance of each feature. The mean is
+// Shift + Offset, kept apart so that a distant origin costs no precision.
+type Marginals struct {
+	Rows          int
+	Weight        float64
+	Shift, Offset []float64
+	Variances     []float64 // with Weight as divisor
+}
+
+// Mean returns the mean.
+func (m *Marginals) Mean() []float64 {
+	return floats.AddTo(make([]float64, len(m.Shift)), m.Shift, m.Offset)
+}
+
+// merge adds the rows of o. It returns the shares of the total weight that m
+// and o had, and the difference of their means.
+func (m *Marginals) merge(o *Marginals) (own, other float64, gap []float64) {
+	d := len(o.Shift)
+	if m.Rows == 0 {
+		*m = Marginals{o.Rows, o.Weight, slices.Clone(o.Shift), slices.Clone(o.Offset), slices.Clone(o.Variances)}
+		return 0, 1, make([]float64, d)
+	}
+	total := m.Weight + o.Weight
+	own, other, gap = m.Weight/total, o.Weight/total, make([]float64, d)
+	for j := range gap {
+		gap[j] = (o.Shift[j] - m.Shift[j]) + (o.Offset[j] - m.Offset[j])
+		m.Variances[j] = own*m.Variances[j] + other*o.Variances[j] + own*other*gap[j]*gap[j]
+		shift, offset := m.Shift[j], m.Offset[j]+other*gap[j]
+		if other > own { // the step from the heavier mean is the shorter
+			shift, offset = o.Shift[j], o.Offset[j]-own*gap[j]
+		}
+		m.Shift[j] = shift + offset
+		m.Offset[j] = (shift - m.Shift[j]) + offset
+	}
+	m.Rows, m.Weight = m.Rows+o.Rows, total
+	return own, other, gap
+}
+
+// survey is the first sweep, which validates the data and finds its marginals.
+// It centres on a guess at the mean, and starts over from the mean itself in
+// the rare case that the guess was far enough out to cost precision.
+func (t *table) survey(ctx context.Context, c crew, f func(*worker, block)) error {
+	if t.stream {
+		return t.surveyStream(ctx)
+	}
+	m := Marginals{Rows: t.n, Weight: float64(t.n), Shift: make([]float64, t.d)}
+	if t.chunk.Weights != nil {
+		m.Weight = floats.SumCompensated(t.chunk.Weights)
+	}
+	if err := t.guess(m.Shift); err != nil {
+		return err
+	}
+	for {
+		columns, err := t.sumColumns(ctx, c, m.Shift, f)
+		if err != nil {
+			return err
+		}
+		scale(columns.Data, t.unit/m.Weight)
+		m.Offset, m.Variances = dense.Row(columns, 0), dense.Row(columns, 1)
+		for j, offset := range m.Offset {
+			m.Variances[j] = max(m.Variances[j]-offset*offset, 0)
+		}
+		if m.wellCentred(t.standard) || slices.Equal(m.Mean(), m.Shift) {
+			t.adopt(m)
+			return nil
+		}
+		m.Shift = m.Mean()
+	}
+}
+
+// guess puts the median of three rows in shift. It is exact for a constant
+// feature, and proof against an outlier or a trend.
+func (t *table) guess(shift []float64) error {
+	var bufs [3][]float64
+	var sample [3][]float64
+	for s := range sample {
+		i := t.n * (2*s + 1) / 6
+		sample[s] = dense.Row(t.chunk.Tile(i, i+1, 0, t.d, &bufs[s]), 0)
+	}
+	for j := range shift {
+		a, b, c := sample[0][j], sample[1][j], sample[2][j]
+		shift[j] = max(min(a, b), min(max(a, b), c))
+		if math.IsNaN(shift[j]) {
+			return ErrMissing
+		}
+		if math.Abs(shift[j]) > rows.Largest {
+			_, err := t.chunk.Check(0, t.n)
+			return err
+		}
+	}
+	return nil
+}
+
+// sumColumns calls f on each block of the data less shift, and returns the
+// weighted sums of the columns above those of their squares.
+func (t *table) sumColumns(ctx context.Context, c crew, shift []float64, f func(*worker, block)) (blas64.General, error) {
+	total := dense.New(2, t.d)
+	err := t.visit(ctx, c, func(w *worker, b block) error {
+		columns := total // the blocks of wide data have their columns to themselves
+		if !t.wide {
+			if w.columns.Rows == 0 {
+				w.columns = zeroed(&w.columnsStore, 2, t.d)
+			}
+			columns = w.columns
+		}
+		b.General = dense.Reuse(&w.block, b.i1-b.i0, b.j1-b.j0)
+		w.share(b, func(h *hand, part block) {
+			t.shiftAndSum(h, part, shift[part.j0:part.j1], dense.Cols(columns, part.j0, part.j1))
+		})
+		if !(floats.Sum(dense.Row(columns, 1)[b.j0:b.j1]) < rows.Largest*rows.Largest) {
+			if err := explain(b, &w.hands[0].tile); err != nil {
+				return err
+			}
+		}
+		f(w, b)
+		return nil
+	})
+	for _, w := range t.workers {
+		if w.columns.Rows > 0 {
+			vec.Axpy(total.Data, 1, w.columns.Data)
+		}
+	}
+	return total, err
+}
+
+// shiftAndSum fills b with its weighted cells less shift, and adds to the sums
+// and the squares in the two rows of columns.
+func (t *table) shiftAndSum(h *hand, b block, shift []float64, columns blas64.General) {
+	sums, squares := dense.Row(columns, 0), dense.Row(columns, 1)
+	cells := b.run.Tile(b.i0, b.i1, b.j0, b.j1, &h.tile)
+	var weights []float64
+	if b.run.Weights != nil {
+		weights = dense.Reuse(&h.weights, 1, b.Rows).Data
+		for i := range weights {
+			weights[i] = b.run.Weights[b.i0+i] / t.unit
+		}
+	}
+	vec.Centre(b.General, cells, shift, nil, dense.Reuse(&h.norms, 1, b.Rows).Data)
+	vec.AddColumns(sums, squares, b.General, weights)
+	t.weigh(b)
+}
+
+// explain returns the fault, if any, in a block whose squares are out of range.
+func explain(b block, buf *[]float64) error {
+	cells := b.run.Tile(b.i0, b.i1, b.j0, b.j1, buf)
+	for i := range cells.Rows {
+		for _, x := range dense.Row(cells, i) {
+			if math.IsNaN(x) {
+				return ErrMissing
+			}
+			if math.Abs(x) > rows.Largest {
+				_, err := b.run.Check(b.i0, b.i0+i+1)
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// wellCentred reports whether sums taken about Shift lose little when Offset is
+// taken out: about a digit overall, and four in any one feature.
+func (m *Marginals) wellCentred(standard bool) bool {
+	var offsets, variances float64
+	for j, v := range m.Variances {
+		square := m.Offset[j] * m.Offset[j]
+		if square > 1e4*v {
+			return false
+		}
+		if standard && v > 0 {
+			square, v = square/v, 1
+		}
+		offsets, variances = offsets+square, variances+v
+	}
+	return offsets <= 16*variances
+}
+
+// eachBatch calls f on each batch of a stream, as a table of rows.
+func (t *table) eachBatch(ctx context.Context, f func(*table) error) error {
+	return t.src.Each(ctx, func(c rows.Chunk) error {
+		batch := newRowTable(c, t.be, t.threads)
+		defer batch.release()
+		return f(batch)
+	})
+}
+
+func (t *table) surveyStream(ctx context.Context) error {
+	var m Marginals
+	err := t.eachBatch(ctx, func(batch *table) error {
+		if err := batch.describe(ctx); err != nil {
+			return err
+		}
+		m.merge(&batch.Marginals)
+		return nil
+	})
+	if err == nil {
+		t.adopt(m)
+	}
+	return err
+}
+
+// describe surveys the data, unless that has been done.
+func (t *table) describe(ctx context.Context) error {
+	if t.Rows > 0 {
+		return nil
+	}
+	return t.survey(ctx, t.crew(0, 1, readSpan), func(*worker, block) {})
+}
+
+// adopt makes m the table's marginals.
+func (t *table) adopt(m Marginals) {
+	t.Marginals, t.n = m, m.Rows
+	if t.stream {
+		t.unit = m.Weight / float64(m.Rows)
+	}
+	t.trace = floats.Sum(m.Variances)
+	if !t.standard {
+		return
+	}
+	t.inverse, t.trace = make([]float64, t.d), 0
+	for j, v := range m.Variances {
+		t.inverse[j] = 1
+		if v > 0 {
+			t.inverse[j] = 1 / math.Sqrt(v)
+			t.trace++
+		}
+	}
+}

@@ -1,0 +1,205 @@
+package spectrum
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/rows"
+)
+
+// A table is the centred, weighted and scaled data
+//
+//	A[i][j] = √(w[i]/unit) · (x[i][j] − mean[j]) · inverse[j]
+//
+// which is never stored. The routes work on its smaller side: on AᵀA, a sum
+// over blocks of rows, or for wide data on AAᵀ, a sum over blocks of columns.
+// Divided by mass, both have the eigenvalues of the covariance. A line is a row
+// in the first case and a column in the second.
+type table struct {
+	src      rows.Source
+	chunk    rows.Chunk // src, unless it is a stream
+	stream   bool
+	n, d     int // n is negative until a stream of unknown length is surveyed
+	wide     bool
+	size     int // the length of a line
+	standard bool
+
+	be      backend.Backend
+	threads int
+	workers []*worker
+
+	Marginals           // empty until the first pass
+	unit      float64   // a typical weight, which keeps the sums in range
+	inverse   []float64 // nil unless standard
+	trace     float64   // of the covariance, less its locked part
+
+	// locked holds orthonormal vectors that are projected out of every line.
+	locked blas64.General
+}
+
+func newTable(src rows.Source, s Settings) *table {
+	t := &table{src: src, standard: s.Scale, be: s.Backend.WithWorkers(s.Workers), threads: s.Workers, unit: 1}
+	t.n, t.d = src.Dims()
+	t.size = t.d
+	c, ok := src.(rows.Chunk)
+	if !ok {
+		t.stream = true
+		t.src = rows.Batched(src, t.batchRows(s))
+		return t
+	}
+	t.chunk = c
+	if len(c.Weights) > 0 {
+		t.unit = slices.Max(c.Weights)
+	}
+	if t.n < t.d {
+		t.wide, t.size = true, t.n
+	}
+	return t
+}
+
+// newRowTable returns c as an unscaled table whose lines are rows, whatever its shape.
+func newRowTable(c rows.Chunk, be backend.Backend, threads int) *table {
+	t := newTable(c, Settings{Backend: be, Workers: threads})
+	t.wide, t.size = false, t.d
+	return t
+}
+
+// mass is the total weight in the table's units.
+func (t *table) mass() float64 { return t.Weight / t.unit }
+
+// lines is the number of lines.
+func (t *table) lines() int {
+	if t.wide {
+		return t.d
+	}
+	return t.n
+}
+
+// sides returns how to transpose a block so that its lines are columns, and so
+// that they are rows.
+func (t *table) sides() (asColumns, asRows blas.Transpose) {
+	if t.wide {
+		return blas.NoTrans, blas.Trans
+	}
+	return blas.Trans, blas.NoTrans
+}
+
+// rootWeights returns √(w[i]/Σw) for wide data: the unit vector to which every
+// centred column is orthogonal.
+func (t *table) rootWeights() []float64 {
+	q := make([]float64, t.n)
+	for i := range q {
+		q[i] = math.Sqrt(t.chunk.Weight(i) / t.unit)
+	}
+	scale(q, 1/math.Sqrt(vec.Dot(q, q)))
+	return q
+}
+
+// A block is a run of lines.
+type block struct {
+	blas64.General // the cells, laid out as in the data
+
+	run            rows.Chunk
+	i0, i1, j0, j1 int            // the cells' place in run
+	lines          int            // how many lines there are
+	ahead          blas64.General // the data that the worker reads next
+}
+
+// visit calls f on the place of every block, without reading its cells.
+func (t *table) visit(ctx context.Context, c crew, f func(*worker, block) error) error {
+	t.hire(c)
+	if !t.wide {
+		return rows.Visit(ctx, t.src, c.teams, c.span, func(team int, run rows.Chunk, lo, hi int) error {
+			return f(t.workers[team], block{run: run, i0: lo, i1: hi, j1: t.d, lines: hi - lo, ahead: run.View(hi, hi+c.span, 0, t.d)})
+		})
+	}
+	return parallel.Try(c.teams, func(team int) error {
+		for lo, end := parallel.Span(t.d, c.teams, team); lo < end; lo += c.span {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			hi := min(lo+c.span, end)
+			b := block{run: t.chunk, i1: t.n, j0: lo, j1: hi, lines: hi - lo, ahead: t.chunk.View(0, t.n, hi, min(hi+c.span, end))}
+			if err := f(t.workers[team], b); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// sweep calls f on every block of A, which f may overwrite.
+//
+// The first sweep also surveys the data. Its blocks are not scaled, and are
+// centred on Shift, so they are off by Offset, which the caller must take out
+// of its sums. It may start over, with the workers' sums reset.
+func (t *table) sweep(ctx context.Context, c crew, f func(*worker, block)) error {
+	if t.Rows == 0 {
+		return t.survey(ctx, c, f)
+	}
+	err := t.visit(ctx, c, func(w *worker, b block) error {
+		b.General = dense.Reuse(&w.block, b.i1-b.i0, b.j1-b.j0)
+		w.share(b, func(h *hand, part block) { t.centre(h, part) })
+		if t.locked.Rows > 0 {
+			t.deflate(w, b, t.locked)
+			w.squares += sumSquares(b.General)
+		}
+		f(w, b)
+		return nil
+	})
+	if t.locked.Rows > 0 {
+		t.trace = t.totalSquares() / t.mass()
+	}
+	return err
+}
+
+// centre fills b with its part of A. The mean is subtracted in two steps, since
+// one float64 cannot hold it closely enough when the data is far from the origin.
+func (t *table) centre(h *hand, b block) {
+	var inverse []float64
+	if t.inverse != nil {
+		inverse = t.inverse[b.j0:b.j1]
+	}
+	norms := dense.Reuse(&h.norms, 1, b.Rows).Data
+	vec.Centre(b.General, b.run.Tile(b.i0, b.i1, b.j0, b.j1, &h.tile), t.Shift[b.j0:b.j1], nil, norms)
+	vec.Centre(b.General, b.General, t.Offset[b.j0:b.j1], inverse, norms)
+	t.weigh(b)
+}
+
+// weigh multiplies each row of b by the root of its weight.
+func (t *table) weigh(b block) {
+	if b.run.Weights == nil && t.unit == 1 {
+		return
+	}
+	for i := range b.Rows {
+		scale(dense.Row(b.General, i), math.Sqrt(b.run.Weight(b.i0+i)/t.unit))
+	}
+}
+
+// coordinates returns the inner product of each row of v with each line of b.
+func (t *table) coordinates(w *worker, b block, v blas64.General) blas64.General {
+	asColumns, _ := t.sides()
+	y := dense.Reuse(&w.coordinates, v.Rows, b.lines)
+	w.be.Gemm(blas.NoTrans, asColumns, 1, v, b.General, 0, y)
+	return y
+}
+
+// deflate projects the orthonormal rows of v out of each line of b, and returns
+// the coordinates that it removed.
+func (t *table) deflate(w *worker, b block, v blas64.General) blas64.General {
+	y := t.coordinates(w, b, v)
+	left, right := y, v
+	if t.wide {
+		left, right = v, y
+	}
+	w.be.Gemm(blas.Trans, blas.NoTrans, -1, left, right, 1, b.General)
+	return y
+}
