@@ -151,7 +151,7 @@ func (t *table) lift(ctx context.Context, e *estimate) error {
 		return nil
 	}
 	t.locked, t.trace = blas64.General{}, e.trace
-	wellConditioned := e.residual >= gramMargin*e.trace
+	wellConditioned := e.residual >= max(e.margin, gramMargin)*e.trace
 	c := t.crew(0, 2*float64(u.Rows), productSpan)
 	err := t.project(ctx, c, u, wellConditioned && t.readsInPlace(), func(_ *worker, b block, y blas64.General) {
 		dense.Copy(dense.Cols(v, b.j0, b.j1), y)

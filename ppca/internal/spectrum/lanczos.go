@@ -72,6 +72,9 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 	l.extend(start, blas64.General{})
 
 	limit := max(3*l.k+12*width, l.plan.basis)
+	if limit+2*width > l.size {
+		limit = l.size + 1 // the basis may as well fill the space
+	}
 	products := dense.New(width, l.size)
 	for due := l.k + 1; ; {
 		if err := l.step(dense.Rows(products, 0, min(width, l.size-l.m))); err != nil {
