@@ -1,0 +1,164 @@
+package lingauss
+
+import (
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/rows"
+)
+
+// A Block conditions one component on a few rows, and holds the results until
+// its next Load. The zero value is ready to use, and reuses its storage.
+type Block struct {
+	reader
+	C *Conditioner
+
+	U        blas64.General // row i is [E(u) 1]
+	Distance []float64      // squared Mahalanobis distance of the observed cells
+	LogProb  []float64
+
+	// Common marks the features whose holes may take the light route, or is nil
+	// for all of them.
+	Common []bool
+
+	be     backend.Backend
+	routes []route // per row, if the block has holes
+	light  lightRows
+	heavy  heavyRows
+
+	u, weighted, scratch []float64
+	list                 []int32
+}
+
+// A route is how a row's posterior covariance was found, and where it is.
+type route struct {
+	kind uint8
+	slot int
+}
+
+const (
+	complete = iota // the identity
+	empty           // the prior
+	light           // the identity plus one outer product per hole
+	heavy           // a packed matrix
+)
+
+// Load points b at rows [lo, hi) of run. be runs on the calling goroutine.
+func (b *Block) Load(be backend.Backend, c *Conditioner, run rows.Chunk, lo, hi int) {
+	b.be, b.C = be, c
+	b.load(run, lo, hi, c.Mean, c.whiten)
+}
+
+// Release drops b's hold on the data.
+func (b *Block) Release() { b.run = rows.Chunk{} }
+
+// Condition finds the posterior mean and log-density of each row. With
+// vec.WantInverse it also keeps the covariances, and with vec.WantMoment what
+// Accumulate needs.
+func (b *Block) Condition(want vec.Want) error {
+	k := b.C.K
+	b.U = dense.Reuse(&b.u, b.N, k+1)
+	b.Distance, b.LogProb = grown(b.Distance, b.N), grown(b.LogProb, b.N)
+	if err := b.times(dense.Cols(b.U, 0, k), b.C.Q); err != nil {
+		return err
+	}
+
+	// Until the end, LogProb holds log |2πC| over the observed cells.
+	for i := range b.N {
+		u := b.u[i*(k+1):][:k+1]
+		u[k] = 1
+		b.Distance[i], b.LogProb[i] = b.norms[i]-vec.Dot(u[:k], u[:k]), b.C.logNorm
+	}
+	if b.missing > 0 {
+		b.conditionHoles(want)
+	}
+	if b.cancelled() {
+		b.measureResiduals()
+	}
+	for i, distance := range b.Distance {
+		b.LogProb[i] = 0 - (b.LogProb[i]+distance)/2
+	}
+	return nil
+}
+
+// times sets dst to the whitened rows, with zeros in their holes, times basisᵀ.
+func (b *Block) times(dst, basis blas64.General) error {
+	b.sweep(func(tile blas64.General, j0 int, ahead blas64.General) {
+		part := dense.Cols(basis, j0, j0+tile.Cols)
+		switch {
+		case j0 > 0:
+			backend.GemmAhead(b.be, plain, transposed, 1, tile, part, 1, dst, ahead)
+		case b.N == 1:
+			vec.MulVec(dense.Row(dst, 0), part, dense.Row(tile, 0))
+		default:
+			backend.GemmAhead(b.be, plain, transposed, 1, tile, part, 0, dst, ahead)
+		}
+	})
+	return b.check()
+}
+
+// Mean returns the posterior mean of u for row i.
+func (b *Block) Mean(i int) []float64 { return dense.Row(b.U, i)[:b.C.K] }
+
+// conditionHoles corrects each row that was treated as complete and is not.
+func (b *Block) conditionHoles(want vec.Want) {
+	b.routes = grown(b.routes, b.N)
+	b.light.reset()
+	b.heavy.reset()
+	for i, holes := range b.holes {
+		switch {
+		case holes == 0:
+			b.routes[i] = route{kind: complete}
+		case holes == b.C.D:
+			b.routes[i], b.LogProb[i] = route{kind: empty}, 0
+		case b.conditionLight(i):
+			b.routes[i] = route{light, len(b.light.rows) - 1}
+		default:
+			b.routes[i] = route{heavy, len(b.heavy.rows)}
+			b.heavy.rows = append(b.heavy.rows, i)
+		}
+	}
+	if len(b.heavy.rows) > 0 {
+		b.conditionHeavy(want)
+	}
+}
+
+// cancelled reports whether some row's distance, a difference of two sums of
+// squares, has lost more than five digits.
+func (b *Block) cancelled() bool {
+	for i, distance := range b.Distance {
+		size := b.norms[i]
+		if b.missing > 0 {
+			size += vec.Dot(b.Mean(i), b.Mean(i))
+		}
+		if size > 1e5*(distance+1) {
+			return true
+		}
+	}
+	return false
+}
+
+// measureResiduals recomputes the distances as |r − Qᵀu|² + |z|², in which
+// nothing cancels.
+func (b *Block) measureResiduals() {
+	u := dense.Cols(b.U, 0, b.C.K)
+	z := dense.Reuse(&b.scratch, b.N, b.C.K)
+	b.Latent(z)
+	for i := range b.N {
+		b.Distance[i] = vec.Dot(dense.Row(z, i), dense.Row(z, i))
+	}
+	b.sweep(func(tile blas64.General, j0 int, _ blas64.General) {
+		b.held = false
+		b.be.Gemm(plain, plain, -1, u, dense.Cols(b.C.Q, j0, j0+tile.Cols), 1, tile)
+		for i := range b.N {
+			e := dense.Row(tile, i)
+			b.list = b.tileHoles(b.list[:0], i, j0, tile.Cols)
+			for _, j := range b.list {
+				e[j] = 0
+			}
+			b.Distance[i] += vec.Dot(e, e)
+		}
+	})
+}

@@ -1,0 +1,147 @@
+package lingauss
+
+import (
+	"math"
+	"sync"
+
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+var log2Pi = math.Log(2 * math.Pi)
+
+// MaxTable is the most numbers that the d×k(k+1)/2 tables for rows with holes
+// may hold.
+const MaxTable = 1 << 29
+
+// A Conditioner is a component made ready to condition on rows. It is safe for
+// concurrent use.
+type Conditioner struct {
+	Component
+	D, K     int
+	SD       []float64      // √ψ
+	Q        blas64.General // k×d
+	F        blas64.General // k×k
+	FInverse blas64.General
+
+	whiten   []float64      // 1/√ψ
+	logNoise []float64      // log 2πψ
+	logNorm  float64        // log |2πC| for a complete row
+	prior    blas64.General // FFᵀ
+	logDet   float64        // −log |FFᵀ|
+
+	// byFeature returns Qᵀ.
+	byFeature func() blas64.General
+	// terms returns the table of featureTerms, or no rows if it is too large.
+	terms func() blas64.General
+	// decoder returns the (k+1)×d matrix that takes [u 1] to μ + Wᵀz.
+	decoder func() blas64.General
+}
+
+// NewConditioner prepares c, in O(dk²).
+func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
+	p := &Conditioner{Component: c, D: len(c.Mean), K: c.W.Rows, SD: Roots(c.Noise)}
+	p.whiten = Reciprocals(p.SD)
+	p.orthonormalise(be.WithWorkers(workers))
+
+	p.logNoise, p.logNorm = make([]float64, p.D), p.logDet
+	for j, psi := range c.Noise {
+		if j > 0 && psi == c.Noise[j-1] {
+			p.logNoise[j] = p.logNoise[j-1]
+		} else {
+			p.logNoise[j] = log2Pi + math.Log(psi)
+		}
+		p.logNorm += p.logNoise[j]
+	}
+
+	p.byFeature = sync.OnceValue(func() blas64.General { return dense.Transposed(p.Q) })
+	p.terms = sync.OnceValue(func() blas64.General { return p.tabulate(workers) })
+	p.decoder = sync.OnceValue(func() blas64.General {
+		decoder := dense.New(p.K+1, p.D)
+		scaleColumns(decoder, p.Q, p.SD)
+		copy(dense.Row(decoder, p.K), c.Mean)
+		return decoder
+	})
+	return p
+}
+
+// orthonormalise finds F and Q by Cholesky QR of [I W/√ψ]. One round is exact
+// unless the rows are nearly dependent, and then each further round regains
+// about half the digits (Fukaya et al. 2020).
+func (p *Conditioner) orthonormalise(be backend.Backend) {
+	const rounds, wellSeparated = 8, 1e-2
+	p.F, p.FInverse, p.Q = identity(p.K), identity(p.K), Scaled(p.W, p.whiten)
+	p.prior = identity(p.K)
+	for range rounds {
+		l := p.prior
+		be.Gemm(plain, transposed, 1, p.Q, p.Q, 1, l)
+		least := cholesky(l)
+		inverse := lowerInverse(l)
+		p.F, p.Q = product(be, plain, plain, inverse, p.F), product(be, plain, plain, inverse, p.Q)
+		p.FInverse = product(be, plain, plain, p.FInverse, l)
+		p.prior = product(be, plain, transposed, p.F, p.F)
+		for i := range p.K {
+			p.logDet += 2 * math.Log(dense.Row(l, i)[i])
+		}
+		if least > wellSeparated {
+			return
+		}
+	}
+}
+
+// termsWidth is the length of a row of featureTerms.
+func (p *Conditioner) termsWidth() int { return vec.Padded(vec.Packed(p.K) + 1) }
+
+// featureTerms writes what observing feature j adds to a row's posterior
+// precision, packed, and then to its normalising constant.
+func (p *Conditioner) featureTerms(dst []float64, j int) {
+	clear(dst)
+	addOuter(dst, dense.Row(p.byFeature(), j))
+	dst[vec.Packed(p.K)] = p.logNoise[j]
+}
+
+func (p *Conditioner) tabulate(workers int) blas64.General {
+	size := p.D * p.termsWidth()
+	if size > MaxTable {
+		return blas64.General{}
+	}
+	table := dense.New(p.D, p.termsWidth())
+	workers = Share(workers, size*scalarCost)
+	parallel.Do(workers, func(w int) {
+		lo, hi := parallel.Span(p.D, workers, w)
+		for j := lo; j < hi; j++ {
+			p.featureTerms(dense.Row(table, j), j)
+		}
+	})
+	return table
+}
+
+// scalarCost is the time of a step of a plain Go loop, in vectorised
+// multiply-adds.
+const scalarCost = 32
+
+// Share returns how many of the workers are worth waking for the given number
+// of vectorised multiply-adds.
+func Share(workers, work int) int {
+	const worthWaking = 1 << 21
+	return max(1, min(workers, work/worthWaking))
+}
+
+// A Density is a mixture made ready to condition on rows.
+type Density struct {
+	Mixture
+	Groups []*Conditioner
+}
+
+// NewDensity prepares m.
+func NewDensity(be backend.Backend, workers int, m Mixture) *Density {
+	p := &Density{Mixture: m}
+	for _, c := range m.Components {
+		p.Groups = append(p.Groups, NewConditioner(be, workers, c))
+	}
+	return p
+}

@@ -1,0 +1,124 @@
+package lingauss
+
+import (
+	"context"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/rows"
+)
+
+// An Expectation is the result of an E-step over some rows.
+type Expectation struct {
+	LogLikelihood float64
+	Groups        []Sums
+}
+
+// Merge adds f, made under the same Density, to e.
+func (e *Expectation) Merge(f *Expectation) {
+	e.LogLikelihood += f.LogLikelihood
+	for g := range e.Groups {
+		e.Groups[g].Merge(&f.Groups[g])
+	}
+}
+
+// An EStep takes the expectation over all the data. The result is valid until
+// the next call.
+type EStep func(ctx context.Context, p *Density) (*Expectation, error)
+
+// A Pass takes E-steps over a source, and keeps its workspace between them.
+type Pass struct {
+	Data     rows.Source
+	Diagonal bool     // gather what diagonal noise needs
+	Columns  *Columns // of the whole data
+	Backend  backend.Backend
+	Workers  int
+
+	workers []passWorker
+	common  []bool
+}
+
+type passWorker struct {
+	Expectation
+	batch   Batch
+	weights []float64
+}
+
+// commonShare is the largest share of a feature that may be missing for its
+// holes to be treated as latent, which slows EM's convergence by that share.
+const commonShare = 0.1
+
+// Expect is an EStep.
+func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
+	d, k := p.Dims()
+	if s.workers == nil {
+		s.prepare(d, k, len(p.Groups))
+	}
+	for w := range s.workers {
+		e := &s.workers[w].Expectation
+		e.LogLikelihood, e.Groups = 0, grown(e.Groups, len(p.Groups))
+		for g := range e.Groups {
+			e.Groups[g].reset(d, k, s.Diagonal)
+		}
+	}
+	be := s.Backend.WithWorkers(max(1, s.Workers/len(s.workers)))
+	err := rows.Visit(ctx, s.Data, len(s.workers), BlockRows(d, k), func(w int, run rows.Chunk, lo, hi int) error {
+		worker := &s.workers[w]
+		worker.batch.Load(be, p, run, lo, hi)
+		return worker.add(run.Slice(lo, hi), s.common)
+	})
+	if err != nil {
+		return nil, err
+	}
+	total := &s.workers[0].Expectation
+	for w := 1; w < len(s.workers); w++ {
+		total.Merge(&s.workers[w].Expectation)
+	}
+	return total, nil
+}
+
+// prepare chooses the number of accumulators. Together they stay under an
+// eighth of the data or a fixed allowance, whatever the number of workers, and
+// each gets enough rows to outweigh its merging.
+func (s *Pass) prepare(d, k, groups int) {
+	const allowance, leastRows = 32 << 20, 16
+	n, size := s.Columns.Rows, d*(k+2)
+	if s.Columns.Missing > 0 {
+		size += d * momentWidth(k)
+	}
+	workers := Share(s.Workers, groups*n*(2*d*(k+8)+size/d*scalarCost))
+	s.workers = make([]passWorker, max(1, min(workers, n/leastRows, max(2, max(allowance, n*d/8)/(groups*size)))))
+
+	s.common = make([]bool, d)
+	for j, seen := range s.Columns.Seen {
+		s.common[j] = seen >= (1-commonShare)*s.Columns.Weight
+	}
+}
+
+func (w *passWorker) add(block rows.Chunk, common []bool) error {
+	b := &w.batch
+	for g := range b.Blocks {
+		b.Blocks[g].Common = common
+	}
+	if err := b.Condition(vec.WantMoment); err != nil {
+		return err
+	}
+	sum := 0.0
+	for i, logProb := range b.LogProb {
+		sum += block.Weight(i) * logProb
+	}
+	w.LogLikelihood += sum
+
+	for g := range b.Blocks {
+		var weights []float64
+		if block.Weights != nil || len(b.Blocks) > 1 || b.Blocks[g].missing > 0 {
+			w.weights = grown(w.weights, b.N)
+			weights = w.weights
+			for i := range weights {
+				weights[i] = block.Weight(i) * b.Share(g, i)
+			}
+		}
+		b.Blocks[g].Accumulate(&w.Groups[g], weights)
+	}
+	return nil
+}

@@ -1,0 +1,179 @@
+package lingauss
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// heavyRows are the rows with holes that get a k×k factorisation each. A row's
+// precision is the complete one less the terms of its holes, or the prior one
+// plus the terms of its observed features, whichever list is shorter.
+type heavyRows struct {
+	rows   []int
+	lists  vec.Lists
+	signs  []float64      // −1 where the list is of holes, +1 otherwise
+	second blas64.General // per row, the packed covariance of u or second moment of [u 1]
+
+	cells, means, pivots, bases, work []float64
+}
+
+func (h *heavyRows) reset() {
+	h.rows, h.signs = h.rows[:0], h.signs[:0]
+	h.lists.Reset()
+}
+
+// momentWidth is the length of a stored second moment of [u 1].
+func momentWidth(k int) int { return vec.Padded(vec.Packed(k + 1)) }
+
+func (b *Block) conditionHeavy(want vec.Want) {
+	c, h := b.C, &b.heavy
+	n, packed := len(h.rows), vec.Packed(c.K)
+	h.second = dense.Reuse(&h.cells, n, momentWidth(c.K))
+	means, pivots := dense.Reuse(&h.means, n, c.K), dense.Reuse(&h.pivots, n, c.K)
+	for slot, i := range h.rows {
+		var sign float64
+		h.lists.Index, sign = b.minority(h.lists.Index, i)
+		h.lists.Close()
+		h.signs = append(h.signs, sign)
+		copy(dense.Row(means, slot), b.Mean(i))
+	}
+	b.gatherPrecisions()
+	vec.SolvePacked(h.second, means, pivots, want, &h.work)
+
+	for slot, i := range h.rows {
+		second, u := dense.Row(h.second, slot), b.Mean(i)
+		b.LogProb[i] = second[packed]
+		if logDet, sound := logProduct(dense.Row(pivots, slot)); sound {
+			b.Distance[i] = b.norms[i] - vec.Dot(u, dense.Row(means, slot))
+			b.LogProb[i] += logDet
+			copy(u, dense.Row(means, slot))
+		} else {
+			b.conditionByRotations(i, second[:packed], want)
+		}
+		clear(second[packed+copy(second[packed:], dense.Row(b.U, i)):])
+	}
+}
+
+// gatherPrecisions starts each row of h.second with the packed precision, and
+// follows it with the rest of the normalising constant.
+func (b *Block) gatherPrecisions() {
+	c, h := b.C, &b.heavy
+	packed := vec.Packed(c.K)
+	h.bases = zeroed(h.bases, 2*c.termsWidth())
+	all, none := h.bases[:c.termsWidth()], h.bases[c.termsWidth():]
+	for i := range c.K {
+		all[vec.Packed(i)+i] = 1
+	}
+	pack(none, c.prior)
+	all[packed], none[packed] = c.logNorm, c.logDet
+
+	precisions := dense.Cols(h.second, 0, c.termsWidth())
+	for slot, sign := range h.signs {
+		if sign < 0 {
+			copy(dense.Row(precisions, slot), all)
+		} else {
+			copy(dense.Row(precisions, slot), none)
+		}
+	}
+	if table := c.terms(); table.Rows > 0 {
+		vec.Gather(precisions, table, &h.lists, h.signs)
+		return
+	}
+	for slot, sign := range h.signs {
+		for _, j := range h.lists.List(slot) {
+			vec.Axpy(dense.Row(precisions, slot), sign, b.termsOf(int(j)))
+		}
+	}
+}
+
+// termsOf returns featureTerms for j, valid until the next call.
+func (b *Block) termsOf(j int) []float64 {
+	if table := b.C.terms(); table.Rows > 0 {
+		return dense.Row(table, j)
+	}
+	b.heavy.work = grown(b.heavy.work, b.C.termsWidth())
+	b.C.featureTerms(b.heavy.work, j)
+	return b.heavy.work
+}
+
+// logProduct returns the log of the product of the pivots, if all are sound.
+func logProduct(pivots []float64) (sum float64, sound bool) {
+	product := 1.0
+	for _, pivot := range pivots {
+		if !(pivot > soundPivot) {
+			return 0, false
+		}
+		if product *= pivot; product < 1e-290 {
+			sum, product = sum+math.Log(product), 1
+		}
+	}
+	return sum + math.Log(product), true
+}
+
+// conditionByRotations conditions row i without forming its precision, which
+// would round away the prior when the noise is low and few cells are observed.
+// It solves the least-squares problem
+//
+//	min |Fᵀu|² + Σⱼ (rⱼ − qⱼᵀu)²
+//
+// by Givens rotations, in O(k²) for each observed cell.
+func (b *Block) conditionByRotations(i int, second []float64, want vec.Want) {
+	c := b.C
+	k := c.K
+	work := dense.Reuse(&b.scratch, 2*k+2, k+1)
+	clear(work.Data)
+	r, equation := dense.Rows(work, 0, k+1), dense.Row(work, k+1)
+	for j := range k {
+		for l := range k {
+			equation[l] = dense.Row(c.F, l)[j]
+		}
+		equation[k] = 0
+		rotateIn(r, equation)
+	}
+	for j, x := range b.Row(i) {
+		if !math.IsNaN(x) {
+			copy(equation, dense.Row(c.byFeature(), j))
+			equation[k] = (x - c.Mean[j]) * c.whiten[j]
+			rotateIn(r, equation)
+		}
+	}
+	b.Distance[i] = dense.Row(r, k)[k] * dense.Row(r, k)[k]
+
+	// With R = [T y], the mean is T⁻¹y and the covariance T⁻¹T⁻ᵀ.
+	u, inverse := b.Mean(i), dense.Slice(work, k+2, 2*k+2, 0, k)
+	for j := k - 1; j >= 0; j-- {
+		row, out := dense.Row(r, j), dense.Row(inverse, j)
+		b.LogProb[i] += 2 * math.Log(row[j])
+		u[j] = (row[k] - vec.Dot(row[j+1:k], u[j+1:])) / row[j]
+		out[j] = 1 / row[j]
+		for l := j + 1; l < k; l++ {
+			vec.Axpy(out, -row[l]/row[j], dense.Row(inverse, l))
+		}
+	}
+	for j := range k {
+		vec.MulVec(second[vec.Packed(j):][:j+1], dense.Rows(inverse, 0, j+1), dense.Row(inverse, j))
+	}
+	if want == vec.WantMoment {
+		addOuter(second, u)
+	}
+}
+
+// rotateIn updates the upper triangular r so that rᵀr gains xxᵀ. It destroys x.
+func rotateIn(r blas64.General, x []float64) {
+	for i := range x {
+		if x[i] == 0 {
+			continue
+		}
+		row := dense.Row(r, i)
+		length := math.Hypot(row[i], x[i])
+		cos, sin := row[i]/length, x[i]/length
+		row[i] = length
+		for j := i + 1; j < len(x); j++ {
+			row[j], x[j] = cos*row[j]+sin*x[j], cos*x[j]-sin*row[j]
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package lingauss
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// soundPivot is the least pivot of a posterior precision, whose entries are at
+// most 1, that the fast routes trust.
+const soundPivot = 1e-5
+
+// lightRows are the rows with so few holes that taking each off the complete
+// posterior, by the Sherman–Morrison formula, beats a k×k factorisation.
+type lightRows struct {
+	rows    []int
+	holes   vec.Lists
+	factors []float64 // a k-vector v per hole; a row's covariance is I + Σ vvᵀ
+}
+
+func (l *lightRows) reset() {
+	l.rows, l.factors = l.rows[:0], l.factors[:0]
+	l.holes.Reset()
+}
+
+// factorsOf returns the factors of one row.
+func (l *lightRows) factorsOf(slot, k int) blas64.General {
+	lo, hi := l.holes.Start[slot], l.holes.Start[slot+1]
+	return dense.Of(hi-lo, k, l.factors[lo*k:])
+}
+
+// applyCovariance computes dst = (I + Σ vvᵀ)·x over the rows v of factors.
+func applyCovariance(dst []float64, factors blas64.General, x []float64) {
+	copy(dst, x)
+	for i := range factors.Rows {
+		v := dense.Row(factors, i)
+		vec.Axpy(dst, vec.Dot(v, x), v)
+	}
+}
+
+// conditionLight conditions row i in O(h²k) for h holes, or reports that the
+// row is not light and changes nothing.
+func (b *Block) conditionLight(i int) bool {
+	k, l := b.C.K, &b.light
+	if b.holes[i] > 1+k/5 {
+		return false
+	}
+	b.list = b.AppendHoles(b.list[:0], i)
+	l.factors = slices.Grow(l.factors, len(b.list)*k)
+	factors := dense.Of(len(b.list), k, l.factors[len(l.factors):cap(l.factors)])
+	byFeature := b.C.byFeature()
+	determinant, logNoise := 1.0, 0.0
+	for h, j := range b.list {
+		if b.Common != nil && !b.Common[j] {
+			return false
+		}
+		q, v := dense.Row(byFeature, int(j)), dense.Row(factors, h)
+		applyCovariance(v, dense.Rows(factors, 0, h), q)
+		pivot := 1 - vec.Dot(q, v)
+		if determinant *= pivot; !(determinant > soundPivot) {
+			return false
+		}
+		floats.Scale(1/math.Sqrt(pivot), v)
+		logNoise += b.C.logNoise[j]
+	}
+
+	u := b.Mean(i)
+	b.scratch = append(b.scratch[:0], u...)
+	applyCovariance(u, factors, b.scratch)
+	b.Distance[i] = b.norms[i] - vec.Dot(u, b.scratch)
+	b.LogProb[i] += math.Log(determinant) - logNoise
+
+	l.rows, l.factors = append(l.rows, i), l.factors[:len(l.factors)+len(factors.Data)]
+	l.holes.Index = append(l.holes.Index, b.list...)
+	l.holes.Close()
+	return true
+}

@@ -1,0 +1,109 @@
+package lingauss
+
+import (
+	"context"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// A point is a mixture with what an E-step and an M-step say of it. Its vectors
+// hold each component's part, and then the log of each component's weight.
+type point struct {
+	Mixture
+	logLikelihood float64
+	gradient      []float64
+	step          []float64 // to the next EM iterate
+
+	// slope is the gain that the gradient promises for the expanded EM step. It
+	// measures the distance to a stationary point on the likelihood's own scale.
+	slope float64
+}
+
+// deadWeight is the least weight of a component. One that holds less of the
+// data stays as it is.
+const deadWeight = 1e-12
+
+// evaluate takes an E-step and an M-step at m, and reuses the vectors of p.
+func (l *loop) evaluate(ctx context.Context, p *point, m Mixture) error {
+	density := NewDensity(l.Backend, l.Workers, m)
+	e, err := l.expect(ctx, density)
+	if err != nil {
+		return err
+	}
+	d, k := m.Dims()
+	size := len(m.Weights) * ((k+2)*d + 1)
+	p.Mixture, p.logLikelihood = m, e.LogLikelihood
+	p.gradient, p.step = grown(p.gradient, size), grown(p.step, size)
+
+	p.slope = 0
+	weights := size - len(m.Weights)
+	for g, c := range density.Groups {
+		share := e.Groups[g].weight(d, k) / l.Columns.Weight
+		if len(m.Weights) == 1 {
+			share = 1
+		}
+		p.gradient[weights+g] = l.Columns.Weight * (share - m.Weights[g])
+		p.step[weights+g] = math.Log(max(share, deadWeight) / m.Weights[g])
+		gradient, step := partOf(p.gradient, g, d, k), partOf(p.step, g, d, k)
+		if !(share > deadWeight) {
+			clear(gradient.all)
+			clear(step.all)
+			continue
+		}
+		l.regression.solve(c, &e.Groups[g])
+		l.regression.gradient(gradient)
+		l.regression.noise(gradient.logNoise, step.logNoise, l.Floor)
+		l.regression.step(step, true)
+		p.slope += vec.Dot(gradient.all, step.all)
+		if l.Textbook {
+			l.regression.step(step, false)
+		}
+	}
+	p.slope += vec.Dot(p.gradient[weights:], p.step[weights:])
+	return nil
+}
+
+// moved returns m moved along v. Where the floor cuts the move short, it cuts v
+// to match.
+func moved(m Mixture, v, floor []float64) Mixture {
+	d, k := m.Dims()
+	next := Mixture{Weights: make([]float64, len(m.Weights))}
+	for g, c := range m.Components {
+		by := partOf(v, g, d, k)
+		c = c.Clone()
+		vec.Axpy(c.Mean, 1, by.mean)
+		for i := range k {
+			vec.Axpy(dense.Row(c.W, i), 1, dense.Row(by.w, i))
+		}
+		last, factor := 0.0, 1.0
+		for j, step := range by.logNoise {
+			if step != last {
+				last, factor = step, math.Exp(step)
+			}
+			if floor != nil && c.Noise[j]*factor < floor[j] {
+				by.logNoise[j], c.Noise[j] = math.Log(floor[j]/c.Noise[j]), floor[j]
+			} else {
+				c.Noise[j] *= factor
+			}
+		}
+		next.Components = append(next.Components, c)
+		next.Weights[g] = max(deadWeight, m.Weights[g]*math.Exp(v[len(v)-len(m.Weights)+g]))
+	}
+	floats.Scale(1/floats.Sum(next.Weights), next.Weights)
+	return next
+}
+
+// largestLog returns the largest change that v makes to a log-variance or a
+// log-weight of m.
+func largestLog(m Mixture, v []float64) float64 {
+	d, k := m.Dims()
+	largest := floats.Norm(v[len(v)-len(m.Weights):], math.Inf(1))
+	for g := range m.Components {
+		largest = max(largest, floats.Norm(partOf(v, g, d, k).logNoise, math.Inf(1)))
+	}
+	return largest
+}

@@ -1,0 +1,165 @@
+package lingauss
+
+import (
+	"errors"
+	"math"
+	"math/bits"
+
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/rows"
+)
+
+// A block of rows is centred one tile at a time, and a tile stays in the L2
+// cache beside the next one and its share of the model.
+const (
+	tileCells = 24 << 10
+	tileWidth = 1024 // a multiple of 64, so that tiles own whole mask words
+)
+
+// BlockRows returns how many rows of d features to condition at once.
+func BlockRows(d, k int) int {
+	const posteriorCells = 256 << 10
+	n := min(256, tileCells/min(d, tileWidth), posteriorCells/vec.Packed(k+1))
+	return max(8, n&^7)
+}
+
+// A reader centres a block of rows and finds its holes.
+type reader struct {
+	N int // rows in the block
+
+	run          rows.Chunk
+	lo           int
+	shift, scale []float64
+	swept        bool // norms and holes are known
+	held         bool // centred holds the whole block
+
+	norms   []float64 // of the centred rows
+	holes   []int     // per row
+	missing int       // in the block
+	mask    []uint64
+	words   int // of mask per row
+
+	raw, centred, spare []float64
+}
+
+// load points r at rows [lo, hi) of run. It reads nothing yet.
+func (r *reader) load(run rows.Chunk, lo, hi int, shift, scale []float64) {
+	r.N, r.run, r.lo, r.shift, r.scale = hi-lo, run, lo, shift, scale
+	r.swept, r.held, r.words = false, false, (run.D+63)/64
+	r.norms, r.spare = zeroed(r.norms, r.N), grown(r.spare, r.N)
+	r.holes, r.mask = grown(r.holes, r.N), grown(r.mask, r.N*r.words)
+}
+
+// sweep calls f on each tile of the centred block, with zeros in its holes, and
+// on the data that will be read after it. f must clear r.held if it writes to
+// the tile.
+func (r *reader) sweep(f func(tile blas64.General, j0 int, ahead blas64.General)) {
+	d, hi := r.run.D, r.lo+r.N
+	norms := r.norms
+	if r.swept {
+		norms = r.spare
+	}
+	for j0 := 0; j0 < d; j0 += tileWidth {
+		j1 := min(j0+tileWidth, d)
+		tile := dense.Reuse(&r.centred, r.N, vec.Padded(j1-j0))
+		tile.Cols = j1 - j0
+		if !r.held {
+			vec.CentreMasked(tile, r.run.Tile(r.lo, hi, j0, j1, &r.raw), r.shift[j0:j1], r.scale[j0:j1], norms, r.mask[j0/64:], r.words)
+			r.held = d <= tileWidth
+		}
+		f(tile, j0, r.ahead(j1))
+	}
+	if !r.swept {
+		r.swept = true
+		r.countHoles()
+	}
+}
+
+// ahead returns the data to prefetch while multiplying the tile that ends at
+// column j1.
+func (r *reader) ahead(j1 int) blas64.General {
+	hi := r.lo + r.N
+	if j1 < r.run.D {
+		return r.run.View(r.lo, hi, j1, j1+tileWidth)
+	}
+	return r.run.View(hi, hi+r.N, 0, tileWidth)
+}
+
+func (r *reader) countHoles() {
+	var seen uint64
+	for _, word := range r.mask {
+		seen |= word
+	}
+	r.missing = 0
+	clear(r.holes)
+	if seen == 0 {
+		return
+	}
+	for i := range r.N {
+		for _, word := range r.rowMask(i) {
+			r.holes[i] += bits.OnesCount64(word)
+		}
+		r.missing += r.holes[i]
+	}
+}
+
+func (r *reader) rowMask(i int) []uint64 { return r.mask[i*r.words:][:r.words] }
+
+// tileHoles appends the columns, counted from j0, of row i's holes in a tile.
+func (r *reader) tileHoles(list []int32, i, j0, cols int) []int32 {
+	return vec.AppendBits(list, r.rowMask(i)[j0/64:], cols, true)
+}
+
+// minority appends row i's holes or its observed features, whichever are fewer,
+// and returns −1 for holes and +1 otherwise.
+func (r *reader) minority(list []int32, i int) ([]int32, float64) {
+	if 2*r.holes[i] <= r.run.D {
+		return vec.AppendBits(list, r.rowMask(i), r.run.D, true), -1
+	}
+	return vec.AppendBits(list, r.rowMask(i), r.run.D, false), 1
+}
+
+// check explains, after a sweep, a row whose norm overflowed.
+func (r *reader) check() error {
+	for i, norm := range r.norms {
+		if norm <= math.MaxFloat64 {
+			continue
+		}
+		if _, err := r.run.Check(r.lo+i, r.lo+i+1); err != nil {
+			return err
+		}
+		// Every cell is in range, but one is too far from this model.
+		far := &rows.CellError{Row: r.run.Number(r.lo + i)}
+		furthest := 0.0
+		for j, x := range r.Row(i) {
+			if z := math.Abs(x-r.shift[j]) * r.scale[j]; z > furthest {
+				furthest, far.Column, far.Value = z, j, x
+			}
+		}
+		return far
+	}
+	return nil
+}
+
+// Row returns row i as it is in the data, valid until the next read.
+func (r *reader) Row(i int) []float64 {
+	return dense.Row(r.run.Tile(r.lo+i, r.lo+i+1, 0, r.run.D, &r.raw), 0)
+}
+
+// Observed returns the number of observed cells in row i.
+func (r *reader) Observed(i int) int { return r.run.D - r.holes[i] }
+
+// Missing returns the number of holes in the block.
+func (r *reader) Missing() int { return r.missing }
+
+// AppendHoles appends the features that row i lacks.
+func (r *reader) AppendHoles(list []int32, i int) []int32 { return r.tileHoles(list, i, 0, r.run.D) }
+
+// outOfRange reports whether err is one that check returns.
+func outOfRange(err error) bool {
+	_, ok := errors.AsType[*rows.CellError](err)
+	return ok
+}

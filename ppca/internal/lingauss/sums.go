@@ -1,0 +1,158 @@
+package lingauss
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// Sums are what the M-step needs of the rows, for one component: weighted sums
+// of expectations over v = [u 1]. Sums made under the same Conditioner add.
+//
+// The holes of a light row are latent, like u, and count as cells. The holes of
+// a heavy row are integrated out, so each feature has a second moment of its
+// own. Both give the exact gradient of the observed-data likelihood.
+type Sums struct {
+	// Misfit is the sum of the distances, plus k for each row and 1 for each
+	// latent hole. Less Σ E|z|², it is the expected squared residual.
+	Misfit float64
+
+	Second  []float64 // (k+1)×(k+1): E[vvᵀ] over the rows that are not heavy
+	Cross   []float64 // (k+1)×d: E[v]rᵀ over observed cells
+	Squares []float64 // d: E[r²]; nil unless the noise is diagonal
+	Latent  []float64 // d×(k+1): E[r·vᵀ] over latent holes; nil if none
+
+	// Heavy has d+2 rows of packed second moments, or is nil if no row is heavy.
+	// Row d sums the rows that list their holes, and row d+1 the others. Row j is
+	// what feature j adds to row d.
+	Heavy []float64
+}
+
+// reset empties s for a component of the given shape, and keeps its storage.
+func (s *Sums) reset(d, k int, diagonal bool) {
+	s.Misfit = 0
+	s.Second, s.Cross = zeroed(s.Second, (k+1)*(k+1)), zeroed(s.Cross, (k+1)*d)
+	if diagonal {
+		s.Squares = zeroed(s.Squares, d)
+	}
+	clear(s.Latent)
+	clear(s.Heavy)
+}
+
+// Merge adds t to s.
+func (s *Sums) Merge(t *Sums) {
+	s.Misfit += t.Misfit
+	from := t.arrays()
+	for i, to := range s.arrays() {
+		if *to == nil && *from[i] != nil {
+			*to = make([]float64, len(*from[i]))
+		}
+		vec.Axpy((*to)[:len(*from[i])], 1, *from[i])
+	}
+}
+
+func (s *Sums) arrays() [5]*[]float64 {
+	return [...]*[]float64{&s.Second, &s.Cross, &s.Squares, &s.Latent, &s.Heavy}
+}
+
+// Accumulate adds the block to s, after Condition(vec.WantMoment). It may
+// overwrite weights, which is nil for ones only if the block has no holes.
+func (b *Block) Accumulate(s *Sums, weights []float64) {
+	d, k := b.C.D, b.C.K
+	shared := 0.0 // the weight of the rows whose covariance includes the identity
+	for i, distance := range b.Distance {
+		w, kind := 1.0, b.route(i).kind
+		if kind == empty {
+			weights[i] = 0
+		}
+		if weights != nil {
+			w = weights[i]
+		}
+		s.Misfit += w * (distance + float64(k))
+		if kind != heavy {
+			shared += w
+		}
+	}
+
+	weighted, cross := b.weigh(weights), dense.Of(k+1, d, s.Cross)
+	b.sweep(func(tile blas64.General, j0 int, ahead blas64.General) {
+		j1 := j0 + tile.Cols
+		if b.held {
+			ahead = blas64.General{}
+		}
+		backend.GemmAhead(b.be, transposed, plain, 1, weighted, tile, 1, dense.Cols(cross, j0, j1), ahead)
+		if s.Squares != nil {
+			b.scratch = zeroed(b.scratch, tile.Cols)
+			vec.AddColumns(b.scratch, s.Squares[j0:j1], tile, weights)
+		}
+	})
+
+	if b.missing > 0 {
+		b.accumulateLight(s, weights)
+		b.accumulateHeavy(s, weights)
+		for _, i := range b.heavy.rows {
+			clear(dense.Row(weighted, i))
+		}
+	}
+	if shared > 0 {
+		second := dense.Of(k+1, k+1, s.Second)
+		b.be.Gemm(transposed, plain, 1, weighted, b.U, 1, second)
+		addDiagonal(second, k, shared)
+	}
+}
+
+func (b *Block) accumulateLight(s *Sums, weights []float64) {
+	d, k, l := b.C.D, b.C.K, &b.light
+	if len(l.rows) == 0 {
+		return
+	}
+	if s.Latent == nil {
+		s.Latent = make([]float64, d*(k+1))
+	}
+	b.scratch = grown(b.scratch, k)
+	byFeature, spread := b.C.byFeature(), b.scratch
+	for slot, i := range l.rows {
+		w, factors := weights[i], l.factorsOf(slot, k)
+		for _, j := range l.holes.List(slot) {
+			q, out := dense.Row(byFeature, int(j)), s.Latent[int(j)*(k+1):][:k+1]
+			expected := vec.Dot(q, b.Mean(i))
+			applyCovariance(spread, factors, q)
+			vec.Axpy(out, w*expected, dense.Row(b.U, i))
+			vec.Axpy(out[:k], w, spread)
+			if s.Squares != nil {
+				s.Squares[j] += w * (expected*expected + vec.Dot(q, spread) + 1)
+			}
+		}
+		s.Misfit += w * float64(factors.Rows)
+		if w != 1 {
+			floats.Scale(math.Sqrt(w), factors.Data)
+		}
+	}
+	factors := dense.Of(len(l.holes.Index), k, l.factors)
+	b.be.Gemm(transposed, plain, 1, factors, factors, 1, dense.Slice(dense.Of(k+1, k+1, s.Second), 0, k, 0, k))
+}
+
+func (b *Block) accumulateHeavy(s *Sums, weights []float64) {
+	d, h := b.C.D, &b.heavy
+	if len(h.rows) == 0 {
+		return
+	}
+	if s.Heavy == nil {
+		s.Heavy = make([]float64, (d+2)*h.second.Cols)
+	}
+	table := dense.Of(d+2, h.second.Cols, s.Heavy)
+	for slot, i := range h.rows {
+		total := d
+		if h.signs[slot] > 0 {
+			total = d + 1
+		}
+		vec.Axpy(dense.Row(table, total), weights[i], dense.Row(h.second, slot))
+		h.signs[slot] *= weights[i]
+	}
+	vec.Scatter(table, h.second, &h.lists, h.signs)
+}
