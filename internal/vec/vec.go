@@ -1,0 +1,80 @@
+// Package vec holds the element-wise and per-row loops around the matrix
+// products. They are the same on every backend, run on the calling goroutine
+// and do not allocate. Each has an assembly kernel, which blas/_gen generates,
+// and a plain loop for builds without one.
+package vec
+
+import (
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/internal/isa"
+)
+
+// callLimit bounds the values that one call of a kernel covers, because
+// assembly cannot be preempted.
+const callLimit = 1 << 17
+
+// first returns the address of x's first n > 0 values. It panics if there are
+// fewer, since the kernels check no bounds.
+func first(x []float64, n int) *float64 {
+	_ = x[n-1]
+	return &x[0]
+}
+
+// firstRows is first for rows [i, i+rows) of a matrix with cols > 0 columns.
+func firstRows(a *blas64.General, i, rows, cols int) *float64 {
+	return first(a.Data[i*a.Stride:], (rows-1)*a.Stride+cols)
+}
+
+// batch returns how many rows of a, from row i on, one call of a kernel covers.
+func batch(a *blas64.General, i int) int {
+	if rows := a.Rows - i; rows <= 8 || rows*a.Cols <= callLimit {
+		return rows
+	}
+	return max(8, callLimit/a.Cols&^7)
+}
+
+// Dot returns Σ x[i]·y[i].
+func Dot(x, y []float64) float64 {
+	set, sum := isa.Current(), 0.0
+	if set == isa.None {
+		for i, v := range x {
+			sum += v * y[i]
+		}
+		return sum
+	}
+	for i := 0; i < len(x); i += callLimit {
+		n := min(callLimit, len(x)-i)
+		dotKernel(set, n, &x[i], first(y[i:], n), &sum)
+	}
+	return sum
+}
+
+// Axpy computes y += alpha·x.
+func Axpy(y []float64, alpha float64, x []float64) {
+	set := isa.Current()
+	if set == isa.None {
+		for i, v := range x {
+			y[i] += alpha * v
+		}
+		return
+	}
+	for i := 0; i < len(x); i += callLimit {
+		n := min(callLimit, len(x)-i)
+		axpyKernel(set, n, first(y[i:], n), alpha, &x[i])
+	}
+}
+
+// Scale computes x *= alpha.
+func Scale(x []float64, alpha float64) {
+	set := isa.Current()
+	if set == isa.None {
+		for i := range x {
+			x[i] *= alpha
+		}
+		return
+	}
+	for i := 0; i < len(x); i += callLimit {
+		scaleKernel(set, min(callLimit, len(x)-i), &x[i], alpha)
+	}
+}
