@@ -59,7 +59,7 @@ func (t *table) recentre(g blas64.General) {
 	}
 	// (I − qqᵀ)·G·(I − qqᵀ) = G − qpᵀ − pqᵀ, where p = Gq − ½(qᵀGq)·q.
 	q, p := t.rootWeights(), make([]float64, t.n)
-	vec.SymMulVec(p, upper(g), q)
+	vec.AddSymMulVec(p, g, q)
 	vec.Axpy(p, -vec.Dot(p, q)/2, q)
 	t.eachRow(g, func(i int, row []float64) {
 		vec.Axpy(row[i:], -q[i], p[i:])
