@@ -1,0 +1,295 @@
+package table
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/goppca/goppca/internal/table/number"
+)
+
+// maxPreamble is the number of lines in which the header is sought.
+const maxPreamble = 200
+
+// A layout is where the table lies in a text, and how it is written.
+type layout struct {
+	sep separator
+	spelling
+	width    int      // the cells that a row must have; any more must be empty
+	names    []string // or nil
+	header   []byte   // the line of names, unless a row could equal it
+	labelled bool     // some column holds text or an index
+	start    int      // of the first row, in the text
+	profiles []profile
+	notes    []string
+}
+
+// A finder works out a layout from the first lines of a text.
+type finder struct {
+	layout
+	opt     *Options
+	text    []byte
+	records []record
+	numeric []bool // per column, as the rows well below any header show
+}
+
+func findLayout(text []byte, opt *Options) (*layout, error) {
+	f := &finder{opt: opt, text: text}
+	if f.sep = separator(opt.Separator); f.sep == 0 {
+		f.sep = detectSeparator(text)
+	}
+	f.spelling = spelling{number.Style{Point: '.', Grouped: true}, opt.NA}
+	f.records = splitSample(text, f.sep, 10*maxPreamble)
+	if f.width, _ = usualWidth(f.records); f.width == 0 {
+		return nil, errNoRows
+	}
+	f.findNumeric()
+	first, err := f.findHeader()
+	if err != nil {
+		return nil, err
+	}
+	rows := slices.DeleteFunc(f.records[first:], func(r record) bool {
+		return len(r.cells) < f.width || r.comment && f.sort(r).numbers == 0 || isTotal(r.cells)
+	})
+	if first == len(f.records) {
+		return nil, errNoRows
+	}
+	if f.Point = opt.Decimal; f.Point == 0 {
+		if f.Style, err = detectStyle(rows, f.sep); err != nil {
+			return nil, err
+		}
+	}
+	for len(rows) > 1 && f.sort(rows[len(rows)-1]).numbers == 0 && isNote(rows[len(rows)-1].cells, f.width, false) {
+		rows = rows[:len(rows)-1]
+	}
+	f.profiles = profileRows(rows, f.width, &f.spelling)
+	for c := range f.profiles {
+		f.labelled = f.labelled || whyLabel(f.profiles, f.names, c) != ""
+	}
+	return &f.layout, nil
+}
+
+// findNumeric finds the columns that hold numbers, going by the later rows of
+// the usual width, since the earlier may be titles and headers.
+func (f *finder) findNumeric() {
+	var rows []record
+	for _, r := range f.records {
+		if len(r.cells) == f.width && !r.comment {
+			rows = append(rows, r)
+		}
+	}
+	f.numeric = make([]bool, f.width)
+	for c, p := range profileRows(rows[len(rows)/2:], f.width, &f.spelling) {
+		f.numeric[c] = p.texts == 0 && p.numbers > 0 || p.numeric()
+	}
+	if !slices.Contains(f.numeric, true) { // then a row of text comes first, if any does
+		f.numeric = slices.Repeat([]bool{true}, f.width)
+	}
+}
+
+// sort tallies the cells that a record has in the numeric columns. A record one
+// cell short is taken to lack the first.
+func (f *finder) sort(r record) (t tally) {
+	shift := 0
+	if len(r.cells) == f.width-1 {
+		shift = 1
+	}
+	for c, cell := range r.cells {
+		if c+shift >= f.width || f.numeric[c+shift] {
+			f.count(&t, cell.text)
+		}
+	}
+	return t
+}
+
+// isWords reports whether a record has text where rows have numbers.
+func (f *finder) isWords(r record) bool {
+	t := f.sort(r)
+	return t.texts > t.numbers || t.texts > 0 && t.texts == t.numbers && t.fractions == 0
+}
+
+// spans reports whether a record has a cell for each column, allowing for R's
+// short header and for empty cells at the end.
+func (f *finder) spans(r record) bool {
+	return len(r.cells) >= f.width-1 && filled(r.cells[min(f.width, len(r.cells)):]) == 0
+}
+
+// coverage returns the number of distinct texts in a record.
+func coverage(r record) int {
+	distinct := make(map[string]bool, len(r.cells))
+	for _, c := range r.cells {
+		distinct[string(c.text)] = true
+	}
+	delete(distinct, "")
+	return len(distinct)
+}
+
+// findHeader sets the names and the start of the rows, and returns the index of
+// the first record after the header.
+func (f *finder) findHeader() (first int, err error) {
+	header, solid := f.findWords()
+	switch {
+	case f.opt.Header == WithoutHeader:
+		header, solid = -1, slices.IndexFunc(f.records, func(r record) bool { return !r.comment })
+	case header >= 0:
+	case solid == len(f.records):
+		return 0, errNoRows
+	default:
+		if header, solid, err = f.findUnusual(solid); err != nil {
+			return 0, err
+		}
+	}
+	top := solid
+	if first = solid; header >= 0 {
+		top, first = header, header+1
+		if err := f.setNames(f.records[header], f.records[first:]); err != nil {
+			return 0, err
+		}
+		f.start = f.records[header].end
+	} else {
+		f.start = f.records[first].start
+	}
+	if top > 0 {
+		f.notes = append(f.notes, fmt.Sprintf("the table starts at line %d", f.records[top].line))
+	}
+	if header >= 0 && first < len(f.records) && f.isUnits(f.records[first]) {
+		f.notes = append(f.notes, fmt.Sprintf("line %d was passed over as a row of units", f.records[first].line))
+		f.start = f.records[first].end
+		first++
+	}
+	return first, nil
+}
+
+// findWords returns the first record that is clearly a row of numbers, and the
+// best header of words above it, or -1.
+func (f *finder) findWords() (header, solid int) {
+	header, best := -1, 0
+	for i, r := range f.records {
+		if r.comment || !f.spans(r) {
+			continue
+		}
+		t, n := f.sort(r), filled(r.cells)
+		switch {
+		case f.isWords(r):
+			// A title padded with separators fills few cells.
+			if c := coverage(r); c > best && 2*n > f.used() && (header < 0 || !f.isUnits(r)) {
+				header, best = i, c
+			}
+		case len(r.cells) == f.width-1 && n <= 2 && f.width > 2 && !r.cells[0].quoted:
+		case t.numbers > 0 && (n > 2 || n >= f.used()), header >= 0 && 2*best > f.used() && t.numbers > 0:
+			return header, i
+		}
+	}
+	return header, slices.IndexFunc(append(slices.Clip(f.records), record{cells: make([]cell, f.width)}), func(r record) bool {
+		return len(r.cells) == f.width && !r.comment && !f.isWords(r)
+	})
+}
+
+// used returns the number of columns up to the last numeric one.
+func (f *finder) used() int {
+	n := f.width
+	for !f.numeric[n-1] {
+		n--
+	}
+	return n
+}
+
+// findUnusual deals with a text that has no plain header of words: it has one
+// of numbers, a sparse one, one inside a comment, or none. It returns the
+// header or -1, and the first row.
+func (f *finder) findUnusual(solid int) (header, first int, err error) {
+	named, err := f.isNumericHeader(f.records[solid], f.records[solid+1:])
+	if named || err != nil {
+		return solid, solid + 1, err
+	}
+	isRow := func(r record) bool { return len(r.cells) == f.width && !r.comment && f.sort(r).texts == 0 }
+	for first = solid; first > 0 && isRow(f.records[first-1]); {
+		first-- // a row with few values
+	}
+	if first == 0 {
+		return -1, 0, nil
+	}
+	above := &f.records[first-1]
+	if above.comment {
+		start := above.start + len(f.text[above.start:]) - len(bytes.TrimLeft(f.text[above.start:], "#"))
+		cells, _, err := f.sep.split(nil, f.text, start)
+		if r := (record{cells: cells}); err == nil && len(cells) == f.width && f.isWords(r) {
+			above.cells = cells // as NumPy writes a header
+			return first - 1, first, nil
+		}
+		if f.spans(*above) && f.isWords(*above) && string(above.cells[0].text) == "#" && f.sep != aligned {
+			return first - 1, first, nil
+		}
+		return -1, first, nil
+	}
+	if n := filled(above.cells); n > 1 || f.sort(*above).numbers > 0 {
+		if len(above.cells) == f.width && f.isWords(*above) {
+			return first - 1, first, nil
+		}
+		return 0, 0, f.mismatch(*above)
+	}
+	return -1, first, nil
+}
+
+func (f *finder) mismatch(r record) error {
+	return fmt.Errorf("line %d has %d cells, but the rows below have %d when split at %v; correct it, give --sep, or pass over it with --skip %[1]d",
+		r.line, len(r.cells), f.width, f.sep)
+}
+
+// setNames takes the names from a header.
+func (f *finder) setNames(h record, below []record) error {
+	if f.isWords(h) && countLines(f.text[h.start:h.end]) == 1 {
+		f.header = bytes.Clone(f.text[h.start:h.end])
+	}
+	for _, c := range h.cells[:min(len(h.cells), f.width)] {
+		f.names = append(f.names, string(c.text))
+	}
+	rows := slices.DeleteFunc(slices.Clone(below), func(r record) bool { return len(r.cells) != f.width || r.comment })
+	empty := func(c int) bool {
+		return !slices.ContainsFunc(rows, func(r record) bool { return len(r.cells[c].text) > 0 })
+	}
+	switch {
+	case len(f.names) == f.width:
+	case empty(f.width - 1):
+		f.names = append(f.names, "")
+	case f.hasRowNames(rows):
+		f.names = slices.Insert(f.names, 0, "")
+	default:
+		return f.mismatch(h)
+	}
+	for f.width > 1 && f.names[f.width-1] == "" && empty(f.width-1) {
+		f.width--
+	}
+	f.names = f.names[:f.width]
+	return nil
+}
+
+// hasRowNames reports whether the first column could be R's row names: text, or
+// distinct whole numbers that are quoted or rise.
+func (f *finder) hasRowNames(rows []record) bool {
+	p := profileRows(rows, 1, &f.spelling)[0]
+	return !p.numeric() || p.whole() && (p.rises() || p.values == 1 || rows[0].cells[0].quoted)
+}
+
+var unit = regexp.MustCompile(`^(?:[(\[].*[)\]]|:?-+:?|[^#]*[/%°].*|[kcmµμunMG]?(?:m[²³23]?|g|s|[lL]|Pa|W|V|A|Hz|J|N|mol|M|bar)|K|C|F|h|min|d|pp[mb]|rpm|deg|mmHg|years?|units?)$`)
+
+// isUnits reports whether a record gives units, or rules off the header.
+func (f *finder) isUnits(r record) bool {
+	units, dashes, others := 0, 0, 0
+	for c, cell := range r.cells {
+		switch {
+		case len(cell.text) == 0:
+		case c >= f.width || !f.numeric[c]:
+			others++
+		case number.Resembles(cell.text):
+			return false
+		case string(cell.text) == "-":
+			dashes++
+		case !f.isMissing(cell.text) && unit.Match(cell.text):
+			units++
+		}
+	}
+	n := filled(r.cells)
+	return units > 0 && 2*(units+dashes) >= n-others || dashes > 0 && dashes == n
+}

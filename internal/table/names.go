@@ -1,0 +1,141 @@
+package table
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// DefaultNames returns the names of d columns that have none: V1, V2 and so on.
+func DefaultNames(d int) []string {
+	names := make([]string, d)
+	for j := range names {
+		names[j] = defaultName(j)
+	}
+	return names
+}
+
+func defaultName(j int) string { return "V" + strconv.Itoa(j+1) }
+
+func isDefaultName(name string) bool {
+	return len(name) > 1 && name[0] == 'V' && strings.Trim(name[1:], "0123456789") == ""
+}
+
+// cleanName returns the one spelling of a name that a model file can hold.
+func cleanName(name string) string {
+	name = strings.TrimSpace(norm.NFC.String(strings.ToValidUTF8(name, "\ufffd")))
+	if rest, ok := strings.CutPrefix(name, "'"); ok && isFormula(rest) {
+		return rest // as a Writer guarded it
+	}
+	return name
+}
+
+// distinctNames cleans names and makes them distinct. A blank name becomes the
+// default, except in the first column, where it marks an index. A repeated one
+// gains .1, .2 and so on. It also returns the names that it so changed.
+func distinctNames(raw []string) (names, renamed []string) {
+	names = make([]string, len(raw))
+	uses := make(map[string]int, len(raw))
+	for j, name := range raw {
+		if names[j] = cleanName(name); names[j] == "" && j > 0 {
+			names[j] = defaultName(j)
+		}
+		uses[names[j]] = 0
+	}
+	if len(uses) == len(names) {
+		return names, nil
+	}
+	for j, name := range names {
+		for taken := uses[name] > 0; taken; uses[name]++ {
+			names[j] = name + "." + strconv.Itoa(uses[name])
+			if _, taken = uses[names[j]]; !taken {
+				renamed = append(renamed, names[j])
+				break
+			}
+		}
+		uses[names[j]] = max(1, uses[names[j]])
+	}
+	return names, renamed
+}
+
+// A directory finds columns by name.
+type directory struct {
+	names         []string
+	exact, folded map[string]int // each made on first use
+}
+
+// find returns the column of that name, or else the only one that differs from
+// it in case or spacing alone, or else -1.
+func (d *directory) find(name string) int {
+	if d.exact == nil {
+		d.exact = indexNames(d.names, func(s string) string { return s })
+	}
+	name = cleanName(name)
+	if c, ok := d.exact[name]; ok {
+		return c
+	}
+	if d.folded == nil {
+		d.folded = indexNames(d.names, fold)
+	}
+	if c, ok := d.folded[fold(name)]; ok {
+		return c
+	}
+	return -1
+}
+
+// findAll returns the column of each name, and the names that have none of
+// their own.
+func (d *directory) findAll(names []string) (columns []int, absent []string) {
+	columns = make([]int, len(names))
+	claims := make([]int, len(d.names))
+	for j, name := range names {
+		if columns[j] = d.find(name); columns[j] >= 0 {
+			claims[columns[j]]++
+		}
+	}
+	for j, c := range columns {
+		if c < 0 || claims[c] > 1 && d.names[c] != names[j] {
+			columns[j] = -1
+			absent = append(absent, names[j])
+		}
+	}
+	return columns, absent
+}
+
+func indexNames(names []string, key func(string) string) map[string]int {
+	index := make(map[string]int, len(names))
+	for c, name := range names {
+		k := key(name)
+		if _, ok := index[k]; ok {
+			c = -1
+		}
+		index[k] = c
+	}
+	return index
+}
+
+func fold(name string) string { return strings.ToLower(strings.Join(strings.Fields(name), " ")) }
+
+// List quotes the first few names for a message, and counts the rest.
+func List(names []string) string {
+	const most = 8
+	var quoted []string
+	for _, name := range names[:min(most, len(names))] {
+		quoted = append(quoted, quote(name))
+	}
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(names)-most)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// quote makes a file's text short and safe to show on a terminal.
+func quote[T string | []byte](text T) string {
+	const most = 60
+	if len(text) > most {
+		return strconv.Quote(strings.ToValidUTF8(string(text[:most]), "") + "…")
+	}
+	return strconv.Quote(string(text))
+}

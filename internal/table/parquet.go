@@ -1,0 +1,188 @@
+package table
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/internal/table/number"
+)
+
+// A parquetDecoder reads a Parquet file a row group at a time, with the columns
+// shared among workers.
+type parquetDecoder struct {
+	contents contents
+	src      *source
+	workers  int
+	spelling spelling
+	columns  []parquetColumn
+	groups   []parquet.RowGroup // those not yet started
+	left     int64              // rows of the current one
+	done     int
+}
+
+func openParquet(s *source, opt *Options) (_ decoder, err error) {
+	defer damaged("Parquet", &err)
+	if err := s.spool(); err != nil {
+		return nil, err
+	}
+	f, err := parquet.OpenFile(s.at, s.size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	if err != nil {
+		return nil, fmt.Errorf("the Parquet file is cut short or damaged: %w", err)
+	}
+	if err := checkExpansion(f, s.size); err != nil {
+		return nil, err
+	}
+	d := &parquetDecoder{src: s, workers: opt.Workers, groups: f.RowGroups(), spelling: spelling{number.Style{Point: '.'}, opt.NA}}
+	d.contents = contents{form: "Parquet", typed: true, rows: f.NumRows()}
+	if f.NumRows() <= 0 || len(d.groups) == 0 || len(f.Root().Columns()) == 0 {
+		return nil, errNoRows
+	}
+	index := pandasIndex(f)
+	for _, c := range f.Root().Columns() {
+		col := newParquetColumn(c)
+		p, err := d.profile(&col)
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(index, any(c.Name())) {
+			p.label = whyIdentifier
+		}
+		d.columns = append(d.columns, col)
+		d.contents.names, d.contents.profiles = append(d.contents.names, c.Name()), append(d.contents.profiles, p)
+	}
+	return d, nil
+}
+
+// checkExpansion refuses a file that claims far more than its size could hold.
+// Runs of one value pack tightly, so it allows the limit in cells, not bytes.
+func checkExpansion(f *parquet.File, size int64) error {
+	var unpacked, rows float64
+	for _, g := range f.Metadata().RowGroups {
+		rows += math.Abs(float64(g.NumRows))
+		for _, c := range g.Columns {
+			unpacked += float64(c.MetaData.TotalUncompressedSize)
+		}
+	}
+	if rows != float64(f.NumRows()) {
+		return errors.New("the Parquet file is damaged: its row counts disagree")
+	}
+	if max(unpacked, rows*float64(len(f.Root().Columns()))) > float64(expansionLimit(size)) {
+		return errExpansion
+	}
+	return nil
+}
+
+// pandasIndex returns the names of the columns in which pandas saved its index.
+func pandasIndex(f *parquet.File) []any {
+	var meta struct {
+		Index []any `json:"index_columns"`
+	}
+	text, _ := f.Lookup("pandas")
+	if json.Unmarshal([]byte(text), &meta) != nil {
+		return nil
+	}
+	return slices.DeleteFunc(meta.Index, func(v any) bool { _, ok := v.(string); return !ok })
+}
+
+// profile looks at the first values of a column that could be an identifier, or
+// could be numbers saved as text.
+func (d *parquetDecoder) profile(col *parquetColumn) (profile, error) {
+	p := profile{label: col.why}
+	if !col.sampled {
+		p.numbers = 1
+		return p, nil
+	}
+	col.start(d.groups[0])
+	defer col.stop()
+	values := make([]parquet.Value, min(256, d.groups[0].NumRows()))
+	err := col.each(values, len(values), func(_ int, v parquet.Value) error {
+		if v.IsNull() {
+			return nil
+		}
+		if x, _ := d.spelling.count(&p.tally, []byte(col.text(v))); !math.IsNaN(x) {
+			p.see(x)
+		}
+		return nil
+	})
+	if p.fractions > 0 && p.numeric() {
+		p.label = ""
+	}
+	return p, err
+}
+
+func (d *parquetDecoder) describe() *contents { return &d.contents }
+
+func (d *parquetDecoder) close() {
+	for c := range d.columns {
+		d.columns[c].stop()
+	}
+	d.src.close()
+}
+
+func (d *parquetDecoder) read(b *Block, to []target) (err error) {
+	defer damaged("Parquet", &err)
+	for d.left <= 0 {
+		if len(d.groups) == 0 {
+			return io.EOF
+		}
+		for c := range d.columns {
+			if to[c].feature >= 0 || to[c].label >= 0 {
+				if d.columns[c].text == nil {
+					return fmt.Errorf("column %s holds lists or records; spread it into columns, or leave it out with --drop", quote(d.contents.names[c]))
+				}
+				d.columns[c].start(d.groups[0])
+			}
+		}
+		d.left, d.groups = d.groups[0].NumRows(), d.groups[1:]
+	}
+	rows := int(min(d.left, int64(max(64, blockCells/len(d.columns)))))
+	first := b.extend(rows)
+	b.origins = append(b.origins, origin{first, d.src.name, "row", d.done + 1})
+	workers := min(d.workers, len(d.columns))
+	err = parallel.Try(workers, func(w int) error {
+		values := make([]parquet.Value, 256)
+		for c, hi := parallel.Span(len(d.columns), workers, w); c < hi; c++ {
+			if err := d.readColumn(b, first, rows, c, to[c], values); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	d.left, d.done = d.left-int64(rows), d.done+rows
+	return err
+}
+
+func (d *parquetDecoder) readColumn(b *Block, first, rows, c int, t target, values []parquet.Value) error {
+	col := &d.columns[c]
+	switch {
+	case t.label >= 0:
+		return col.each(values, rows, func(i int, v parquet.Value) error {
+			if b.Labels[t.label][first+i] = ""; !v.IsNull() {
+				b.Labels[t.label][first+i] = col.text(v)
+			}
+			return nil
+		})
+	case t.feature >= 0:
+		out := b.Values[first*b.Width+t.feature:]
+		return col.each(values, rows, func(i int, v parquet.Value) error {
+			x, ok := math.NaN(), true
+			if !v.IsNull() && col.number != nil {
+				x = col.number(v)
+			} else if !v.IsNull() {
+				if x, ok = d.spelling.value([]byte(col.text(v))); !ok {
+					return fmt.Errorf("row %d, column %s: %s", d.done+i+1, quote(d.contents.names[c]), d.spelling.complaint([]byte(col.text(v))))
+				}
+			}
+			out[i*b.Width] = x
+			return nil
+		})
+	}
+	return nil
+}

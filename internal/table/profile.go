@@ -1,0 +1,115 @@
+package table
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A tally counts the kinds of cell in a column.
+type tally struct {
+	numbers   int // including those that only resemble one
+	fractions int // those with a decimal mark
+	texts     int
+	firstBad  error // about the first cell that is neither a number nor missing
+}
+
+func (t *tally) add(u tally) {
+	t.numbers += u.numbers
+	t.fractions += u.fractions
+	t.texts += u.texts
+	if t.firstBad == nil {
+		t.firstBad = u.firstBad
+	}
+}
+
+// numeric reports whether the column is one of numbers, in which any text is a
+// fault. Codes and names are often whole numbers by chance, but seldom
+// fractions, so a few of those are enough.
+func (t *tally) numeric() bool {
+	return t.numbers > 0 && (t.numbers >= t.texts || 20*t.fractions >= t.texts)
+}
+
+// A profile is what the first rows show of a column.
+type profile struct {
+	tally
+	label string // why the format itself makes it a label, if it does
+
+	values        int // the number seen, of which these tell:
+	first, last   float64
+	broken        bool // one is not a whole number
+	falls, stalls bool // one is below, or equal to, the one before
+}
+
+// see takes note of the column's next value.
+func (p *profile) see(x float64) {
+	if p.values == 0 {
+		p.first = x
+	} else {
+		p.falls, p.stalls = p.falls || x < p.last, p.stalls || x == p.last
+	}
+	p.broken = p.broken || x != math.Trunc(x)
+	p.last = x
+	p.values++
+}
+
+func (p *profile) blank() bool { return p.label == "" && p.numbers+p.texts == 0 }
+func (p *profile) whole() bool { return p.values > 0 && !p.broken }
+func (p *profile) rises() bool { return p.values > 1 && !p.falls && !p.stalls }
+
+// counts reports whether the values go up by one, over enough rows to rule out chance.
+func (p *profile) counts() bool {
+	return p.values >= 10 && p.whole() && p.rises() && p.last-p.first == float64(p.values-1)
+}
+
+var (
+	// Whole numbers under these names identify rows.
+	identifierName = regexp.MustCompile(`^(?i:id|uid|uuid|index|idx|row ?(?:id|names?)|zip|(?:zip|post)[ _]?code|unnamed: \d+.*|level_\d|\.\.\.1)$` +
+		`|(?i:[ _.-]id|^id[ _.-]\pL+)$|\p{Ll}I[dD]$`)
+
+	// So do rising whole numbers under these.
+	serialName = regexp.MustCompile(`(?i)(?:^|[ _.-])(?:#|no|nr|num|number|key|code|row|obs|observation|record|case|sample|subject|patient|participant|respondent|run|serial|year)\.?$` +
+		`|(?i:(?:sample|subject|patient|user|customer)id)$`)
+
+	dateName = regexp.MustCompile(`(?i)(?:^|[ _.-])(?:date|datetime|timestamp)$`)
+	timeName = regexp.MustCompile(`(?i)^(?:time|epoch)(?:[ _]*[(\[]?(?:s|ms|sec|seconds|min|h)[)\]]?)?$`)
+)
+
+// whyLabel returns the reason that column c is a label, or "" if it is not one.
+// names is nil in a file that has none.
+func whyLabel(profiles []profile, names []string, c int) string {
+	p := &profiles[c]
+	switch {
+	case p.label != "":
+		return p.label
+	case p.texts > 0 && !p.numeric():
+		return whyText
+	case p.blank():
+		return ""
+	case names == nil:
+		fractional := func(q profile) bool { return q.broken }
+		if c == 0 && p.counts() && (p.first == 0 || p.first == 1) && slices.ContainsFunc(profiles, fractional) {
+			return whyIdentifier
+		}
+		return ""
+	}
+	name := names[c]
+	switch {
+	case name == "":
+		return whyIdentifier
+	case isNumbered(name) && !p.whole():
+		return "" // the common case in a wide table, and spared the patterns
+	case dateName.MatchString(name), p.values > 1 && !p.falls && timeName.MatchString(name):
+		return whyDate
+	case p.whole() && identifierName.MatchString(name),
+		p.whole() && p.rises() && serialName.MatchString(name),
+		p.counts() && len(name) > 1 && !isNumbered(name),
+		p.counts() && c == 0 && name == "X" && !slices.Contains(names, "Y"): // R's name for an index
+		return whyIdentifier
+	}
+	return ""
+}
+
+// isNumbered reports whether name looks like one of a series, as x1 does.
+func isNumbered(name string) bool { return strings.TrimRight(name, "0123456789") != name }

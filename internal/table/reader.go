@@ -1,0 +1,308 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/internal/table/number"
+)
+
+// A Reader reads inputs as one table. It is not safe for concurrent use.
+type Reader struct {
+	inputs  []Input
+	opt     Options
+	schema  *schema
+	form    string
+	guess   int64     // the rows of the first input
+	missing []float64 // the numbers among opt.NA
+	notes   []string
+
+	next    int // the input to open once dec is finished
+	dec     decoder
+	targets []target
+
+	rows, lastRows int64  // read in this pass, and in the last complete one
+	filled         []bool // per feature: a value has been seen
+}
+
+// Open reads the start of the first input and settles the columns from it.
+func Open(inputs []Input, opt Options) (*Reader, error) {
+	opt.Workers = parallel.Workers(opt.Workers)
+	r := &Reader{inputs: inputs, opt: opt}
+	for _, text := range opt.NA {
+		for _, point := range []byte{'.', ','} {
+			if x, ok := (number.Style{Point: point, Grouped: opt.Decimal == point}).Parse([]byte(text)); ok {
+				r.missing = append(r.missing, x, float64(float32(x)))
+				break
+			}
+		}
+	}
+	if err := r.advance(); err != nil {
+		r.Close()
+		return nil, err
+	}
+	r.filled = make([]bool, len(r.schema.features))
+	return r, nil
+}
+
+// advance opens the next input.
+func (r *Reader) advance() error {
+	in := r.inputs[r.next]
+	src, err := openSource(in)
+	if err != nil {
+		return err
+	}
+	opt := r.opt
+	if r.dec, err = src.decoder(&opt); err != nil {
+		src.close()
+		return located(in.Name, err)
+	}
+	if opt.Transpose {
+		if r.dec, err = transpose(r.dec, in.Name, &opt); err != nil {
+			return located(in.Name, err)
+		}
+	}
+	contents := r.dec.describe()
+	if r.schema == nil {
+		if r.schema, err = newSchema(contents, &opt); err != nil {
+			return located(in.Name, err)
+		}
+		r.form, r.guess = contents.form, contents.rows
+	}
+	r.targets, err = r.schema.targets(contents, r.next == 0, &opt)
+	r.next++
+	return located(in.Name, err)
+}
+
+func located(input string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", input, err)
+}
+
+// Columns returns every column, in the order of the first input.
+func (r *Reader) Columns() []Column { return r.schema.columns }
+
+// Features returns the names of the features, in the order of a Block.
+func (r *Reader) Features() []string { return r.schema.features }
+
+// EstimateRows guesses the number of rows without reading further, taking the
+// other inputs to be like the first. It returns -1 for a stream of unknown
+// length, and the exact number once the table has been read through.
+func (r *Reader) EstimateRows() int64 {
+	if r.lastRows > 0 {
+		return r.lastRows
+	}
+	if r.guess < 0 || len(r.inputs) == 1 {
+		return r.guess
+	}
+	var first, all float64
+	for i, in := range r.inputs {
+		size := in.size()
+		if size < 0 {
+			return -1
+		}
+		if all += float64(size); i == 0 {
+			first = all
+		}
+	}
+	return int64(math.Ceil(float64(r.guess) * all / max(first, 1)))
+}
+
+// Read replaces the contents of b with the next rows: at least one, and a few
+// megabytes. After the last it returns io.EOF. A table without rows is an error.
+func (r *Reader) Read(b *Block) error {
+	r.reset(b)
+	return r.appendTo(b)
+}
+
+func (r *Reader) reset(b *Block) {
+	labels := 0
+	if r.opt.Labels {
+		labels = r.schema.labels
+	}
+	b.reset(len(r.schema.features), labels)
+}
+
+func (r *Reader) appendTo(b *Block) error {
+	first := b.Rows
+	for b.Rows == first {
+		if r.dec == nil {
+			if r.next == len(r.inputs) {
+				return r.finish()
+			}
+			if err := r.advance(); err != nil {
+				return err
+			}
+		}
+		name := r.inputs[r.next-1].Name
+		if err := r.dec.read(b, r.targets); errors.Is(err, io.EOF) {
+			r.keepNotes(name)
+			r.Close()
+		} else if err != nil {
+			return located(name, err)
+		}
+	}
+	r.rows += int64(b.Rows - first)
+	r.inspect(b.Values[first*b.Width:], b.Width)
+	return nil
+}
+
+func (r *Reader) keepNotes(input string) {
+	if r.lastRows > 0 {
+		return
+	}
+	for _, note := range r.dec.describe().notes {
+		if len(r.inputs) > 1 {
+			note = input + ": " + note
+		}
+		r.notes = append(r.notes, note)
+	}
+}
+
+func (r *Reader) finish() error {
+	if r.rows == 0 {
+		return located(r.inputs[0].Name, errNoRows)
+	}
+	if err := r.schema.verify(); err != nil {
+		return err
+	}
+	r.lastRows = r.rows
+	return io.EOF
+}
+
+var errNoRows = errors.New("there are no rows of data")
+
+// inspect blanks the numbers that stand for missing, and notes which features
+// have a value.
+func (r *Reader) inspect(values []float64, d int) {
+	if r.missing != nil {
+		parallel.Do(r.opt.Workers, func(w int) {
+			lo, hi := parallel.Span(len(values), r.opt.Workers, w)
+			for i, x := range values[lo:hi] {
+				if slices.Contains(r.missing, x) {
+					values[lo+i] = math.NaN()
+				}
+			}
+		})
+	}
+	for j := range r.filled {
+		for i := j; !r.filled[j] && i < len(values); i += d {
+			r.filled[j] = !math.IsNaN(values[i])
+		}
+	}
+}
+
+// ReadAll reads the whole table into one block. Unless the options fix the
+// features, it leaves out those that prove empty, so ask for Features after it.
+func (r *Reader) ReadAll(ctx context.Context) (*Block, error) {
+	b, err := r.readAll(ctx)
+	if err != nil || r.opt.Features != nil {
+		return b, err
+	}
+	keep, err := r.prune()
+	if err != nil {
+		return nil, err
+	}
+	b.keepFeatures(keep)
+	return b, nil
+}
+
+func (r *Reader) readAll(ctx context.Context) (*Block, error) {
+	b := new(Block)
+	r.reset(b)
+	rows := max(0, r.EstimateRows())
+	tooLarge := fmt.Errorf("%s: the table is over the limit of %d cells in memory", r.inputs[0].Name, int64(maxCells))
+	if rows > maxCells/int64(b.Width) {
+		return nil, tooLarge
+	}
+	// Room to spare costs nothing until it is touched, but a wild guess could
+	// pass what the system will promise.
+	b.reserve(int(min(rows+rows/4, (1<<29)/int64(b.Width))))
+	for {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if err := r.appendTo(b); errors.Is(err, io.EOF) {
+			return b, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if int64(len(b.Values)) > maxCells {
+			return nil, tooLarge
+		}
+	}
+}
+
+func (r *Reader) prune() ([]int, error) {
+	keep, err := r.schema.prune(r.filled)
+	r.filled = slices.Repeat([]bool{true}, len(keep))
+	return keep, located(r.inputs[0].Name, err)
+}
+
+// Settle makes Features final, as ReadAll would, for a table to be read in
+// blocks. It reads one block, or further if some column is empty so far, and
+// then rewinds.
+func (r *Reader) Settle(ctx context.Context) error {
+	doubtful := false
+	for c, col := range r.schema.columns {
+		doubtful = doubtful || col.Role == Feature && r.schema.watched[c] != nil
+	}
+	var b Block
+	for r.opt.Features == nil && (doubtful || slices.Contains(r.filled, false)) {
+		err := errors.Join(ctx.Err(), r.Read(&b))
+		if errors.Is(err, io.EOF) {
+			if _, err = r.prune(); err == nil {
+				break
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	r.Rewind()
+	return nil
+}
+
+// Rewind makes the next Read start from the first row, by opening the inputs again.
+func (r *Reader) Rewind() {
+	if r.rows == 0 {
+		return
+	}
+	r.Close()
+	if r.next, r.rows = 0, 0; r.lastRows == 0 {
+		r.notes = nil
+	}
+}
+
+// Close releases the open input.
+func (r *Reader) Close() {
+	if r.dec != nil {
+		r.dec.close()
+		r.dec = nil
+	}
+}
+
+// Notes says in a few lines what has been read and what was left out.
+func (r *Reader) Notes() []string {
+	name := r.inputs[0].Name
+	if len(r.inputs) > 1 {
+		name = fmt.Sprintf("%d files", len(r.inputs))
+	}
+	notes := []string{fmt.Sprintf("read %d rows × %d features from %s (%s)", max(r.rows, r.lastRows), len(r.schema.features), name, r.form)}
+	if unused := r.schema.unused(); unused != "" {
+		notes = append(notes, unused)
+	}
+	const most = 5
+	notes = slices.Concat(notes, r.schema.notes, r.notes[:min(most, len(r.notes))])
+	if len(r.notes) > most {
+		notes = append(notes, fmt.Sprintf("and %d more such notes", len(r.notes)-most))
+	}
+	return notes
+}

@@ -1,0 +1,144 @@
+package table
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/goppca/goppca/internal/table/number"
+)
+
+// A record is a line of the sample that is not blank, split into cells.
+type record struct {
+	cells      []cell
+	start, end int // in the text
+	line       int
+	comment    bool
+}
+
+// splitSample returns up to limit records. It stops quietly at a fault, which
+// the reading proper will report.
+func splitSample(text []byte, sep separator, limit int) (records []record) {
+	width := 0
+	for i, line := 0, 1; i < len(text) && len(records) < limit; {
+		r := record{start: i, end: lineEnd(text, i), line: line}
+		if !sep.blank(text, i) {
+			var err error
+			r.cells, r.end, err = sep.split(make([]cell, 0, width), text, i)
+			if err != nil { // perhaps a title with one quotation mark
+				r.end = lineEnd(text, i)
+				r.cells = []cell{{text: text[i : r.end-1]}}
+			}
+			r.comment, width = startsComment(text[i:]), len(r.cells)
+			if records = append(records, r); err != nil && len(records) > maxPreamble {
+				break
+			}
+		}
+		line += countLines(text[i:r.end])
+		i = r.end
+	}
+	return records
+}
+
+// startsComment reports whether a line starts as a comment does, rather than
+// with a spreadsheet's error value.
+func startsComment(line []byte) bool {
+	if line[0] != '#' {
+		return false
+	}
+	return !slices.ContainsFunc([]string{"#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NULL!", "#n/a"},
+		func(e string) bool { return bytes.HasPrefix(line, []byte(e)) })
+}
+
+// usualWidth returns the width of the records that hold the most numbers, and a
+// score of how well the split explains the text. It looks at a bounded number
+// of cells in each record.
+func usualWidth(records []record) (width int, score float64) {
+	const cellsSeen = 64
+	scores := map[int]float64{}
+	for _, r := range records {
+		if r.comment {
+			continue
+		}
+		seen, sum := r.cells[:min(len(r.cells), cellsSeen)], 0.0
+		for _, c := range seen {
+			switch {
+			case number.Resembles(c.text):
+				sum++
+			case isTwoNumbers(c.text):
+				sum--
+			}
+		}
+		const forBeingThere = 0.01 // decides among tables with few numbers
+		w := len(r.cells)
+		if scores[w] += sum*float64(w)/float64(len(seen)) + forBeingThere*float64(min(w-1, 1)); width == 0 || scores[w] >= scores[width] {
+			width = w
+		}
+	}
+	return width, scores[width]
+}
+
+// isTwoNumbers reports whether text is like the middle cell of 1,5;2,5 split at
+// its commas.
+func isTwoNumbers(text []byte) bool {
+	parts := bytes.FieldsFunc(text, func(r rune) bool { return r == ';' || r == '\t' || r == ' ' || r == '|' })
+	return len(parts) > 1 && !slices.ContainsFunc(parts, func(p []byte) bool { return !number.Resembles(p) })
+}
+
+// detectSeparator returns the separator that finds the most numbers in rows of
+// one width.
+func detectSeparator(text []byte) separator {
+	if hint, ok := bytes.CutPrefix(text, []byte("sep=")); ok && lineEnd(hint, 0) <= 3 && !aligned.pads(hint[0]) && hint[0] != '\n' {
+		return separator(hint[0]) // Excel's way to say it
+	}
+	candidates := slices.DeleteFunc([]separator{'\t', ';', ',', '|', aligned}, func(s separator) bool {
+		return bytes.IndexByte(text, byte(s)) < 0 && (s != aligned || bytes.IndexByte(text, '\t') < 0)
+	})
+	if len(candidates) == 1 {
+		return candidates[0]
+	}
+	best, bestScore := separator(','), math.Inf(-1)
+	for _, sep := range candidates {
+		_, score := usualWidth(splitSample(text, sep, 2*maxPreamble))
+		if sep == aligned && score > 0 {
+			score /= 2 // spaces are also found inside labels and after other separators
+		}
+		if score > bestScore {
+			best, bestScore = sep, score
+		}
+	}
+	return best
+}
+
+// detectStyle returns the style of the numbers in rows.
+func detectStyle(rows []record, sep separator) (number.Style, error) {
+	var e number.Evidence
+	for _, r := range rows {
+		for _, c := range r.cells {
+			e.Add(c.text)
+		}
+	}
+	style, doubt := e.Style()
+	if doubt != nil && sep == ';' { // which goes with the decimal comma
+		holds := func(r record) bool {
+			return slices.ContainsFunc(r.cells, func(c cell) bool { return bytes.Equal(c.text, doubt) })
+		}
+		return style, fmt.Errorf("line %d: %s", rows[slices.IndexFunc(rows, holds)].line, ambiguity(doubt))
+	}
+	return style, nil
+}
+
+// profileRows profiles the first width columns of rows.
+func profileRows(rows []record, width int, s *spelling) []profile {
+	profiles := make([]profile, width)
+	for _, r := range rows {
+		for c := range min(width, len(r.cells)) {
+			p := &profiles[c]
+			if x, _ := s.count(&p.tally, r.cells[c].text); !math.IsNaN(x) {
+				p.see(x)
+			}
+		}
+	}
+	return profiles
+}

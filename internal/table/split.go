@@ -1,0 +1,145 @@
+package table
+
+import (
+	"bytes"
+	"errors"
+)
+
+// A separator splits text into cells. The text always ends with a line feed.
+type separator byte
+
+// aligned separates cells by any run of spaces and tabs.
+const aligned separator = ' '
+
+var (
+	errOpenQuote  = errors.New("a quotation mark is opened and never closed")
+	errStrayQuote = errors.New("a quotation mark is opened and not closed at the end of a cell")
+)
+
+// A cell is one field of a record.
+type cell struct {
+	text   []byte // without quotes or surrounding space
+	quoted bool
+}
+
+func (s separator) String() string {
+	switch s {
+	case ',':
+		return "commas"
+	case ';':
+		return "semicolons"
+	case '\t':
+		return "tabs"
+	case aligned:
+		return "spaces"
+	}
+	return quote(string(s))
+}
+
+// pads reports whether c is space around a cell.
+func (s separator) pads(c byte) bool { return c == ' ' || c == '\r' || c == '\t' && s != '\t' }
+
+func (s separator) skipPadding(b []byte, i int) int {
+	for s.pads(b[i]) {
+		i++
+	}
+	return i
+}
+
+// cell reads the cell at b[i], and returns the start of the next cell or, if it
+// is the last of its record, of the next record.
+func (s separator) cell(b []byte, i int) (c cell, next int, last bool, err error) {
+	i = s.skipPadding(b, i)
+	start := i
+	if c.quoted = b[i] == '"'; c.quoted {
+		if c.text, i, err = unquote(b, i); err != nil {
+			return c, len(b), true, err
+		}
+	}
+	rest := i
+	for b[i] != byte(s) && b[i] != '\n' && (s != aligned || !s.pads(b[i])) {
+		i++
+	}
+	if len(bytes.TrimSpace(b[rest:i])) > 0 {
+		if bytes.IndexByte(c.text, '\n') >= 0 {
+			return c, len(b), true, errStrayQuote
+		}
+		c = cell{text: b[start:i]} // any quotes are part of the text
+	}
+	c.text = bytes.TrimSpace(c.text)
+	if s != aligned {
+		return c, i + 1, b[i] == '\n', nil
+	}
+	if i = s.skipPadding(b, i); b[i] == '\n' {
+		return c, i + 1, true, nil
+	}
+	return c, i, false, nil
+}
+
+// unquote reads the quoted text at b[i], and returns the index after it.
+func unquote(b []byte, i int) (text []byte, next int, err error) {
+	doubled := false
+	for end := i + 1; ; end += 2 {
+		n := bytes.IndexByte(b[end:], '"')
+		if n < 0 {
+			return nil, 0, errOpenQuote
+		}
+		if end += n; b[end+1] != '"' {
+			if text = b[i+1 : end]; doubled {
+				text = bytes.ReplaceAll(text, []byte(`""`), []byte(`"`))
+			}
+			return text, end + 1, nil
+		}
+		doubled = true
+	}
+}
+
+var errTooWide = errors.New("the row has more cells than the limit of 4194304")
+
+// split appends the cells of the record at b[i], and returns the start of the next.
+func (s separator) split(cells []cell, b []byte, i int) (_ []cell, next int, err error) {
+	for last := false; !last; {
+		var c cell
+		if c, i, last, err = s.cell(b, i); err != nil {
+			return cells, i, err
+		}
+		if cells = append(cells, c); len(cells) > maxColumns {
+			return cells, len(b), errTooWide
+		}
+	}
+	return cells, i, nil
+}
+
+// blank reports whether the line at b[i] has nothing in any cell.
+func (s separator) blank(b []byte, i int) bool {
+	for ; b[i] != '\n'; i++ {
+		switch {
+		case b[i] == '"' && b[i+1] == '"':
+			i++
+		case b[i] != byte(s) && !s.pads(b[i]) && b[i] != endOfFileMark:
+			return false
+		}
+	}
+	return true
+}
+
+// endOfFileMark is what DOS programs put after the last line.
+const endOfFileMark = 0x1a
+
+// lineEnd returns the index after the line that holds b[i].
+func lineEnd(b []byte, i int) int { return i + bytes.IndexByte(b[i:], '\n') + 1 }
+
+// lineStart returns the start of the line that ends at b[end-1].
+func lineStart(b []byte, end int) int { return bytes.LastIndexByte(b[:end-1], '\n') + 1 }
+
+func countLines(b []byte) int { return bytes.Count(b, []byte{'\n'}) }
+
+// filled returns the number of cells that hold anything.
+func filled(cells []cell) (n int) {
+	for _, c := range cells {
+		if len(c.text) > 0 {
+			n++
+		}
+	}
+	return n
+}

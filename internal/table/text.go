@@ -1,0 +1,189 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/goppca/goppca/internal/parallel"
+)
+
+// pieceBytes is the amount of text that a worker parses at a time.
+const pieceBytes = 1 << 20
+
+// A textDecoder reads delimited text, a batch of lines at a time. It cuts each
+// batch into pieces at line ends, and workers parse them straight into the block.
+type textDecoder struct {
+	*layout
+	contents contents
+	src      *source
+	buffer   *lineBuffer
+	workers  int
+	sheet    bool // the text renders a worksheet, whose rows are not counted by line
+
+	line   int // the number of the first line in the buffer
+	runs   []int
+	pieces []piece
+	cells  []cell
+}
+
+func openText(s *source, opt *Options, sheet bool) (decoder, error) {
+	d := &textDecoder{src: s, buffer: newLineBuffer(s, opt.Skip), workers: opt.Workers, sheet: sheet}
+	sample, err := d.buffer.sample()
+	if err != nil {
+		return nil, err
+	}
+	if d.layout, err = findLayout(sample, opt); err != nil {
+		return nil, err
+	}
+	d.contents = contents{form: d.form(), names: d.names, profiles: d.profiles, notes: d.notes, rows: -1}
+	if size, rows := s.size, sample[d.start:]; len(rows) > 0 && (size >= 0 || d.buffer.eof) {
+		if d.buffer.eof {
+			size = int64(len(d.buffer.data))
+		}
+		perRow := max(float64(d.width), float64(len(rows))/float64(countLines(rows)))
+		d.contents.rows = int64(float64(size-int64(d.start))/perRow) + 1
+	}
+	d.line = 1 + countLines(sample[:d.start])
+	d.buffer.consume(d.start)
+	return d, nil
+}
+
+func (d *textDecoder) form() string {
+	form := d.sep.String()
+	if d.sheet {
+		form = "xlsx"
+	}
+	if d.Point == ',' {
+		form += ", decimal commas"
+	}
+	if d.names == nil {
+		form += ", no header"
+	}
+	return form
+}
+
+func (d *textDecoder) describe() *contents { return &d.contents }
+func (d *textDecoder) close()              { d.src.close() }
+
+func (d *textDecoder) read(b *Block, to []target) error {
+	if d.runs == nil {
+		d.runs = featureRuns(to)
+	}
+	for {
+		text := d.buffer.lines()
+		end := d.tail(text, to)
+		if end == 0 && d.buffer.eof {
+			if err := d.endWith(text, to); err != nil {
+				return err
+			}
+			return io.EOF
+		}
+		batch := min(d.workers, 32) * pieceBytes
+		d.buffer.prefetch(batch)
+		used, err := d.parse(b, text[:end], to)
+		if err != nil {
+			return err
+		}
+		if d.buffer.consume(used); used > 0 {
+			return nil
+		}
+		if err := d.buffer.fill(max(batch, len(d.buffer.data))); err != nil {
+			return fmt.Errorf("line %d: %w", d.line, err)
+		}
+	}
+}
+
+// featureRuns returns, for each column, the number from it on that are plain
+// features and neighbours in the block too.
+func featureRuns(to []target) []int {
+	runs := make([]int, len(to)+1)
+	for c, t := range slices.Backward(to) {
+		if t.feature >= 0 && t.watch == nil {
+			if runs[c] = 1; runs[c+1] > 0 && to[c+1].feature == t.feature+1 {
+				runs[c] += runs[c+1]
+			}
+		}
+	}
+	return runs
+}
+
+// parse appends the rows of text to b and returns the number of bytes used.
+//
+// A cut may fall inside a quoted cell. The piece before it then ends with an
+// open quote, and is the last to count; the rest is parsed again in one piece.
+func (d *textDecoder) parse(b *Block, text []byte, to []target) (used int, err error) {
+	for parts := min(d.workers, 1+len(text)/(pieceBytes/16)); used < len(text); parts = 1 {
+		pieces := d.cut(b, text[used:], parts, to)
+		parallel.Do(len(pieces), func(w int) { pieces[w].parse() })
+		rows := pieces[0].first
+		for i := range pieces {
+			p := &pieces[i]
+			rows = d.collect(b, p, rows, to)
+			if used, err = used+p.used, p.err; err != nil {
+				break
+			}
+		}
+		b.truncate(rows)
+		switch open := errors.Is(err, errOpenQuote); {
+		case open && len(pieces) > 1:
+		case open && !d.buffer.eof:
+			return used, nil
+		case err != nil:
+			return 0, fmt.Errorf("%s %d%w", d.unit(), d.line, err)
+		}
+	}
+	return used, nil
+}
+
+func (d *textDecoder) unit() string {
+	if d.sheet {
+		return "row"
+	}
+	return "line"
+}
+
+// cut divides text into pieces, and makes room in b for the most rows that each
+// could hold.
+func (d *textDecoder) cut(b *Block, text []byte, parts int, to []target) []piece {
+	if len(d.pieces) < parts {
+		d.pieces = make([]piece, parts)
+	}
+	n := 0
+	for ; len(text) > 0; n++ {
+		end := lineEnd(text, max(0, len(text)/(parts-n)-1))
+		p := &d.pieces[n]
+		*p = piece{textDecoder: d, text: text[:end], to: to, block: b, jumps: p.jumps[:0], tallies: p.tallies[:0]}
+		text = text[end:]
+	}
+	pieces := d.pieces[:n]
+	rows := 0
+	for i := range pieces {
+		p := &pieces[i]
+		p.first = b.Rows + rows
+		rows += min(countLines(p.text), len(p.text)/d.width+1)
+	}
+	b.extend(rows)
+	return pieces
+}
+
+// collect moves the rows of a parsed piece up to the given row of b, accounts
+// for them, and returns the row after them.
+func (d *textDecoder) collect(b *Block, p *piece, row int, to []target) int {
+	b.move(row, p.first, p.rows)
+	for _, j := range p.jumps {
+		o := origin{row + j.row, d.src.name, d.unit(), d.line + j.line}
+		if n := len(b.origins); n == 0 || b.origins[n-1].input != o.input || b.origins[n-1].number-b.origins[n-1].row != o.number-o.row {
+			b.origins = append(b.origins, o)
+		}
+	}
+	for _, w := range p.tallies {
+		if t := to[w.column].watch; t.firstBad == nil && w.firstBad != nil {
+			w.firstBad = located(d.src.name, fmt.Errorf("%s %d%w", d.unit(), d.line+w.badLine, w.firstBad))
+		}
+		to[w.column].watch.add(w.tally)
+	}
+	d.line += p.lines
+	return row + p.rows
+}

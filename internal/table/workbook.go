@@ -1,0 +1,143 @@
+package table
+
+import (
+	"bufio"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/xuri/excelize/v2"
+)
+
+// maxWorkbook is the limit on a workbook's unpacked size, which is held in memory.
+const maxWorkbook = 2 << 30
+
+// openWorkbook reads a worksheet by rendering it as text, so that titles,
+// headers, labels and bad cells follow the rules of a text file.
+func openWorkbook(s *source, opt *Options) (_ decoder, err error) {
+	defer damaged(".xlsx", &err)
+	if err := s.spool(); err != nil {
+		return nil, err
+	}
+	limit := min(expansionLimit(s.size), maxWorkbook)
+	book, err := excelize.OpenReader(io.NewSectionReader(s.at, 0, s.size), excelize.Options{
+		UnzipSizeLimit: limit, UnzipXMLSizeLimit: limit, ShortDatePattern: "yyyy-mm-dd",
+	})
+	if err != nil {
+		return nil, fmt.Errorf("this zip file is not a readable .xlsx workbook: %w", err)
+	}
+	s.closers = append(s.closers, func() { book.Close() })
+	sheet, note, err := chooseSheet(book, opt.Sheet)
+	if err != nil {
+		return nil, err
+	}
+	r, w := io.Pipe()
+	s.closers = append(s.closers, func() { r.Close() })
+	go func() { w.CloseWithError(renderSheet(w, book, sheet)) }()
+
+	asText := *opt
+	asText.Separator, asText.Decimal = ',', 0
+	text := &source{Reader: bufio.NewReader(r), name: s.name, size: -1, closers: []func(){s.close}}
+	dec, err := openText(text, &asText, true)
+	if err == nil && note != "" {
+		dec.describe().notes = append(dec.describe().notes, note)
+	}
+	return dec, err
+}
+
+// chooseSheet returns the sheet that was asked for, or else the first visible
+// one, with a note if there are others.
+func chooseSheet(book *excelize.File, want string) (sheet, note string, err error) {
+	all := book.GetSheetList()
+	if want != "" {
+		if i := (&directory{names: all}).find(want); i >= 0 {
+			return all[i], "", nil
+		}
+		return "", "", fmt.Errorf("--sheet: there is no sheet %s; the sheets are %s", quote(want), List(all))
+	}
+	visible := slices.DeleteFunc(all, func(name string) bool {
+		ok, _ := book.GetSheetVisible(name)
+		return !ok
+	})
+	if len(visible) == 0 {
+		return "", "", errors.New("this zip file holds no worksheet")
+	}
+	if len(visible) > 1 {
+		note = fmt.Sprintf("sheet %s was read; --sheet chooses among the others: %s", quote(visible[0]), List(visible[1:]))
+	}
+	return visible[0], note, nil
+}
+
+// renderSheet writes a sheet as CSV, with one record for each row. Rows are
+// padded to one width, since a sheet does not store empty cells.
+func renderSheet(w io.Writer, book *excelize.File, sheet string) (err error) {
+	defer damaged(".xlsx", &err)
+	out := csv.NewWriter(w)
+	var held [][]string // the first rows, until their width is known
+	width, cells := 0, 0
+	flush := func() error {
+		for _, row := range held {
+			if len(row) > 0 {
+				row = append(row, make([]string, max(0, width-len(row)))...)
+			}
+			if cells += len(row); cells > maxWorkbook/16 {
+				return errExpansion
+			}
+			if err := out.Write(row); err != nil {
+				return err
+			}
+		}
+		held = held[:0]
+		return nil
+	}
+	n := 0
+	err = eachSheetRow(book, sheet, func(row []string) error {
+		if held, n = append(held, row), n+1; n <= maxPreamble {
+			width = max(width, len(row))
+			return nil
+		}
+		return flush()
+	})
+	if err = errors.Join(err, flush()); err != nil {
+		return err
+	}
+	out.Flush()
+	return out.Error()
+}
+
+// eachSheetRow calls f on each row. Numbers are as stored, not as displayed;
+// dates and truth values, which are stored as numbers, are as displayed.
+func eachSheetRow(book *excelize.File, sheet string, f func([]string) error) error {
+	stored, err := book.Rows(sheet)
+	if err != nil {
+		return err
+	}
+	defer stored.Close()
+	shown, err := book.Rows(sheet)
+	if err != nil {
+		return err
+	}
+	defer shown.Close()
+	for stored.Next() && shown.Next() {
+		row, err1 := stored.Columns(excelize.Options{RawCellValue: true})
+		display, err2 := shown.Columns()
+		if err := errors.Join(err1, err2); err != nil {
+			return err
+		}
+		for c := range min(len(row), len(display)) {
+			if row[c] != display[c] && notQuantity.MatchString(strings.TrimSpace(display[c])) {
+				row[c] = display[c]
+			}
+		}
+		if err := f(row); err != nil {
+			return err
+		}
+	}
+	return stored.Error()
+}
+
+var notQuantity = regexp.MustCompile(`^(?:TRUE|FALSE)$|\d:\d\d|^\d+[-/]\d+|^\d+\.\d+\.\d+|(?i:\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b)`)
