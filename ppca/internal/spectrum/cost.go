@@ -1,6 +1,10 @@
 package spectrum
 
-import "math"
+import (
+	"math"
+
+	"github.com/goppca/goppca/backend"
+)
 
 // A plan is a route, and how to take it.
 type plan struct {
@@ -125,7 +129,18 @@ func (t *table) cells() float64 { return float64(max(t.n, 1)) * float64(t.d) }
 func (t *table) planGram(k int, s Settings) plan {
 	c := t.costs()
 	pass := t.cells() * (float64(t.size)/c.flops + 1/c.cells)
-	return plan{route: Gram, cost: pass + c.onMatrix(t.size, k, s.Rough).cost}
+	p := plan{route: Gram, cost: pass + c.onMatrix(t.size, k, s.Rough).cost}
+	if _, ok := t.be.(backend.RoughSyrker); !ok || t.stream || t.locked.Rows > 0 || t.size <= 2*max(k, probes) {
+		return p
+	}
+	saving := 0.45 * t.cells() * float64(t.size) / c.flops
+	if !s.Rough {
+		saving -= t.cells() * max(2.5*float64(max(k, probes))/c.flops, 1/c.cells)
+	}
+	if saving > 0.1*p.cost { // enough to cover the risk of starting over
+		p.single, p.cost = true, p.cost-saving
+	}
+	return p
 }
 
 func (t *table) planKrylov(k int, s Settings) plan {

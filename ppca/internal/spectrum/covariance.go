@@ -26,8 +26,7 @@ func OfCovariance(ctx context.Context, cov blas64.Symmetric, s Settings) (*Resul
 			return nil, fmt.Errorf("ppca: the covariance is not positive semidefinite: variance %d is %g", j, m.Variances[j])
 		}
 	}
-	t := &table{d: d, size: d, standard: s.Scale, be: s.Backend.WithWorkers(s.Workers), threads: s.Workers}
-	t.adopt(m)
+	t := bareTable(m, s)
 	t.standardise(g)
 
 	values := make([]float64, d)

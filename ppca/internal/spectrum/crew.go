@@ -63,6 +63,7 @@ func (t *table) crew(sums int, flops float64, rule spanRule) crew {
 // A worker is the state of one team. Its buffers outlive a fit, since clearing
 // new ones would be much of the cost of a small fit.
 type worker struct {
+	team  int
 	be    backend.Backend
 	hands []hand
 
@@ -85,7 +86,8 @@ func (t *table) hire(c crew) {
 		t.workers = append(t.workers, idle.Get().(*worker))
 	}
 	be := t.be.WithWorkers(c.hands)
-	for _, w := range t.workers {
+	for team, w := range t.workers {
+		w.team = team
 		w.be, w.sums, w.columns, w.squares = be, blas64.General{}, blas64.General{}, 0
 		for len(w.hands) < c.hands {
 			w.hands = append(w.hands, hand{})
@@ -135,7 +137,7 @@ func (t *table) total() blas64.General {
 				vec.Axpy(row, 1, dense.Row(w.sums, i))
 			}
 		}
-		scale(row, 1/t.mass())
+		vec.Scale(row, 1/t.mass())
 	})
 	return sum
 }

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
 )
@@ -16,7 +17,12 @@ import (
 // less its leading eigenvalues.
 const gramMargin = 2e-5
 
-func (t *table) byGram(ctx context.Context, k int, s Settings, _ plan) (*estimate, error) {
+func (t *table) byGram(ctx context.Context, k int, s Settings, p plan) (*estimate, error) {
+	if p.single {
+		if e, err := t.bySingleGram(ctx, k, s); !errors.Is(err, errCoarse) {
+			return e, err
+		}
+	}
 	g, err := t.gram(ctx)
 	if err != nil {
 		return nil, err
@@ -30,6 +36,13 @@ func (t *table) gram(ctx context.Context) (blas64.General, error) {
 	if t.stream && t.Rows == 0 {
 		return t.streamGram(ctx)
 	}
+	return t.gramBy(ctx, func(be backend.Backend, tA blas.Transpose, b block, sum blas64.Symmetric) {
+		backend.SyrkAhead(be, tA, 1, b.General, 1, sum, b.ahead)
+	})
+}
+
+// gramBy is gram with the given way to add a block's product with itself.
+func (t *table) gramBy(ctx context.Context, add func(backend.Backend, blas.Transpose, block, blas64.Symmetric)) (blas64.General, error) {
 	if t.wide && t.standard {
 		if err := t.describe(ctx); err != nil {
 			return blas64.General{}, err
@@ -38,7 +51,7 @@ func (t *table) gram(ctx context.Context) (blas64.General, error) {
 	first := t.Rows == 0
 	asColumns, _ := t.sides()
 	err := t.sweep(ctx, t.crew(t.size*t.size, float64(t.size), gramSpan), func(w *worker, b block) {
-		w.be.Syrk(asColumns, 1, b.General, 1, upper(w.sum(t.size, t.size)))
+		add(w.be, asColumns, b, upper(w.sum(t.size, t.size)))
 	})
 	if err != nil {
 		return blas64.General{}, err
@@ -74,7 +87,7 @@ func (t *table) standardise(g blas64.General) {
 	}
 	t.eachRow(g, func(i int, row []float64) {
 		floats.Mul(row[i:], t.inverse[i:])
-		scale(row[i:], t.inverse[i])
+		vec.Scale(row[i:], t.inverse[i])
 	})
 }
 
@@ -92,7 +105,7 @@ func (t *table) streamGram(ctx context.Context) (blas64.General, error) {
 		}
 		own, other, gap := m.merge(&batch.Marginals)
 		t.eachRow(g, func(i int, row []float64) {
-			scale(row[i:], own)
+			vec.Scale(row[i:], own)
 			vec.Axpy(row[i:], other, dense.Row(part, i)[i:])
 			vec.Axpy(row[i:], own*other*gap[i], gap[i:])
 		})

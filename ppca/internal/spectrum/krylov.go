@@ -133,7 +133,7 @@ func (t *table) scaleAlong(v blas64.General) {
 		scaleColumns(v, t.inverse)
 	case t.wide && t.chunk.Weights != nil:
 		factors := t.rootWeights()
-		scale(factors, math.Sqrt(t.mass()))
+		vec.Scale(factors, math.Sqrt(t.mass()))
 		scaleColumns(v, factors)
 	}
 }
@@ -160,7 +160,7 @@ func (t *table) lift(ctx context.Context, e *estimate) error {
 		return err
 	}
 	t.eachRow(v, func(_ int, row []float64) {
-		scale(row, 1/math.Sqrt(max(vec.Dot(row, row), tiny)))
+		vec.Scale(row, 1/math.Sqrt(max(vec.Dot(row, row), tiny)))
 	})
 	if !wellConditioned {
 		newOrthogonaliser(t.be, 0).finish(v, 0)

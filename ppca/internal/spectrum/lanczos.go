@@ -129,7 +129,7 @@ func (l *iteration) step(z blas64.General) error {
 		return err
 	}
 	l.m, l.steps, l.products = hi, l.steps+1, l.products+z.Rows
-	scale(z.Data, 1/trace)
+	vec.Scale(z.Data, 1/trace)
 	dense.Copy(dense.Slice(l.projected, lo, hi, 0, hi), l.remove(z, dense.Rows(l.basis, 0, hi)))
 
 	end := min(hi+z.Rows, l.size)
@@ -182,7 +182,7 @@ func (l *iteration) restart(r ritz) {
 }
 
 func (l *iteration) estimate(r ritz) *estimate {
-	scale(r.values, l.trace)
+	vec.Scale(r.values, l.trace)
 	e := &estimate{
 		values: r.values[:l.k], vectors: l.vectors(r, l.k), trace: l.trace,
 		residual: l.trace - floats.Sum(r.values[:l.k]), margin: krylovMargin, route: Krylov, passes: l.steps,

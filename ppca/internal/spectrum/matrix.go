@@ -6,7 +6,6 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
@@ -19,8 +18,6 @@ const (
 	// tiny is the least variance whose reciprocal is safely finite.
 	tiny = 1e-305
 )
-
-func scale(x []float64, by float64) { floats.Scale(by, x) }
 
 func sumSquares(a blas64.General) float64 {
 	sum := 0.0
@@ -67,14 +64,17 @@ func mirror(a blas64.General) {
 	}
 }
 
-// stack returns the rows of a followed by those of b.
-func stack(a, b blas64.General) blas64.General {
-	if b.Rows == 0 {
-		return a
+// stack returns the rows of all the parts in a new matrix.
+func stack(parts ...blas64.General) blas64.General {
+	var r, c int
+	for _, part := range parts {
+		r, c = r+part.Rows, max(c, part.Cols)
 	}
-	s := dense.New(a.Rows+b.Rows, b.Cols)
-	dense.Copy(dense.Rows(s, 0, a.Rows), a)
-	dense.Copy(dense.Rows(s, a.Rows, s.Rows), b)
+	s, top := dense.New(r, c), 0
+	for _, part := range parts {
+		dense.Copy(dense.Rows(s, top, top+part.Rows), part)
+		top += part.Rows
+	}
 	return s
 }
 
@@ -141,7 +141,7 @@ func (o *orthogonaliser) normalise(z blas64.General) float64 {
 			randomise(row, o.rng)
 			square, least = vec.Dot(row, row), 0
 		}
-		scale(row, 1/math.Sqrt(square))
+		vec.Scale(row, 1/math.Sqrt(square))
 	}
 	return least
 }

@@ -103,7 +103,7 @@ func (t *table) polish(ctx context.Context, e *estimate) error {
 	e.residual = dense.Row(sum, k)[t.size]
 	for j := range k {
 		slope, value := dense.Row(sum, j)[:t.size], max(dense.Row(sum, j)[t.size], tiny)
-		scale(slope, 1/value)
+		vec.Scale(slope, 1/value)
 		vec.Axpy(dense.Row(e.vectors, j), 1, slope)
 		gain := value * vec.Dot(slope, slope)
 		e.values[j], e.residual = value+gain, e.residual-gain
@@ -146,9 +146,9 @@ func (t *table) result(e *estimate, s Settings, floor float64) *Result {
 	}
 	if rank, ok := t.rank(e, floor); ok {
 		r.Rank, r.Residual = rank, 0
-		r.Values, r.Vectors = e.values[:rank], dense.Rows(e.vectors, 0, rank)
+		r.Values, r.Vectors = e.values[:rank], dense.Rows(e.vectors, 0, min(rank, e.vectors.Rows))
 	}
-	if len(r.Values) == 0 {
+	if r.Vectors.Rows == 0 {
 		r.Vectors = dense.New(0, t.d)
 	}
 	if t.standard {
@@ -192,8 +192,10 @@ func (t *table) rank(e *estimate, floor float64) (rank int, ok bool) {
 		if rank == len(e.values) {
 			return 0, false
 		}
-		for j, x := range dense.Row(e.vectors, rank) {
-			outside[j] = max(outside[j]-x*x, 0)
+		if rank < e.vectors.Rows {
+			for j, x := range dense.Row(e.vectors, rank) {
+				outside[j] = max(outside[j]-x*x, 0)
+			}
 		}
 	}
 }

@@ -67,29 +67,31 @@ type Result struct {
 // Leading returns the spectrum of src. It fails with ErrMissing soon after it
 // meets a NaN, and with a *rows.CellError on a value above rows.Largest.
 func Leading(ctx context.Context, src rows.Source, s Settings) (*Result, error) {
-	t := newTable(src, s)
-	defer t.release()
-	r, err := t.leading(ctx, s)
-	if short := (*rows.Short)(nil); errors.As(err, &short) {
-		return Leading(ctx, short.All, s)
-	}
-	return r, err
+	return withTable(src, s, func(t *table) (*Result, error) {
+		e, err := t.resolve(ctx, s)
+		if err == nil && t.wide {
+			err = t.lift(ctx, e)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return t.result(e, s, t.arithmeticFloor()), nil
+	})
 }
 
-func (t *table) leading(ctx context.Context, s Settings) (*Result, error) {
+// withTable calls f on src as a table, and again on the rows of a stream that
+// turns out to be short enough to hold.
+func withTable(src rows.Source, s Settings, f func(*table) (*Result, error)) (*Result, error) {
+	t := newTable(src, s)
+	defer t.release()
 	if t.n == 0 {
 		return nil, ErrEmpty
 	}
-	e, err := t.resolve(ctx, s)
-	if err != nil {
-		return nil, err
+	r, err := f(t)
+	if short := (*rows.Short)(nil); errors.As(err, &short) {
+		return withTable(short.All, s, f)
 	}
-	if t.wide {
-		if err := t.lift(ctx, e); err != nil {
-			return nil, err
-		}
-	}
-	return t.result(e, s, t.arithmeticFloor()), nil
+	return r, err
 }
 
 // An estimate is the leading part of a spectrum.
@@ -123,7 +125,7 @@ func (t *table) solve(ctx context.Context, k int, s Settings) (*estimate, error)
 		if !errors.Is(err, errSlow) {
 			return e, err
 		}
-		p.single = false
+		p = t.planGram(k, s)
 	}
 	return t.byGram(ctx, k, s, p)
 }

@@ -70,7 +70,7 @@ func (t *table) survey(ctx context.Context, c crew, f func(*worker, block)) erro
 		if err != nil {
 			return err
 		}
-		scale(columns.Data, t.unit/m.Weight)
+		vec.Scale(columns.Data, t.unit/m.Weight)
 		m.Offset, m.Variances = dense.Row(columns, 0), dense.Row(columns, 1)
 		for j, offset := range m.Offset {
 			m.Variances[j] = max(m.Variances[j]-offset*offset, 0)
@@ -143,12 +143,13 @@ func (t *table) sumColumns(ctx context.Context, c crew, shift []float64, f func(
 func (t *table) shiftAndSum(h *hand, b block, shift []float64, columns blas64.General) {
 	sums, squares := dense.Row(columns, 0), dense.Row(columns, 1)
 	cells := b.run.Tile(b.i0, b.i1, b.j0, b.j1, &h.tile)
-	var weights []float64
-	if b.run.Weights != nil {
-		weights = dense.Reuse(&h.weights, 1, b.Rows).Data
-		for i := range weights {
-			weights[i] = b.run.Weights[b.i0+i] / t.unit
-		}
+	if b.run.Weights == nil {
+		vec.CentreColumns(b.General, cells, shift, sums, squares)
+		return
+	}
+	weights := dense.Reuse(&h.weights, 1, b.Rows).Data
+	for i := range weights {
+		weights[i] = b.run.Weights[b.i0+i] / t.unit
 	}
 	vec.Centre(b.General, cells, shift, nil, dense.Reuse(&h.norms, 1, b.Rows).Data)
 	vec.AddColumns(sums, squares, b.General, weights)

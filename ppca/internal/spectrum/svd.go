@@ -2,6 +2,7 @@ package spectrum
 
 import (
 	"context"
+	"errors"
 	"math"
 
 	"gonum.org/v1/gonum/blas/blas64"
@@ -11,31 +12,55 @@ import (
 )
 
 func (t *table) bySVD(ctx context.Context, k int) (*estimate, error) {
-	if err := t.describe(ctx); err != nil {
-		return nil, err
-	}
-	a := dense.New(t.lines(), t.size)
-	at := 0
-	err := t.sweep(ctx, crew{1, t.threads, 256}, func(_ *worker, b block) {
-		if t.wide {
-			dense.Transpose(dense.Rows(a, at, at+b.lines), b.General)
-		} else {
-			dense.Copy(dense.Rows(a, at, at+b.lines), b.General)
-		}
-		at += b.lines
-	})
+	root, err := t.root(ctx)
 	if err != nil {
 		return nil, err
 	}
-	scale(a.Data, 1/math.Sqrt(t.mass()))
-	return t.ofRoot(ctx, a, k)
+	return t.ofRoot(ctx, root, k, k)
 }
 
-// ofRoot returns k eigenpairs of AᵀA from the SVD of a, which it overwrites.
-func (t *table) ofRoot(ctx context.Context, a blas64.General, k int) (*estimate, error) {
+// root returns a root of the covariance, or of its counterpart for wide data.
+// Each team piles up lines, and shrinks its pile to a triangle when it is full,
+// so long data is never copied whole.
+func (t *table) root(ctx context.Context) (blas64.General, error) {
+	if err := t.describe(ctx); err != nil {
+		return blas64.General{}, err
+	}
+	height := t.size + max(4*t.size, 512)
+	c := t.crew(height*t.size, 2*float64(t.size), productSpan)
+	height = min(height, t.lines()+t.size)
+	errs := make([]error, c.teams)
+	err := t.sweep(ctx, c, func(w *worker, b block) {
+		pile := dense.Reuse(&w.sumsStore, height, t.size)
+		if w.sums.Rows+b.lines > height {
+			w.sums, errs[w.team] = triangulate(ctx, w.be, c.hands, w.sums)
+		}
+		top := w.sums.Rows
+		w.sums = dense.Rows(pile, 0, top+b.lines)
+		if t.wide {
+			dense.Transpose(dense.Rows(w.sums, top, w.sums.Rows), b.General)
+		} else {
+			dense.Copy(dense.Rows(w.sums, top, w.sums.Rows), b.General)
+		}
+	})
+	if err = errors.Join(err, errors.Join(errs...)); err != nil {
+		return blas64.General{}, err
+	}
+	piles := make([]blas64.General, c.teams)
+	for i := range piles {
+		piles[i] = t.workers[i].sums
+	}
+	root := stack(piles...)
+	vec.Scale(root.Data, 1/math.Sqrt(t.mass()))
+	return root, nil
+}
+
+// ofRoot returns k eigenvalues of AᵀA, and the vectors of the first few, from
+// the SVD of a, which it overwrites.
+func (t *table) ofRoot(ctx context.Context, a blas64.General, k, vectors int) (*estimate, error) {
 	values := make([]float64, min(a.Rows, a.Cols))
 	k = min(k, len(values))
-	e := &estimate{values: values[:k], vectors: dense.New(k, a.Cols), route: SVD}
+	e := &estimate{values: values[:k], vectors: dense.New(min(vectors, k), a.Cols), route: SVD}
 	if err := t.be.SVD(ctx, a, values, e.vectors); err != nil {
 		return nil, err
 	}

@@ -72,6 +72,14 @@ func newRowTable(c rows.Chunk, be backend.Backend, threads int) *table {
 	return t
 }
 
+// bareTable returns a table that has marginals but no data to pass over.
+func bareTable(m Marginals, s Settings) *table {
+	d := len(m.Shift)
+	t := &table{d: d, size: d, standard: s.Scale, be: s.Backend.WithWorkers(s.Workers), threads: s.Workers}
+	t.adopt(m)
+	return t
+}
+
 // mass is the total weight in the table's units.
 func (t *table) mass() float64 { return t.Weight / t.unit }
 
@@ -99,7 +107,7 @@ func (t *table) rootWeights() []float64 {
 	for i := range q {
 		q[i] = math.Sqrt(t.chunk.Weight(i) / t.unit)
 	}
-	scale(q, 1/math.Sqrt(vec.Dot(q, q)))
+	vec.Scale(q, 1/math.Sqrt(vec.Dot(q, q)))
 	return q
 }
 
@@ -180,7 +188,7 @@ func (t *table) weigh(b block) {
 		return
 	}
 	for i := range b.Rows {
-		scale(dense.Row(b.General, i), math.Sqrt(b.run.Weight(b.i0+i)/t.unit))
+		vec.Scale(dense.Row(b.General, i), math.Sqrt(b.run.Weight(b.i0+i)/t.unit))
 	}
 }
 

@@ -1,0 +1,178 @@
+package spectrum
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/rows"
+)
+
+// Moments sum up complete rows that are seen only once. The zero value is
+// empty. The covariance is
+//
+//	(Scatter + RootᵀRoot) · Unit / Weight
+//
+// Rows go into Scatter only while that leaves it well conditioned. The others
+// stay in Root, where small eigenvalues survive, so the spectrum is as accurate
+// as an SVD of the rows for every k.
+type Moments struct {
+	Marginals
+	Unit    float64        // the weight that counts as 1 in the sums
+	Scatter blas64.General // d×d, in its upper triangle; or empty
+	Root    blas64.General // d columns without gaps, and up to about 3d rows
+}
+
+// Add adds the rows of c. It fails as Leading does, and then changes nothing.
+func (m *Moments) Add(ctx context.Context, c rows.Chunk, be backend.Backend, workers int) error {
+	if err := m.matches(c.D); err != nil || c.N == 0 {
+		return err
+	}
+	t := newRowTable(c, be, workers)
+	defer t.release()
+	var part Moments
+	if c.N > rootRows(c.D) {
+		g, err := t.gram(ctx)
+		if err != nil {
+			return err
+		}
+		part = Moments{Marginals: t.Marginals, Unit: t.Weight, Scatter: g}
+		if sum := m.scatterWith(&part); safelyDefinite(t.be, sum) {
+			part.Scatter = blas64.General{}
+			m.join(&part, sum)
+			return m.compact(t)
+		}
+	}
+	root, err := t.root(ctx)
+	if err != nil {
+		return err
+	}
+	m.join(&Moments{Marginals: t.Marginals, Unit: t.Weight, Root: root}, m.Scatter)
+	return m.compact(t)
+}
+
+// Merge adds the rows that o sums up.
+func (m *Moments) Merge(o *Moments, be backend.Backend, workers int) error {
+	if o.Rows == 0 {
+		return nil
+	}
+	if err := m.matches(len(o.Shift)); err != nil {
+		return err
+	}
+	m.join(o, m.scatterWith(o))
+	return m.compact(bareTable(m.Marginals, Settings{Backend: be, Workers: workers}))
+}
+
+func (m *Moments) matches(d int) error {
+	if m.Rows > 0 && d != len(m.Shift) {
+		return fmt.Errorf("ppca: cannot add rows of %d features to moments of %d", d, len(m.Shift))
+	}
+	return nil
+}
+
+// rootRows is how many rows Root may hold before it is worth shrinking.
+func rootRows(d int) int { return 2*d + 64 }
+
+// ratio converts the sums of o to the units of m.
+func (m *Moments) ratio(o *Moments) float64 {
+	if m.Rows == 0 {
+		return 1
+	}
+	return o.Unit / m.Unit
+}
+
+// scatterWith returns the sum of the two Scatters, in the units of m.
+func (m *Moments) scatterWith(o *Moments) blas64.General {
+	if o.Scatter.Rows == 0 {
+		return m.Scatter
+	}
+	sum := dense.New(o.Scatter.Rows, o.Scatter.Cols)
+	dense.Copy(sum, m.Scatter)
+	for i := range sum.Rows {
+		vec.Axpy(dense.Row(sum, i)[i:], m.ratio(o), dense.Row(o.Scatter, i)[i:])
+	}
+	return sum
+}
+
+// join takes in the marginals and Root of o, and replaces Scatter. The spread
+// between the two means becomes one more row of Root.
+func (m *Moments) join(o *Moments, scatter blas64.General) {
+	d, held := len(o.Shift), len(m.Root.Data)
+	cells := append(m.Root.Data, o.Root.Data...)
+	vec.Scale(cells[held:], math.Sqrt(m.ratio(o)))
+	if m.Rows == 0 {
+		m.Unit = o.Unit
+	}
+	own, other, gap := m.merge(&o.Marginals)
+	vec.Scale(gap, math.Sqrt(own*other*(m.Weight/m.Unit)))
+	cells = append(cells, gap...)
+	m.Scatter, m.Root = scatter, dense.Of(len(cells)/d, d, cells)
+}
+
+// compact shrinks a Root that has grown long. It takes a bounded time and is
+// not cancelled, which would leave Root half factorised.
+func (m *Moments) compact(t *table) (err error) {
+	if m.Root.Rows <= rootRows(m.Root.Cols) {
+		return nil
+	}
+	if sum := m.sum(t.be); safelyDefinite(t.be, sum) {
+		m.Scatter, m.Root = sum, dense.Of(0, m.Root.Cols, m.Root.Data)
+		return nil
+	}
+	m.Root, err = triangulate(context.Background(), t.be, t.threads, m.Root)
+	return err
+}
+
+// sum returns Scatter + RootᵀRoot in the upper triangle of a new matrix.
+func (m *Moments) sum(be backend.Backend) blas64.General {
+	sum := dense.New(len(m.Shift), len(m.Shift))
+	dense.Copy(sum, m.Scatter)
+	if m.Root.Rows > 0 {
+		be.Syrk(blas.Trans, 1, m.Root, 1, upper(sum))
+	}
+	return sum
+}
+
+// Leading returns the spectrum of the rows so far, and leaves m unchanged. It
+// takes the SVD route if that is asked for or needed, and otherwise Gram.
+func (m *Moments) Leading(ctx context.Context, s Settings) (*Result, error) {
+	if m.Rows == 0 {
+		return nil, ErrEmpty
+	}
+	own := m.Marginals
+	own.Variances = slices.Clone(own.Variances)
+	t := bareTable(own, s)
+	if s.Route != SVD && m.Rows >= t.d {
+		g := m.sum(t.be)
+		vec.Scale(g.Data, m.Unit/m.Weight)
+		t.standardise(g)
+		e, err := t.ofMatrix(ctx, g, s.K, s)
+		if err != nil {
+			return nil, err
+		}
+		if e.trusted(s) {
+			return t.result(e, s, t.arithmeticFloor()), nil
+		}
+	}
+	triangle := dense.Clone(m.Scatter)
+	if !cholesky(t.be, triangle) {
+		return nil, fmt.Errorf("ppca: the moments are damaged: their scatter is not positive definite")
+	}
+	root := stack(triangle, m.Root)
+	vec.Scale(root.Data, math.Sqrt(m.Unit/m.Weight))
+	if t.inverse != nil {
+		scaleColumns(root, t.inverse)
+	}
+	e, err := t.ofRoot(ctx, root, s.K, s.K)
+	if err != nil {
+		return nil, err
+	}
+	return t.result(e, s, t.arithmeticFloor()), nil
+}

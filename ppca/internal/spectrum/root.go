@@ -1,0 +1,75 @@
+package spectrum
+
+import (
+	"context"
+	"math"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/lapack/lapack64"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/lapack"
+)
+
+// A root of a matrix S is any R with RᵀR = S. It keeps the small eigenvalues of
+// S to twice as many digits as S itself does.
+
+// triangulate shrinks the root a, in place, to at most a.Cols rows.
+func triangulate(ctx context.Context, be backend.Backend, workers int, a blas64.General) (blas64.General, error) {
+	if a.Rows <= a.Cols {
+		return a, nil
+	}
+	solver := lapack.Solver{Workers: workers, Gemm: func(workers int, tA, tB blas.Transpose, alpha float64, a, b blas64.General, beta float64, c blas64.General) {
+		be.WithWorkers(workers).Gemm(tA, tB, alpha, a, b, beta, c)
+	}}
+	err := qr(ctx, solver, a)
+	r := dense.Rows(a, 0, a.Cols)
+	for i := range r.Rows {
+		clear(dense.Row(r, i)[:i])
+	}
+	return r, err
+}
+
+// cholesky overwrites the symmetric matrix in the upper triangle of a with a
+// triangular root, and reports whether it is positive definite. A feature whose
+// row and column are zero is passed over.
+func cholesky(be backend.Backend, a blas64.General) bool {
+	const panel = 32
+	for lo := 0; lo < a.Rows; lo += panel {
+		hi := min(lo+panel, a.Rows)
+		be.Gemm(blas.Trans, blas.NoTrans, -1, dense.Slice(a, 0, lo, lo, hi), dense.Slice(a, 0, lo, lo, a.Cols), 1, dense.Slice(a, lo, hi, lo, a.Cols))
+		for i := lo; i < hi; i++ {
+			clear(dense.Row(a, i)[:i])
+			row := dense.Row(a, i)[i:]
+			for j := lo; j < i; j++ {
+				above := dense.Row(a, j)[i:]
+				vec.Axpy(row, -above[0], above)
+			}
+			if row[0] > 0 {
+				vec.Scale(row, 1/math.Sqrt(row[0]))
+			} else if vec.Dot(row, row) != 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// safelyDefinite reports whether the correlation matrix of s is so far from
+// singular that the rounding of s disturbs no eigenvalue by 1e-9 of itself.
+func safelyDefinite(be backend.Backend, s blas64.General) bool {
+	const leastEigenvalue = 1e-6
+	a := dense.Clone(s)
+	for i := range a.Rows {
+		dense.Row(a, i)[i] *= 1 - leastEigenvalue
+	}
+	return cholesky(be, a)
+}
+
+func qr(ctx context.Context, _ lapack.Solver, a blas64.General) error {
+	lapack64.Geqrf(a, make([]float64, a.Cols), make([]float64, 32*a.Cols), 32*a.Cols)
+	return ctx.Err()
+}

@@ -1,0 +1,112 @@
+package spectrum
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// errCoarse reports that single precision did not assure the accuracy.
+var errCoarse = errors.New("spectrum: single precision is too coarse for this data")
+
+const (
+	// probes is the least number of vectors on which the error is measured.
+	probes = 8
+
+	// Data whose variances average outside 1/singleRange to singleRange could
+	// leave the range of a float32 when squared and summed.
+	singleRange = 1e20
+
+	// singleMargin is the least share of the trace that the residual must have
+	// for a single-precision matrix to be worth checking.
+	singleMargin = 1e-3
+)
+
+// bySingleGram takes the eigenvectors V of a Gram matrix formed in single
+// precision, at half the cost, and makes one light pass in double precision for
+// V·S·Vᵀ. That gives the eigenvalues to second order in the error of the Gram
+// matrix, and a sample of that error from which to judge V.
+func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate, error) {
+	if t.standard {
+		if err := t.describe(ctx); err != nil {
+			return nil, err
+		}
+	} else if !t.suitsSingle() {
+		return nil, errCoarse
+	}
+	g, err := t.gramBy(ctx, func(be backend.Backend, tA blas.Transpose, b block, sum blas64.Symmetric) {
+		be.(backend.RoughSyrker).Syrk32(tA, 1, b.General, 1, sum, b.ahead)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !inSingleRange(t.trace/float64(t.d)) || !(math.Abs(diagonalSum(g)/t.trace-1) < 1e-5) {
+		return nil, errCoarse
+	}
+	e, err := t.ofMatrix(ctx, g, max(k, probes), s)
+	if err != nil {
+		return nil, err
+	}
+	if e.trace-floats.Sum(e.values[:k]) < singleMargin*e.trace {
+		return nil, errCoarse
+	}
+	if !s.Rough {
+		if err := t.verify(ctx, e, k, goalOf(s)); err != nil {
+			return nil, err
+		}
+	}
+	e.values, e.vectors, e.trace = e.values[:k], dense.Rows(e.vectors, 0, k), t.trace
+	e.residual, e.margin = e.trace-floats.Sum(e.values), krylovMargin
+	return e, nil
+}
+
+func inSingleRange(variance float64) bool { return 1/singleRange < variance && variance < singleRange }
+
+// suitsSingle guesses from two rows whether the data is in range, to save a
+// wasted pass.
+func (t *table) suitsSingle() bool {
+	var bufs [2][]float64
+	row := func(i int, buf *[]float64) []float64 { return dense.Row(t.chunk.Tile(i, i+1, 0, t.d, buf), 0) }
+	distance := floats.Distance(row(0, &bufs[0]), row(t.n-1, &bufs[1]), 2)
+	return distance == 0 || inSingleRange(distance*distance/float64(t.d))
+}
+
+// verify replaces the values of e by their vectors' Rayleigh quotients, and
+// fails with errCoarse unless the first k pairs meet the goal.
+func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
+	m := len(e.values)
+	err := t.project(ctx, t.crew(m*m, 2*float64(m), productSpan), e.vectors, t.readsInPlace(), func(w *worker, b block, y blas64.General) {
+		backend.SyrkAhead(w.be, blas.NoTrans, 1, y, 1, upper(w.sum(m, m)), b.ahead)
+	})
+	if err != nil {
+		return err
+	}
+	h := t.total()
+	mirror(h)
+	vec.Scale(h.Data, 1/t.trace)
+
+	// Off the diagonal h would be zero but for the error. Row j samples m−1 of
+	// the components of vector j's misfit, and those are the largest, since
+	// rounding is in proportion to the variance.
+	values, misfits := make([]float64, m+1), make([]float64, m+1)
+	for j := range m {
+		row := dense.Row(h, j)
+		values[j], row[j] = row[j], 0
+		misfits[j] = math.Sqrt(vec.Dot(row, row) * float64(t.size) / float64(m-1))
+		e.values[j] = values[j] * t.trace
+	}
+	values[m] = e.next / t.trace
+	if !(g.excess(values, misfits, k, t.size) <= 1) {
+		return errCoarse
+	}
+	e.sort()
+	return nil
+}
