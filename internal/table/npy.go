@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"codeberg.org/sbinet/npyio/npy"
-	"codeberg.org/sbinet/npyio/npy/float16"
 )
 
 var errCutShort = errors.New("the file is cut short")
@@ -174,9 +173,20 @@ var littleEndianDecoders = map[string]func(dst []float64, src []byte){
 	"i1": decode8[int8], "i2": decode16[int16], "i4": decode32[int32], "i8": decode64[int64],
 }
 
-// halfFloat decodes a little-endian 16-bit float.
+// halfFloat decodes a little-endian 16-bit float. npyio's own conversion is wrong
+// for subnormal numbers.
 func halfFloat(b []byte) float64 {
-	return float64(float16.Float16Frombits(binary.LittleEndian.Uint16(b)).Float32())
+	exp, fraction := int(b[1]>>2&31), float64(int(b[1]&3)<<8|int(b[0]))
+	x := math.Ldexp(1024+fraction, exp-25)
+	switch {
+	case exp == 0:
+		x = math.Ldexp(fraction, -24)
+	case exp == 31 && fraction == 0:
+		x = math.Inf(1)
+	case exp == 31:
+		x = math.NaN()
+	}
+	return math.Copysign(x, float64(int8(b[1])))
 }
 
 func decode8[T int8 | uint8](dst []float64, src []byte) {

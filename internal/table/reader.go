@@ -151,6 +151,9 @@ func (r *Reader) appendTo(b *Block) error {
 	}
 	r.rows += int64(b.Rows - first)
 	r.inspect(b.Values[first*b.Width:], b.Width)
+	if r.opt.Progress != nil {
+		r.opt.Progress(r.rows)
+	}
 	return nil
 }
 

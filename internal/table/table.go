@@ -37,6 +37,9 @@ type Options struct {
 
 	Labels  bool // fill Block.Labels, which is otherwise nil
 	Workers int  // goroutines; 0 means GOMAXPROCS
+
+	// Progress, unless nil, is called after each block with the rows so far.
+	Progress func(rows int64)
 }
 
 // Header says whether a table starts with a row of names.
