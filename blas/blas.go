@@ -43,15 +43,22 @@ func Kernel() string { return isa.Current().String() }
 //
 // where op(A) is m×k and op(B) is k×n. When beta is 0, C is not read.
 func (impl Implementation) Dgemm(tA, tB blas.Transpose, m, n, k int, alpha float64, a []float64, lda int, b []float64, ldb int, beta float64, c []float64, ldc int) {
-	impl.DgemmAhead(tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, blas64.General{})
+	impl.gemm(tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, nil)
 }
 
 // DgemmAhead is Dgemm with a hint that the caller reads ahead next. A product
 // that runs on one goroutine prefetches it at an even pace, so that a pass over
 // blocks of a large matrix overlaps memory traffic with arithmetic.
 func (impl Implementation) DgemmAhead(tA, tB blas.Transpose, m, n, k int, alpha float64, a []float64, lda int, b []float64, ldb int, beta float64, c []float64, ldc int, ahead blas64.General) {
-	p := product{set: isa.Current(), part: blas.All, m: m, n: n, k: k, alpha: alpha}
-	p.a, p.b, p.c = newView("a", tA, m, k, a, lda), newView("b", tB, k, n, b, ldb), newView("c", blas.NoTrans, m, n, c, ldc)
+	impl.gemm(tA, tB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, &ahead)
+}
+
+func (impl Implementation) gemm(tA, tB blas.Transpose, m, n, k int, alpha float64, a []float64, lda int, b []float64, ldb int, beta float64, c []float64, ldc int, ahead *blas64.General) {
+	p := &product{set: isa.Current(), part: blas.All, m: m, n: n, k: k, alpha: alpha}
+	p.a.set("a", tA, m, k, a, lda)
+	p.b.set("b", tB, k, n, b, ldb)
+	p.b.transpose()
+	p.c.set("c", blas.NoTrans, m, n, c, ldc)
 	switch {
 	case !p.start(beta):
 	case p.set == isa.None:
@@ -68,28 +75,29 @@ func (impl Implementation) DgemmAhead(tA, tB blas.Transpose, m, n, k int, alpha 
 //
 // When beta is 0, C is not read.
 func (impl Implementation) Dsyrk(ul blas.Uplo, t blas.Transpose, n, k int, alpha float64, a []float64, lda int, beta float64, c []float64, ldc int) {
-	impl.syrk(false, ul, t, n, k, alpha, a, lda, beta, c, ldc, blas64.General{})
+	impl.syrk(false, ul, t, n, k, alpha, a, lda, beta, c, ldc, nil)
 }
 
 // DsyrkAhead is Dsyrk with the hint of DgemmAhead.
 func (impl Implementation) DsyrkAhead(ul blas.Uplo, t blas.Transpose, n, k int, alpha float64, a []float64, lda int, beta float64, c []float64, ldc int, ahead blas64.General) {
-	impl.syrk(false, ul, t, n, k, alpha, a, lda, beta, c, ldc, ahead)
+	impl.syrk(false, ul, t, n, k, alpha, a, lda, beta, c, ldc, &ahead)
 }
 
 // Dsyrk32 is DsyrkAhead at up to twice the speed and in single precision. It
 // rounds A to float32, sums at most 512 products at a time in float32, and adds
 // those sums to C in float64. The caller keeps them within the range of float32.
 func (impl Implementation) Dsyrk32(ul blas.Uplo, t blas.Transpose, n, k int, alpha float64, a []float64, lda int, beta float64, c []float64, ldc int, ahead blas64.General) {
-	impl.syrk(true, ul, t, n, k, alpha, a, lda, beta, c, ldc, ahead)
+	impl.syrk(true, ul, t, n, k, alpha, a, lda, beta, c, ldc, &ahead)
 }
 
-func (impl Implementation) syrk(single bool, ul blas.Uplo, t blas.Transpose, n, k int, alpha float64, a []float64, lda int, beta float64, c []float64, ldc int, ahead blas64.General) {
+func (impl Implementation) syrk(single bool, ul blas.Uplo, t blas.Transpose, n, k int, alpha float64, a []float64, lda int, beta float64, c []float64, ldc int, ahead *blas64.General) {
 	if ul != blas.Upper && ul != blas.Lower {
 		panic("blas: illegal triangle")
 	}
-	p := product{set: isa.Current(), part: ul, single: single, m: n, n: n, k: k, alpha: alpha}
-	p.a, p.c = newView("a", t, n, k, a, lda), newView("c", blas.NoTrans, n, n, c, ldc)
-	p.b = p.a.transposed()
+	p := &product{set: isa.Current(), part: ul, single: single, m: n, n: n, k: k, alpha: alpha}
+	p.a.set("a", t, n, k, a, lda)
+	p.b.set("a", t, n, k, a, lda)
+	p.c.set("c", blas.NoTrans, n, n, c, ldc)
 	switch {
 	case !p.start(beta):
 	case p.set == isa.None:

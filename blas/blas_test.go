@@ -157,8 +157,8 @@ func TestManyWorkers(t *testing.T) {
 				n, k := s[0], s[1]
 				a, want := view{arena.Vector(n * k), k, 1}, arena.Vector(n*n)
 				got := slices.Clone(want)
-				p := product{set: isa.Current(), m: n, n: n, k: k, a: a, b: a.transposed(), c: view{want, n, 1}, alpha: 2, keep: 1, part: part}
-				p.serial(blas64.General{})
+				p := product{set: isa.Current(), m: n, n: n, k: k, a: a, b: a, c: view{want, n, 1}, alpha: 2, keep: 1, part: part}
+				p.serial(nil)
 				p.c.data = got
 				p.threaded(64)
 				isatest.Same(t, want, got, n, k, string(part))

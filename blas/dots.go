@@ -2,10 +2,10 @@ package blas
 
 import "gonum.org/v1/gonum/blas"
 
-// suitsDots reports whether dot products along the rows of A and of Bᵀ beat
+// suitsDots reports whether dot products along the rows of A and of B beat
 // outer products, which must first pack B and waste lanes on a narrow C.
 func (p *product) suitsDots() bool {
-	if p.part != blas.All || p.single || p.a.col != 1 || p.b.row != 1 {
+	if p.part != blas.All || p.single || p.a.col != 1 || p.b.col != 1 {
 		return false
 	}
 	// The costs count multiply-adds of single lanes.
@@ -16,7 +16,7 @@ func (p *product) suitsDots() bool {
 	return dots < outer
 }
 
-// dots computes the product without packing. A few rows of Bᵀ stay in L1 while
+// dots computes the product without packing. A few rows of B stay in L1 while
 // a block of A streams past them from L2.
 func (p *product) dots(f *fetcher) {
 	t := &tunings[p.set]
@@ -27,7 +27,7 @@ func (p *product) dots(f *fetcher) {
 		for k := 0; k < p.k; k += depth {
 			for j := 0; j < p.n; j += width {
 				dotsKernel(p.set, min(height, p.m-i), min(width, p.n-j), min(depth, p.k-k),
-					p.a.at(i, k), p.a.row, p.b.at(k, j), p.b.col, p.c.at(i, j), p.c.row, p.alpha, p.keepAt(k), f)
+					p.a.at(i, k), p.a.row, p.b.at(j, k), p.b.row, p.c.at(i, j), p.c.row, p.alpha, p.keepAt(k), f)
 			}
 		}
 	}

@@ -21,12 +21,13 @@ type fetcher struct {
 
 const burstBytes = 256
 
-// newFetcher returns a fetcher that covers ahead in the time that p takes.
-func newFetcher(ahead blas64.General, p *product) fetcher {
-	rows, cols := ahead.Rows, ahead.Cols
-	if rows <= 0 || cols <= 0 || len(ahead.Data) == 0 {
-		return fetcher{credit: math.MaxInt}
+// start sets f to cover ahead, which may be nil, in the time that p takes.
+func (f *fetcher) start(ahead *blas64.General, p *product) {
+	if ahead == nil || ahead.Rows <= 0 || ahead.Cols <= 0 || len(ahead.Data) == 0 {
+		f.credit = math.MaxInt
+		return
 	}
+	rows, cols := ahead.Rows, ahead.Cols
 	if ahead.Stride == cols {
 		rows, cols = 1, rows*cols
 	}
@@ -35,11 +36,10 @@ func newFetcher(ahead blas64.General, p *product) fetcher {
 	if p.single {
 		work /= 2
 	}
-	f := fetcher{credit: -1, width: uintptr(8 * cols), stride: uintptr(8 * ahead.Stride), rows: rows}
+	f.credit, f.width, f.stride, f.rows = -1, uintptr(8*cols), uintptr(8*ahead.Stride), rows
 	f.cost = int(work / float64(rows*ceilDiv(8*cols, burstBytes)))
 	f.next = uintptr(unsafe.Pointer(&ahead.Data[0]))
 	f.end = f.next + f.width
-	return f
 }
 
 // terms returns the number of scalar multiply-adds in the product.

@@ -6,78 +6,39 @@ import (
 	"gonum.org/v1/gonum/blas"
 )
 
-// shift returns log₂ of the number of columns in a panel.
-func (p *product) shift() uint {
-	shift := uint(bits.TrailingZeros(uint(tunings[p.set].panel)))
-	if p.single {
-		shift++
-	}
-	return shift
+// A block is some terms of rows [i0, i1) and columns [j0, j1) of a product.
+type block struct {
+	*product
+	fetcher        *fetcher
+	left, right    panels
+	packA, packB   bool
+	i0, i1, j0, j1 int
+	depth, keep    int
 }
-
-// A plan says how the outer-product route cuts up and copies its operands.
-type plan struct {
-	height, width, depth int
-	packA, packB         bool
-}
-
-func (p *product) plan() plan {
-	t := &tunings[p.set]
-	tile := tilePanels << p.shift()
-	pl := plan{height: p.m, depth: evenly(p.k, t.depth, 8)}
-	block := t.block
-	switch {
-	case p.single:
-		pl.depth, block = evenly(p.k, depth32, 8), 2*block
-		pl.packA, pl.packB = true, true
-	case p.part != blas.All:
-		pl.packA = p.b.col != 1 || p.n > 8*t.panel || crowded(p.b.row)
-		pl.packB = pl.packA
-	default:
-		// A copy pays when it is used many times, or when it is the only way.
-		pl.packA = p.a.col != 1 && p.n > 4*tile && (p.a.col > 64 || crowded(p.a.col))
-		pl.packB = p.b.col != 1 || p.m > 8*t.panel && p.n*pl.depth > dotsBlock || p.m > 2*t.panel && crowded(p.b.row)
-		if !pl.packB && p.n > tile && p.k > 2*t.block/p.n {
-			// B comes from memory, where only a few rows at a time stream well.
-			pl.depth = evenly(p.k, max(16, min(t.depth, t.block/8/p.n)), 8)
-		}
-	}
-	if p.part == blas.All {
-		pl.height = evenly(p.m, slabRows, 2*t.panel)
-	}
-	pl.width = evenly(p.n, max(tile, block/pl.depth), tile)
-	return pl
-}
-
-// crowded reports whether rows this far apart share few sets of the L1 cache.
-func crowded(stride int) bool { return stride%128 == 0 }
 
 // outer is the loop nest of BLIS. A block of B stays in L2, and a panel of A in L1.
 func (p *product) outer(f *fetcher) {
-	pl := p.plan()
+	b := block{product: p, fetcher: f}
+	height, width, depth := b.plan()
 	var ws *workspace
-	if pl.packA || pl.packB {
+	if b.packA || b.packB {
 		ws = workspaces.Get().(*workspace)
 		defer workspaces.Put(ws)
 	}
-	b := block{product: p, fetcher: f}
-	for b.i0 = 0; b.i0 < p.m; b.i0 += pl.height {
-		b.i1 = min(b.i0+pl.height, p.m)
-		for k := 0; k < p.k; k += pl.depth {
-			b.depth, b.keep = min(pl.depth, p.k-k), p.keepAt(k)
-			if a := p.a.from(b.i0, k); pl.packA {
-				b.left = p.pack(&ws.a, a, b.i1-b.i0, b.depth)
-			} else {
-				b.left = p.inPlace(a)
+	for b.i0 = 0; b.i0 < p.m; b.i0 += height {
+		b.i1 = min(b.i0+height, p.m)
+		for k := 0; k < p.k; k += depth {
+			b.depth, b.keep = min(depth, p.k-k), p.keepAt(k)
+			b.left.borrow(&p.a, b.i0, k)
+			if b.packA {
+				b.left.pack(p.set, &ws.a, b.i1-b.i0, b.depth)
 			}
-			for b.j0 = 0; b.j0 < p.n; b.j0 += pl.width {
-				b.j1 = min(b.j0+pl.width, p.n)
-				switch bt := p.b.from(k, b.j0).transposed(); {
-				case !pl.packB:
-					b.right = p.inPlace(bt)
-				case p.part == blas.All:
-					b.right = p.pack(&ws.b, bt, b.j1-b.j0, b.depth)
-				default: // B is Aᵀ, which is packed already.
+			for b.j0 = 0; b.j0 < p.n; b.j0 += width {
+				b.j1 = min(b.j0+width, p.n)
+				b.right.borrow(&p.b, b.j0, k)
+				if b.packB {
+					b.right.pack(p.set, &ws.b, b.j1-b.j0, b.depth)
+				} else if p.part != blas.All { // B is A, so they share one copy.
 					b.right = b.left
 					b.right.data = b.left.data[b.j0>>b.left.shift*b.left.panel:]
 				}
@@ -87,21 +48,47 @@ func (p *product) outer(f *fetcher) {
 	}
 }
 
-// A block is some terms of rows [i0, i1) and columns [j0, j1) of a product.
-type block struct {
-	*product
-	fetcher        *fetcher
-	left, right    panels
-	i0, i1, j0, j1 int
-	depth, keep    int
+// plan decides which operands to pack, and returns the size of a block.
+func (b *block) plan() (height, width, depth int) {
+	t := &tunings[b.set]
+	shift, narrow := uint(bits.TrailingZeros(uint(t.panel))), uint(0)
+	height, depth = b.m, evenly(b.k, t.depth, 8)
+	if b.part == blas.All {
+		height = evenly(b.m, slabRows, 2*t.panel)
+	}
+	tile := tilePanels * t.panel
+	switch {
+	case b.single:
+		narrow, depth = 1, evenly(b.k, depth32, 8)
+		b.packA, b.packB = true, b.part == blas.All
+	case b.part != blas.All:
+		b.packA = b.a.row != 1 || b.n > 8*t.panel || crowded(b.a.col)
+	default:
+		// A copy pays when it is used many times, or when it is the only way.
+		b.packA = b.a.col > 64 && b.n > 4*tile
+		b.packB = b.b.row != 1 || b.m > 8*t.panel && b.n*depth > dotsBlock || b.m > 2*t.panel && crowded(b.b.col)
+		if !b.packB && b.n > tile && b.k*b.n > 2*t.block {
+			// B comes from memory, where only a few rows at a time stream well.
+			depth = evenly(b.k, max(16, min(t.depth, t.block/8/b.n)), 8)
+		}
+	}
+	b.left.shift, b.left.narrow, b.right.shift, b.right.narrow = shift+narrow, narrow, shift+narrow, narrow
+	return height, evenly(b.n, t.block<<narrow/depth, tile<<narrow), depth
 }
+
+// crowded reports whether rows this far apart share few sets of the L1 cache.
+func crowded(stride int) bool { return stride%128 == 0 }
 
 // multiply computes the block a few rows at a time. The kernel writes straight
 // to C, except in panels that it would overrun.
 func (b *block) multiply() {
 	height, width := tunings[b.set].panel, 1<<b.right.shift
-	for i := b.i0; i < b.i1; i += height {
-		rows, lo, hi := min(height, b.i1-i), b.j0, b.j1
+	for i, rows := b.i0, 0; i < b.i1; i += rows {
+		rows = min(height, b.i1-i)
+		if rest := b.i1 - i; height < rest && rest < 2*height && b.part == blas.All && !b.packA {
+			rows = (rest + 1) / 2 // a last tile of one or two rows would be slow
+		}
+		lo, hi := b.j0, b.j1
 		diagonal := i &^ (width - 1)
 		switch b.part {
 		case blas.Upper:

@@ -3,55 +3,57 @@ package blas
 import (
 	"sync"
 	"unsafe"
+
+	"github.com/goppca/goppca/internal/isa"
 )
 
-// panels is a block of A, or of Bᵀ, as the outer-product kernels read it: in
+// panels is a block of A, or of B, as the outer-product kernels read it: in
 // groups of 2^shift rows, either packed or where the caller put them.
 type panels struct {
 	data       []float64
 	shift      uint
-	panel      int // from one group to the next
-	lane, step int // from one row to the next, and from one term to the next
+	narrow     uint // 1 for float32, which has two values to an element of data
+	panel      int  // from one group to the next
+	lane, step int  // from one row to the next, and from one term to the next
 }
 
-// at returns the address of row i, which starts a group or, in float32, half of one.
+// at returns the address of row i, which is even in float32.
 func (s *panels) at(i int) *float64 {
-	return &s.data[i>>s.shift*s.panel+i&(1<<s.shift-1)/2]
+	return &s.data[i>>s.shift*s.panel+i&(1<<s.shift-1)*s.lane>>s.narrow]
 }
 
-// inPlace returns v as panels without copying it.
-func (p *product) inPlace(v view) panels {
-	return panels{v.data, p.shift(), v.row << p.shift(), v.row, v.col}
+// borrow makes s the part of v from entry (i, k) on, without copying it.
+func (s *panels) borrow(v *view, i, k int) {
+	s.data, s.panel, s.lane, s.step = v.data[i*v.row+k*v.col:], v.row<<s.shift, v.row, v.col
 }
 
-// pack copies n rows and k columns of v into buf, so that each term of a panel
-// is contiguous and follows the one before.
-func (p *product) pack(buf *buffer, v view, n, k int) panels {
-	lanes, width := p.set.Lanes(), tunings[p.set].panel
-	s := panels{shift: p.shift(), lane: 1, step: width}
-	s.panel = (roundUp(k, 16) + 8/width) * width // an odd number of cache lines
-	s.data = buf.take(ceilDiv(n, 1<<s.shift) * s.panel)
-	if p.single && n&(1<<s.shift-1) != 0 {
+// pack moves n rows and k terms of s into buf, so that each term of a panel is
+// contiguous and follows the one before.
+func (s *panels) pack(set isa.Set, buf *buffer, n, k int) {
+	src, lanes, width := view{s.data, s.lane, s.step}, set.Lanes(), tunings[set].panel
+	s.lane, s.step = 1, width
+	s.panel = roundUp(k, 16)*width + 8 // an odd number of cache lines
+	s.data = buf.take(((n-1)>>s.shift + 1) * s.panel)
+	if s.narrow != 0 && n&(1<<s.shift-1) != 0 {
 		clear(s.data[n>>s.shift*s.panel:]) // stale bits might be slow denormals
 	}
-	if v.row == 1 {
+	if src.row == 1 {
 		for j := 0; j < k; j += lanes {
-			if p.single {
-				packKernel32(p.set, k-j, n, v.at(0, j), v.col, &s.data[j*width], s.panel)
+			if s.narrow != 0 {
+				packKernel32(set, k-j, n, src.at(0, j), src.col, &s.data[j*width], s.panel)
 			} else {
-				packKernel(p.set, k-j, n, v.at(0, j), v.col, &s.data[j*width], s.panel)
+				packKernel(set, k-j, n, src.at(0, j), src.col, &s.data[j*width], s.panel)
 			}
 		}
-		return s
+		return
 	}
 	for i := 0; i < n; i += lanes {
-		if p.single {
-			packTransKernel32(p.set, n-i, k, v.at(i, 0), v.row, s.at(i), 0)
+		if s.narrow != 0 {
+			packTransKernel32(set, n-i, k, src.at(i, 0), src.row, s.at(i), 0)
 		} else {
-			packTransKernel(p.set, n-i, k, v.at(i, 0), v.row, &s.data[i>>s.shift*s.panel+i&(width-1)], 0)
+			packTransKernel(set, n-i, k, src.at(i, 0), src.row, s.at(i), 0)
 		}
 	}
-	return s
 }
 
 // A buffer is scratch memory that grows on demand.

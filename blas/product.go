@@ -17,14 +17,14 @@ type view struct {
 	row, col int
 }
 
-// newView returns the rows×cols matrix op(data). It panics unless data holds all
-// of it, since the kernels check no bounds.
-func newView(name string, t blas.Transpose, rows, cols int, data []float64, ld int) view {
-	v := view{data, ld, 1}
-	switch t {
+// set makes v the rows×cols matrix op(data). It panics unless data holds all of
+// it, since the kernels check no bounds.
+func (v *view) set(name string, t blas.Transpose, rows, cols int, data []float64, ld int) {
+	switch v.data = data; t {
 	case blas.NoTrans:
+		v.row, v.col = ld, 1
 	case blas.Trans, blas.ConjTrans:
-		v, rows, cols = v.transposed(), cols, rows
+		v.row, v.col, rows, cols = 1, ld, cols, rows
 	default:
 		panic("blas: illegal transpose")
 	}
@@ -38,26 +38,26 @@ func newView(name string, t blas.Transpose, rows, cols int, data []float64, ld i
 	if rows > 0 && cols > 0 && (len(data) < cols || overflow != 0 || last > uint(len(data)-cols)) {
 		panic("blas: insufficient length of " + name)
 	}
-	return v
 }
 
-func (v view) transposed() view { return view{v.data, v.col, v.row} }
-
 // at returns the address of entry (i, j).
-func (v view) at(i, j int) *float64 { return &v.data[i*v.row+j*v.col] }
+func (v *view) at(i, j int) *float64 { return &v.data[i*v.row+j*v.col] }
+
+func (v *view) transpose() { v.row, v.col = v.col, v.row }
 
 // from returns the part of v that starts at entry (i, j).
-func (v view) from(i, j int) view { return view{v.data[i*v.row+j*v.col:], v.row, v.col} }
+func (v *view) from(i, j int) view { return view{v.data[i*v.row+j*v.col:], v.row, v.col} }
 
-// A product is the job C = alpha·A·B, or C += alpha·A·B, for an m×k matrix A
-// and a k×n matrix B.
+// A product is the job C = alpha·A·Bᵀ, or C += alpha·A·Bᵀ, for an m×k matrix A
+// and an n×k matrix B. Small products take less time than copying a few structs,
+// so the serial route fills them in place and passes pointers.
 type product struct {
 	set     isa.Set
 	m, n, k int
 	a, b, c view
 	alpha   float64
 	keep    int       // 1 to add to C, 0 to overwrite it
-	part    blas.Uplo // the part of C to compute; for a triangle, B is Aᵀ
+	part    blas.Uplo // the part of C to compute; for a triangle, B is A
 	single  bool      // multiply in float32
 }
 
@@ -98,7 +98,7 @@ func (p *product) start(beta float64) bool {
 func (p *product) keepAt(k int) int { return min(1, p.keep+k) }
 
 // run computes the product on at most the given number of goroutines.
-func (p *product) run(workers int, ahead blas64.General) {
+func (p *product) run(workers int, ahead *blas64.General) {
 	if workers = p.usefulWorkers(workers); workers > 1 {
 		p.threaded(workers)
 	} else {
@@ -106,8 +106,9 @@ func (p *product) run(workers int, ahead blas64.General) {
 	}
 }
 
-func (p *product) serial(ahead blas64.General) {
-	f := newFetcher(ahead, p)
+func (p *product) serial(ahead *blas64.General) {
+	var f fetcher
+	f.start(ahead, p)
 	if p.suitsDots() {
 		p.dots(&f)
 	} else {

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/blas64"
 
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
@@ -92,7 +91,7 @@ func (p *product) pieces(g grid, partials []float64) []product {
 		if layer > 0 {
 			q.c, q.keep = view{partials[(layer-1)*p.m*p.n:], p.n, 1}, 0
 		}
-		q.a, q.b, q.c = q.a.from(i, k), q.b.from(k, j), q.c.from(i, j)
+		q.a, q.b, q.c = q.a.from(i, k), q.b.from(j, k), q.c.from(i, j)
 		if i == j && p.part != blas.All {
 			triangles = append(triangles, q)
 		} else {
@@ -117,7 +116,7 @@ func (p *product) threaded(workers int) {
 	var taken atomic.Int64
 	parallel.Do(min(workers, len(pieces)), func(int) {
 		for i := taken.Add(1); i <= int64(len(pieces)); i = taken.Add(1) {
-			pieces[i-1].serial(blas64.General{})
+			pieces[i-1].serial(nil)
 		}
 	})
 	if g.k > 1 {
