@@ -2,9 +2,9 @@ package blas
 
 import (
 	"sync"
-	"unsafe"
 
 	"github.com/goppca/goppca/internal/isa"
+	"github.com/goppca/goppca/internal/vec"
 )
 
 // panels is a block of A, or of B, as the outer-product kernels read it: in
@@ -29,11 +29,11 @@ func (s *panels) borrow(v *view, i, k int) {
 
 // pack moves n rows and k terms of s into buf, so that each term of a panel is
 // contiguous and follows the one before.
-func (s *panels) pack(set isa.Set, buf *buffer, n, k int) {
+func (s *panels) pack(set isa.Set, buf *[]float64, n, k int) {
 	src, lanes, width := view{s.data, s.lane, s.step}, set.Lanes(), tunings[set].panel
 	s.lane, s.step = 1, width
 	s.panel = roundUp(k, 16)*width + 8 // an odd number of cache lines
-	s.data = buf.take(((n-1)>>s.shift + 1) * s.panel)
+	s.data = vec.Aligned(buf, ((n-1)>>s.shift+1)*s.panel)
 	if s.narrow != 0 && n&(1<<s.shift-1) != 0 {
 		clear(s.data[n>>s.shift*s.panel:]) // stale bits might be slow denormals
 	}
@@ -56,21 +56,10 @@ func (s *panels) pack(set isa.Set, buf *buffer, n, k int) {
 	}
 }
 
-// A buffer is scratch memory that grows on demand.
-type buffer struct{ data []float64 }
-
-var buffers = sync.Pool{New: func() any { return new(buffer) }}
-
-// take returns n values of unspecified contents that start on a cache line.
-func (b *buffer) take(n int) []float64 {
-	if len(b.data) < n+8 {
-		b.data = make([]float64, n+8)
-	}
-	skip := -uintptr(unsafe.Pointer(&b.data[0])) % 64 / 8
-	return b.data[skip:][:n]
-}
-
 // A workspace holds the packed blocks of one goroutine.
-type workspace struct{ a, b buffer }
+type workspace struct{ a, b []float64 }
 
-var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+var (
+	workspaces  = sync.Pool{New: func() any { return new(workspace) }}
+	partialSums = sync.Pool{New: func() any { return new([]float64) }}
+)

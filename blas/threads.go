@@ -109,9 +109,9 @@ func (p *product) threaded(workers int) {
 	if p.part == blas.All {
 		g = p.rectangleGrid(workers)
 	}
-	buf := buffers.Get().(*buffer)
-	defer buffers.Put(buf)
-	partials := buf.take((g.k - 1) * p.m * p.n)
+	buf := partialSums.Get().(*[]float64)
+	defer partialSums.Put(buf)
+	partials := vec.Aligned(buf, (g.k-1)*p.m*p.n)
 	pieces := p.pieces(g, partials)
 	var taken atomic.Int64
 	parallel.Do(min(workers, len(pieces)), func(int) {

@@ -95,7 +95,6 @@ func (x x86) Label(name string) { x.c.Label(name) }
 func (x x86) Goto(label string) { x.c.JMP(operand.LabelRef(label)) }
 func (x x86) Move(dst, src Int) { x.c.MOVQ(x.int(src), x.int(dst)) }
 func (x x86) Prefetch(a Addr)   { x.c.PREFETCHT1(x.mem(a)) }
-func (x x86) Sqrt(dst, src Vec) { x.c.VSQRTPD(x.vec(src), x.vec(dst)) }
 func (x x86) Zero(dst Vec)      { x.c.VXORPD(x.vec(dst), x.vec(dst), x.vec(dst)) }
 
 func (x x86) Broadcast(dst Vec, a Addr)   { x.c.VBROADCASTSD(x.mem(a), x.vec(dst)) }
@@ -126,13 +125,19 @@ func (x x86) Calc(op Op, dst, src Int) {
 	case op == Shr:
 		x.c.SHRQ(operand.U8(n), d)
 	default:
-		map[Op]func(_, _ operand.Op){Add: x.c.ADDQ, Sub: x.c.SUBQ, And: x.c.ANDQ}[op](s, d)
+		map[Op]func(_, _ operand.Op){Add: x.c.ADDQ, Sub: x.c.SUBQ, And: x.c.ANDQ, Xor: x.c.XORQ}[op](s, d)
 	}
 }
 
+func (x x86) LoadUint(dst Reg, a Addr, bytes int) {
+	map[int]func(_, _ operand.Op){1: x.c.MOVBLZX, 4: x.c.MOVL}[bytes](x.mem(a), x86Regs[dst].As32())
+}
+
+func (x x86) StoreByte(a Addr, src Reg) { x.c.MOVB(x86Regs[src].As8(), x.mem(a)) }
+
 func (x x86) Arith(op Op, dst, a, b Vec) {
 	map[Op]func(...operand.Op){
-		Add: x.c.VADDPD, Sub: x.c.VSUBPD, Mul: x.c.VMULPD, Div: x.c.VDIVPD,
+		Add: x.c.VADDPD, Sub: x.c.VSUBPD, Mul: x.c.VMULPD, Div: x.c.VDIVPD, AddInt: x.c.VPADDQ,
 		MulAdd: x.c.VFMADD231PD, MulSub: x.c.VFNMADD231PD, MulAdd32: x.c.VFMADD231PS,
 	}[op](x.vec(b), x.vec(a), x.vec(dst))
 }
@@ -207,6 +212,15 @@ func (x avx512) Butterfly(stage, half int, dst, a, b Vec) {
 	x.c.VSHUFF64X2([]operand.U8{0x88, 0xdd}[half], x.vec(b), x.vec(a), x.vec(dst))
 }
 
+// ordered is the comparison that holds unless an operand is NaN.
+const ordered = operand.U8(7)
+
+func (x avx512) KeepNumbers(kept Reg, v, probe Vec) {
+	x.c.VCMPPD(ordered, x.vec(probe), x.vec(probe), reg.K7)
+	x.c.VMOVAPD_Z(x.vec(v), reg.K7, x.vec(v))
+	x.c.KMOVB(reg.K7, x86Regs[kept].As32())
+}
+
 // avx2 has no mask registers and no vectors to spare, so its masks live in the frame.
 type avx2 struct {
 	x86
@@ -242,6 +256,12 @@ func (x avx2) Store(a Addr, src Vec, k Mask) {
 		x.c.VMOVUPD(x.mask(k.id), t)
 		x.c.VMASKMOVPD(x.vec(src), t, x.mem(a))
 	})
+}
+
+func (x avx2) KeepNumbers(kept Reg, v, probe Vec) {
+	x.c.VCMPPD(ordered, x.vec(probe), x.vec(probe), x.vec(probe))
+	x.c.VANDPD(x.vec(probe), x.vec(v), x.vec(v))
+	x.c.VMOVMSKPD(x.vec(probe), x86Regs[kept].As32())
 }
 
 func (x avx2) Butterfly(stage, half int, dst, a, b Vec) {

@@ -98,13 +98,18 @@ func (n neon) Calc(op Op, dst, src Int) {
 	if op == Mul {
 		n.emit("MUL %s, %s", n.reg(src, "R15"), d)
 	} else {
-		n.emit("%s %s, %s", map[Op]string{Add: "ADD", Sub: "SUB", And: "AND", Shl: "LSL", Shr: "LSR"}[op], n.source(src), d)
+		n.emit("%s %s, %s", map[Op]string{Add: "ADD", Sub: "SUB", And: "AND", Xor: "EOR", Shl: "LSL", Shr: "LSR"}[op], n.source(src), d)
 	}
 	if a, ok := dst.(Addr); ok {
 		n.emit("MOVD %s, %s", d, n.mem(a))
 	}
 }
 
+func (n neon) LoadUint(dst Reg, a Addr, bytes int) {
+	n.emit("%s %s, R%d", map[int]string{1: "MOVBU", 4: "MOVWU"}[bytes], n.mem(a), dst)
+}
+
+func (n neon) StoreByte(a Addr, src Reg) { n.emit("MOVB R%d, %s", src, n.mem(a)) }
 func (n neon) SetMask(id int, count Reg) { n.emit("MOVD R%d, R%d", count, 20+id) }
 func (n neon) Prefetch(a Addr)           { n.emit("PRFM %s, PLDL2KEEP", n.mem(a)) }
 func (n neon) Zero(dst Vec)              { n.emit("VEOR V%[1]d.B16, V%[1]d.B16, V%[1]d.B16", dst) }
@@ -140,6 +145,8 @@ func (n neon) Arith(op Op, dst, a, b Vec) {
 	switch op {
 	case MulAdd:
 		n.emit("VFMLA V%d.D2, V%d.D2, V%d.D2", b, a, dst)
+	case AddInt:
+		n.emit("VADD V%d.D2, V%d.D2, V%d.D2", b, a, dst)
 	case MulSub:
 		n.emit("VFMLS V%d.D2, V%d.D2, V%d.D2", b, a, dst)
 	case MulAdd32:
@@ -151,8 +158,13 @@ func (n neon) Arith(op Op, dst, a, b Vec) {
 	}
 }
 
-func (n neon) Sqrt(dst, src Vec) {
-	n.word(fmt.Sprintf("fsqrt v%d.2d, v%d.2d", dst, src), 0x6ee1f800, dst, src, 0)
+func (n neon) KeepNumbers(kept Reg, x, probe Vec) {
+	n.word(fmt.Sprintf("fcmeq v%[1]d.2d, v%[1]d.2d, v%[1]d.2d", probe), 0x4e60e400, probe, probe, probe)
+	n.emit("VAND V%d.B16, V%[2]d.B16, V%[2]d.B16", probe, x)
+	n.emit("VMOV V%d.D[0], R%d", probe, kept)
+	n.emit("VMOV V%d.D[1], R14", probe)
+	n.emit("AND $1, R%d", kept)
+	n.emit("SUB R14<<1, R%[1]d, R%[1]d", kept)
 }
 
 func (n neon) Butterfly(_, half int, dst, a, b Vec) {

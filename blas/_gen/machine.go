@@ -49,11 +49,13 @@ const (
 	Sub
 	Mul
 	And
+	Xor
 	Shl
 	Shr
 	Div
 	MulAdd   // dst += a·b
 	MulSub   // dst −= a·b
+	AddInt   // on int64 lanes
 	MulAdd32 // dst += a·b on float32 lanes
 )
 
@@ -78,7 +80,9 @@ type target interface {
 	Return()
 
 	Move(dst, src Int)
-	Calc(op Op, dst, src Int) // dst = dst op src
+	Calc(op Op, dst, src Int)            // dst = dst op src
+	LoadUint(dst Reg, a Addr, bytes int) // of 1 or 4 bytes
+	StoreByte(a Addr, src Reg)
 
 	// SetMask makes mask register id select count lanes, from 1 to all.
 	SetMask(id int, count Reg)
@@ -89,7 +93,10 @@ type target interface {
 	Store(a Addr, src Vec, k Mask)
 	Broadcast(dst Vec, a Addr)
 	Arith(op Op, dst, a, b Vec)
-	Sqrt(dst, src Vec)
+
+	// KeepNumbers zeroes the lanes of x in which probe is NaN, and sets a bit of
+	// kept for each other lane. It overwrites probe.
+	KeepNumbers(kept Reg, x, probe Vec)
 
 	// Butterfly gives the low (half 0) or high (half 1) result of the given
 	// stage of a transposition, which has log₂(lanes) stages.
@@ -172,6 +179,13 @@ func (m *machine) splat(a Addr) Vec {
 	v := m.vec()
 	m.Broadcast(v, a)
 	return v
+}
+
+// constant returns a new vector register with the given bits in every lane. It
+// borrows the argument set, which is free once a body has been chosen.
+func (m *machine) constant(bits uint64) Vec {
+	m.scope(func() { m.Move(m.arg("set"), m.reg(Imm(bits))) })
+	return m.splat(m.arg("set"))
 }
 
 // tail returns the mask of the last vector of a run of n > 0 values.

@@ -152,10 +152,15 @@ func dot(m *machine) {
 			m.Arith(MulAdd, acc[j], xs[j], ys[j])
 		}
 	})
-	m.Arith(Add, acc[0], acc[0], acc[1])
-	m.Arith(Add, acc[2], acc[2], acc[3])
-	m.Arith(Add, acc[0], acc[0], acc[2])
-	m.addSums(at(m.reg(m.arg("sum")), 0), acc[:1])
+	m.addTotal(at(m.reg(m.arg("sum")), 0), acc)
+}
+
+// addTotal adds all the lanes of four vectors to the value at a.
+func (m *machine) addTotal(a Addr, vs []Vec) {
+	m.Arith(Add, vs[0], vs[0], vs[1])
+	m.Arith(Add, vs[2], vs[2], vs[3])
+	m.Arith(Add, vs[0], vs[0], vs[2])
+	m.addSums(a, vs[:1])
 }
 
 func axpy(m *machine) {

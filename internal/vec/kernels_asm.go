@@ -52,3 +52,44 @@ func mulVecKernel(set isa.Set, rows, n int, y, a *float64, lda int, x *float64)
 //
 //go:noescape
 func symMulVecKernel(set isa.Set, n int, y, a *float64, lda int, x *float64)
+
+// centreMaskedKernel is CentreMasked for one row. It writes ⌈n/8⌉ bytes of the mask.
+//
+//go:noescape
+func centreMaskedKernel(set isa.Set, n int, dst, src, shift, scale, norm *float64, mask *uint64)
+
+// listBitsKernel lists the set bits of the first n bytes of mask xor flip, given the
+// positions and the count of the bits of each byte. It writes up to 8 entries too many.
+//
+//go:noescape
+func listBitsKernel(set isa.Set, n int, mask *uint64, flip int, positions *[256][8]int32, counts *[256]uint8, list *int32)
+
+// gatherKernel is Gather for one row of n columns. It sets stray instead if the
+// list leaves the table's rows.
+//
+//go:noescape
+func gatherKernel(set isa.Set, n int, a, table *float64, ld, rows int, list *int32, count int, coef float64, stray *int)
+
+// scatterKernel is the transpose of gatherKernel.
+//
+//go:noescape
+func scatterKernel(set isa.Set, n int, a, table *float64, ld, rows int, list *int32, count int, coef float64, stray *int)
+
+// transposeKernel writes the transpose of the rows×n matrix src to dst.
+//
+//go:noescape
+func transposeKernel(set isa.Set, rows, n int, dst *float64, ldd int, src *float64, lds int)
+
+// factorKernel works on one system in each lane, so each entry is a vector. It factors
+// the first k+1 rows of packed as LDLᵀ, and writes L⁻¹ to inverse, whose rows lie ld
+// apart, D to pivots and D⁻¹ to reciprocals. t is scratch. Each output has room for
+// three more entries, and inverse for three more rows.
+//
+//go:noescape
+func factorKernel(set isa.Set, k int, packed, inverse *float64, ld int, pivots, reciprocals, t *float64)
+
+// invertKernel follows factorKernel. It overwrites the first k rows of packed, and three
+// more entries, with the sum of mᵀm/d over the first terms rows m of inverse.
+//
+//go:noescape
+func invertKernel(set isa.Set, k, terms int, packed, inverse *float64, ld int, reciprocals, t *float64)

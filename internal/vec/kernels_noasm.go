@@ -41,3 +41,31 @@ func mulVecKernel(set isa.Set, rows, n int, y, a *float64, lda int, x *float64) 
 func symMulVecKernel(set isa.Set, n int, y, a *float64, lda int, x *float64) {
 	panic("vec: built without assembly")
 }
+
+func centreMaskedKernel(set isa.Set, n int, dst, src, shift, scale, norm *float64, mask *uint64) {
+	panic("vec: built without assembly")
+}
+
+func listBitsKernel(set isa.Set, n int, mask *uint64, flip int, positions *[256][8]int32, counts *[256]uint8, list *int32) {
+	panic("vec: built without assembly")
+}
+
+func gatherKernel(set isa.Set, n int, a, table *float64, ld, rows int, list *int32, count int, coef float64, stray *int) {
+	panic("vec: built without assembly")
+}
+
+func scatterKernel(set isa.Set, n int, a, table *float64, ld, rows int, list *int32, count int, coef float64, stray *int) {
+	panic("vec: built without assembly")
+}
+
+func transposeKernel(set isa.Set, rows, n int, dst *float64, ldd int, src *float64, lds int) {
+	panic("vec: built without assembly")
+}
+
+func factorKernel(set isa.Set, k int, packed, inverse *float64, ld int, pivots, reciprocals, t *float64) {
+	panic("vec: built without assembly")
+}
+
+func invertKernel(set isa.Set, k, terms int, packed, inverse *float64, ld int, reciprocals, t *float64) {
+	panic("vec: built without assembly")
+}

@@ -4,6 +4,7 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/isa"
 )
 
 // Packed returns the length of a packed symmetric k×k matrix, which holds entry
@@ -27,6 +28,45 @@ const (
 // reported as it is, and spoils the results of that row alone. *work is scratch
 // space that grows as needed.
 func SolvePacked(a, x, pivots blas64.General, want Want, work *[]float64) {
+	set, k := isa.Current(), x.Cols
+	if set == isa.None || k == 0 || a.Rows == 0 {
+		solveRows(a, x, pivots, want, work)
+		return
+	}
+	// Each lane takes one system, so an entry is a row of the workspace. With −b
+	// as a last row of A, the last row of L⁻¹ is x, and it adds xxᵀ to the inverse.
+	const spare = 3 // entries that the kernels may overrun
+	lanes, size, side := set.Lanes(), Packed(k), (k+1+spare)|1
+	all := Aligned(work, (Packed(k+1)+spare+side*(side+3))*lanes)
+	take := func(entries int) (part []float64) {
+		part, all = all[:entries*lanes], all[entries*lanes:]
+		return part
+	}
+	packed, inverse, d, reciprocals, t := take(Packed(k+1)+spare), take(side*side), take(side), take(side), take(side)
+	b, solution := packed[size*lanes:][:k*lanes], inverse[k*side*lanes:]
+	for i := 0; i < a.Rows; i += lanes {
+		rows := min(lanes, a.Rows-i)
+		transposeKernel(set, rows, size, &packed[0], lanes, firstRows(&a, i, rows, size), a.Stride)
+		transposeKernel(set, rows, k, &b[0], lanes, firstRows(&x, i, rows, k), x.Stride)
+		Scale(b, -1)
+		factorKernel(set, k, &packed[0], &inverse[0], side*lanes, &d[0], &reciprocals[0], &t[0])
+		transposeKernel(set, k, rows, firstRows(&x, i, rows, k), x.Stride, &solution[0], lanes)
+		transposeKernel(set, k, rows, firstRows(&pivots, i, rows, k), pivots.Stride, &d[0], lanes)
+		if want == WantNothing {
+			continue
+		}
+		terms := k
+		if want == WantMoment {
+			terms++
+			copy(reciprocals[k*lanes:], inverse[k*(side+1)*lanes:][:lanes]) // a diagonal entry, 1
+		}
+		invertKernel(set, k, terms, &packed[0], &inverse[0], side*lanes, &reciprocals[0], &t[0])
+		transposeKernel(set, size, rows, firstRows(&a, i, rows, size), a.Stride, &packed[0], lanes)
+	}
+}
+
+// solveRows is SolvePacked in plain Go.
+func solveRows(a, x, pivots blas64.General, want Want, work *[]float64) {
 	k := x.Cols
 	t := dense.Reuse(work, 1, k).Data
 	for r := range a.Rows {

@@ -5,6 +5,8 @@
 package vec
 
 import (
+	"unsafe"
+
 	"gonum.org/v1/gonum/blas/blas64"
 
 	"github.com/goppca/goppca/internal/isa"
@@ -32,6 +34,18 @@ func batch(a *blas64.General, i int) int {
 		return rows
 	}
 	return max(8, callLimit/a.Cols&^7)
+}
+
+// Aligned returns n values of unspecified contents that start on a cache line,
+// where vector loads and stores are fastest. It takes them from *buf, which it
+// replaces when too small.
+func Aligned(buf *[]float64, n int) []float64 {
+	const line = 8
+	if cap(*buf) < n+line {
+		*buf = make([]float64, n+line)
+	}
+	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(*buf))) / 8 % line)
+	return (*buf)[skip : skip+n]
 }
 
 // Dot returns Σ x[i]·y[i].
