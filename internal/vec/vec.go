@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/blas/blas64"
 
+	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/isa"
 )
 
@@ -90,5 +91,19 @@ func Scale(x []float64, alpha float64) {
 	}
 	for i := 0; i < len(x); i += callLimit {
 		scaleKernel(set, min(callLimit, len(x)-i), &x[i], alpha)
+	}
+}
+
+// Transpose is dense.Transpose, vectorised.
+func Transpose(dst, src blas64.General) {
+	set := isa.Current()
+	if set == isa.None || src.Cols == 0 {
+		dense.Transpose(dst, src)
+		return
+	}
+	for i, rows := 0, 0; i < src.Rows; i += rows {
+		rows = batch(&src, i)
+		to := first(dst.Data[i:], (src.Cols-1)*dst.Stride+rows)
+		transposeKernel(set, rows, src.Cols, to, dst.Stride, firstRows(&src, i, rows, src.Cols), src.Stride)
 	}
 }

@@ -196,3 +196,13 @@ func TestArgumentsStayOnTheStack(t *testing.T) {
 		}))
 	})
 }
+
+func TestTranspose(t *testing.T) {
+	eachShape(t, func(t *testing.T, ar *isatest.Arena, a blas64.General) {
+		dst := ar.Matrix(a.Cols, a.Rows, 1)
+		want := slices.Clone(dst.Data)
+		eachEntry(a, func(i, j int, v float64) { want[j*dst.Stride+i] = v })
+		vec.Transpose(dst, a)
+		isatest.Same(t, want, dst.Data, a.Rows, a.Cols)
+	})
+}
