@@ -55,13 +55,7 @@ func Wrap(x mat.Matrix, weights []float64, origin int) Chunk {
 		c.other, c.transposed = x, false
 	}
 	if slices.Contains(weights, 0) {
-		c.index, c.Weights = []int{}, nil
-		for i, w := range weights {
-			if w != 0 {
-				c.index, c.Weights = append(c.index, i), append(c.Weights, w)
-			}
-		}
-		c.N = len(c.index)
+		return c.Filter(func(i int) bool { return weights[i] != 0 })
 	}
 	return c
 }
@@ -159,23 +153,27 @@ func (c Chunk) copyRow(dst []float64, i, j0 int) {
 	}
 }
 
-// Filled returns src with fill[j] in place of each NaN in column j.
-func Filled(src Source, fill []float64) Source {
-	if c, ok := src.(Chunk); ok {
-		c.fill = fill
+// Of returns the rows of a as a chunk.
+func Of(a blas64.General) Chunk { return Chunk{N: a.Rows, D: a.Cols, raw: a} }
+
+// Storage returns the matrix behind c, if it is known, and whether it holds an
+// observation, not a feature, in each row.
+func (c Chunk) Storage() (a blas64.General, byRows bool) { return c.raw, !c.transposed }
+
+// Filter returns the rows i for which keep(i) is true.
+func (c Chunk) Filter(keep func(i int) bool) Chunk {
+	kept := c
+	kept.index, kept.Weights = []int{}, nil
+	for i := range c.N {
+		if !keep(i) {
+			continue
+		}
+		if kept.index = append(kept.index, c.stored(i)); c.Weights != nil {
+			kept.Weights = append(kept.Weights, c.Weights[i])
+		}
+	}
+	if kept.N = len(kept.index); kept.N == c.N {
 		return c
 	}
-	return filled{src, fill}
-}
-
-type filled struct {
-	Source
-	fill []float64
-}
-
-func (s filled) Each(ctx context.Context, f func(Chunk) error) error {
-	return s.Source.Each(ctx, func(c Chunk) error {
-		c.fill = s.fill
-		return f(c)
-	})
+	return kept
 }

@@ -1,0 +1,139 @@
+package ppca
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
+)
+
+// principalAxes are the classical view of one component: the principal axes of
+// WWᵀ, in the model's scale.
+type principalAxes struct {
+	vectors   blas64.General // k×d, orthonormal
+	variances []float64      // of the density, along each
+	total     float64        // variance of the density
+
+	encoder blas64.General // from whitened rows to scores
+	decoder blas64.General // from [scores 1] to rows
+}
+
+// Axes returns the principal axes as the orthonormal columns of a d×k matrix.
+// After a fit with Options.Scale they, the eigenvalues and the scores refer to
+// the standardised features.
+func (m *Model) Axes() *mat.Dense { return transposedDense(m.axes()[0].vectors) }
+
+// Eigenvalues returns the model's variance along each of the k axes. For PPCA
+// of complete data these are the leading eigenvalues of the covariance.
+func (m *Model) Eigenvalues() []float64 { return slices.Clone(m.axes()[0].variances) }
+
+// ExplainedVariance returns each eigenvalue as a share of the total variance.
+func (m *Model) ExplainedVariance() []float64 {
+	a := m.axes()[0]
+	return floats.ScaleTo(make([]float64, m.k), 1/a.total, a.variances)
+}
+
+func (m *Model) findAxes() []principalAxes {
+	scale := m.scale
+	if scale == nil {
+		scale = slices.Repeat([]float64{1}, m.d)
+	}
+	var all []principalAxes
+	for _, c := range m.params.Components {
+		a := principalAxes{decoder: dense.New(m.k+1, m.d)}
+		var lengths []float64
+		a.vectors, lengths = m.orthonormalise(lingauss.Scaled(c.W, lingauss.Reciprocals(scale)))
+
+		sd := lingauss.Roots(c.Noise)
+		floats.Div(sd, scale)
+		a.encoder = lingauss.Scaled(a.vectors, sd)
+		a.total = vec.Dot(sd, sd) + vec.Dot(lengths, lengths)
+		for i, length := range lengths {
+			a.variances = append(a.variances, length*length+vec.Dot(dense.Row(a.encoder, i), dense.Row(a.encoder, i)))
+			floats.MulTo(dense.Row(a.decoder, i), dense.Row(a.vectors, i), scale)
+		}
+		copy(dense.Row(a.decoder, m.k), c.Mean)
+		all = append(all, a)
+	}
+	return all
+}
+
+// orthonormalise returns the right singular vectors and the singular values of
+// w, which it overwrites. Rows that are orthogonal and in order already keep
+// their directions, so that among tied variances each axis is its own loading's.
+func (m *Model) orthonormalise(w blas64.General) (vectors blas64.General, lengths []float64) {
+	be := m.backend.WithWorkers(m.workers)
+	gram := dense.New(m.k, m.k)
+	be.Gemm(blas.NoTrans, blas.Trans, 1, w, w, 0, gram)
+	lengths = make([]float64, m.k)
+	canonical := true
+	for i := range lengths {
+		lengths[i] = math.Sqrt(dense.Row(gram, i)[i])
+		for j, dot := range dense.Row(gram, i)[:i] {
+			canonical = canonical && math.Abs(dot) <= 1e-12*lengths[i]*lengths[j] && lengths[i] <= lengths[j]*(1+1e-12)
+		}
+	}
+
+	if canonical {
+		vectors = w
+		for i, length := range lengths {
+			if length > 0 {
+				floats.Scale(1/length, dense.Row(w, i))
+			} else {
+				complete(w, i)
+			}
+		}
+	} else {
+		vectors = dense.New(m.k, m.d)
+		if err := be.SVD(context.Background(), w, lengths, vectors); err != nil {
+			panic(err) // w is finite, so the backend is broken
+		}
+	}
+	for i := range m.k {
+		floats.Scale(orientation(dense.Row(vectors, i), nil), dense.Row(vectors, i))
+	}
+	return vectors, lengths
+}
+
+// complete sets row i of a to a unit vector orthogonal to the orthonormal rows
+// above it.
+func complete(a blas64.General, i int) {
+	covered := make([]float64, a.Cols)
+	for l := range i {
+		for j, x := range dense.Row(a, l) {
+			covered[j] += x * x
+		}
+	}
+	row := dense.Row(a, i)
+	clear(row)
+	row[floats.MinIdx(covered)] = 1
+	for range 2 {
+		for l := range i {
+			vec.Axpy(row, -vec.Dot(row, dense.Row(a, l)), dense.Row(a, l))
+		}
+	}
+	floats.Scale(1/floats.Norm(row, 2), row)
+}
+
+// orientation returns the sign that makes the largest entry of axis/units
+// positive. Nil units mean ones. Of entries equal but for rounding, the first counts.
+func orientation(axis, units []float64) float64 {
+	sign, largest := 1.0, 0.0
+	for j, x := range axis {
+		if units != nil {
+			x /= units[j]
+		}
+		if math.Abs(x) > largest {
+			sign, largest = math.Copysign(1, x), math.Abs(x)*(1+1e-9)
+		}
+	}
+	return sign
+}

@@ -1,0 +1,118 @@
+package ppca
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/spectrum"
+)
+
+// FitCovariance is [Fit] for n complete rows known only by their mean, where nil
+// means zeros, and their covariance. The covariance is taken to have the divisor
+// n: multiply one with the divisor n−1 by (n−1)/n. It must be finite and
+// positive semidefinite. Options.Weights and Options.Groups do not apply.
+func FitCovariance(ctx context.Context, cov mat.Symmetric, mean []float64, n float64, k int, opt *Options) (_ *Model, err error) {
+	defer guard(&err)
+	d, _, err := dimsOf(cov)
+	if err != nil {
+		return nil, err
+	}
+	f, err := newFitter(d, k, opt)
+	if err != nil {
+		return nil, err
+	}
+	if mean = slices.Clone(mean); mean == nil {
+		mean = make([]float64, d)
+	}
+	sym := mat.NewSymDense(d, nil)
+	sym.CopySym(cov)
+	switch {
+	case f.Weights != nil || f.Groups > 1:
+		return nil, fmt.Errorf("ppca: row weights and mixtures need the rows, not their covariance")
+	case !(n > 0 && n <= 1<<53):
+		return nil, fmt.Errorf("ppca: the number of rows is %g: it must be positive and finite", n)
+	case len(mean) != d:
+		return nil, fmt.Errorf("ppca: the mean has %d values for %d features", len(mean), d)
+	}
+	if err := checkRange("the mean", mean); err != nil {
+		return nil, fmt.Errorf("ppca: %w", err)
+	}
+	if at := slices.IndexFunc(sym.RawSymmetric().Data, func(x float64) bool { return !(math.Abs(x) <= rows.Largest*rows.Largest) }); at >= 0 {
+		return nil, fmt.Errorf("ppca: row %d, column %d of the covariance is %g", at/d, at%d, sym.At(at/d, at%d))
+	}
+	return f.fitCovariance(ctx, sym.RawSymmetric(), mean, n)
+}
+
+func (f *fitter) fitCovariance(ctx context.Context, cov blas64.Symmetric, mean []float64, n float64) (*Model, error) {
+	settings := f.spectrumSettings()
+	closed := f.Noise == Isotropic && f.Method < MethodEM
+	if !closed {
+		settings.K, settings.Scale = f.d-1, true
+	}
+	s, err := spectrum.OfCovariance(ctx, cov, settings)
+	if err != nil {
+		return nil, err
+	}
+	s.Rows, s.Weight, s.Mean = int(math.Ceil(n)), n, mean
+	if closed {
+		return f.fromSpectrum(s)
+	}
+
+	// EM reads rows, so it gets the pairs ±row of a square root of the covariance.
+	root := squareRoot(s)
+	points := mat.NewDense(2*max(root.Rows, 1), f.d, nil)
+	for i := range root.Rows {
+		floats.ScaleTo(points.RawRowView(2*i), math.Sqrt(float64(root.Rows)), dense.Row(root, i))
+		floats.ScaleTo(points.RawRowView(2*i+1), -1, points.RawRowView(2*i))
+	}
+	f.data, f.unit = rows.Wrap(points, nil, 0), n/float64(points.RawMatrix().Rows)
+	if f.Start != nil {
+		f.Start = f.Start.centredOn(make([]float64, f.d))
+	}
+	m, err := f.fit(ctx)
+	if err != nil {
+		return nil, err
+	}
+	m = m.centredOn(mean)
+	m.summary.Rows = s.Rows
+	return m, nil
+}
+
+// squareRoot returns R with RᵀR the covariance, from a scaled spectrum that
+// leaves out at most one eigenpair.
+func squareRoot(s *spectrum.Result) blas64.General {
+	d := len(s.Variances)
+	root, values := dense.New(s.Rank, d), s.Values
+	dense.Copy(root, s.Vectors)
+	if s.Rank > len(values) {
+		complete(root, d-1)
+		values = append(values, s.Residual)
+	}
+	for i, value := range values {
+		floats.Scale(math.Sqrt(value), dense.Row(root, i))
+	}
+	for j, variance := range s.Variances {
+		if variance == 0 {
+			s.Scale[j] = 0
+		}
+	}
+	return lingauss.Scaled(root, s.Scale)
+}
+
+// centredOn returns the one-group m with another mean.
+func (m *Model) centredOn(mean []float64) *Model {
+	c := m.params.Components[0]
+	c.Mean = mean
+	moved := *m
+	moved.params = lingauss.Single(c)
+	return moved.Using(m.backend, m.workers)
+}

@@ -1,0 +1,53 @@
+package ppca
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/goppca/goppca/ppca/internal/rows"
+)
+
+// ErrDegenerate is wrapped by the error of a fit whose likelihood has no
+// maximum, because k dimensions explain the data exactly.
+var ErrDegenerate = errors.New("ppca: no residual variance")
+
+// ErrMissing is wrapped by the error of a closed-form method on data with holes.
+var ErrMissing = errors.New("ppca: the data has missing values")
+
+// A CellError reports a value that is infinite, or so large that its square
+// overflows. Its fields are Row, Column and Value.
+type CellError = rows.CellError
+
+// A ColumnError reports a feature that cannot be fitted.
+type ColumnError struct {
+	Column int    // counted from 0
+	Cause  string // a predicate, such as "has no observed value"
+}
+
+func (e *ColumnError) Error() string { return fmt.Sprintf("ppca: column %d %s", e.Column, e.Cause) }
+
+func degenerate(rank, k int) error {
+	if rank == 0 {
+		return fmt.Errorf("%w: the centred data has rank 0 (all rows are the same), so no k works", ErrDegenerate)
+	}
+	return fmt.Errorf("%w at k = %d: the centred data has rank %d, so the largest k that works is %d", ErrDegenerate, k, rank, rank-1)
+}
+
+func unbounded(k int) error {
+	if k == 0 {
+		return degenerate(0, 0)
+	}
+	return fmt.Errorf("%w: k = %d fits the observed cells exactly, so the noise variance heads to 0 and the likelihood is unbounded; use a smaller k", ErrDegenerate, k)
+}
+
+// guard, when deferred, turns a panic into an error. Panics come from what the
+// caller supplies: a matrix, a backend or a callback.
+func guard(err *error) {
+	switch r := recover().(type) {
+	case nil:
+	case error:
+		*err = fmt.Errorf("ppca: panic: %w", r)
+	default:
+		*err = fmt.Errorf("ppca: panic: %v", r)
+	}
+}

@@ -1,0 +1,149 @@
+package ppca
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/spectrum"
+)
+
+// Fit returns the maximum-likelihood model of the n×d matrix x with k latent
+// dimensions. On complete data the PPCA maximum is
+//
+//	σ² = (λₖ₊₁ + … + λ_d) / (d − k),   W = V·(Λ − σ²I)^½
+//
+// for the leading eigenpairs Λ, V of the covariance. Otherwise it is found by EM.
+//
+// Fit fails with a [*CellError] on ±Inf, a [*ColumnError] on a feature that is
+// never observed, [ErrDegenerate] if k dimensions leave no residual, [ErrMissing]
+// if a closed-form method meets a hole, and ctx's error if ctx ends first.
+func Fit(ctx context.Context, x mat.Matrix, k int, opt *Options) (_ *Model, err error) {
+	defer guard(&err)
+	n, d, err := dimsOf(x)
+	if err != nil {
+		return nil, err
+	}
+	f, err := newFitter(d, k, opt)
+	if err != nil {
+		return nil, err
+	}
+	weights, unit, err := normaliseWeights(f.Weights, n)
+	if err != nil {
+		return nil, err
+	}
+	f.data, f.unit = rows.Wrap(x, weights, 0), unit
+	return f.fit(ctx)
+}
+
+// A fitter is one fit in progress.
+type fitter struct {
+	Options // resolved
+	d, k    int
+	data    rows.Source
+	unit    float64           // the caller's weight of a row that has weight 1 in data
+	columns *lingauss.Columns // nil until describe
+}
+
+func newFitter(d, k int, opt *Options) (*fitter, error) {
+	o, err := opt.resolved()
+	if err != nil {
+		return nil, err
+	}
+	if k < 0 || k >= d {
+		return nil, fmt.Errorf("ppca: k is %d, but must satisfy 0 ≤ k < d, and d is %d", k, d)
+	}
+	if s := o.Start; s != nil && (s.d != d || s.k != k || s.Groups() != o.Groups) {
+		return nil, fmt.Errorf("ppca: Start has d = %d, k = %d and %d groups, but the fit has d = %d, k = %d and %d", s.d, s.k, s.Groups(), d, k, o.Groups)
+	}
+	return &fitter{Options: o, d: d, k: k, unit: 1}, nil
+}
+
+func (f *fitter) fit(ctx context.Context) (*Model, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	closed := f.Groups == 1 && f.Noise == Isotropic && (f.Method == MethodAuto || f.Method.closedForm())
+	if closed {
+		if m, err := f.closedForm(ctx, f.data); !errors.Is(err, spectrum.ErrMissing) {
+			return m, err
+		}
+	}
+	if err := f.describe(ctx); err != nil {
+		return nil, err
+	}
+	switch {
+	case closed && !f.holes():
+		return f.closedForm(ctx, rows.WithoutEmpty(f.data))
+	case f.Method.closedForm():
+		return nil, fmt.Errorf("%w (%d cells), and method %v needs complete data: use method auto or em", ErrMissing, f.columns.Missing, f.Method)
+	case f.Groups > 1:
+		return f.fitMixture(ctx)
+	case f.Noise == Diagonal:
+		return f.fitFactors(ctx)
+	}
+	return f.fitEM(ctx)
+}
+
+// describe sets f.columns, and refuses data that EM cannot take.
+func (f *fitter) describe(ctx context.Context) (err error) {
+	if f.columns, err = lingauss.Describe(ctx, f.data, f.Workers); err != nil {
+		return err
+	}
+	if f.columns.Rows == 0 {
+		return spectrum.ErrEmpty
+	}
+	if j := slices.Index(f.columns.Seen, 0); j >= 0 {
+		return &ColumnError{j, "has no observed value"}
+	}
+	if size := float64(f.d) * float64(f.k+1) * float64(f.k+2) / 2; f.holes() && size > lingauss.MaxTable {
+		return fmt.Errorf("ppca: with missing values, d(k+1)(k+2)/2 may be at most %d, and it is %.0f: use a smaller k", lingauss.MaxTable, size)
+	}
+	return nil
+}
+
+// holes reports whether a row that is not empty has a hole.
+func (f *fitter) holes() bool { return f.columns.Missing > f.columns.Empty*f.d }
+
+func dimsOf(x mat.Matrix) (n, d int, err error) {
+	if x == nil {
+		return 0, 0, errors.New("ppca: the matrix is nil")
+	}
+	if n, d = x.Dims(); n == 0 || d == 0 {
+		return 0, 0, errors.New("ppca: the matrix is empty")
+	}
+	return n, d, nil
+}
+
+// normaliseWeights checks the weights and returns them divided by unit, a power
+// of two that keeps weighted sums in range.
+func normaliseWeights(weights []float64, n int) (_ []float64, unit float64, err error) {
+	if weights == nil {
+		return nil, 1, nil
+	}
+	if len(weights) != n {
+		return nil, 0, fmt.Errorf("ppca: there are %d weights for %d rows", len(weights), n)
+	}
+	for i, w := range weights {
+		if !(w >= 0 && w <= math.MaxFloat64) {
+			return nil, 0, fmt.Errorf("ppca: the weight of row %d is %g: it must be finite and not negative", i, w)
+		}
+	}
+	_, exponent := math.Frexp(floats.Max(weights))
+	if -8 < exponent && exponent < 16 {
+		return weights, 1, nil
+	}
+	unit = math.Ldexp(1, exponent-1)
+	scaled := make([]float64, n)
+	for i, w := range weights {
+		scaled[i] = w / unit
+	}
+	return scaled, unit, nil
+}

@@ -1,0 +1,151 @@
+package ppca
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/parallel"
+)
+
+// Options control a fit. Nil, and each zero field, mean the default.
+type Options struct {
+	Method Method
+	Noise  Noise
+
+	// Groups is the number of components in a mixture. 0 means 1.
+	Groups int
+
+	// Backend does the linear algebra. Nil means backend.Default().
+	Backend backend.Backend
+
+	// Scale fits the standardised features. The model still takes and gives the
+	// input's units. A constant feature is left as it is.
+	Scale bool
+
+	// Weights has one finite, non-negative value for each row, and counts as
+	// that many copies of it. Nil means ones.
+	Weights []float64
+
+	// Tol is how far below the maximum an iterative fit may stop, in
+	// log-likelihood per observed cell. 0 means 1e-6.
+	Tol float64
+
+	// MaxIter is the most iterations to take, after which the fit returns its
+	// best model with Summary().Converged false. 0 means 2000.
+	MaxIter int
+
+	// Workers is the most goroutines to use. 0 means GOMAXPROCS.
+	Workers int
+
+	// Seed is the only source of randomness.
+	Seed uint64
+
+	// Start is where an iterative fit begins. It must have the fit's shape.
+	Start *Model
+
+	// Progress is called after each iteration, on the goroutine that called Fit.
+	Progress func(Progress)
+}
+
+// Progress is the state of an iterative fit.
+type Progress struct {
+	Iteration     int     // counted from 1
+	LogLikelihood float64 // the best so far, summed over the rows
+}
+
+// A Method is a way to the maximum of the likelihood.
+type Method int
+
+// The methods. SVD, Gram and Krylov give the closed form, which needs complete
+// data, isotropic noise and one group.
+const (
+	MethodAuto       Method = iota // the cheapest method that is accurate
+	MethodSVD                      // singular value decomposition of the centred data
+	MethodGram                     // eigenpairs of the Gram matrix of the smaller side
+	MethodKrylov                   // block Lanczos
+	MethodEM                       // parameter-expanded, extrapolated EM
+	MethodTextbookEM               // EM with no acceleration, for comparison
+)
+
+var methodNames = []string{"auto", "svd", "gram", "krylov", "em", "textbook-em"}
+
+func (m Method) String() string { return nameOf("Method", methodNames, int(m)) }
+
+// MarshalText gives the method's name.
+func (m Method) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+// UnmarshalText takes auto, svd, gram, krylov, em or textbook-em.
+func (m *Method) UnmarshalText(text []byte) error { return parseName(m, "method", methodNames, text) }
+
+func (m Method) closedForm() bool { return m == MethodSVD || m == MethodGram || m == MethodKrylov }
+
+// Noise says how the noise variance may differ between features.
+type Noise int
+
+// The noise models.
+const (
+	Isotropic Noise = iota // one variance for all features: PPCA
+	Diagonal               // a variance for each feature: factor analysis
+)
+
+var noiseNames = []string{"isotropic", "diagonal"}
+
+func (n Noise) String() string { return nameOf("Noise", noiseNames, int(n)) }
+
+// MarshalText gives the noise model's name.
+func (n Noise) MarshalText() ([]byte, error) { return []byte(n.String()), nil }
+
+// UnmarshalText takes isotropic or diagonal.
+func (n *Noise) UnmarshalText(text []byte) error {
+	return parseName(n, "noise model", noiseNames, text)
+}
+
+func nameOf(kind string, names []string, i int) string {
+	if i < 0 || i >= len(names) {
+		return fmt.Sprintf("%s(%d)", kind, i)
+	}
+	return names[i]
+}
+
+func parseName[T ~int](dst *T, kind string, names []string, text []byte) error {
+	i := slices.Index(names, strings.ToLower(string(text)))
+	if i < 0 {
+		return fmt.Errorf("ppca: unknown %s %q: want one of %s", kind, text, strings.Join(names, ", "))
+	}
+	*dst = T(i)
+	return nil
+}
+
+// resolved returns a checked copy of o with its defaults filled in.
+func (o *Options) resolved() (Options, error) {
+	var r Options
+	if o != nil {
+		r = *o
+	}
+	switch {
+	case r.Method < MethodAuto || r.Method > MethodTextbookEM:
+		return r, fmt.Errorf("ppca: unknown method %v", r.Method)
+	case r.Noise != Isotropic && r.Noise != Diagonal:
+		return r, fmt.Errorf("ppca: unknown noise model %v", r.Noise)
+	case !(r.Tol >= 0) || math.IsInf(r.Tol, 0):
+		return r, fmt.Errorf("ppca: Tol is %g: it must be finite and not negative", r.Tol)
+	case min(r.Groups, r.MaxIter, r.Workers) < 0:
+		return r, fmt.Errorf("ppca: Groups (%d), MaxIter (%d) and Workers (%d) must not be negative", r.Groups, r.MaxIter, r.Workers)
+	case r.Method.closedForm() && (r.Noise == Diagonal || r.Groups > 1):
+		return r, fmt.Errorf("ppca: method %v is a closed form, which factor analysis and mixtures do not have: use method auto or em", r.Method)
+	}
+	if r.Backend == nil {
+		r.Backend = backend.Default()
+	}
+	if r.Tol == 0 {
+		r.Tol = 1e-6
+	}
+	if r.MaxIter == 0 {
+		r.MaxIter = 2000
+	}
+	r.Groups, r.Workers = max(r.Groups, 1), parallel.Workers(r.Workers)
+	return r, nil
+}

@@ -1,0 +1,166 @@
+package ppca
+
+import (
+	"errors"
+	"fmt"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// LatentTo sets the n×k dst to the posterior means
+//
+//	E[z|x] = (I + WᵀΨ⁻¹W)⁻¹ WᵀΨ⁻¹(x − μ)
+//
+// over each row's observed cells. In a mixture it is that of the row's
+// likeliest group.
+func (m *Model) LatentTo(dst *mat.Dense, x mat.Matrix) (err error) {
+	defer guard(&err)
+	return m.apply(dst, m.k, x, func(w *workspace, out blas64.General) error {
+		if err := w.Condition(vec.WantNothing); err != nil {
+			return err
+		}
+		return w.latents(out, w.Likeliest)
+	})
+}
+
+func (w *workspace) latents(out blas64.General, pick func(i int) int) error {
+	return w.perGroup(out, pick, func(g int, out blas64.General) error {
+		w.Blocks[g].Latent(out)
+		return nil
+	})
+}
+
+// LatentCovarianceTo sets the k×k dst to the posterior covariance
+//
+//	Cov[z|x] = (I + WᵀΨ⁻¹W)⁻¹
+//
+// over the row's observed cells. A nil row stands for any complete row. In a
+// mixture it is that of the row's likeliest group.
+func (m *Model) LatentCovarianceTo(dst *mat.SymDense, row []float64) (err error) {
+	defer guard(&err)
+	if dst == nil {
+		return errors.New("ppca: the destination is nil")
+	}
+	if !dst.IsEmpty() && dst.SymmetricDim() != m.k {
+		return fmt.Errorf("ppca: the destination has order %d: want %d, or empty", dst.SymmetricDim(), m.k)
+	}
+	if row == nil {
+		row = m.params.Components[0].Mean
+	}
+	w, err := m.loadRow(row)
+	if err != nil {
+		return err
+	}
+	defer w.release()
+	if err := w.Condition(vec.WantInverse); err != nil || m.k == 0 {
+		return err
+	}
+	b, covariance, half := &w.Blocks[w.Likeliest(0)], dense.New(m.k, m.k), dense.New(m.k, m.k)
+	b.Covariance(covariance, 0)
+	m.serial.Gemm(blas.NoTrans, blas.NoTrans, 1, covariance, b.C.F, 0, half)
+	m.serial.Gemm(blas.Trans, blas.NoTrans, 1, b.C.F, half, 0, covariance)
+	if dst.IsEmpty() {
+		dst.ReuseAsSym(m.k)
+	}
+	dst.CopySym(mat.NewSymDense(m.k, covariance.Data))
+	return nil
+}
+
+// DenoiseTo sets the n×d dst to the posterior mean of the noise-free signal,
+//
+//	μ + W·E[z|x]
+//
+// which lies nearer to μ than the classical projection. In a mixture it is the
+// mean over the groups, weighted by their responsibilities.
+func (m *Model) DenoiseTo(dst *mat.Dense, x mat.Matrix) (err error) {
+	defer guard(&err)
+	return m.apply(dst, m.d, x, func(w *workspace, out blas64.General) error {
+		if err := w.Condition(vec.WantNothing); err != nil {
+			return err
+		}
+		w.Signal(out)
+		return nil
+	})
+}
+
+// DecodeTo sets the n×d dst to μ + Wz for each row z of the finite n×k matrix z.
+// For a mixture, decode with one of its groups.
+func (m *Model) DecodeTo(dst *mat.Dense, z mat.Matrix) (err error) {
+	defer guard(&err)
+	if m.Groups() > 1 {
+		return errors.New("ppca: each group of a mixture has its own latent space: decode with Group(g)")
+	}
+	data, err := prepare(z, m.k, output{dst, m.d})
+	if err != nil {
+		return err
+	}
+	if missing, err := data.Check(0, data.N); err != nil {
+		return err
+	} else if missing > 0 {
+		return fmt.Errorf("ppca: %d of the latent coordinates are NaN", missing)
+	}
+	decoder := decoderOf(m.params.Components[0])
+	m.generate(data.N, func(w *workspace, lo, hi int) {
+		latents := w.augmented(hi-lo, m.k)
+		dense.Copy(latents, data.Tile(lo, hi, 0, m.k, &w.first))
+		m.serial.Gemm(blas.NoTrans, blas.NoTrans, 1, latents, decoder, 0, part(dst, lo, hi-lo))
+	})
+	return nil
+}
+
+// LogProbTo sets dst, of length n, to the log-density of each row's observed
+// cells. That is 0 for a row with none.
+func (m *Model) LogProbTo(dst *mat.VecDense, x mat.Matrix) (err error) {
+	defer guard(&err)
+	column, err := asColumn(dst, x)
+	if err != nil {
+		return err
+	}
+	return m.apply(column, 1, x, func(w *workspace, out blas64.General) error {
+		if err := w.Condition(vec.WantNothing); err != nil {
+			return err
+		}
+		for i, logProb := range w.LogProb {
+			out.Data[i*out.Stride] = logProb
+		}
+		return nil
+	})
+}
+
+// asColumn sizes dst for the rows of x, and returns it as a matrix.
+func asColumn(dst *mat.VecDense, x mat.Matrix) (*mat.Dense, error) {
+	n, _, err := dimsOf(x)
+	switch {
+	case err != nil:
+		return nil, err
+	case dst == nil:
+		return nil, errors.New("ppca: the destination is nil")
+	case dst.IsEmpty():
+		dst.ReuseAsVec(n)
+	case dst.Len() != n:
+		return nil, fmt.Errorf("ppca: the destination has length %d: want %d, or empty", dst.Len(), n)
+	}
+	var column mat.Dense
+	column.SetRawMatrix(blas64.General{Rows: n, Cols: 1, Stride: dst.RawVector().Inc, Data: dst.RawVector().Data})
+	return &column, nil
+}
+
+// LogProb returns the log-density of one row's observed cells. Once warm, it
+// does not allocate.
+func (m *Model) LogProb(row []float64) (_ float64, err error) {
+	defer guard(&err)
+	w, err := m.loadRow(row)
+	if err != nil {
+		return 0, err
+	}
+	defer w.release()
+	if err := w.Condition(vec.WantNothing); err != nil {
+		return 0, err
+	}
+	return w.LogProb[0], nil
+}

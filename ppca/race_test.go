@@ -1,0 +1,5 @@
+//go:build race
+
+package ppca_test
+
+const raceDetector = true

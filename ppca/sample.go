@@ -1,0 +1,200 @@
+package ppca
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
+)
+
+// SampleOptions control a draw. Nil, and each zero field, mean the default.
+type SampleOptions struct {
+	// Seed and a row's number fix that row's draw, whatever the number of workers.
+	Seed uint64
+
+	// FirstRow is the number of the first row, so that a long draw can be made
+	// in pieces.
+	FirstRow int
+
+	// Noise multiplies the standard deviation of the noise. Nil means 1, and
+	// new(0.0) leaves the signal alone.
+	Noise *float64
+}
+
+// A sampler gives each row its own stream of random numbers.
+type sampler struct {
+	seed     uint64
+	firstRow int
+	noise    float64
+}
+
+func newSampler(opt *SampleOptions) (sampler, error) {
+	if opt == nil {
+		opt = &SampleOptions{}
+	}
+	s := sampler{mix(opt.Seed), opt.FirstRow, 1}
+	if opt.Noise != nil {
+		s.noise = *opt.Noise
+	}
+	if !(s.noise >= 0) || math.IsInf(s.noise, 0) {
+		return s, fmt.Errorf("ppca: the noise scale is %g: it must be finite and not negative", s.noise)
+	}
+	return s, nil
+}
+
+// mix is the output function of SplitMix64 (Steele, Lea and Flood 2014). It
+// takes neighbouring seeds to unrelated ones.
+func mix(x uint64) uint64 {
+	x += 0x9e3779b97f4a7c15
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+// streams returns a generator, and a function that moves it to the start of a
+// row's stream.
+func (s sampler) streams() (random *rand.Rand, seek func(row int)) {
+	source := new(rand.PCG)
+	return rand.New(source), func(row int) {
+		state := mix(s.seed ^ mix(uint64(s.firstRow+row)))
+		source.Seed(state, mix(state+s.seed))
+	}
+}
+
+// pickGroup draws one of n groups.
+func pickGroup(random *rand.Rand, n int, share func(g int) float64) int {
+	left := random.Float64()
+	for g := range n - 1 {
+		if left -= share(g); left < 0 {
+			return g
+		}
+	}
+	return n - 1
+}
+
+// decoderOf returns the (k+1)×d matrix that takes [z 1] to μ + Wz.
+func decoderOf(c lingauss.Component) blas64.General {
+	decoder := dense.New(c.W.Rows+1, len(c.Mean))
+	dense.Copy(decoder, c.W)
+	copy(dense.Row(decoder, c.W.Rows), c.Mean)
+	return decoder
+}
+
+// generate calls f, in parallel, for blocks [lo, hi) of n rows of output.
+func (m *Model) generate(n int, f func(w *workspace, lo, hi int)) {
+	workers, size := lingauss.Share(m.workers, n*m.d*(m.k+32)), lingauss.BlockRows(m.d, 0)
+	parallel.Do(workers, func(worker int) {
+		w := workspaces.Get().(*workspace)
+		defer w.release()
+		for lo, end := parallel.Span(n, workers, worker); lo < end; lo += size {
+			f(w, lo, min(lo+size, end))
+		}
+	})
+}
+
+// SampleTo sets the n×d dst to independent draws from the model.
+func (m *Model) SampleTo(dst *mat.Dense, n int, opt *SampleOptions) (err error) {
+	defer guard(&err)
+	s, err := newSampler(opt)
+	if err != nil {
+		return err
+	}
+	if n <= 0 {
+		return fmt.Errorf("ppca: cannot draw %d rows", n)
+	}
+	if err := size(dst, n, m.d); err != nil {
+		return err
+	}
+	// Each row of latents is [z 1] in its group's place, and zero elsewhere.
+	width := m.k + 1
+	decoder, sd := dense.New(m.Groups()*width, m.d), make([][]float64, m.Groups())
+	for g, c := range m.params.Components {
+		dense.Copy(dense.Rows(decoder, g*width, (g+1)*width), decoderOf(c))
+		sd[g] = lingauss.Roots(c.Noise)
+	}
+	m.generate(n, func(w *workspace, lo, hi int) {
+		random, seek := s.streams()
+		latents, out := dense.Reuse(&w.second, hi-lo, decoder.Rows), part(dst, lo, hi-lo)
+		clear(latents.Data)
+		for i := range out.Rows {
+			seek(lo + i)
+			g := pickGroup(random, m.Groups(), func(g int) float64 { return m.params.Weights[g] })
+			z := dense.Row(latents, i)[g*width:][:width]
+			for l := range m.k {
+				z[l] = random.NormFloat64()
+			}
+			z[m.k] = 1
+			if s.noise > 0 {
+				row := dense.Row(out, i)
+				for j, sd := range sd[g] {
+					row[j] = s.noise * sd * random.NormFloat64()
+				}
+			}
+		}
+		m.serial.Gemm(blas.NoTrans, blas.NoTrans, 1, latents, decoder, math.Ceil(min(s.noise, 1)), out)
+	})
+	return nil
+}
+
+// SamplePosteriorTo sets the n×k dst to one draw of z from each row's
+// posterior. In a mixture it is that of the row's likeliest group.
+func (m *Model) SamplePosteriorTo(dst *mat.Dense, x mat.Matrix, opt *SampleOptions) (err error) {
+	defer guard(&err)
+	return m.drawPosterior(dst, m.k, x, opt, func(w *workspace, s sampler, first int) error {
+		random, seek := s.streams()
+		for i := range w.N {
+			seek(first + i)
+			w.Blocks[w.Likeliest(i)].Perturb(i, random.NormFloat64)
+		}
+		return w.latents(part(dst, first, w.N), w.Likeliest)
+	})
+}
+
+// SampleMissingTo sets the n×d dst to x with each row's holes drawn jointly from
+// their distribution given its observed cells, which are copied bit for bit.
+// Calls with different seeds give multiple imputations.
+func (m *Model) SampleMissingTo(dst *mat.Dense, x mat.Matrix, opt *SampleOptions) (err error) {
+	defer guard(&err)
+	return m.drawPosterior(dst, m.d, x, opt, func(w *workspace, s sampler, first int) error {
+		random, seek := s.streams()
+		for i := range w.N {
+			out := w.copyRow(dst.RawRowView(first+i), i)
+			if len(w.holes) == 0 {
+				continue
+			}
+			seek(first + i)
+			b := &w.Blocks[pickGroup(random, m.Groups(), func(g int) float64 { return w.Share(g, i) })]
+			b.Perturb(i, random.NormFloat64)
+			for _, j := range w.holes {
+				out[j] = b.Expected(i, int(j)) + s.noise*b.C.SD[j]*random.NormFloat64()
+			}
+		}
+		return nil
+	})
+}
+
+// drawPosterior sizes dst, and calls f on each conditioned block of x.
+func (m *Model) drawPosterior(dst *mat.Dense, cols int, x mat.Matrix, opt *SampleOptions, f func(w *workspace, s sampler, first int) error) error {
+	s, err := newSampler(opt)
+	if err != nil {
+		return err
+	}
+	data, err := prepare(x, m.d, output{dst, cols})
+	if err != nil {
+		return err
+	}
+	return m.eachBlock(data, func(w *workspace, first int) error {
+		if err := w.Condition(vec.WantInverse); err != nil {
+			return err
+		}
+		return f(w, s, first)
+	})
+}
