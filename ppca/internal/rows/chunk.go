@@ -111,6 +111,18 @@ func (c Chunk) View(i0, i1, j0, j1 int) blas64.General {
 	return dense.Slice(c.raw, c.first+i0, c.first+i1, j0, j1)
 }
 
+// Transposed reports whether the caller stores one feature per row.
+func (c Chunk) Transposed() bool { return c.transposed && c.index == nil && c.fill == nil }
+
+// Stored is View, except that for a Transposed chunk it returns the transpose.
+func (c Chunk) Stored(i0, i1, j0, j1 int) blas64.General {
+	if !c.Transposed() {
+		return c.View(i0, i1, j0, j1)
+	}
+	i1, j1 = min(i1, c.N), min(j1, c.D)
+	return dense.Slice(c.raw, min(j0, j1), j1, c.first+min(i0, i1), c.first+i1)
+}
+
 // Tile returns rows [i0, i1) and columns [j0, j1), for reading only: a View
 // where there is one, and otherwise a copy in *buf.
 func (c Chunk) Tile(i0, i1, j0, j1 int, buf *[]float64) blas64.General {

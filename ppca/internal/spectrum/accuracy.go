@@ -56,7 +56,7 @@ func (g goal) excess(values, misfits []float64, k, size int) float64 {
 			continue
 		}
 		valueErrors += valueError(misfits[j], value-unwanted)
-		lean := misfits[j] * value / max(value-unwanted, clearGap*value, misfitFloor)
+		lean := misfits[j] * (value - noise) / max(value-unwanted, clearGap*value, misfitFloor)
 		leans += 2 * lean * lean
 	}
 	loadings := g.loadings

@@ -27,8 +27,8 @@ type costs struct {
 	small float64 // operations a second in a factorisation
 }
 
-func (t *table) costs() costs {
-	info := t.be.Info()
+func costsOf(be backend.Backend) costs {
+	info := be.Info()
 	switch {
 	case info.Name == "gonum" || info.Kernel == "none":
 		return costs{flops: 6e9, cells: 3e9, small: 2e9}
@@ -127,14 +127,14 @@ func (t *table) plan(k int, s Settings) plan {
 func (t *table) cells() float64 { return float64(max(t.n, 1)) * float64(t.d) }
 
 func (t *table) planGram(k int, s Settings) plan {
-	c := t.costs()
+	c := costsOf(t.be)
 	pass := t.cells() * (float64(t.size)/c.flops + 1/c.cells)
 	p := plan{route: Gram, cost: pass + c.onMatrix(t.size, k, s.Rough).cost}
 	if _, ok := t.be.(backend.RoughSyrker); !ok || t.stream || t.locked.Rows > 0 || t.size <= 2*max(k, probes) {
 		return p
 	}
 	saving := 0.45 * t.cells() * float64(t.size) / c.flops
-	if !s.Rough {
+	if !s.Rough && !t.wide {
 		saving -= t.cells() * max(2.5*float64(max(k, probes))/c.flops, 1/c.cells)
 	}
 	if saving > 0.1*p.cost { // enough to cover the risk of starting over
@@ -144,7 +144,7 @@ func (t *table) planGram(k int, s Settings) plan {
 }
 
 func (t *table) planKrylov(k int, s Settings) plan {
-	c := t.costs()
+	c := costsOf(t.be)
 	if t.stream {
 		c.cells /= 10 // a pass reads a file, so few wide passes are best
 	}

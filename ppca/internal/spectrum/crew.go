@@ -16,16 +16,17 @@ import (
 // team has several hands that work on each block together.
 type crew struct {
 	teams, hands int
-	span         int // lines in a block
+	span         int  // lines in a block
+	twoProducts  bool // each block is multiplied twice
 }
 
 // A spanRule gives the lines in a block from the cells that it should hold.
 type spanRule struct{ cells, least, most int }
 
 var (
-	readSpan    = spanRule{cells: 16 << 10, least: 1, most: 512}   // read once
-	productSpan = spanRule{cells: 32 << 10, least: 24, most: 384}  // multiplied by a few vectors
-	gramSpan    = spanRule{cells: 24 << 10, least: 240, most: 384} // multiplied by itself
+	readSpan    = spanRule{cells: 16 << 10, least: 8, most: 1024}  // read once
+	productSpan = spanRule{cells: 24 << 10, least: 16, most: 384}  // multiplied by a few vectors
+	gramSpan    = spanRule{cells: 16 << 10, least: 192, most: 512} // multiplied by itself
 )
 
 const (
@@ -42,8 +43,11 @@ const (
 // and does about flops operations for each cell of the data.
 func (t *table) crew(sums int, flops float64, rule spanRule) crew {
 	span := min(max(rule.cells/t.size/8*8, rule.least), rule.most)
-	if t.wide {
-		span = max(span, 64) // shorter runs of a row waste the memory's bandwidth
+	if t.wide || t.chunk.Transposed() {
+		span = max(span, 64, 2*rule.least) // short runs of a row waste the memory's bandwidth
+	}
+	if ZSpan > 0 {
+		span = ZSpan
 	}
 	threads, room := t.threads, float64(4*scratchCells)
 	if !t.stream {

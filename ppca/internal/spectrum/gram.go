@@ -49,8 +49,8 @@ func (t *table) gramBy(ctx context.Context, add func(backend.Backend, blas.Trans
 		}
 	}
 	first := t.Rows == 0
-	asColumns, _ := t.sides()
 	err := t.sweep(ctx, t.crew(t.size*t.size, float64(t.size), gramSpan), func(w *worker, b block) {
+		asColumns, _ := b.sides()
 		add(w.be, asColumns, b, upper(w.sum(t.size, t.size)))
 	})
 	if err != nil {
@@ -126,7 +126,7 @@ func (t *table) ofMatrix(ctx context.Context, g blas64.General, k int, s Setting
 	if trace < tiny {
 		return &estimate{route: Gram}, nil
 	}
-	if p := t.costs().onMatrix(g.Rows, k, s.Rough); p.route == Krylov {
+	if p := costsOf(t.be).onMatrix(g.Rows, k, s.Rough); p.route == Krylov {
 		mirror(g)
 		e, err := lanczos(ctx, t.be, g.Rows, k, s, p, func(dst, v blas64.General) (float64, error) {
 			t.be.Gemm(blas.NoTrans, blas.NoTrans, 1, v, g, 0, dst)

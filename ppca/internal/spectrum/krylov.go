@@ -34,14 +34,14 @@ func (t *table) byKrylov(ctx context.Context, k int, s Settings, p plan) (*estim
 // products are made on each block while it is in the cache.
 func (t *table) multiply(ctx context.Context, dst, v blas64.General) error {
 	first, inPlace := t.Rows == 0, t.readsInPlace()
-	_, asRows := t.sides()
 	c := t.crew(v.Rows*t.size, 4*float64(v.Rows), productSpan)
+	c.twoProducts = true
 	err := t.project(ctx, c, v, inPlace, func(w *worker, b block, y blas64.General) {
-		sum := w.sum(v.Rows, t.size)
+		_, asRows := b.sides()
 		if inPlace {
 			t.scaleLines(w, b, y)
 		}
-		backend.GemmAhead(w.be, blas.NoTrans, asRows, 1, y, b.General, 1, sum, b.ahead)
+		backend.GemmAhead(w.be, blas.NoTrans, asRows, 1, y, b.General, 1, w.sum(v.Rows, t.size), b.later)
 	})
 	if err != nil {
 		return err
@@ -97,7 +97,11 @@ func (t *table) project(ctx context.Context, c crew, v blas64.General, inPlace b
 		vec.MulVec(centre, v, t.Mean())
 	}
 	return t.visit(ctx, c, func(w *worker, b block) error {
-		b.General = b.run.Tile(b.i0, b.i1, b.j0, b.j1, &w.block)
+		if b.run.Transposed() {
+			b.General, b.upright = b.run.Stored(b.i0, b.i1, b.j0, b.j1), !b.upright
+		} else {
+			b.General = b.run.Tile(b.i0, b.i1, b.j0, b.j1, &w.block)
+		}
 		y := t.coordinates(w, b, v)
 		if !t.wide {
 			for i, x := range centre {
@@ -144,26 +148,29 @@ func scaleColumns(a blas64.General, factors []float64) {
 	}
 }
 
-// lift replaces the eigenvectors of AAᵀ in e by those of AᵀA.
+// lift replaces the eigenvectors U of AAᵀ in e by those of AᵀA, which are the
+// rows of UA brought to unit length. e may hold UA already.
 func (t *table) lift(ctx context.Context, e *estimate) error {
-	u, v := e.vectors, dense.New(len(e.values), t.d)
-	if e.vectors = v; v.Rows == 0 {
+	u := e.vectors
+	if u.Rows == 0 {
 		return nil
 	}
-	t.locked, t.trace = blas64.General{}, e.trace
 	wellConditioned := e.residual >= max(e.margin, gramMargin)*e.trace
-	c := t.crew(0, 2*float64(u.Rows), productSpan)
-	err := t.project(ctx, c, u, wellConditioned && t.readsInPlace(), func(_ *worker, b block, y blas64.General) {
-		dense.Copy(dense.Cols(v, b.j0, b.j1), y)
-	})
-	if err != nil {
-		return err
+	if u.Cols == t.size {
+		e.vectors, t.locked, t.trace = dense.New(u.Rows, t.d), blas64.General{}, e.trace
+		c := t.crew(0, 2*float64(u.Rows), productSpan)
+		err := t.project(ctx, c, u, wellConditioned && t.readsInPlace(), func(_ *worker, b block, y blas64.General) {
+			dense.Copy(dense.Cols(e.vectors, b.j0, b.j1), y)
+		})
+		if err != nil {
+			return err
+		}
 	}
-	t.eachRow(v, func(_ int, row []float64) {
+	t.eachRow(e.vectors, func(_ int, row []float64) {
 		vec.Scale(row, 1/math.Sqrt(max(vec.Dot(row, row), tiny)))
 	})
-	if !wellConditioned {
-		newOrthogonaliser(t.be, 0).finish(v, 0)
+	if !wellConditioned || e.skewed {
+		newOrthogonaliser(t.be, 0).finish(e.vectors, 0)
 	}
 	return nil
 }

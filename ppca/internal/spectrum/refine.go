@@ -87,9 +87,9 @@ func (e *estimate) keepReliable() bool {
 // that step is the regression of E on Y, whose rows are all but orthogonal.
 func (t *table) polish(ctx context.Context, e *estimate) error {
 	k := len(e.values)
-	_, asRows := t.sides()
 	err := t.sweep(ctx, t.crew(k*t.size, 6*float64(k), productSpan), func(w *worker, b block) {
 		y, sum := t.deflate(w, b, e.vectors), w.sum(k+1, t.size+1)
+		_, asRows := b.sides()
 		w.be.Gemm(blas.NoTrans, asRows, 1, y, b.General, 1, dense.Slice(sum, 0, k, 0, t.size))
 		for j := range k {
 			dense.Row(sum, j)[t.size] += vec.Dot(dense.Row(y, j), dense.Row(y, j))

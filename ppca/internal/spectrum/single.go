@@ -64,7 +64,8 @@ func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate,
 		}
 	}
 	e.values, e.vectors, e.trace = e.values[:k], dense.Rows(e.vectors, 0, k), t.trace
-	e.residual, e.margin = e.trace-floats.Sum(e.values), krylovMargin
+	e.residual, e.margin = e.trace-floats.Sum(e.values), singleMargin/2
+	e.skewed = true
 	return e, nil
 }
 
@@ -83,8 +84,15 @@ func (t *table) suitsSingle() bool {
 // fails with errCoarse unless the first k pairs meet the goal.
 func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 	m := len(e.values)
-	err := t.project(ctx, t.crew(m*m, 2*float64(m), productSpan), e.vectors, t.readsInPlace(), func(w *worker, b block, y blas64.General) {
-		backend.SyrkAhead(w.be, blas.NoTrans, 1, y, 1, upper(w.sum(m, m)), b.ahead)
+	u := e.vectors
+	if t.wide {
+		e.vectors = dense.New(m, t.d) // the same pass lifts them
+	}
+	err := t.project(ctx, t.crew(m*m, 2*float64(m), productSpan), u, t.readsInPlace(), func(w *worker, b block, y blas64.General) {
+		if t.wide {
+			dense.Copy(dense.Cols(e.vectors, b.j0, b.j1), y)
+		}
+		w.be.Syrk(blas.NoTrans, 1, y, 1, upper(w.sum(m, m)))
 	})
 	if err != nil {
 		return err

@@ -91,15 +91,6 @@ func (t *table) lines() int {
 	return t.n
 }
 
-// sides returns how to transpose a block so that its lines are columns, and so
-// that they are rows.
-func (t *table) sides() (asColumns, asRows blas.Transpose) {
-	if t.wide {
-		return blas.NoTrans, blas.Trans
-	}
-	return blas.Trans, blas.NoTrans
-}
-
 // rootWeights returns √(w[i]/Σw) for wide data: the unit vector to which every
 // centred column is orthogonal.
 func (t *table) rootWeights() []float64 {
@@ -113,20 +104,37 @@ func (t *table) rootWeights() []float64 {
 
 // A block is a run of lines.
 type block struct {
-	blas64.General // the cells, laid out as in the data
+	blas64.General      // the cells
+	upright        bool // the lines are the columns of the cells
 
 	run            rows.Chunk
 	i0, i1, j0, j1 int            // the cells' place in run
 	lines          int            // how many lines there are
 	ahead          blas64.General // the data that the worker reads next
+	later          blas64.General // the end of ahead, left for a second product to fetch
+}
+
+// sides returns how to transpose b so that its lines are columns, and so that
+// they are rows.
+func (b block) sides() (asColumns, asRows blas.Transpose) {
+	if b.upright {
+		return blas.NoTrans, blas.Trans
+	}
+	return blas.Trans, blas.NoTrans
 }
 
 // visit calls f on the place of every block, without reading its cells.
 func (t *table) visit(ctx context.Context, c crew, f func(*worker, block) error) error {
 	t.hire(c)
+	call := func(team int, b block) error {
+		if c.twoProducts {
+			b.later = dense.Rows(b.ahead, b.ahead.Rows/2, b.ahead.Rows)
+		}
+		return f(t.workers[team], b)
+	}
 	if !t.wide {
 		return rows.Visit(ctx, t.src, c.teams, c.span, func(team int, run rows.Chunk, lo, hi int) error {
-			return f(t.workers[team], block{run: run, i0: lo, i1: hi, j1: t.d, lines: hi - lo, ahead: run.View(hi, hi+c.span, 0, t.d)})
+			return call(team, block{run: run, i0: lo, i1: hi, j1: t.d, lines: hi - lo, ahead: run.Stored(hi, hi+c.span, 0, t.d)})
 		})
 	}
 	return parallel.Try(c.teams, func(team int) error {
@@ -135,8 +143,8 @@ func (t *table) visit(ctx context.Context, c crew, f func(*worker, block) error)
 				return err
 			}
 			hi := min(lo+c.span, end)
-			b := block{run: t.chunk, i1: t.n, j0: lo, j1: hi, lines: hi - lo, ahead: t.chunk.View(0, t.n, hi, min(hi+c.span, end))}
-			if err := f(t.workers[team], b); err != nil {
+			b := block{upright: true, run: t.chunk, i1: t.n, j0: lo, j1: hi, lines: hi - lo, ahead: t.chunk.Stored(0, t.n, hi, min(hi+c.span, end))}
+			if err := call(team, b); err != nil {
 				return err
 			}
 		}
@@ -194,9 +202,9 @@ func (t *table) weigh(b block) {
 
 // coordinates returns the inner product of each row of v with each line of b.
 func (t *table) coordinates(w *worker, b block, v blas64.General) blas64.General {
-	asColumns, _ := t.sides()
+	asColumns, _ := b.sides()
 	y := dense.Reuse(&w.coordinates, v.Rows, b.lines)
-	w.be.Gemm(blas.NoTrans, asColumns, 1, v, b.General, 0, y)
+	backend.GemmAhead(w.be, blas.NoTrans, asColumns, 1, v, b.General, 0, y, dense.Rows(b.ahead, 0, b.ahead.Rows-b.later.Rows))
 	return y
 }
 
