@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
 )
 
 // A Source is data that can be read any number of times, in the same order.
@@ -131,7 +132,7 @@ func (c Chunk) Tile(i0, i1, j0, j1 int, buf *[]float64) blas64.General {
 	}
 	t := dense.Reuse(buf, i1-i0, j1-j0)
 	if c.transposed && c.index == nil {
-		dense.Transpose(t, dense.Slice(c.raw, j0, j1, c.first+i0, c.first+i1))
+		vec.Transpose(t, dense.Slice(c.raw, j0, j1, c.first+i0, c.first+i1))
 	} else {
 		for i := range t.Rows {
 			c.copyRow(dense.Row(t, i), c.stored(i0+i), j0)

@@ -44,7 +44,7 @@ const (
 func (t *table) crew(sums int, flops float64, rule spanRule) crew {
 	span := min(max(rule.cells/t.size/8*8, rule.least), rule.most)
 	if t.wide || t.chunk.Transposed() {
-		span = max(span, 64, 2*rule.least) // short runs of a row waste the memory's bandwidth
+		span = max(span, 48, 2*rule.least) // short runs of a row waste the memory's bandwidth
 	}
 	if ZSpan > 0 {
 		span = ZSpan

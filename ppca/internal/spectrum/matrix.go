@@ -60,7 +60,7 @@ func mirror(a blas64.General) {
 				a.Data[i*a.Stride+j] = a.Data[j*a.Stride+i]
 			}
 		}
-		dense.Transpose(dense.Slice(a, hi, a.Rows, lo, hi), dense.Slice(a, lo, hi, hi, a.Cols))
+		vec.Transpose(dense.Slice(a, hi, a.Rows, lo, hi), dense.Slice(a, lo, hi, hi, a.Cols))
 	}
 }
 

@@ -38,7 +38,7 @@ func (t *table) root(ctx context.Context) (blas64.General, error) {
 		top := w.sums.Rows
 		w.sums = dense.Rows(pile, 0, top+b.lines)
 		if t.wide {
-			dense.Transpose(dense.Rows(w.sums, top, w.sums.Rows), b.General)
+			vec.Transpose(dense.Rows(w.sums, top, w.sums.Rows), b.General)
 		} else {
 			dense.Copy(dense.Rows(w.sums, top, w.sums.Rows), b.General)
 		}
