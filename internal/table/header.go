@@ -173,17 +173,21 @@ func (f *finder) findWords() (header, solid int) {
 		switch {
 		case f.isWords(r):
 			// A title padded with separators fills few cells.
-			if c := coverage(r); c > best && 2*n > f.used() && (header < 0 || !f.isUnits(r)) {
+			c, afterGap := coverage(r), i > 0 && f.records[i-1].end < r.start
+			if (c > best || c == best && afterGap) && 2*n > f.used() && (header < 0 || !f.isUnits(r)) {
 				header, best = i, c
 			}
-		case len(r.cells) == f.width-1 && n <= 2 && f.width > 2 && !r.cells[0].quoted:
+		case len(r.cells) < f.width && n <= 2: // a setting and its value, or the table's dimensions
 		case t.numbers > 0 && (n > 2 || n >= f.used()), header >= 0 && 2*best > f.used() && t.numbers > 0:
 			return header, i
 		}
 	}
-	return header, slices.IndexFunc(append(slices.Clip(f.records), record{cells: make([]cell, f.width)}), func(r record) bool {
-		return len(r.cells) == f.width && !r.comment && !f.isWords(r)
-	})
+	for i, r := range f.records { // every row is sparse
+		if len(r.cells) == f.width && !r.comment && !f.isWords(r) {
+			return header, i
+		}
+	}
+	return header, len(f.records)
 }
 
 // used returns the number of columns up to the last numeric one.
@@ -199,37 +203,45 @@ func (f *finder) used() int {
 // of numbers, a sparse one, one inside a comment, or none. It returns the
 // header or -1, and the first row.
 func (f *finder) findUnusual(solid int) (header, first int, err error) {
-	named, err := f.isNumericHeader(f.records[solid], f.records[solid+1:])
-	if named || err != nil {
-		return solid, solid + 1, err
-	}
 	isRow := func(r record) bool { return len(r.cells) == f.width && !r.comment && f.sort(r).texts == 0 }
 	for first = solid; first > 0 && isRow(f.records[first-1]); {
 		first-- // a row with few values
 	}
+	if first > 0 && !f.records[first-1].comment && len(f.records[first-1].cells) == f.width-1 && f.sort(f.records[first-1]).numbers > 0 {
+		first-- // R's header, or a short row
+	}
+	named, err := f.isNumericHeader(f.records[first], f.records[first+1:])
+	if named || err != nil {
+		return first, first + 1, err
+	}
 	if first == 0 {
 		return -1, 0, nil
 	}
-	above := &f.records[first-1]
-	if above.comment {
-		start := above.start + len(f.text[above.start:]) - len(bytes.TrimLeft(f.text[above.start:], "#"))
-		cells, _, err := f.sep.split(nil, f.text, start)
-		if r := (record{cells: cells}); err == nil && len(cells) == f.width && f.isWords(r) {
-			above.cells = cells // as NumPy writes a header
+	switch above := &f.records[first-1]; {
+	case above.comment:
+		if f.uncomment(above) {
 			return first - 1, first, nil
 		}
-		if f.spans(*above) && f.isWords(*above) && string(above.cells[0].text) == "#" && f.sep != aligned {
-			return first - 1, first, nil
-		}
-		return -1, first, nil
-	}
-	if n := filled(above.cells); n > 1 || f.sort(*above).numbers > 0 {
-		if len(above.cells) == f.width && f.isWords(*above) {
-			return first - 1, first, nil
-		}
+	case filled(above.cells) <= 1 && f.sort(*above).numbers == 0: // a title
+	case len(above.cells) == f.width && f.isWords(*above):
+		return first - 1, first, nil
+	default:
 		return 0, 0, f.mismatch(*above)
 	}
 	return -1, first, nil
+}
+
+// uncomment reports whether a comment holds a header, as NumPy writes one, and if
+// so leaves the names in it.
+func (f *finder) uncomment(r *record) bool {
+	cells, _, err := f.sep.split(nil, bytes.TrimLeft(f.text[r.start:r.end], "#"), 0)
+	if err != nil || len(cells) != f.width || !f.isWords(record{cells: cells}) {
+		return false
+	}
+	if len(cells[0].text) > 0 { // otherwise # is itself the name of a column of row numbers
+		r.cells = cells
+	}
+	return true
 }
 
 func (f *finder) mismatch(r record) error {

@@ -23,26 +23,25 @@ type lineBuffer struct {
 	blanked int         // data[:blanked] has been through skip…
 	line    int         // …and this many lines have
 
-	store   []byte // behind data
-	pending chan chunk
-	spare   []byte
+	headroom int    // before each chunk
+	store    []byte // behind data
+	pending  chan chunk
+	spare    []byte
 }
 
 // A chunk is the result of one read, after room for what is left of the last.
 type chunk struct {
 	store []byte
-	n     int
+	at, n int
 	err   error
 }
-
-const headroom = 1 << 16
 
 func newLineBuffer(s *source, skip []LineRange) *lineBuffer {
 	var r io.Reader = s
 	if s.startsWith("\xff\xfe") || s.startsWith("\xfe\xff") || s.startsWith("\xef\xbb\xbf") {
 		r = transform.NewReader(s, unicode.BOMOverride(transform.Nop))
 	}
-	return &lineBuffer{r: r, skip: skip}
+	return &lineBuffer{r: r, skip: skip, headroom: 1 << 16}
 }
 
 // lines returns the whole lines in the buffer.
@@ -55,13 +54,13 @@ func (l *lineBuffer) prefetch(n int) {
 	if l.eof || l.pending != nil {
 		return
 	}
-	pending, store := make(chan chunk, 1), slices.Grow(l.spare[:0], headroom+n+1)[:headroom+n]
+	c := chunk{store: slices.Grow(l.spare[:0], l.headroom+n+1)[:l.headroom+n], at: l.headroom}
+	pending := make(chan chunk, 1)
 	l.pending, l.spare = pending, nil
 	go func() {
-		c := chunk{store: store}
 		for c.n < n && c.err == nil {
 			var got int
-			got, c.err = l.r.Read(store[headroom+c.n:])
+			got, c.err = l.r.Read(c.store[c.at+c.n:])
 			c.n += got
 		}
 		pending <- c
@@ -83,7 +82,7 @@ func (l *lineBuffer) fill(n int) error {
 	if l.eof = errors.Is(c.err, io.EOF); c.err != nil && !l.eof {
 		return c.err
 	}
-	fresh := c.store[headroom : headroom+c.n]
+	fresh := c.store[c.at : c.at+c.n]
 	if l.store == nil {
 		l.returns = bytes.IndexByte(fresh, '\n') < 0 && bytes.IndexByte(fresh[:max(0, c.n-1)], '\r') >= 0
 	}
@@ -92,14 +91,11 @@ func (l *lineBuffer) fill(n int) error {
 			fresh[i] = '\n'
 		}
 	}
-	if left := len(l.data); left <= headroom {
-		copy(c.store[headroom-left:], l.data)
-		l.data, l.store, l.spare = c.store[headroom-left:headroom+c.n], c.store, l.store
+	if left := len(l.data); left <= c.at {
+		copy(c.store[c.at-left:], l.data)
+		l.data, l.store, l.spare = c.store[c.at-left:c.at+c.n], c.store, l.store
 	} else {
-		if l.store = l.store[:copy(l.store[:cap(l.store)], l.data)]; cap(l.store) < left+c.n {
-			l.store = slices.Grow(l.store, left+c.n)
-		}
-		l.store = append(l.store, fresh...)
+		l.store = append(append(l.store[:0], l.data...), fresh...)
 		l.data, l.spare = l.store, c.store
 	}
 	if l.eof && len(l.data) > 0 && l.data[len(l.data)-1] != '\n' {

@@ -89,7 +89,7 @@ func isTwoNumbers(text []byte) bool {
 // detectSeparator returns the separator that finds the most numbers in rows of
 // one width.
 func detectSeparator(text []byte) separator {
-	if hint, ok := bytes.CutPrefix(text, []byte("sep=")); ok && lineEnd(hint, 0) <= 3 && !aligned.pads(hint[0]) && hint[0] != '\n' {
+	if hint, ok := bytes.CutPrefix(text, []byte("sep=")); ok && bytes.ContainsAny(hint[:1], ",;|:\t") {
 		return separator(hint[0]) // Excel's way to say it
 	}
 	candidates := slices.DeleteFunc([]separator{'\t', ';', ',', '|', aligned}, func(s separator) bool {

@@ -22,10 +22,10 @@ type textDecoder struct {
 	workers  int
 	sheet    bool // the text renders a worksheet, whose rows are not counted by line
 
+	batch  int // bytes to read at a time
 	line   int // the number of the first line in the buffer
 	runs   []int
 	pieces []piece
-	cells  []cell
 }
 
 func openText(s *source, opt *Options, sheet bool) (decoder, error) {
@@ -45,6 +45,9 @@ func openText(s *source, opt *Options, sheet bool) (decoder, error) {
 		perRow := max(float64(d.width), float64(len(rows))/float64(countLines(rows)))
 		d.contents.rows = int64(float64(size-int64(d.start))/perRow) + 1
 	}
+	perLine := len(sample) / max(1, countLines(sample))
+	d.batch = min(d.workers*max(pieceBytes, 8*perLine), maxRecord/4)
+	d.buffer.headroom = min(max(d.buffer.headroom, 2*perLine), d.batch)
 	d.line = 1 + countLines(sample[:d.start])
 	d.buffer.consume(d.start)
 	return d, nil
@@ -80,8 +83,7 @@ func (d *textDecoder) read(b *Block, to []target) error {
 			}
 			return io.EOF
 		}
-		batch := min(d.workers, 32) * pieceBytes
-		d.buffer.prefetch(batch)
+		d.buffer.prefetch(d.batch)
 		used, err := d.parse(b, text[:end], to)
 		if err != nil {
 			return err
@@ -89,7 +91,7 @@ func (d *textDecoder) read(b *Block, to []target) error {
 		if d.buffer.consume(used); used > 0 {
 			return nil
 		}
-		if err := d.buffer.fill(max(batch, len(d.buffer.data))); err != nil {
+		if err := d.buffer.fill(max(d.batch, len(d.buffer.data))); err != nil {
 			return fmt.Errorf("line %d: %w", d.line, err)
 		}
 	}

@@ -44,30 +44,32 @@ func (d *textDecoder) tail(text []byte, to []target) int {
 }
 
 func (d *textDecoder) isTrailing(line []byte, to []target) bool {
-	if bytes.Count(line, []byte{'"'})%2 == 1 { // part of a longer record
-		return false
-	}
-	var err error
-	if d.cells, _, err = d.sep.split(d.cells[:0], line, 0); err != nil {
-		return false
-	}
-	cells := d.cells
-	if isTotal(cells) {
-		return true
-	}
-	var t tally
-	for c, cell := range cells[:min(len(cells), d.width)] {
-		if to[c].feature < 0 {
+	var (
+		cells []cell
+		t     tally
+	)
+	for c, i, last := 0, 0, false; !last; c++ {
+		var cell cell
+		var err error
+		if cell, i, last, err = d.sep.cell(line, i); err != nil || c > maxColumns {
+			return false
+		}
+		if cells = append(cells, cell); c >= d.width || to[c].feature < 0 {
 			continue
 		}
 		if _, ok := d.count(&t, cell.text); t.texts == 0 && (t.numbers > 0 || ok && len(cell.text) > 0) {
-			return false // it starts as a row does
+			return isTotal(cells) // it starts as a row does
 		}
 	}
 	if len(cells) > d.width && filled(cells[d.width:]) == 0 {
 		cells = cells[:d.width]
 	}
-	if len(cells) < d.width && t.texts == 0 && len(cells) > 1 || t.numbers > t.texts {
+	switch {
+	case bytes.Count(line, []byte{'"'})%2 == 1: // the end of a longer record
+		return false
+	case isTotal(cells):
+		return true
+	case len(cells) < d.width && t.texts == 0 && len(cells) > 1, t.numbers > t.texts:
 		return false
 	}
 	return isNote(cells, d.width, to[0].feature < 0)

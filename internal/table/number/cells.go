@@ -1,5 +1,11 @@
 package number
 
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+)
+
 // ScanCells fills dst from consecutive cells of delimited text, starting at
 // b[i], for as long as each is a number that Scan reads, bare or in quotes. It
 // returns how many it filled, the start of the next cell, and whether the last
@@ -9,7 +15,15 @@ func ScanCells(dst []float64, b []byte, i int, sep, point byte) (n, next int, la
 	if point == sep {
 		bare = 0xff // the mark can only come inside quotes
 	}
-	for n < len(dst) {
+	for short := point != sep; n < len(dst); {
+		if short {
+			var done int
+			done, i = scanShort(dst[n:], b, i, sep, point)
+			if n += done; n == len(dst) {
+				break
+			}
+			short = done > 0 || n < 2 // give up where the numbers are of another form
+		}
 		start := i
 		for b[start] == ' ' {
 			start++
@@ -40,4 +54,39 @@ func ScanCells(dst []float64, b []byte, i int, sep, point byte) (n, next int, la
 		n, i = n+1, end+1
 	}
 	return n, i, false
+}
+
+// scanShort is ScanCells for the usual cell: under 16 bytes and followed by sep,
+// with at most eight digits after the mark and no exponent. It finds each cell's
+// end before looking inside, so the processor can work on several at once.
+func scanShort(dst []float64, b []byte, i int, sep, point byte) (n, next int) {
+	seps := uint64(sep) * ones
+	for ; n < len(dst) && i+40 <= len(b); n++ {
+		w := (*[40]byte)(b[i : i+40])
+		low, high := binary.LittleEndian.Uint64(w[:])^seps, binary.LittleEndian.Uint64(w[8:])^seps
+		length := uint(bits.TrailingZeros64((low-ones)&^low&(0x80*ones))) >> 3
+		length += uint(bits.TrailingZeros64((high-ones)&^high&(0x80*ones))) >> 3 & -(length >> 3)
+
+		var minus uint
+		if w[0] == '-' {
+			minus = 1
+		}
+		head := binary.LittleEndian.Uint64(w[minus:]) ^ '0'*ones
+		before := uint(bits.TrailingZeros64(notDigits(head)|1<<63)) >> 3
+		mark := (minus + before) & 15
+		after := length - mark - 1
+		if mark == length {
+			after = 0
+		} else if w[mark] != point {
+			break
+		}
+		tail := (binary.LittleEndian.Uint64(w[mark+1:]) ^ '0'*ones) << (64 - 8*after)
+		if before == 0 || after > 8 || length > 15 || notDigits(tail) != 0 {
+			break
+		}
+		m := eightDigits(head<<((64-8*before)&63))*tens[after] + eightDigits(tail)
+		dst[n] = math.Float64frombits(math.Float64bits(float64(int64(m))/floatTens[after]) | uint64(minus)<<63)
+		i += int(length) + 1
+	}
+	return n, i
 }

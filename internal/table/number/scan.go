@@ -12,6 +12,8 @@ const (
 	maxDigits = 19 // every number of this many digits fits a uint64
 	maxExact  = 22 // the largest power of ten that is a float64
 	maxFive   = 27 // the largest power of five below 2⁶³
+
+	ones = 0x0101010101010101 // times a byte, that byte eight times over
 )
 
 var tens, fives, floatTens = powers()
@@ -48,8 +50,8 @@ func Scan(b []byte, i int, point byte) (x float64, end int) {
 	var m uint64
 	end, mark := start, -1
 	for {
-		word := load(b, end) ^ 0x3030303030303030
-		n := bits.TrailingZeros64((word+0x7676767676767676|word)&0x8080808080808080) >> 3
+		word := load(b, end) ^ '0'*ones
+		n := bits.TrailingZeros64(notDigits(word)) >> 3
 		if m >= tens[maxDigits-n] {
 			return 0, i
 		}
@@ -98,6 +100,10 @@ func load(b []byte, i int) uint64 {
 	}
 	return word
 }
+
+// notDigits returns the top bit of each byte of word that is over 9. Only the
+// lowest such bit is to be trusted.
+func notDigits(word uint64) uint64 { return (word + 0x76*ones | word) & (0x80 * ones) }
 
 // eightDigits returns the number whose digits are the bytes of word, lowest
 // byte first. Each step joins neighbours: into pairs, fours, and the whole.

@@ -112,8 +112,16 @@ func (e *Evidence) Add(text []byte) {
 		}
 		return
 	}
-	_, asPoint := Style{'.', true}.Parse(text)
-	_, asComma := Style{',', true}.Parse(text)
+	// A thousands separator has a digit three places on, and none four places on.
+	i := bytes.IndexAny(text, ".,")
+	digit := func(i int) bool { return i < len(text) && text[i]-'0' <= 9 }
+	mayGroup, asPoint, asComma := digit(i+3) && !digit(i+4), false, false
+	if mayGroup || text[i] == '.' {
+		_, asPoint = Style{'.', true}.Parse(text)
+	}
+	if mayGroup || text[i] == ',' {
+		_, asComma = Style{',', true}.Parse(text)
+	}
 	switch {
 	case asPoint && asComma && comma && e.comma.ambiguous == nil:
 		e.comma.ambiguous = text

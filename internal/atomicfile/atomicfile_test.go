@@ -1,0 +1,64 @@
+package atomicfile
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func writing(text string, err error) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, _ = io.WriteString(w, text)
+		return err
+	}
+}
+
+func requireOnly(t *testing.T, path, want string, entries int) {
+	got, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Equal(t, want, string(got))
+	all, err := os.ReadDir(filepath.Dir(path))
+	require.NoError(t, err)
+	assert.Len(t, all, entries)
+}
+
+func TestFailureLeavesTheOldFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "f")
+	require.NoError(t, Write(path, writing("old", nil)))
+	require.ErrorIs(t, Write(path, writing("half", io.ErrShortWrite)), io.ErrShortWrite)
+	requireOnly(t, path, "old", 1)
+
+	f, err := Create(path)
+	require.NoError(t, err)
+	f.Abort()
+	require.Error(t, f.Commit())
+	requireOnly(t, path, "old", 1)
+}
+
+func TestLinksAndPermissionsSurvive(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs Unix permissions and links")
+	}
+	dir := t.TempDir()
+	path, link := filepath.Join(dir, "f"), filepath.Join(dir, "link")
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	require.NoError(t, os.Symlink(path, link))
+	require.NoError(t, Write(link, writing("new", nil)))
+	requireOnly(t, path, "new", 2)
+	info, err := os.Stat(path)
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o600), info.Mode().Perm())
+}
+
+func TestErrorsNameTheDestination(t *testing.T) {
+	dir := t.TempDir()
+	for _, path := range []string{dir, filepath.Join(dir, "absent", "f")} {
+		_, err := Create(path)
+		assert.ErrorContains(t, err, path+":")
+	}
+}
