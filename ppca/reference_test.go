@@ -36,7 +36,6 @@ func TestReferenceFits(t *testing.T) {
 				opt.Noise = c.Noise
 				m := fit(t, x, c.K, opt)
 				s := m.Summary()
-				t.Log(s.Iterations, "iterations")
 				require.Equal(t, [2]int{c.Rows, c.Missing}, [2]int{s.Rows, s.Missing})
 				perCell, relative := 1e-10, 1e-8
 				if s.Method == ppca.MethodEM {
@@ -44,7 +43,9 @@ func TestReferenceFits(t *testing.T) {
 				}
 				assert.InDelta(t, c.LogLikelihood, s.LogLikelihood, perCell*float64(c.Rows*c.Features-c.Missing))
 				if each, ok := c.NoiseVariance.([]any); ok {
-					assert.InEpsilonSlice(t, each, m.NoiseVariances(), relative)
+					for j, noise := range m.NoiseVariances() {
+						assert.InEpsilon(t, each[j], noise, relative)
+					}
 				} else {
 					assert.InEpsilon(t, c.NoiseVariance, m.NoiseVariances()[0], relative)
 				}
