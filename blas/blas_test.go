@@ -7,10 +7,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/blas/gonum"
 	"gonum.org/v1/gonum/blas/testblas"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/isa"
 	"github.com/goppca/goppca/internal/isa/isatest"
@@ -228,5 +230,31 @@ func TestOneWorkerDoesNotAllocate(t *testing.T) {
 			}))
 		}
 		assert.Zero(t, least)
+	})
+}
+
+// gonum's blocked factorisations call Dgemm and Dsyrk on parts of one matrix.
+func TestUnderGonum(t *testing.T) {
+	const n = 150
+	a := mat.NewDense(n, n, normals(n*n))
+	var want mat.Dense
+	want.Mul(a, a.T())
+
+	defer blas64.Use(blas64.Implementation())
+	blas64.Use(Implementation{})
+	withKernels(t, func(t *testing.T) {
+		var (
+			gram, rebuilt     mat.SymDense
+			chol              mat.Cholesky
+			inverse, identity mat.Dense
+		)
+		gram.SymOuterK(1, a)
+		require.True(t, chol.Factorize(&gram))
+		chol.ToSym(&rebuilt)
+		assert.True(t, mat.EqualApprox(&want, &rebuilt, 1e-11))
+
+		require.NoError(t, inverse.Inverse(a))
+		identity.Mul(a, &inverse)
+		assert.True(t, mat.EqualApprox(mat.NewDiagDense(n, slices.Repeat([]float64{1}, n)), &identity, 1e-10))
 	})
 }

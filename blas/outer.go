@@ -62,7 +62,7 @@ func (b *block) plan() (height, width, depth int) {
 		narrow, depth = 1, evenly(b.k, depth32, 8)
 		b.packA, b.packB = true, b.part == blas.All
 	case b.part != blas.All:
-		b.packA = b.a.row != 1 || b.n > 8*t.panel || crowded(b.a.col)
+		b.packA = b.a.row != 1 || b.n*depth > t.block*2/3 || crowded(b.a.col)
 	default:
 		// A copy pays when it is used many times, or when it is the only way.
 		b.packA = b.a.col > 64 && b.n > 4*tile
