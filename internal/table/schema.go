@@ -112,6 +112,8 @@ func (s *schema) match(in *contents, dir *directory, opt *Options) error {
 		if found, err = s.byPosition(in, want, anonymous); err != nil {
 			return err
 		}
+	case len(absent) == len(want):
+		return fmt.Errorf("the file has none of the model's features, %s; to match columns by position, give --header=no and --skip the header", List(absent))
 	case absent != nil:
 		return fmt.Errorf("the file lacks %d of the model's %d features: %s", len(absent), len(want), List(absent))
 	}

@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/internal/table"
+	"github.com/goppca/goppca/ppca"
+)
+
+func init() { register(fitCommand) }
+
+// fitFlags are the options of a command that fits a model.
+type fitFlags struct {
+	k       int
+	options ppca.Options
+	backend string
+	reading table.Options
+}
+
+func (f *fitFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.IntVarP(&f.k, "components", "k", 0, "fit `K` components")
+	_ = cmd.MarkFlagRequired("components") // the flag exists
+	flags.BoolVar(&f.options.Scale, "scale", false, "standardise the features, so that their units do not matter")
+	choiceFlag(cmd, &f.options.Noise, "noise", "isotropic", byName(ppca.Isotropic, ppca.Diagonal),
+		"noise model: isotropic (PPCA) or diagonal (factor analysis)")
+	flags.IntVar(&f.options.Groups, "groups", 1, "fit a mixture of `G` groups")
+	choiceFlag(cmd, &f.options.Method, "method", "auto",
+		byName(ppca.MethodAuto, ppca.MethodSVD, ppca.MethodGram, ppca.MethodKrylov, ppca.MethodEM, ppca.MethodTextbookEM),
+		"algorithm: auto, svd, gram, krylov, em or textbook-em")
+	backendFlag(cmd, &f.backend)
+	flags.Float64Var(&f.options.Tol, "tol", 0, "stop iterating within `TOL` of the maximum log-likelihood, per observed cell (default 1e-6)")
+	flags.IntVar(&f.options.MaxIter, "max-iter", 0, "stop after `N` iterations (default 2000)")
+	flags.Uint64Var(&f.options.Seed, "seed", 0, "start the random numbers from `N`")
+	readingFlags(cmd, &f.reading)
+}
+
+func byName[T fmt.Stringer](values ...T) map[string]T {
+	words := map[string]T{}
+	for _, v := range values {
+		words[v.String()] = v
+	}
+	return words
+}
+
+// check finds the faults that need no data, before any is read.
+func (f *fitFlags) check() error {
+	if f.k < 0 || f.options.MaxIter < 0 || !(f.options.Tol >= 0) || f.options.Groups < 1 {
+		return usagef("-k, --max-iter and --tol cannot be negative, and --groups is at least 1")
+	}
+	_, err := newBackend(f.backend)
+	return err
+}
+
+// fitFlagsLike returns the options that fit a model of the same form as m.
+func fitFlagsLike(m *ppca.Model, backend string) *fitFlags {
+	f := &fitFlags{backend: backend, options: ppca.Options{Noise: m.Noise(), Groups: m.Groups(), Scale: m.Scale() != nil}}
+	_, f.k = m.Dims()
+	return f
+}
+
+func fitCommand(a *app) *cobra.Command {
+	var (
+		flags  fitFlags
+		output string
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "fit FILE... -k K",
+		Short: "Fit a model to a table, and summarise it",
+		Long: `Fit a model with K components by maximum likelihood, and summarise it. Several
+files are read as one table. Missing values need no preparation.
+
+Columns of text, dates and identifiers are not features; standard error lists
+them. Leave out others, such as a numeric class, with --drop.`,
+		Example: `  ppca fit examples/digits.csv -k 10 --drop digit
+  ppca fit examples/wine.csv -k 3 --drop cultivar --scale -o wine.json
+  ppca fit sensors.csv.gz -k 4 --na -200 --noise diagonal --json`,
+		Args: operands("FILE..."),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			m, err := a.fitAndSave(cmd.Context(), args, &flags, output)
+			if err != nil {
+				return err
+			}
+			if output != "-" {
+				err = summarise(m).write(a.stdout, asJSON)
+			}
+			return cmp.Or(checkConverged(m), err)
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "", "save the model as JSON in `FILE`")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the summary as JSON")
+	flags.add(cmd)
+	return cmd
+}
+
+// fitAndSave fits the table at paths, and saves the model unless output is "".
+func (a *app) fitAndSave(ctx context.Context, paths []string, flags *fitFlags, output string) (*ppca.Model, error) {
+	if err := flags.check(); err != nil {
+		return nil, err
+	}
+	r, err := a.open(paths, flags.reading)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	var w io.Writer
+	if output != "" { // now, so that a bad path does not waste a long fit
+		if w, err = a.create(output); err != nil {
+			return nil, err
+		}
+	}
+	data, err := a.readAll(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	m, err := a.fit(ctx, data, flags)
+	if err != nil {
+		return nil, err
+	}
+	a.warnOfUnits(m)
+	if w != nil {
+		err = a.saveModel(w, m)
+	}
+	return m, err
+}
+
+// fitOptions returns the library's options, with progress on the console.
+func (a *app) fitOptions(flags *fitFlags) (*ppca.Options, error) {
+	opt := flags.options
+	opt.Workers = a.workers
+	opt.Progress = func(p ppca.Progress) {
+		a.console.progressf("iteration %d, log-likelihood %.10g", p.Iteration, p.LogLikelihood)
+	}
+	var err error
+	opt.Backend, err = newBackend(flags.backend)
+	return &opt, err
+}
+
+// fit fits a model that knows the names of its features.
+func (a *app) fit(ctx context.Context, data dataset, flags *fitFlags) (*ppca.Model, error) {
+	opt, err := a.fitOptions(flags)
+	if err != nil {
+		return nil, err
+	}
+	m, err := ppca.Fit(ctx, data.Matrix(), flags.k, opt)
+	if a.console.clear(); err != nil {
+		return nil, data.locate(err)
+	}
+	return m.WithFeatures(data.features)
+}
+
+var errUnconverged = errors.New("the fit did not converge")
+
+func checkConverged(m *ppca.Model) error {
+	if s := m.Summary(); !s.Converged {
+		return fmt.Errorf("%w in %d iterations; the results are those of the last; raise --max-iter or lower -k", errUnconverged, s.Iterations)
+	}
+	return nil
+}
+
+// warnOfUnits says when one feature has most of the variance, and far more than
+// a typical one. The first component is then little more than that feature.
+func (a *app) warnOfUnits(m *ppca.Model) {
+	if _, k := m.Dims(); k == 0 || m.Scale() != nil || m.Noise() == ppca.Diagonal {
+		return
+	}
+	variances, w := m.NoiseVariances(), m.Loadings()
+	for j := range variances {
+		variances[j] += floats.Dot(w.RawRowView(j), w.RawRowView(j))
+	}
+	j := floats.MaxIdx(variances)
+	largest, share := variances[j], variances[j]/floats.Sum(variances)
+	if share < 0.6 {
+		return
+	}
+	if slices.Sort(variances); largest > 25*variances[(len(variances)-1)/2] {
+		a.console.notef("column %q has %.1f%% of the variance and dominates the fit; if that is down to its units, use --scale", m.Features()[j], 100*share)
+	}
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/goppca/goppca/internal/table"
+	"github.com/goppca/goppca/ppca"
+)
+
+// readingFlags adds the options of every command that reads a table.
+func readingFlags(cmd *cobra.Command, opt *table.Options) {
+	f := cmd.Flags()
+	f.StringSliceVar(&opt.Drop, "drop", nil, "leave out these `COLUMNS`, by name or number")
+	f.StringSliceVar(&opt.ID, "id", nil, "treat these `COLUMNS` as labels, never as features")
+	f.StringSliceVar(&opt.Keep, "keep", nil, "treat these `COLUMNS` as features, even if they look like labels")
+	f.StringArrayVar(&opt.NA, "na", nil, "read `TEXT` as a missing value too; may be repeated")
+	f.BoolVar(&opt.Transpose, "transpose", false, "the file has a feature in each row")
+	choiceFlag(cmd, &opt.Separator, "sep", "", map[string]byte{
+		",": ',', "comma": ',', ";": ';', "semicolon": ';', "\t": '\t', `\t`: '\t', "tab": '\t', " ": ' ', "space": ' ', "|": '|', ":": ':',
+	}, "separator of cells: comma, semicolon, tab, space, | or : (default: detected)")
+	choiceFlag(cmd, &opt.Decimal, "decimal", "", map[string]byte{".": '.', "point": '.', ",": ',', "comma": ','},
+		"decimal mark: point or comma; the other may separate thousands (default: detected)")
+	choiceFlag(cmd, &opt.Header, "header", "auto", map[string]table.Header{
+		"auto": table.DetectHeader, "yes": table.WithHeader, "true": table.WithHeader, "no": table.WithoutHeader, "false": table.WithoutHeader,
+	}, "whether a row of names comes first: yes, no or auto")
+	f.Var((*lineRanges)(&opt.Skip), "skip", "pass over these `LINES` of the file, as in 1-3,5")
+	f.StringVar(&opt.Sheet, "sheet", "", "read the worksheet of this `NAME` (default: the first)")
+}
+
+// lineRanges is the value of --skip.
+type lineRanges []table.LineRange
+
+func (l *lineRanges) String() string { return "" }
+func (l *lineRanges) Type() string   { return "LINES" }
+
+func (l *lineRanges) Set(text string) error {
+	for part := range strings.SplitSeq(text, ",") {
+		from, to, isRange := strings.Cut(part, "-")
+		first, err := strconv.Atoi(from)
+		last := first
+		if isRange && to == "" {
+			last = math.MaxInt
+		} else if isRange && err == nil {
+			last, err = strconv.Atoi(to)
+		}
+		if err != nil || first < 1 || last < first {
+			return errors.New("give line numbers from 1, as in 2 or 1-3,5 or 900-")
+		}
+		*l = append(*l, table.LineRange{First: first, Last: last})
+	}
+	return nil
+}
+
+// inputs returns the files at paths, where "-" is standard input, and keeps the
+// outputs off them.
+func (a *app) inputs(paths []string) []table.Input {
+	inputs := make([]table.Input, len(paths))
+	stdin := table.Stream("standard input", a.stdin)
+	for i, path := range paths {
+		if inputs[i] = stdin; path != "-" {
+			inputs[i] = table.File(path)
+			a.files.protect(os.Stat(path))
+		} else if f, ok := a.stdin.(*os.File); ok {
+			a.files.protect(f.Stat())
+		}
+	}
+	return inputs
+}
+
+// open opens the files at paths as one table.
+func (a *app) open(paths []string, opt table.Options) (*table.Reader, error) {
+	opt.Workers = a.workers
+	opt.Progress = func(rows int64) { a.console.progressf("%d rows read", rows) }
+	return table.Open(a.inputs(paths), opt)
+}
+
+// A dataset is a whole table in memory.
+type dataset struct {
+	*table.Block
+	features []string
+}
+
+// readAll reads the rest of a table, and says what it read.
+func (a *app) readAll(ctx context.Context, r *table.Reader) (dataset, error) {
+	b, err := r.ReadAll(ctx)
+	if err != nil {
+		return dataset{}, err
+	}
+	a.console.inform(r.Notes()...)
+	return dataset{b, r.Features()}, nil
+}
+
+// locate restates the library's row and column numbers as the line and column
+// name of the file.
+func (d dataset) locate(err error) error {
+	if cell, ok := errors.AsType[*ppca.CellError](err); ok && cell.Row < d.Rows && cell.Column < d.Width {
+		return fmt.Errorf("%s, column %q: %v is too large to compute with; correct it, or treat it as missing with --na %[3]v",
+			d.Place(cell.Row), d.features[cell.Column], cell.Value)
+	}
+	if column, ok := errors.AsType[*ppca.ColumnError](err); ok && column.Column < len(d.features) {
+		return fmt.Errorf("column %q %s; --drop leaves it out", d.features[column.Column], column.Cause)
+	}
+	return err
+}

@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/goppca/goppca/ppca"
+)
+
+// A summary describes a fit.
+type summary struct {
+	Rows          int       `json:"rows"`
+	Features      int       `json:"features"`
+	Missing       int       `json:"missing"`
+	K             int       `json:"k"`
+	Groups        int       `json:"groups"`
+	Noise         string    `json:"noise"`
+	Scaled        bool      `json:"scaled"`
+	Method        string    `json:"method"`
+	Backend       string    `json:"backend"`
+	LogLikelihood float64   `json:"log_likelihood"`
+	Iterations    int       `json:"iterations"`
+	Converged     bool      `json:"converged"`
+	NoiseVariance any       `json:"noise_variance"` // one number, or one per feature
+	Weights       []float64 `json:"group_weights,omitempty"`
+	Eigenvalues   []float64 `json:"eigenvalues"`
+	Explained     []float64 `json:"explained_variance"`
+	Names         []string  `json:"feature_names"`
+
+	model *ppca.Model
+}
+
+func summarise(m *ppca.Model) *summary {
+	fit := m.Summary()
+	s := &summary{
+		Rows: fit.Rows, Missing: fit.Missing, Groups: m.Groups(), Noise: m.Noise().String(), Scaled: m.Scale() != nil,
+		Method: fit.Method.String(), Backend: fit.Backend, LogLikelihood: fit.LogLikelihood, Iterations: fit.Iterations, Converged: fit.Converged,
+		Eigenvalues: append([]float64{}, m.Eigenvalues()...), Explained: append([]float64{}, m.ExplainedVariance()...), Names: m.Features(), model: m,
+	}
+	s.Features, s.K = m.Dims()
+	if s.Groups > 1 {
+		s.Weights = m.GroupWeights()
+	}
+	noise := m.NoiseVariances()
+	if s.NoiseVariance = noise; m.Noise() == ppca.Isotropic && !s.Scaled {
+		s.NoiseVariance = noise[0]
+	}
+	return s
+}
+
+func writeJSON(w io.Writer, v any) error {
+	enc := json.NewEncoder(w)
+	enc.SetIndent("", "  ")
+	return enc.Encode(v)
+}
+
+func (s *summary) write(w io.Writer, asJSON bool) error {
+	if asJSON {
+		return writeJSON(w, s)
+	}
+	var text strings.Builder
+	t := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(t, "Data\t%d rows × %d features, %d missing\n", s.Rows, s.Features, s.Missing)
+	fmt.Fprintf(t, "Model\t%s\n", s.form())
+	fmt.Fprintf(t, "Method\t%s on %s%s\n", s.Method, s.Backend, s.ending())
+	fmt.Fprintf(t, "Log-likelihood\t%.10g (%.6g per row)\n", s.LogLikelihood, s.LogLikelihood/float64(s.Rows))
+	if s.Groups > 1 {
+		fmt.Fprintf(t, "Group weights\t%.3f; the rest describes the first group\n", s.Weights)
+	}
+	if each, ok := s.NoiseVariance.([]float64); ok {
+		fmt.Fprintf(t, "Noise variance\t%.6g to %.6g, by feature\n", slices.Min(each), slices.Max(each))
+	} else {
+		fmt.Fprintf(t, "Noise variance\t%.6g\n", s.NoiseVariance)
+	}
+	if s.K > 0 {
+		fmt.Fprint(t, "\nComponent\tVariance\tShare\tCumulative\tLargest weights\n")
+		axes, total := s.model.Axes(), 0.0
+		for c, share := range s.Explained {
+			total += share
+			fmt.Fprintf(t, "%d\t%.6g\t%5.1f%%\t%5.1f%%\t%s\n", c+1, s.Eigenvalues[c], 100*share, 100*total, s.leaders(mat.Col(nil, c, axes)))
+		}
+	}
+	t.Flush()
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func (s *summary) form() string {
+	form := fmt.Sprintf("k = %d, %s noise", s.K, s.Noise)
+	if s.Groups > 1 {
+		form += fmt.Sprintf(", %d groups", s.Groups)
+	}
+	if s.Scaled {
+		form += ", standardised features"
+	}
+	return form
+}
+
+func (s *summary) ending() string {
+	switch {
+	case !s.Converged:
+		return fmt.Sprintf(", NOT CONVERGED after %d iterations", s.Iterations)
+	case s.Iterations > 0:
+		return fmt.Sprintf(", converged in %d iterations", s.Iterations)
+	}
+	return ""
+}
+
+// leaders names the three features that weigh most in an axis, which it overwrites.
+func (s *summary) leaders(axis []float64) string {
+	var parts []string
+	for range 3 {
+		best := 0
+		for j, v := range axis {
+			if math.Abs(v) > math.Abs(axis[best]) {
+				best = j
+			}
+		}
+		if axis[best] != 0 {
+			name := fmt.Sprintf("%.30q", s.Names[best]) // no control characters reach the terminal
+			parts = append(parts, fmt.Sprintf("%s %+.2f", name[1:len(name)-1], axis[best]))
+			axis[best] = 0
+		}
+	}
+	return strings.Join(parts, ", ")
+}
