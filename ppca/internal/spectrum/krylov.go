@@ -169,7 +169,7 @@ func (t *table) lift(ctx context.Context, e *estimate) error {
 	t.eachRow(e.vectors, func(_ int, row []float64) {
 		vec.Scale(row, 1/math.Sqrt(max(vec.Dot(row, row), tiny)))
 	})
-	if !wellConditioned || e.skewed {
+	if !wellConditioned {
 		newOrthogonaliser(t.be, 0).finish(e.vectors, 0)
 	}
 	return nil

@@ -27,14 +27,24 @@ func sumSquares(a blas64.General) float64 {
 	return sum
 }
 
-// zeroed is dense.Reuse with the cells set to zero.
+// zeroed is padded with the cells set to zero.
 func zeroed(buf *[]float64, r, c int) blas64.General {
-	reused := cap(*buf) >= r*c
-	a := dense.Reuse(buf, r, c)
-	if reused {
+	before := cap(*buf)
+	a := padded(buf, r, c)
+	if cap(*buf) == before { // a new buffer is zero already
 		clear(a.Data)
 	}
 	return a
+}
+
+// padded is dense.Reuse with rows that start on cache lines, and that do not
+// compete for the same few sets of the cache.
+func padded(buf *[]float64, r, c int) blas64.General {
+	stride := (c + 7) &^ 7
+	if stride%128 == 0 {
+		stride += 8
+	}
+	return blas64.General{Rows: r, Cols: c, Stride: stride, Data: vec.Aligned(buf, r*stride)}
 }
 
 // upper returns the symmetric matrix in the upper triangle of a.

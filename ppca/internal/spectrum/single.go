@@ -65,7 +65,6 @@ func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate,
 	}
 	e.values, e.vectors, e.trace = e.values[:k], dense.Rows(e.vectors, 0, k), t.trace
 	e.residual, e.margin = e.trace-floats.Sum(e.values), singleMargin/2
-	e.skewed = true
 	return e, nil
 }
 
@@ -80,8 +79,8 @@ func (t *table) suitsSingle() bool {
 	return distance == 0 || inSingleRange(distance*distance/float64(t.d))
 }
 
-// verify replaces the values of e by their vectors' Rayleigh quotients, and
-// fails with errCoarse unless the first k pairs meet the goal.
+// verify replaces the first k pairs of e by the Ritz pairs of the true covariance
+// within e's vectors. It fails with errCoarse unless they meet the goal.
 func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 	m := len(e.values)
 	u := e.vectors
@@ -99,22 +98,24 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 	}
 	h := t.total()
 	mirror(h)
-	vec.Scale(h.Data, 1/t.trace)
-
-	// Off the diagonal h would be zero but for the error. Row j samples m−1 of
-	// the components of vector j's misfit, and those are the largest, since
-	// rounding is in proportion to the variance.
+	// But for the error, h would be the diagonal matrix of the values. What is
+	// left in row j samples the components of vector j's misfit, and samples the
+	// largest, since rounding is in proportion to the variance.
 	values, misfits := make([]float64, m+1), make([]float64, m+1)
-	for j := range m {
-		row := dense.Row(h, j)
-		values[j], row[j] = row[j], 0
+	for j, value := range e.values {
+		row := floats.ScaleTo(make([]float64, m), 1/t.trace, dense.Row(h, j))
+		values[j], row[j] = value/t.trace, 0
 		misfits[j] = math.Sqrt(vec.Dot(row, row) * float64(t.size) / float64(m-1))
-		e.values[j] = values[j] * t.trace
 	}
 	values[m] = e.next / t.trace
 	if !(g.excess(values, misfits, k, t.size) <= 1) {
 		return errCoarse
 	}
-	e.sort()
+	mix, rotated := dense.New(k, m), dense.New(k, e.vectors.Cols)
+	if err := t.be.Eigen(ctx, upper(h), e.values[:k], mix); err != nil {
+		return err
+	}
+	t.be.Gemm(blas.NoTrans, blas.NoTrans, 1, mix, e.vectors, 0, rotated)
+	e.vectors = rotated
 	return nil
 }

@@ -106,9 +106,6 @@ type estimate struct {
 	// to 1e-8 of itself.
 	margin float64
 
-	// skewed marks vectors whose lifts are orthogonal to single precision only.
-	skewed bool
-
 	route  Route
 	passes int
 }

@@ -118,7 +118,7 @@ func (t *table) sumColumns(ctx context.Context, c crew, shift []float64, f func(
 			}
 			columns = w.columns
 		}
-		b.General = dense.Reuse(&w.block, b.i1-b.i0, b.j1-b.j0)
+		b.General = padded(&w.block, b.i1-b.i0, b.j1-b.j0)
 		w.share(b, func(h *hand, part block) {
 			t.shiftAndSum(h, part, shift[part.j0:part.j1], dense.Cols(columns, part.j0, part.j1))
 		})
@@ -131,8 +131,8 @@ func (t *table) sumColumns(ctx context.Context, c crew, shift []float64, f func(
 		return nil
 	})
 	for _, w := range t.workers {
-		if w.columns.Rows > 0 {
-			vec.Axpy(total.Data, 1, w.columns.Data)
+		for i := range w.columns.Rows {
+			vec.Axpy(dense.Row(total, i), 1, dense.Row(w.columns, i))
 		}
 	}
 	return total, err

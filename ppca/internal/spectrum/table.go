@@ -162,7 +162,7 @@ func (t *table) sweep(ctx context.Context, c crew, f func(*worker, block)) error
 		return t.survey(ctx, c, f)
 	}
 	err := t.visit(ctx, c, func(w *worker, b block) error {
-		b.General = dense.Reuse(&w.block, b.i1-b.i0, b.j1-b.j0)
+		b.General = padded(&w.block, b.i1-b.i0, b.j1-b.j0)
 		w.share(b, func(h *hand, part block) { t.centre(h, part) })
 		if t.locked.Rows > 0 {
 			t.deflate(w, b, t.locked)
@@ -203,7 +203,7 @@ func (t *table) weigh(b block) {
 // coordinates returns the inner product of each row of v with each line of b.
 func (t *table) coordinates(w *worker, b block, v blas64.General) blas64.General {
 	asColumns, _ := b.sides()
-	y := dense.Reuse(&w.coordinates, v.Rows, b.lines)
+	y := padded(&w.coordinates, v.Rows, b.lines)
 	backend.GemmAhead(w.be, blas.NoTrans, asColumns, 1, v, b.General, 0, y, dense.Rows(b.ahead, 0, b.ahead.Rows-b.later.Rows))
 	return y
 }
