@@ -46,9 +46,6 @@ func (t *table) crew(sums int, flops float64, rule spanRule) crew {
 	if t.wide || t.chunk.Transposed() {
 		span = max(span, 48, 2*rule.least) // short runs of a row waste the memory's bandwidth
 	}
-	if ZSpan > 0 {
-		span = ZSpan
-	}
 	threads, room := t.threads, float64(4*scratchCells)
 	if !t.stream {
 		cells := float64(t.n) * float64(t.d)
