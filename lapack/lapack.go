@@ -1,4 +1,13 @@
-// Package lapack provides the factorisations that gonum lacks or runs slowly.
+// Package lapack provides the factorisations that gonum lacks or runs slowly:
+// the leading eigenpairs of a symmetric matrix, the singular values and leading
+// right singular vectors of any matrix, and QR. Their matrix products go to a
+// function that the caller supplies.
+//
+// Matrices are row-major and may be empty. Vectors are the rows of a matrix,
+// with arbitrary signs. Mismatched shapes panic. NaN or ±Inf in the input is an
+// error that names its place, and a cancelled context stops the work with the
+// context's error. The same call with the same number of workers gives the same
+// bits.
 package lapack
 
 import (
@@ -7,53 +16,58 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
-	"gonum.org/v1/gonum/mat"
+
+	"github.com/goppca/goppca/internal/parallel"
 )
 
-// Gemm computes C = alpha·op(A)·op(B) + beta·C.
+// Gemm computes
+//
+//	C = alpha·op(A)·op(B) + beta·C
+//
+// on at most the given number of goroutines. It must accept empty matrices and
+// concurrent calls, and must not read C when beta is 0.
 type Gemm func(workers int, tA, tB blas.Transpose, alpha float64, a, b blas64.General, beta float64, c blas64.General)
 
-// A Solver factorises matrices.
+// A Solver factorises matrices. It is safe for concurrent use.
 type Solver struct {
 	Gemm    Gemm
-	Workers int
+	Workers int  // bounds the goroutines of one call; zero means GOMAXPROCS
+	Core    Core // nil means the package's own
 }
 
-func (Solver) SVD(_ context.Context, a blas64.General, values []float64, vectors blas64.General) error {
-	if len(values) == 0 {
-		return nil
-	}
-	var m, v mat.Dense
-	m.SetRawMatrix(a)
-	var svd mat.SVD
-	if !svd.Factorize(&m, mat.SVDThinV) {
-		return errors.New("backend: SVD did not converge")
-	}
-	svd.Values(values)
-	svd.VTo(&v)
-	for i := range vectors.Rows {
-		mat.Col(vectors.Data[i*vectors.Stride:][:vectors.Cols], i, &v)
-	}
-	return nil
+// A Core lets another library solve the square problem that is left once the
+// Solver has checked, scaled, ordered and reduced its input. The matrix is
+// finite, not empty and far from overflow. If its scales differ widely, the
+// largest come first. The methods are otherwise the Solver's.
+type Core interface {
+	// Eigen is given the upper triangle of a.
+	Eigen(ctx context.Context, a blas64.General, values []float64, vectors blas64.General) error
+	SVD(ctx context.Context, a blas64.General, values []float64, vectors blas64.General) error
 }
 
-func (Solver) Eigen(_ context.Context, a blas64.Symmetric, values []float64, vectors blas64.General) error {
-	if len(values) == 0 {
-		return nil
-	}
-	var s mat.SymDense
-	s.SetRawSymmetric(a)
-	var eig mat.EigenSym
-	if !eig.Factorize(&s, true) {
-		return errors.New("backend: eigensolver did not converge")
-	}
-	var v mat.Dense
-	eig.VectorsTo(&v)
-	for i := range values {
-		values[i] = eig.RawValues()[a.N-1-i]
-	}
-	for i := range vectors.Rows {
-		mat.Col(vectors.Data[i*vectors.Stride:][:vectors.Cols], a.N-1-i, &v)
-	}
-	return nil
+// engine is a Solver's arithmetic, and the package's own Core.
+type engine struct {
+	gemm    Gemm
+	workers int // positive
 }
+
+func (s Solver) engine() engine { return engine{s.Gemm, parallel.Workers(s.Workers)} }
+
+func (s Solver) core() Core {
+	if s.Core != nil {
+		return s.Core
+	}
+	return s.engine()
+}
+
+const (
+	eps = 0x1p-52
+
+	// negligible is the size, relative to its matrix, below which a value is
+	// zero. Its square and the square's reciprocal are well within range.
+	negligible = 1e-100
+
+	badShape = "lapack: mismatched shapes"
+)
+
+var errNoConvergence = errors.New("lapack: inverse iteration did not converge")

@@ -56,7 +56,7 @@ func (w workers) Eigen(ctx context.Context, a blas64.Symmetric, values []float64
 }
 
 func (w workers) solver() lapack.Solver {
-	return lapack.Solver{Gemm: gemm, Workers: int(w)}
+	return lapack.Solver{Gemm: gemm, Workers: int(w), Core: core{}}
 }
 
 func gemm(n int, tA, tB blas.Transpose, alpha float64, a, b blas64.General, beta float64, c blas64.General) {

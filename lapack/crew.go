@@ -1,0 +1,77 @@
+package lapack
+
+import (
+	"runtime"
+	"sync/atomic"
+
+	"github.com/goppca/goppca/internal/parallel"
+)
+
+// A crew shares out a long run of jobs of a few microseconds each. Waking a
+// goroutine takes longer than that, so its helpers poll. Its leader takes any
+// part that a helper is late for, so a busy machine slows it but cannot stall it.
+type crew struct {
+	job       atomic.Pointer[job]
+	dismissed atomic.Bool
+}
+
+type job struct {
+	do    func(part int)
+	taken []atomic.Bool
+	done  atomic.Int64
+}
+
+// withCrew runs lead with a crew of the given size, counting the leader.
+func withCrew(size int, lead func(*crew)) {
+	c := new(crew)
+	parallel.Do(min(size, runtime.GOMAXPROCS(0)), func(member int) {
+		if member > 0 {
+			c.help(member)
+			return
+		}
+		defer c.dismiss()
+		lead(c)
+	})
+}
+
+// dismiss lets the helpers go. The leader does any later job alone.
+func (c *crew) dismiss() { c.dismissed.Store(true) }
+
+// run calls do(0), …, do(parts-1) and waits for them all.
+func (c *crew) run(parts int, do func(part int)) {
+	j := &job{do: do, taken: make([]atomic.Bool, parts)}
+	c.job.Store(j)
+	for part := range parts {
+		j.take(part)
+	}
+	poll(func() bool { return j.done.Load() == int64(parts) })
+}
+
+// help does the same part of every job, whose data then stays in one cache.
+func (c *crew) help(part int) {
+	var last *job
+	for {
+		poll(func() bool { return c.job.Load() != last || c.dismissed.Load() })
+		if c.dismissed.Load() {
+			return
+		}
+		last = c.job.Load()
+		last.take(part)
+	}
+}
+
+func (j *job) take(part int) {
+	if part < len(j.taken) && j.taken[part].CompareAndSwap(false, true) {
+		defer j.done.Add(1)
+		j.do(part)
+	}
+}
+
+// poll waits for ready, and gives way to other goroutines while it does.
+func poll(ready func() bool) {
+	for i := 1; !ready(); i++ {
+		if i%4096 == 0 {
+			runtime.Gosched()
+		}
+	}
+}

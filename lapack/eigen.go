@@ -1,0 +1,105 @@
+package lapack
+
+import (
+	"context"
+	"math"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/lapack/gonum"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// Eigen solves
+//
+//	A·v = λ·v
+//
+// for the len(values) ≤ a.N largest eigenvalues, which it puts in values,
+// largest first. The rows of vectors receive orthonormal eigenvectors for the
+// first vectors.Rows of them. Eigen reads one triangle of A and overwrites both.
+//
+// Errors are a small multiple of rounding in the largest eigenvalue. Where A is
+// a well-conditioned positive definite matrix with its rows and columns
+// rescaled, they are in practice that small in each eigenvalue.
+func (s Solver) Eigen(ctx context.Context, a blas64.Symmetric, values []float64, vectors blas64.General) error {
+	n := a.N
+	if len(values) > n || vectors.Rows > len(values) || vectors.Rows > 0 && vectors.Cols != n {
+		panic(badShape)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	factor, err := normaliseTriangle(a)
+	if err != nil || len(values) == 0 {
+		return err
+	}
+	vectors.Cols = n
+	full := blas64.General{Rows: n, Cols: n, Stride: a.Stride, Data: a.Data}
+	diagonal := make([]float64, n)
+	for i := range diagonal {
+		diagonal[i] = math.Abs(a.Data[i*a.Stride+i])
+	}
+	o := largestFirst(diagonal)
+	if o != nil || a.Uplo == blas.Lower {
+		mirror(a)
+	}
+	if o != nil {
+		o.apply(full)
+		gonum.Implementation{}.Dlapmr(true, n, n, a.Data, a.Stride, o)
+	}
+	if err := s.core().Eigen(ctx, full, values, vectors); err != nil {
+		return err
+	}
+	o.undo(vectors)
+	return restore(values, factor)
+}
+
+func normaliseTriangle(a blas64.Symmetric) (float64, error) {
+	at := func(i int) ([]float64, int) {
+		if a.Uplo == blas.Lower {
+			return a.Data[i*a.Stride:][:i+1], 0
+		}
+		return a.Data[i*a.Stride:][i:a.N], i
+	}
+	squares := 0.0
+	for i := range a.N {
+		row, _ := at(i)
+		squares += vec.Dot(row, row)
+	}
+	return normalise(a.N, at, squares)
+}
+
+// mirror copies the stored triangle of a to the other.
+func mirror(a blas64.Symmetric) {
+	const strip = 8
+	down, across := a.Stride, 1
+	if a.Uplo == blas.Lower {
+		down, across = across, down
+	}
+	for i0 := 0; i0 < a.N; i0 += strip {
+		for j := i0 + 1; j < a.N; j++ {
+			for i := i0; i < min(i0+strip, j); i++ {
+				a.Data[j*down+i*across] = a.Data[i*down+j*across]
+			}
+		}
+	}
+}
+
+// Eigen reduces a to tridiagonal form, solves that, and carries the vectors back.
+func (e engine) Eigen(ctx context.Context, a blas64.General, values []float64, vectors blas64.General) error {
+	t, q, err := e.tridiagonalise(ctx, a)
+	if err != nil {
+		return err
+	}
+	factor := t.normalise()
+	if err := e.eigenvalues(ctx, t, values); err != nil {
+		return err
+	}
+	if err := e.inverseIteration(ctx, t, values, vectors); err != nil {
+		return err
+	}
+	vec.Scale(values, 1/factor)
+	return e.carryBack(ctx, q, dense.Cols(vectors, 1, a.Cols))
+}

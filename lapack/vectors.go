@@ -1,0 +1,157 @@
+package lapack
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// A condensed matrix is a normalised tridiagonal or bidiagonal.
+type condensed interface {
+	// solve magnifies, in x, the vectors whose values are near shift.
+	solve(x []float64, shift float64, work []float64)
+	workSize() int
+
+	// residual measures how far a unit x is from being the vector of value.
+	residual(x []float64, value float64) float64
+}
+
+// panelSize is the number of vectors found together. Making a panel orthogonal
+// to all those before it is then a matrix product.
+const panelSize = 32
+
+// iteration is the state of inverse iteration.
+type iteration struct {
+	engine
+	matrix  condensed
+	values  []float64
+	vectors blas64.General
+	random  rand.PCG
+	work    blas64.General // a row for each worker
+	overlap []float64
+}
+
+// inverseIteration puts in the rows of vectors orthonormal vectors of m for the
+// first of its values, which are in descending order.
+func (e engine) inverseIteration(ctx context.Context, m condensed, values []float64, vectors blas64.General) error {
+	const grain = 16000
+	k := vectors.Rows
+	if k == 0 {
+		return nil
+	}
+	it := iteration{
+		engine: e, matrix: m, values: values, vectors: vectors,
+		work:    dense.New(max(min(e.workers, min(k, panelSize)*vectors.Cols/grain), 1), m.workSize()),
+		overlap: make([]float64, min(k, panelSize)*k),
+	}
+	it.random.Seed(1, 2)
+	for lo := 0; lo < k; lo += panelSize {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if !it.findPanel(lo, min(lo+panelSize, k)) {
+			return errNoConvergence
+		}
+	}
+	return nil
+}
+
+// findPanel finds vectors [lo, hi), and reports whether their residuals are small.
+//
+// Two sweeps nearly always do. Within a cluster, though, a shift can magnify a
+// vector that is already found so much more than the one sought that only
+// rounding is left of the latter (Dhillon 1998). Such a shift is moved up, away
+// from the vectors still to be found, until it magnifies the cluster evenly.
+func (it *iteration) findPanel(lo, hi int) bool {
+	const (
+		tight     = 1e-10 // beyond this gap, one sweep separates two vectors well enough for the next
+		maxSweeps = 12
+	)
+	shifts := append([]float64(nil), it.values[lo:hi]...)
+	for i := lo; i < hi; i++ {
+		it.randomise(dense.Row(it.vectors, i))
+	}
+	near := lo
+	for near > 0 && it.values[near-1]-it.values[lo] < tight {
+		near--
+	}
+	it.solve(lo, shifts)
+	it.orthonormalise(near, lo, hi)
+
+	tolerance, nudge := 8*eps*math.Sqrt(float64(it.vectors.Cols)), 4*eps
+	for range maxSweeps {
+		it.solve(lo, shifts)
+		it.orthonormalise(0, lo, hi)
+		converged := true
+		for i := lo; i < hi; i++ {
+			if it.matrix.residual(dense.Row(it.vectors, i), it.values[i]) > tolerance {
+				converged, shifts[i-lo] = false, it.values[i]+nudge
+			}
+		}
+		if converged {
+			return true
+		}
+		tolerance, nudge = 2*tolerance, 2*nudge
+	}
+	return false
+}
+
+// solve takes one step from each vector of the panel that starts at lo.
+func (it *iteration) solve(lo int, shifts []float64) {
+	workers := it.work.Rows
+	parallel.Do(workers, func(w int) {
+		for i := w; i < len(shifts); i += workers {
+			it.matrix.solve(dense.Row(it.vectors, lo+i), shifts[i], dense.Row(it.work, w))
+		}
+	})
+	for i := range shifts {
+		it.unit(dense.Row(it.vectors, lo+i))
+	}
+}
+
+// orthonormalise makes the unit vectors [lo, hi) orthogonal to each other and
+// to vectors [from, lo). It repeats Gram–Schmidt until nothing much cancels.
+func (it *iteration) orthonormalise(from, lo, hi int) {
+	earlier, panel := dense.Rows(it.vectors, from, lo), dense.Rows(it.vectors, lo, hi)
+	for shortest := 0.0; shortest < 0.7; {
+		if earlier.Rows > 0 {
+			overlap := dense.Of(panel.Rows, earlier.Rows, it.overlap)
+			it.gemm(it.workers, blas.NoTrans, blas.Trans, 1, panel, earlier, 0, overlap)
+			it.gemm(it.workers, blas.NoTrans, blas.NoTrans, -1, overlap, earlier, 1, panel)
+		}
+		shortest = 1
+		for i := range panel.Rows {
+			x, before, overlap := dense.Row(panel, i), dense.Rows(panel, 0, i), it.overlap[:i]
+			vec.MulVec(overlap, before, x)
+			vec.AddMulVecTrans(x, -1, before, overlap)
+			shortest = min(shortest, it.unit(x))
+		}
+	}
+}
+
+// unit scales x to length 1 and returns the length it had. A vector that has
+// vanished or overflowed starts again at random, and counts as length 0.
+func (it *iteration) unit(x []float64) float64 {
+	squares := vec.Dot(x, x)
+	if squares > 1e-290 && squares <= math.MaxFloat64 {
+		length := math.Sqrt(squares)
+		vec.Scale(x, 1/length)
+		return length
+	}
+	it.randomise(x)
+	it.unit(x)
+	return 0
+}
+
+func (it *iteration) randomise(x []float64) {
+	for i := range x {
+		x[i] = float64(int64(it.random.Uint64())) * 0x1p-63
+	}
+}
