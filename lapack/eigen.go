@@ -21,8 +21,8 @@ import (
 // first vectors.Rows of them. Eigen reads one triangle of A and overwrites both.
 //
 // Errors are a small multiple of rounding in the largest eigenvalue. Where A is
-// a well-conditioned positive definite matrix with its rows and columns
-// rescaled, they are in practice that small in each eigenvalue.
+// a covariance whose features differ so much in scale that this would swamp the
+// eigenvalues wanted, Eigen takes the SVD of a factor of A, which is slower.
 func (s Solver) Eigen(ctx context.Context, a blas64.Symmetric, values []float64, vectors blas64.General) error {
 	n := a.N
 	if len(values) > n || vectors.Rows > len(values) || vectors.Rows > 0 && vectors.Cols != n {
@@ -36,6 +36,14 @@ func (s Solver) Eigen(ctx context.Context, a blas64.Symmetric, values []float64,
 		return err
 	}
 	vectors.Cols = n
+	if err := s.normalisedEigen(ctx, a, values, vectors); err != nil {
+		return err
+	}
+	return restore(values, factor)
+}
+
+func (s Solver) normalisedEigen(ctx context.Context, a blas64.Symmetric, values []float64, vectors blas64.General) error {
+	n := a.N
 	full := blas64.General{Rows: n, Cols: n, Stride: a.Stride, Data: a.Data}
 	diagonal := make([]float64, n)
 	for i := range diagonal {
@@ -45,15 +53,18 @@ func (s Solver) Eigen(ctx context.Context, a blas64.Symmetric, values []float64,
 	if o != nil || a.Uplo == blas.Lower {
 		mirror(a)
 	}
+	if reachesFarDown(diagonal, o, len(values)) {
+		if f, ok := s.engine().root(ctx, full, diagonal); ok {
+			return s.eigenOfRoot(ctx, f, values, vectors)
+		}
+	}
 	if o != nil {
 		o.apply(full)
 		gonum.Implementation{}.Dlapmr(true, n, n, a.Data, a.Stride, o)
 	}
-	if err := s.core().Eigen(ctx, full, values, vectors); err != nil {
-		return err
-	}
+	err := s.core().Eigen(ctx, full, values, vectors)
 	o.undo(vectors)
-	return restore(values, factor)
+	return err
 }
 
 func normaliseTriangle(a blas64.Symmetric) (float64, error) {

@@ -20,8 +20,8 @@ import (
 // It overwrites A.
 //
 // Errors are a small multiple of rounding in the largest singular value. Where
-// A is a well-conditioned matrix with its columns rescaled, they are in
-// practice that small in each singular value.
+// the small values are due to the columns' scales, their errors are usually far
+// smaller still.
 func (s Solver) SVD(ctx context.Context, a blas64.General, values []float64, vectors blas64.General) error {
 	n := min(a.Rows, a.Cols)
 	if len(values) != n || vectors.Rows > n || vectors.Rows > 0 && vectors.Cols != a.Cols {
