@@ -13,8 +13,9 @@ type Short struct{ All Chunk }
 
 func (*Short) Error() string { return "rows: the stream is shorter than one batch" }
 
-// Batched returns src in chunks of at least size rows, but for the last. If src
-// has fewer, Each fails with a *Short that holds them all.
+// Batched returns src with its small chunks gathered into batches of size rows.
+// The first chunk has at least that many; if src has fewer, Each fails with a
+// *Short that holds them all.
 func Batched(src Source, size int) Source { return &batched{Source: src, size: size} }
 
 type batched struct {
@@ -28,34 +29,44 @@ type batched struct {
 func (b *batched) Each(ctx context.Context, f func(Chunk) error) error {
 	b.clear()
 	started := false
-	err := b.Source.Each(ctx, func(c Chunk) error {
-		for c.N > 0 {
-			if len(b.numbers) == 0 && c.N >= b.size {
-				started = true
-				return f(c)
-			}
-			take := min(c.N, b.size-len(b.numbers))
-			b.hold(c.Slice(0, take))
-			c = c.Slice(take, c.N)
-			if len(b.numbers) == b.size {
-				started = true
-				if err := f(b.held()); err != nil {
-					return err
-				}
-				b.clear()
-			}
+	flush := func() error {
+		if len(b.numbers) == 0 {
+			return nil
 		}
-		return ctx.Err()
-	})
-	switch {
-	case err != nil:
-		return err
-	case !started:
-		return &Short{b.held()}
-	case len(b.numbers) > 0:
+		defer b.clear()
 		return f(b.held())
 	}
-	return nil
+	err := b.Source.Each(ctx, func(c Chunk) error {
+		if !started {
+			if len(b.numbers)+c.N < b.size {
+				b.hold(c)
+				return ctx.Err()
+			}
+			if started = true; len(b.numbers) > 0 {
+				take := b.size - len(b.numbers)
+				b.hold(c.Slice(0, take))
+				c = c.Slice(take, c.N)
+			}
+		}
+		large := 4*c.N >= b.size // enough not to be worth copying
+		if large || len(b.numbers)+c.N > b.size {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+		if large {
+			return f(c)
+		}
+		b.hold(c)
+		return ctx.Err()
+	})
+	if err != nil {
+		return err
+	}
+	if !started {
+		return &Short{b.held()}
+	}
+	return flush()
 }
 
 func (b *batched) clear() { b.cells, b.weights, b.numbers = b.cells[:0], b.weights[:0], b.numbers[:0] }

@@ -29,16 +29,36 @@ func OfCovariance(ctx context.Context, cov blas64.Symmetric, s Settings) (*Resul
 	t := bareTable(m, s)
 	t.standardise(g)
 
-	values := make([]float64, d)
-	e := &estimate{values: values[:s.K], vectors: dense.New(s.K, d), trace: t.trace, route: Gram}
-	if err := t.be.Eigen(ctx, upper(g), values, e.vectors); err != nil {
+	e, floor, err := t.ofCovariance(ctx, g, s.K)
+	if err != nil {
 		return nil, err
 	}
-	if least := values[d-1]; least < -1e-10*t.trace {
-		return nil, fmt.Errorf("ppca: the covariance is not positive semidefinite: it has the eigenvalue %g", least)
-	}
-	e.residual = floats.Sum(values[s.K:])
-	r := t.result(e, s, 8*float64(d)*epsilon)
+	r := t.result(e, s, floor)
 	r.Mean = nil
 	return r, nil
+}
+
+// ofCovariance returns k eigenpairs of g, which it overwrites, and the share of
+// the trace below which their residual is rounding.
+func (t *table) ofCovariance(ctx context.Context, g blas64.General, k int) (e *estimate, floor float64, err error) {
+	values := make([]float64, t.d)
+	e = &estimate{values: values[:k], vectors: dense.New(k, t.d), trace: t.trace, route: Gram}
+	if err := t.be.Eigen(ctx, upper(dense.Clone(g)), values, e.vectors); err != nil {
+		return nil, 0, err
+	}
+	if least := values[t.d-1]; least < -1e-10*t.trace {
+		return nil, 0, fmt.Errorf("ppca: the covariance is not positive semidefinite: it has the eigenvalue %g", least)
+	}
+	e.residual, floor = floats.Sum(values[k:]), 8*float64(t.d)*epsilon
+	if e.residual >= gramMargin*e.trace {
+		return e, floor, nil
+	}
+	// Where only the features' units make eigenvalues small, a root keeps them.
+	if safelyDefinite(t.be, g) {
+		floor = t.arithmeticFloor()
+	}
+	if cholesky(t.be, g) {
+		e, err = t.ofRoot(ctx, g, k, k)
+	}
+	return e, floor, err
 }

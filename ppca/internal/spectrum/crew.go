@@ -9,6 +9,7 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/rows"
 )
 
 // A crew is how a pass is shared out. Each team takes its own lines and keeps
@@ -18,6 +19,9 @@ type crew struct {
 	teams, hands int
 	span         int  // lines in a block
 	twoProducts  bool // each block is multiplied twice
+
+	// onChunk, if set, sees each chunk before the teams do.
+	onChunk func(rows.Chunk) error
 }
 
 // A spanRule gives the lines in a block from the cells that it should hold.
@@ -57,8 +61,9 @@ func (t *table) crew(sums int, flops float64, rule spanRule) crew {
 	if !t.stream {
 		teams = min(teams, t.lines())
 	}
-	hands := threads / teams
-	return crew{teams: threads / ((threads + teams - 1) / teams), hands: hands, span: span}
+	hands := (threads + teams - 1) / teams
+	span = max(span, min(span*hands, 256)) // so that each hand has enough to do
+	return crew{teams: threads / hands, hands: hands, span: span}
 }
 
 // A worker is the state of one team. Its buffers outlive a fit, since clearing

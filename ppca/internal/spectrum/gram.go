@@ -3,6 +3,7 @@ package spectrum
 import (
 	"context"
 	"errors"
+	"math"
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
@@ -27,15 +28,16 @@ func (t *table) byGram(ctx context.Context, k int, s Settings, p plan) (*estimat
 	if err != nil {
 		return nil, err
 	}
-	return t.ofMatrix(ctx, g, k, s)
+	e, err := t.ofMatrix(ctx, g, k, s)
+	if err == nil {
+		e.margin *= max(1, math.Sqrt(float64(t.lines())/1e7)) // rounding builds up in very long sums
+	}
+	return e, err
 }
 
 // gram returns the covariance, or for wide data its n×n counterpart, in the
 // upper triangle of a matrix that is valid until the next pass.
 func (t *table) gram(ctx context.Context) (blas64.General, error) {
-	if t.stream && t.Rows == 0 {
-		return t.streamGram(ctx)
-	}
 	return t.gramBy(ctx, func(be backend.Backend, tA blas.Transpose, b block, sum blas64.Symmetric) {
 		backend.SyrkAhead(be, tA, 1, b.General, 1, sum, b.ahead)
 	})
@@ -89,34 +91,6 @@ func (t *table) standardise(g blas64.General) {
 		floats.Mul(row[i:], t.inverse[i:])
 		vec.Scale(row[i:], t.inverse[i])
 	})
-}
-
-// streamGram is gram for the first pass over a stream.
-func (t *table) streamGram(ctx context.Context) (blas64.General, error) {
-	var m Marginals
-	var g blas64.General
-	err := t.eachBatch(ctx, func(batch *table) error {
-		part, err := batch.gram(ctx)
-		if err != nil {
-			return err
-		}
-		if g.Rows == 0 {
-			g = dense.New(t.d, t.d)
-		}
-		own, other, gap := m.merge(&batch.Marginals)
-		t.eachRow(g, func(i int, row []float64) {
-			vec.Scale(row[i:], own)
-			vec.Axpy(row[i:], other, dense.Row(part, i)[i:])
-			vec.Axpy(row[i:], own*other*gap[i], gap[i:])
-		})
-		return nil
-	})
-	if err != nil {
-		return g, err
-	}
-	t.adopt(m)
-	t.standardise(g)
-	return g, nil
 }
 
 // ofMatrix estimates k eigenpairs of the positive semidefinite matrix in the

@@ -18,7 +18,7 @@ import (
 const krylovMargin = 1e-3
 
 func (t *table) byKrylov(ctx context.Context, k int, s Settings, p plan) (*estimate, error) {
-	if t.standard || t.stream {
+	if t.standard || t.n < 0 {
 		if err := t.describe(ctx); err != nil {
 			return nil, err
 		}
@@ -120,7 +120,7 @@ func (t *table) scaleLines(w *worker, b block, y blas64.General) {
 	switch {
 	case t.wide && t.inverse != nil:
 		scaleColumns(y, t.inverse[b.j0:b.j1])
-	case !t.wide && (b.run.Weights != nil || t.unit != 1):
+	case !t.wide && !t.unweighted(b):
 		factors := dense.Reuse(&w.hands[0].weights, 1, b.lines).Data
 		for i := range factors {
 			factors[i] = math.Sqrt(b.run.Weight(b.i0+i) / t.unit)

@@ -176,3 +176,27 @@ func (m *Moments) Leading(ctx context.Context, s Settings) (*Result, error) {
 	}
 	return t.result(e, s, t.arithmeticFloor()), nil
 }
+
+// merge adds the rows of o. It returns the shares of the total weight that m
+// and o had, and the difference of their means.
+func (m *Marginals) merge(o *Marginals) (own, other float64, gap []float64) {
+	d := len(o.Shift)
+	if m.Rows == 0 {
+		*m = Marginals{o.Rows, o.Weight, slices.Clone(o.Shift), slices.Clone(o.Offset), slices.Clone(o.Variances)}
+		return 0, 1, make([]float64, d)
+	}
+	total := m.Weight + o.Weight
+	own, other, gap = m.Weight/total, o.Weight/total, make([]float64, d)
+	for j := range gap {
+		gap[j] = (o.Shift[j] - m.Shift[j]) + (o.Offset[j] - m.Offset[j])
+		m.Variances[j] = own*m.Variances[j] + other*o.Variances[j] + own*other*gap[j]*gap[j]
+		shift, offset := m.Shift[j], m.Offset[j]+other*gap[j]
+		if other > own { // the step from the heavier mean is the shorter
+			shift, offset = o.Shift[j], o.Offset[j]-own*gap[j]
+		}
+		m.Shift[j] = shift + offset
+		m.Offset[j] = (shift - m.Shift[j]) + offset
+	}
+	m.Rows, m.Weight = m.Rows+o.Rows, total
+	return own, other, gap
+}

@@ -3,10 +3,10 @@ package spectrum
 import (
 	"context"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
-	"gonum.org/v1/gonum/lapack/lapack64"
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
@@ -25,12 +25,7 @@ func triangulate(ctx context.Context, be backend.Backend, workers int, a blas64.
 	solver := lapack.Solver{Workers: workers, Gemm: func(workers int, tA, tB blas.Transpose, alpha float64, a, b blas64.General, beta float64, c blas64.General) {
 		be.WithWorkers(workers).Gemm(tA, tB, alpha, a, b, beta, c)
 	}}
-	err := qr(ctx, solver, a)
-	r := dense.Rows(a, 0, a.Cols)
-	for i := range r.Rows {
-		clear(dense.Row(r, i)[:i])
-	}
-	return r, err
+	return dense.Rows(a, 0, a.Cols), solver.QR(ctx, a)
 }
 
 // cholesky overwrites the symmetric matrix in the upper triangle of a with a
@@ -50,7 +45,7 @@ func cholesky(be backend.Backend, a blas64.General) bool {
 			}
 			if row[0] > 0 {
 				vec.Scale(row, 1/math.Sqrt(row[0]))
-			} else if vec.Dot(row, row) != 0 {
+			} else if slices.ContainsFunc(row, func(x float64) bool { return x != 0 }) {
 				return false
 			}
 		}
@@ -67,9 +62,4 @@ func safelyDefinite(be backend.Backend, s blas64.General) bool {
 		dense.Row(a, i)[i] *= 1 - leastEigenvalue
 	}
 	return cholesky(be, a)
-}
-
-func qr(ctx context.Context, _ lapack.Solver, a blas64.General) error {
-	lapack64.Geqrf(a, make([]float64, a.Cols), make([]float64, 32*a.Cols), 32*a.Cols)
-	return ctx.Err()
 }

@@ -123,7 +123,14 @@ func TestOfCovariance(t *testing.T) {
 		exact(t, x, nil, standard).check(t, r, 4)
 	}
 
-	r, err := OfCovariance(t.Context(), mat.NewSymDense(3, []float64{1, 2, 2, 2, 4, 4, 2, 4, 4}).RawSymmetric(), settings(2, Auto))
+	x.Apply(func(_, j int, cell float64) float64 { return cell * math.Pow(1e8, float64(j%8/7)) }, x)
+	stat.CovarianceMatrix(&cov, x, nil)
+	cov.ScaleSym(199.0/200, &cov)
+	r, err := OfCovariance(t.Context(), cov.RawSymmetric(), settings(4, Auto))
+	require.NoError(t, err)
+	exact(t, x, nil, false).check(t, r, 4)
+
+	r, err = OfCovariance(t.Context(), mat.NewSymDense(3, []float64{1, 2, 2, 2, 4, 4, 2, 4, 4}).RawSymmetric(), settings(2, Auto))
 	require.NoError(t, err)
 	require.Equal(t, 1, r.Rank)
 

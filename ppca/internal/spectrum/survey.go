@@ -27,43 +27,19 @@ func (m *Marginals) Mean() []float64 {
 	return floats.AddTo(make([]float64, len(m.Shift)), m.Shift, m.Offset)
 }
 
-// merge adds the rows of o. It returns the shares of the total weight that m
-// and o had, and the difference of their means.
-func (m *Marginals) merge(o *Marginals) (own, other float64, gap []float64) {
-	d := len(o.Shift)
-	if m.Rows == 0 {
-		*m = Marginals{o.Rows, o.Weight, slices.Clone(o.Shift), slices.Clone(o.Offset), slices.Clone(o.Variances)}
-		return 0, 1, make([]float64, d)
-	}
-	total := m.Weight + o.Weight
-	own, other, gap = m.Weight/total, o.Weight/total, make([]float64, d)
-	for j := range gap {
-		gap[j] = (o.Shift[j] - m.Shift[j]) + (o.Offset[j] - m.Offset[j])
-		m.Variances[j] = own*m.Variances[j] + other*o.Variances[j] + own*other*gap[j]*gap[j]
-		shift, offset := m.Shift[j], m.Offset[j]+other*gap[j]
-		if other > own { // the step from the heavier mean is the shorter
-			shift, offset = o.Shift[j], o.Offset[j]-own*gap[j]
-		}
-		m.Shift[j] = shift + offset
-		m.Offset[j] = (shift - m.Shift[j]) + offset
-	}
-	m.Rows, m.Weight = m.Rows+o.Rows, total
-	return own, other, gap
-}
-
 // survey is the first sweep, which validates the data and finds its marginals.
 // It centres on a guess at the mean, and starts over from the mean itself in
 // the rare case that the guess was far enough out to cost precision.
 func (t *table) survey(ctx context.Context, c crew, f func(*worker, block)) error {
-	if t.stream {
-		return t.surveyStream(ctx)
-	}
-	m := Marginals{Rows: t.n, Weight: float64(t.n), Shift: make([]float64, t.d)}
-	if t.chunk.Weights != nil {
-		m.Weight = floats.SumCompensated(t.chunk.Weights)
-	}
-	if err := t.guess(m.Shift); err != nil {
-		return err
+	m := Marginals{Shift: make([]float64, t.d)}
+	guessed := false
+	c.onChunk = func(chunk rows.Chunk) error {
+		m.Rows, m.Weight = m.Rows+chunk.N, m.Weight+totalWeight(chunk)
+		if guessed {
+			return nil
+		}
+		guessed = true
+		return t.guess(ctx, chunk, m.Shift)
 	}
 	for {
 		columns, err := t.sumColumns(ctx, c, m.Shift, f)
@@ -79,27 +55,50 @@ func (t *table) survey(ctx context.Context, c crew, f func(*worker, block)) erro
 			t.adopt(m)
 			return nil
 		}
-		m.Shift = m.Mean()
+		m = Marginals{Shift: m.Mean()}
 	}
 }
 
-// guess puts the median of three rows in shift. It is exact for a constant
-// feature, and proof against an outlier or a trend.
-func (t *table) guess(shift []float64) error {
+func totalWeight(c rows.Chunk) float64 {
+	if c.Weights == nil {
+		return float64(c.N)
+	}
+	return floats.SumCompensated(c.Weights)
+}
+
+// guess sets shift and the unit of weight from the first chunk. A second pass
+// over a stream is dear, so there it takes the trouble to find the chunk's mean.
+func (t *table) guess(ctx context.Context, c rows.Chunk, shift []float64) error {
+	if c.Weights != nil {
+		t.unit = floats.Max(c.Weights)
+	}
+	if !t.stream {
+		return medianOfThree(c, shift)
+	}
+	first := newRowTable(c, t.be, t.threads)
+	defer first.release()
+	err := first.describe(ctx)
+	copy(shift, first.Mean())
+	return err
+}
+
+// medianOfThree puts the median of three rows in shift. It is exact for a
+// constant feature, and proof against an outlier or a trend.
+func medianOfThree(c rows.Chunk, shift []float64) error {
 	var bufs [3][]float64
 	var sample [3][]float64
 	for s := range sample {
-		i := t.n * (2*s + 1) / 6
-		sample[s] = dense.Row(t.chunk.Tile(i, i+1, 0, t.d, &bufs[s]), 0)
+		i := c.N * (2*s + 1) / 6
+		sample[s] = dense.Row(c.Tile(i, i+1, 0, c.D, &bufs[s]), 0)
 	}
 	for j := range shift {
-		a, b, c := sample[0][j], sample[1][j], sample[2][j]
-		shift[j] = max(min(a, b), min(max(a, b), c))
+		x, y, z := sample[0][j], sample[1][j], sample[2][j]
+		shift[j] = max(min(x, y), min(max(x, y), z))
 		if math.IsNaN(shift[j]) {
 			return ErrMissing
 		}
 		if math.Abs(shift[j]) > rows.Largest {
-			_, err := t.chunk.Check(0, t.n)
+			_, err := c.Check(0, c.N)
 			return err
 		}
 	}
@@ -143,13 +142,13 @@ func (t *table) sumColumns(ctx context.Context, c crew, shift []float64, f func(
 func (t *table) shiftAndSum(h *hand, b block, shift []float64, columns blas64.General) {
 	sums, squares := dense.Row(columns, 0), dense.Row(columns, 1)
 	cells := b.run.Tile(b.i0, b.i1, b.j0, b.j1, &h.tile)
-	if b.run.Weights == nil {
+	if t.unweighted(b) {
 		vec.CentreColumns(b.General, cells, shift, sums, squares)
 		return
 	}
 	weights := dense.Reuse(&h.weights, 1, b.Rows).Data
 	for i := range weights {
-		weights[i] = b.run.Weights[b.i0+i] / t.unit
+		weights[i] = b.run.Weight(b.i0+i) / t.unit
 	}
 	vec.Centre(b.General, cells, shift, nil, dense.Reuse(&h.norms, 1, b.Rows).Data)
 	vec.AddColumns(sums, squares, b.General, weights)
@@ -190,30 +189,6 @@ func (m *Marginals) wellCentred(standard bool) bool {
 	return offsets <= 16*variances
 }
 
-// eachBatch calls f on each batch of a stream, as a table of rows.
-func (t *table) eachBatch(ctx context.Context, f func(*table) error) error {
-	return t.src.Each(ctx, func(c rows.Chunk) error {
-		batch := newRowTable(c, t.be, t.threads)
-		defer batch.release()
-		return f(batch)
-	})
-}
-
-func (t *table) surveyStream(ctx context.Context) error {
-	var m Marginals
-	err := t.eachBatch(ctx, func(batch *table) error {
-		if err := batch.describe(ctx); err != nil {
-			return err
-		}
-		m.merge(&batch.Marginals)
-		return nil
-	})
-	if err == nil {
-		t.adopt(m)
-	}
-	return err
-}
-
 // describe surveys the data, unless that has been done.
 func (t *table) describe(ctx context.Context) error {
 	if t.Rows > 0 {
@@ -225,9 +200,6 @@ func (t *table) describe(ctx context.Context) error {
 // adopt makes m the table's marginals.
 func (t *table) adopt(m Marginals) {
 	t.Marginals, t.n = m, m.Rows
-	if t.stream {
-		t.unit = m.Weight / float64(m.Rows)
-	}
 	t.trace = floats.Sum(m.Variances)
 	if !t.standard {
 		return

@@ -28,7 +28,7 @@ func (t *table) root(ctx context.Context) (blas64.General, error) {
 	}
 	height := t.size + max(4*t.size, 512)
 	c := t.crew(height*t.size, 2*float64(t.size), productSpan)
-	height = min(height, t.lines()+t.size)
+	height = min(height+c.span, t.lines())
 	errs := make([]error, c.teams)
 	err := t.sweep(ctx, c, func(w *worker, b block) {
 		pile := dense.Reuse(&w.sumsStore, height, t.size)

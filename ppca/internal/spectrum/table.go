@@ -3,7 +3,6 @@ package spectrum
 import (
 	"context"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
@@ -56,9 +55,6 @@ func newTable(src rows.Source, s Settings) *table {
 		return t
 	}
 	t.chunk = c
-	if len(c.Weights) > 0 {
-		t.unit = slices.Max(c.Weights)
-	}
 	if t.n < t.d {
 		t.wide, t.size = true, t.n
 	}
@@ -94,11 +90,10 @@ func (t *table) lines() int {
 // rootWeights returns √(w[i]/Σw) for wide data: the unit vector to which every
 // centred column is orthogonal.
 func (t *table) rootWeights() []float64 {
-	q := make([]float64, t.n)
+	q, total := make([]float64, t.n), totalWeight(t.chunk)
 	for i := range q {
-		q[i] = math.Sqrt(t.chunk.Weight(i) / t.unit)
+		q[i] = math.Sqrt(t.chunk.Weight(i) / total)
 	}
-	vec.Scale(q, 1/math.Sqrt(vec.Dot(q, q)))
 	return q
 }
 
@@ -132,11 +127,22 @@ func (t *table) visit(ctx context.Context, c crew, f func(*worker, block) error)
 		}
 		return f(t.workers[team], b)
 	}
-	if !t.wide {
-		return rows.Visit(ctx, t.src, c.teams, c.span, func(team int, run rows.Chunk, lo, hi int) error {
+	return t.src.Each(ctx, func(chunk rows.Chunk) error {
+		if c.onChunk != nil {
+			if err := c.onChunk(chunk); err != nil {
+				return err
+			}
+		}
+		if t.wide {
+			return t.visitColumns(ctx, c, call)
+		}
+		return rows.Visit(ctx, chunk, c.teams, c.span, func(team int, run rows.Chunk, lo, hi int) error {
 			return call(team, block{run: run, i0: lo, i1: hi, j1: t.d, lines: hi - lo, ahead: run.Stored(hi, hi+c.span, 0, t.d)})
 		})
-	}
+	})
+}
+
+func (t *table) visitColumns(ctx context.Context, c crew, call func(team int, b block) error) error {
 	return parallel.Try(c.teams, func(team int) error {
 		for lo, end := parallel.Span(t.d, c.teams, team); lo < end; lo += c.span {
 			if err := ctx.Err(); err != nil {
@@ -190,9 +196,11 @@ func (t *table) centre(h *hand, b block) {
 	t.weigh(b)
 }
 
+func (t *table) unweighted(b block) bool { return b.run.Weights == nil && t.unit == 1 }
+
 // weigh multiplies each row of b by the root of its weight.
 func (t *table) weigh(b block) {
-	if b.run.Weights == nil && t.unit == 1 {
+	if t.unweighted(b) {
 		return
 	}
 	for i := range b.Rows {
