@@ -1,0 +1,48 @@
+# make setup test   installs OpenBLAS if it is missing, and tests all three backends
+# make check        runs every other check that CI does
+
+MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod */*/go.mod))
+PYTHON_FILES = $(shell git ls-files '*.py')
+QEMU ?= qemu-aarch64-static
+
+# $(call each-module,COMMAND) runs COMMAND in every Go module.
+each-module = set -e; for module in $(MODULES); do (set -x; cd $$module; $(1)); done
+
+.NOTPARALLEL:
+.PHONY: test setup check test-pure test-race test-arm64 lint lint-python check-generated
+
+# With cgo forced on, a missing compiler or library fails the build rather than
+# leaving the OpenBLAS tests out.
+test:
+	@$(call each-module,CGO_ENABLED=1 go test -tags openblas ./...)
+
+setup:
+	@sh backend/openblas/setup.sh
+
+check: lint lint-python check-generated test-pure test-race test-arm64
+
+test-pure:
+	CGO_ENABLED=0 go test -short ./...
+	CGO_ENABLED=0 go vet -tags noasm ./blas/... ./internal/isa/... ./internal/vec/...
+
+test-race:
+	CGO_ENABLED=1 go test -race -short -tags openblas ./...
+
+test-arm64:
+	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec $(QEMU) ./blas/... ./internal/vec/...
+	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec $(QEMU) -run 'TestSIMD/neon' ./backend
+
+lint:
+	@$(call each-module,golangci-lint run ./...)
+
+lint-python:
+	ruff check $(PYTHON_FILES)
+	ruff format --check $(PYTHON_FILES)
+	mypy --strict --ignore-missing-imports $(PYTHON_FILES)
+
+check-generated:
+	@sums() { find blas internal -type f -exec cksum {} + | sort; }; \
+	before=$$(sums) && go generate ./blas && test "$$before" = "$$(sums)" || \
+	{ echo "The kernels do not match blas/_gen: commit what go generate ./blas writes." >&2; exit 1; }
+
+-include bench/bench.mk cmd/ppca/cmd.mk
