@@ -149,7 +149,10 @@ func describeBackends() string {
 		line := "not built in; build with -tags openblas"
 		if b, err := newBackend(name); err == nil {
 			info := b.Info()
-			line = strings.TrimSpace("kernel " + info.Kernel + " " + info.Version)
+			line = info.Version
+			if info.Kernel != "" {
+				line = strings.TrimSpace("kernel " + info.Kernel + " " + line)
+			}
 			if name == backend.Default().Info().Name {
 				line += " (default)"
 			}

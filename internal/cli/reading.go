@@ -32,7 +32,7 @@ func readingFlags(cmd *cobra.Command, opt *table.Options) {
 		"auto": table.DetectHeader, "yes": table.WithHeader, "true": table.WithHeader, "no": table.WithoutHeader, "false": table.WithoutHeader,
 	}, "whether a row of names comes first: yes, no or auto")
 	f.Var((*lineRanges)(&opt.Skip), "skip", "pass over these `LINES` of the file, as in 1-3,5")
-	f.StringVar(&opt.Sheet, "sheet", "", "read the worksheet of this `NAME` (default: the first)")
+	f.StringVar(&opt.Sheet, "sheet", "", "read the worksheet of this `NAME` (default: the first with a table)")
 }
 
 // lineRanges is the value of --skip.

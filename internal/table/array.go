@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"io"
 	"math"
+	"os"
 	"slices"
 
 	"github.com/goppca/goppca/internal/dense"
@@ -23,6 +24,10 @@ type arrayDecoder struct {
 	byColumn bool
 	element  element
 	rowNames []string // or nil; they come first, as a column of their own
+
+	file   *os.File // holds data from offset on, or is nil
+	offset int64
+	mapped bool // the block is the file itself
 
 	done    int // rows
 	scratch []arrayScratch
@@ -48,6 +53,20 @@ var (
 func (a *arrayDecoder) describe() *contents { return &a.contents }
 func (a *arrayDecoder) close()              { a.release() }
 
+// isDirect reports whether the columns are exactly the features.
+func (a *arrayDecoder) isDirect(to []target) bool {
+	return featureRuns(to)[0] == a.d && to[0].feature == 0
+}
+
+// mapInto makes a large file the storage of the empty block b, if it is laid out
+// as a block is. The next read then delivers every row for nothing.
+func (a *arrayDecoder) mapInto(b *Block, to []target) {
+	if a.file != nil && a.done == 0 && a.n*a.d >= blockCells && a.element.native && !a.byColumn && a.isDirect(to) {
+		b.Values = mapFloats(a.file, a.offset, a.n*a.d)[:0]
+		a.mapped = b.Values != nil
+	}
+}
+
 func (a *arrayDecoder) read(b *Block, to []target) error {
 	if a.done == a.n {
 		return io.EOF
@@ -55,6 +74,10 @@ func (a *arrayDecoder) read(b *Block, to []target) error {
 	rows := min(a.n-a.done, max(1, blockCells/a.d, b.room()))
 	first := b.extend(rows)
 	b.origins = append(b.origins, origin{first, a.name, "row", a.done + 1})
+	if a.mapped {
+		a.done += rows
+		return nil
+	}
 	if a.rowNames != nil {
 		if l := to[0].label; l >= 0 {
 			copy(b.Labels[l][first:], a.rowNames[a.done:a.done+rows])
@@ -63,7 +86,7 @@ func (a *arrayDecoder) read(b *Block, to []target) error {
 	}
 	workers := min(a.workers, 1+rows*a.d/(blockCells/8))
 	a.scratch = slices.Grow(a.scratch[:0], workers)[:workers]
-	direct := featureRuns(to)[0] == a.d && to[0].feature == 0
+	direct := a.isDirect(to)
 	err := parallel.Try(workers, func(w int) error {
 		step := max(1, blockCells/8/a.d)
 		if a.byColumn { // each column costs a read, so take more of it
@@ -80,8 +103,7 @@ func (a *arrayDecoder) read(b *Block, to []target) error {
 	return err
 }
 
-// deliver puts n rows, from the given one on, in b at row at. direct says that
-// the columns are exactly the features.
+// deliver puts n rows, from the given one on, in b at row at.
 func (a *arrayDecoder) deliver(b *Block, at, from, n int, to []target, direct bool, s *arrayScratch) error {
 	if direct {
 		return a.load(b.Values[at*a.d:(at+n)*a.d], from, n, s)

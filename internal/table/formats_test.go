@@ -218,3 +218,17 @@ func TestRealFiles(t *testing.T) {
 		assert.Equal(t, c.want, [3]int{b.Rows, b.Width, missing}, c.file)
 	}
 }
+
+func TestReadingLeavesALargeArrayAlone(t *testing.T) {
+	want := randomBlock(blockCells/4+1, 4)
+	want.Values[5] = -200
+	in := File(write(t, "t.npy", featureColumns(4), want))
+	_, b, err := readInputs(Options{NA: []string{"-200"}}, in)
+	require.NoError(t, err)
+	assert.True(t, math.IsNaN(b.Values[5]))
+	assert.Contains(t, b.Place(b.Rows-1), fmt.Sprint("row ", want.Rows))
+
+	_, b, err = readInputs(Options{}, in)
+	require.NoError(t, err)
+	assert.True(t, slices.Equal(want.Values, b.Values))
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"slices"
 	"strings"
 
@@ -77,7 +78,8 @@ func (a *arrayDecoder) locate(s *source, offset int64) error {
 	if have > want {
 		return errAfterArray
 	}
-	a.data = io.NewSectionReader(s.at, offset, want)
+	a.data, a.offset = io.NewSectionReader(s.at, offset, want), offset
+	a.file, _ = s.at.(*os.File)
 	return nil
 }
 

@@ -225,9 +225,14 @@ func (r *Reader) readAll(ctx context.Context) (*Block, error) {
 	if rows > maxCells/int64(b.Width) {
 		return nil, tooLarge
 	}
-	// Room to spare costs nothing until it is touched, but a wild guess could
-	// pass what the system will promise.
-	b.reserve(int(min(rows+rows/4, (1<<29)/int64(b.Width))))
+	if a, ok := r.dec.(*arrayDecoder); ok && len(r.inputs) == 1 {
+		a.mapInto(b, r.targets)
+	}
+	if b.Values == nil {
+		// Room to spare costs nothing until it is touched, but a wild guess could
+		// pass what the system will promise.
+		b.reserve(int(min(rows+rows/4, (1<<29)/int64(b.Width))))
+	}
 	for {
 		if err := ctx.Err(); err != nil {
 			return nil, err

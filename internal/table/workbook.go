@@ -31,45 +31,74 @@ func openWorkbook(s *source, opt *Options) (_ decoder, err error) {
 		return nil, fmt.Errorf("this zip file is not a readable .xlsx workbook: %w", err)
 	}
 	s.closers = append(s.closers, func() { book.Close() })
-	sheet, note, err := chooseSheet(book, opt.Sheet)
+	sheets, err := candidateSheets(book, opt.Sheet)
 	if err != nil {
 		return nil, err
 	}
-	r, w := io.Pipe()
-	s.closers = append(s.closers, func() { r.Close() })
-	go func() { w.CloseWithError(renderSheet(w, book, sheet)) }()
-
-	asText := *opt
-	asText.Separator, asText.Decimal = ',', 0
-	text := &source{Reader: bufio.NewReader(r), name: s.name, size: -1, closers: []func(){s.close}}
-	dec, err := openText(text, &asText, true)
-	if err == nil && note != "" {
-		dec.describe().notes = append(dec.describe().notes, note)
+	sheet := sheets[0]
+	if len(sheets) > 1 {
+		sheet = sheets[max(0, slices.IndexFunc(sheets, func(name string) bool { return holdsTable(book, name, opt) }))]
 	}
-	return dec, err
+	dec, err := openSheet(book, sheet, s, opt)
+	if err != nil {
+		return nil, fmt.Errorf("sheet %s: %w", quote(sheet), err)
+	}
+	if in := dec.describe(); len(sheets) > 1 {
+		in.notes = append(in.notes, fmt.Sprintf("sheet %s was read; --sheet chooses among %s", quote(sheet), List(sheets)))
+	}
+	return dec, nil
 }
 
-// chooseSheet returns the sheet that was asked for, or else the first visible
-// one, with a note if there are others.
-func chooseSheet(book *excelize.File, want string) (sheet, note string, err error) {
+// candidateSheets returns the sheet that was asked for, or else the visible ones.
+func candidateSheets(book *excelize.File, want string) ([]string, error) {
 	all := book.GetSheetList()
 	if want != "" {
 		if i := (&directory{names: all}).find(want); i >= 0 {
-			return all[i], "", nil
+			return all[i : i+1], nil
 		}
-		return "", "", fmt.Errorf("--sheet: there is no sheet %s; the sheets are %s", quote(want), List(all))
+		return nil, fmt.Errorf("--sheet: there is no sheet %s; the sheets are %s", quote(want), List(all))
 	}
 	visible := slices.DeleteFunc(all, func(name string) bool {
 		ok, _ := book.GetSheetVisible(name)
 		return !ok
 	})
 	if len(visible) == 0 {
-		return "", "", errors.New("this zip file holds no worksheet")
+		return nil, errors.New("this zip file holds no worksheet")
 	}
-	if len(visible) > 1 {
-		note = fmt.Sprintf("sheet %s was read; --sheet chooses among the others: %s", quote(visible[0]), List(visible[1:]))
+	return visible, nil
+}
+
+// holdsTable reports whether a sheet is more than a cover or notes: it has two
+// columns of numbers, or a fault that the user should hear of.
+func holdsTable(book *excelize.File, sheet string, opt *Options) bool {
+	dec, err := openSheet(book, sheet, new(source), opt)
+	if err != nil {
+		return !errors.Is(err, errNoRows)
 	}
-	return visible[0], note, nil
+	defer dec.close()
+	return len(slices.DeleteFunc(dec.describe().profiles, func(p profile) bool { return !p.numeric() })) > 1
+}
+
+// openSheet returns a decoder for one sheet, whose closing closes s.
+func openSheet(book *excelize.File, sheet string, s *source, opt *Options) (decoder, error) {
+	r, w := io.Pipe()
+	done := make(chan struct{})
+	go func() {
+		w.CloseWithError(renderSheet(w, book, sheet))
+		close(done)
+	}()
+	stop := func() {
+		r.Close()
+		<-done
+	}
+	text := &source{Reader: bufio.NewReader(r), name: s.name, size: -1, closers: []func(){stop, s.close}}
+	asText := *opt
+	asText.Separator, asText.Decimal = ',', 0
+	dec, err := openText(text, &asText, true)
+	if err != nil {
+		text.close()
+	}
+	return dec, err
 }
 
 // renderSheet writes a sheet as CSV, with one record for each row. Rows are
