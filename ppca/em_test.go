@@ -167,9 +167,11 @@ func TestAwkwardHoles(t *testing.T) {
 		}
 	})
 	t.Run("99% missing", func(t *testing.T) {
-		x := punch(1, planted(1, 6000, 300, 1, 1), 0.99)
+		whole := planted(1, 6000, 300, 1, 1)
+		x := punch(2, whole, 0.99)
 		m := fit(t, x, 1, ppca.Options{})
 		assert.InDelta(t, 1, m.NoiseVariances()[0], 0.1)
+		assert.Greater(t, m.Summary().LogLikelihood, floats.Sum(logProbs(t, fit(t, whole, 1, ppca.Options{}), x)))
 		assert.InDelta(t, floats.Sum(logProbs(t, m, x)), m.Summary().LogLikelihood, 1e-6)
 	})
 	t.Run("low noise and rows with fewer than k cells", func(t *testing.T) {

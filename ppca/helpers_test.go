@@ -86,7 +86,7 @@ func planted(seed uint64, n, d, k int, noise float64) *mat.Dense {
 
 // punch returns x with a share of its cells, at random, set to NaN.
 func punch(seed uint64, x mat.Matrix, share float64) *mat.Dense {
-	random := seeded(seed)
+	random := seeded(^seed) // not the stream that made the data
 	return mapCells(x, func(_, _ int, v float64) float64 {
 		if random.Float64() < share {
 			return nan

@@ -33,6 +33,7 @@ type Conditioner struct {
 	logNorm  float64        // log |2πC| for a complete row
 	prior    blas64.General // FFᵀ
 	logDet   float64        // −log |FFᵀ|
+	tangled  bool           // the rows of W are nearly dependent
 
 	// byFeature returns Qᵀ.
 	byFeature func() blas64.General
@@ -90,6 +91,7 @@ func (p *Conditioner) orthonormalise(be backend.Backend) {
 		if least > wellSeparated {
 			return
 		}
+		p.tangled = true
 	}
 }
 

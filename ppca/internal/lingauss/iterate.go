@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -131,9 +130,11 @@ func (l *loop) climb(ctx context.Context, start Mixture) error {
 			return ErrUnbounded
 		}
 
-		rate := next.slope / at.slope
+		rate := math.Abs(next.slope / at.slope)
 		slow = slow || !l.Textbook && l.best.Iterations > 1 && rate > 0.1
-		if stretch = 0; slow {
+		if stretch = 0; next.turned {
+			l.history.reset()
+		} else if slow {
 			if curvature := promised - vec.Dot(next.gradient, l.move); curvature > 0.01*promised {
 				l.history.add(l.move, at, next, curvature)
 			} else {
@@ -142,10 +143,10 @@ func (l *loop) climb(ctx context.Context, start Mixture) error {
 		}
 		at, next = next, at
 
-		if quiet++; max(gain, at.slope) > l.target() {
+		if quiet++; max(gain, math.Abs(at.slope)) > l.target() {
 			quiet = 0
 		}
-		if slow && quiet >= 3 || !slow && rate < 1 && at.slope < (1-rate)*l.target() && gain < 100*l.target() {
+		if slow && quiet >= 3 || !slow && math.Abs(at.slope) < (1-rate)*l.target() && gain < 100*l.target() {
 			l.best.Converged = true
 			return nil
 		}
@@ -166,7 +167,7 @@ func (l *loop) propose(at *point, stretch float64) bool {
 		copy(l.move, at.step)
 		return false
 	}
-	if !(vec.Dot(at.gradient, l.move) > 0) {
+	if slope := vec.Dot(at.gradient, l.move); !(slope > 0) || math.IsInf(slope, 0) {
 		l.history.reset()
 		return l.propose(at, 0)
 	}
@@ -192,7 +193,7 @@ func (l *loop) record(p *point, count bool) {
 
 // stall ends a climb that rounding error has stopped.
 func (l *loop) stall(at *point) error {
-	l.best.Converged = at.slope < max(l.Tol, 1e-10)*l.Columns.Cells()
+	l.best.Converged = math.Abs(at.slope) < max(l.Tol, 1e-10)*l.Columns.Cells()
 	if !l.best.Converged && l.vanishing(at.Mixture, 1e10) {
 		return ErrUnbounded
 	}
@@ -219,17 +220,16 @@ func (l *loop) vanishing(m Mixture, factor float64) bool {
 // the mixture with each of them as long as the noise, and tilted at random.
 func (l *loop) revive(ctx context.Context, random *rand.Rand) (m Mixture, collapsed bool, err error) {
 	const short = 0.1
-	m = Mixture{l.best.Weights, slices.Clone(l.best.Components)}
-	for g := range m.Components {
-		c, lengths, err := m.Components[g].Canonical(ctx, l.regression.be)
-		if err != nil {
-			return m, false, err
-		}
-		for i, length := range lengths {
+	m, lengths, err := l.best.canonical(ctx, l.regression.be)
+	if err != nil {
+		return m, false, err
+	}
+	for g, c := range m.Components {
+		for i, length := range lengths[g] {
 			if length > short {
 				continue
 			}
-			collapsed, m.Components[g] = true, c
+			collapsed = true
 			axis := dense.Row(c.W, i)
 			for j, noise := range c.Noise {
 				axis[j] = axis[j]/max(length, 1e-100) + random.NormFloat64()*math.Sqrt(noise/float64(len(axis)))/2

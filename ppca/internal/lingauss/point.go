@@ -3,6 +3,7 @@ package lingauss
 import (
 	"context"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -21,6 +22,11 @@ type point struct {
 	// slope is the gain that the gradient promises for the expanded EM step. It
 	// measures the distance to a stationary point on the likelihood's own scale.
 	slope float64
+
+	// turned says that W was rotated, so vectors from before do not compare. That
+	// is done when a strong axis is spread over several of its rows, where rounding
+	// would swamp the gradient of a weak one.
+	turned bool
 }
 
 // deadWeight is the least weight of a component. One that holds less of the
@@ -30,6 +36,14 @@ const deadWeight = 1e-12
 // evaluate takes an E-step and an M-step at m, and reuses the vectors of p.
 func (l *loop) evaluate(ctx context.Context, p *point, m Mixture) error {
 	density := NewDensity(l.Backend, l.Workers, m)
+	p.turned = slices.ContainsFunc(density.Groups, func(c *Conditioner) bool { return c.tangled })
+	if p.turned {
+		var err error
+		if m, _, err = m.canonical(ctx, l.regression.be); err != nil {
+			return err
+		}
+		density = NewDensity(l.Backend, l.Workers, m)
+	}
 	e, err := l.expect(ctx, density)
 	if err != nil {
 		return err
