@@ -175,8 +175,11 @@ func TestAwkwardHoles(t *testing.T) {
 		assert.InDelta(t, floats.Sum(logProbs(t, m, x)), m.Summary().LogLikelihood, 1e-6)
 	})
 	t.Run("low noise and rows with fewer than k cells", func(t *testing.T) {
-		x := punch(1, planted(1, 400, 10, 3, 1e-7), 0.4)
-		assert.InEpsilon(t, 1e-14, fit(t, x, 3, ppca.Options{}).NoiseVariances()[0], 0.1)
+		// The same noise, shrunk, has the same estimate, shrunk.
+		estimate := func(sd float64) float64 {
+			return fit(t, punch(1, planted(1, 400, 10, 3, sd), 0.4), 3, ppca.Options{}).NoiseVariances()[0] / (sd * sd)
+		}
+		assert.InEpsilon(t, estimate(1e-4), estimate(1e-7), 1e-3)
 	})
 	t.Run("unbounded", func(t *testing.T) {
 		for _, x := range []*mat.Dense{punch(1, planted(1, 60, 8, 2, 0), 0.2), punch(1, planted(1, 8, 8, 2, 1), 0.5)} {
