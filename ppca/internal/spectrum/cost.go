@@ -1,6 +1,7 @@
 package spectrum
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/goppca/goppca/backend"
@@ -10,7 +11,7 @@ import (
 type plan struct {
 	route  Route
 	single bool    // form the Gram matrix in single precision first
-	cost   float64 // expected, in core-seconds
+	cost   float64 // expected, in seconds
 
 	width  int     // vectors in a Lanczos block
 	basis  int     // vectors that the basis may hold before a restart
@@ -19,51 +20,64 @@ type plan struct {
 	costs  costs
 }
 
-// costs are the nominal rates of one core. Only their ratios matter, and no
-// clock is read, so the same problem always takes the same route.
+// costs are the nominal rates of all the workers together. No clock is read, so
+// the same problem always takes the same route.
 type costs struct {
-	flops float64 // operations a second in a large product
-	cells float64 // float64s read from memory a second
-	small float64 // operations a second in a factorisation
+	flops  float64 // operations a second in a product
+	cells  float64 // float64s read from memory a second
+	factor float64 // operations a second in a factorisation
 }
 
-func costsOf(be backend.Backend) costs {
+func costsOf(be backend.Backend, workers int) costs {
+	const cellsPerWorker, saturating = 2.3e9, 12 // a few workers use up the bandwidth
 	info := be.Info()
-	switch {
-	case info.Name == "gonum" || info.Kernel == "none":
-		return costs{flops: 6e9, cells: 3e9, small: 2e9}
-	case info.Kernel == "avx512":
-		return costs{flops: 115e9, cells: 3e9, small: 20e9}
+	return costs{
+		flops:  1e9 * cmp.Or(info.GemmRate, 10) * float64(workers),
+		cells:  cellsPerWorker * float64(min(workers, saturating)),
+		factor: 1e9 * cmp.Or(info.EigenRate, 10),
 	}
-	return costs{flops: 55e9, cells: 3e9, small: 15e9}
 }
 
-// eigen is the cost of k eigenpairs of a matrix of the given size.
+func (t *table) costs() costs { return costsOf(t.be, t.threads) }
+
+// eigen is the cost of k eigenpairs of a matrix of the given size. Large
+// matrices run above the nominal rate, and small ones far below it.
 func (c costs) eigen(size, k int) float64 {
 	n := float64(size)
-	return (4*n/3+2*float64(k))*n*n/c.small + 100e-9*n*float64(k+1)
+	return (2*n/3+400)*n*n/c.factor + 35e-9*n*float64(k+1)
+}
+
+// product is the cost of a pass that does so many operations on each cell, in
+// products with a few vectors, while it fetches the next block.
+func (c costs) product(cells, flops float64) float64 {
+	a, b := flops/(0.8*c.flops), 1/c.cells
+	return cells * math.Cbrt(a*a*a+b*b*b) // the longer of the two, and a little more when they are close
 }
 
 // lanczos plans k eigenpairs of an operator that reads so many cells, and does
 // so many operations on each for each vector.
 func (c costs) lanczos(size, k int, cells, flops float64, rough bool) plan {
 	best := plan{cost: math.Inf(1)}
-	for _, width := range []int{4, 8, 16, 24, 32, 48, 64} {
+	for _, width := range []int{4, 8, 12, 16, 24, 32, 48, 64} {
 		b, blocks := float64(width), float64(k)/float64(width)
 		// The steps that a spectrum decaying like 1/j takes.
-		steps := max(1.5+7.5*math.Pow(blocks, 0.55), 5+2.6*blocks)
+		steps := max(2+7*math.Pow(blocks, 0.55), 4+2.8*blocks)
 		if rough {
 			steps = 2 + 1.8*blocks
 		}
 		basis := min(steps*b, float64(size))
-		step := cells*max(flops*max(b, c.flops/15e9)/(0.8*c.flops), 1/c.cells)*1.1 +
-			8*b*basis*float64(size)/c.flops + 4*b*b*float64(size)/c.small
-		if cost := steps*step + 3*c.eigen(int(basis), k); cost < best.cost {
+		orthogonalise := (basis/c.factor + b/8e9) * 2 * b * float64(size)
+		step := c.product(cells, flops*b) + orthogonalise + 10e-6
+		if cost := steps*step + 4*c.eigen(int(basis), k); cost < best.cost {
 			best = plan{route: Krylov, cost: cost, width: width, step: step, costs: c}
 		}
 	}
 	return best
 }
+
+// caution is how much dearer than expected Lanczos is taken to be, since it
+// depends on a spectrum that is not yet known.
+const caution = 1.1
 
 // against sets the plan's budget from the cost of the direct alternative.
 func (p plan) against(direct float64) plan {
@@ -81,7 +95,8 @@ func (p plan) stepsUntilCheck(m int, ahead float64) int {
 // onMatrix chooses between Lanczos and a direct solver for a Gram matrix.
 func (c costs) onMatrix(size, k int, rough bool) plan {
 	direct := plan{route: Gram, cost: c.eigen(size, k)}
-	if p := c.lanczos(size, k, float64(size)*float64(size), 2, rough); p.cost < direct.cost {
+	c.cells *= 1.4 // the matrix is near at hand
+	if p := c.lanczos(size, k, float64(size)*float64(size), 2, rough); caution*p.cost < direct.cost {
 		return p.against(direct.cost)
 	}
 	return direct
@@ -117,7 +132,7 @@ func (t *table) plan(k int, s Settings) plan {
 	}
 	gram := t.planGram(k, s)
 	if s.Route == Auto {
-		if krylov := t.planKrylov(k, s); krylov.cost < gram.cost {
+		if krylov := t.planKrylov(k, s); caution*krylov.cost < gram.cost {
 			return krylov
 		}
 	}
@@ -127,15 +142,18 @@ func (t *table) plan(k int, s Settings) plan {
 func (t *table) cells() float64 { return float64(max(t.n, 1)) * float64(t.d) }
 
 func (t *table) planGram(k int, s Settings) plan {
-	c := costsOf(t.be)
+	c := t.costs()
 	pass := t.cells() * (float64(t.size)/c.flops + 1/c.cells)
 	p := plan{route: Gram, cost: pass + c.onMatrix(t.size, k, s.Rough).cost}
-	if _, ok := t.be.(backend.RoughSyrker); !ok || t.stream || t.locked.Rows > 0 || t.size <= 2*max(k, probes) {
+	if _, ok := t.be.(backend.RoughSyrker); !ok || t.stream || t.locked.Rows > 0 || t.size <= 2*(k+guards) {
 		return p
 	}
 	saving := 0.45 * t.cells() * float64(t.size) / c.flops
-	if !s.Rough && !t.wide {
-		saving -= t.cells() * max(2.5*float64(max(k, probes))/c.flops, 1/c.cells)
+	if !s.Rough {
+		saving -= 2 * c.eigen(k, k)
+	}
+	if !s.Rough && !t.wide { // wide data needs the pass anyway
+		saving -= c.product(t.cells(), 2*float64(max(k, probes)))
 	}
 	if saving > 0.1*p.cost { // enough to cover the risk of starting over
 		p.single, p.cost = true, p.cost-saving
@@ -144,7 +162,7 @@ func (t *table) planGram(k int, s Settings) plan {
 }
 
 func (t *table) planKrylov(k int, s Settings) plan {
-	c := costsOf(t.be)
+	c := t.costs()
 	if t.stream {
 		c.cells /= 10 // a pass reads a file, so few wide passes are best
 	}

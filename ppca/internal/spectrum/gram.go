@@ -100,7 +100,7 @@ func (t *table) ofMatrix(ctx context.Context, g blas64.General, k int, s Setting
 	if trace < tiny {
 		return &estimate{route: Gram}, nil
 	}
-	if p := costsOf(t.be).onMatrix(g.Rows, k, s.Rough); p.route == Krylov {
+	if p := t.costs().onMatrix(g.Rows, k, s.Rough); p.route == Krylov {
 		mirror(g)
 		e, err := lanczos(ctx, t.be, g.Rows, k, s, p, func(dst, v blas64.General) (float64, error) {
 			t.be.Gemm(blas.NoTrans, blas.NoTrans, 1, v, g, 0, dst)

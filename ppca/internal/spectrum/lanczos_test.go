@@ -78,7 +78,7 @@ func TestLanczosStopsOnlyWhenAccurate(t *testing.T) {
 		rng := seeded(seed)
 		k := 1 + rng.IntN(25)
 		values := awkwardSpectrum(rng, 600, k)
-		p := plan{width: 4 << rng.IntN(3), budget: math.Inf(1), step: 1, costs: costsOf(backend.Default())}
+		p := plan{width: 4 << rng.IntN(3), budget: math.Inf(1), step: 1, costs: costsOf(backend.Default(), 1)}
 		e, err := onDiagonal(t, values, k, p)
 		require.NoError(t, err)
 		residual, loadings := diagonalErrors(e, values)
@@ -94,6 +94,6 @@ func TestLanczosStopsOnlyWhenAccurate(t *testing.T) {
 
 func TestLanczosGivesUpOnAFlatSpectrum(t *testing.T) {
 	values := series(2000, func(j float64) float64 { return 2 - j/2000 })
-	_, err := onDiagonal(t, values, 10, plan{width: 8, budget: 100, step: 1, costs: costsOf(backend.Default())})
+	_, err := onDiagonal(t, values, 10, plan{width: 8, budget: 100, step: 1, costs: costsOf(backend.Default(), 1)})
 	require.ErrorIs(t, err, errSlow)
 }

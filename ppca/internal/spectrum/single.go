@@ -18,8 +18,9 @@ import (
 var errCoarse = errors.New("spectrum: single precision is too coarse for this data")
 
 const (
-	// probes is the least number of vectors on which the error is measured.
-	probes = 8
+	// guards is the most vectors beyond the k-th that verify may correct the
+	// others against, and probes the least that it measures the error on.
+	guards, probes = 8, 8
 
 	// Data whose variances average outside 1/singleRange to singleRange could
 	// leave the range of a float32 when squared and summed.
@@ -51,7 +52,7 @@ func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate,
 	if !inSingleRange(t.trace/float64(t.d)) || !(math.Abs(diagonalSum(g)/t.trace-1) < 1e-5) {
 		return nil, errCoarse
 	}
-	e, err := t.ofMatrix(ctx, g, max(k, probes), s)
+	e, err := t.ofMatrix(ctx, g, k+guards, s)
 	if err != nil {
 		return nil, err
 	}
@@ -82,8 +83,16 @@ func (t *table) suitsSingle() bool {
 // verify replaces the first k pairs of e by the Ritz pairs of the true covariance
 // within e's vectors. It fails with errCoarse unless they meet the goal.
 func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
-	m := len(e.values)
-	u := e.vectors
+	// Errors are magnified by a narrow gap, so go on to a wide one.
+	m := max(k, probes)
+	for m < len(e.values) && e.values[m] > 0.93*e.values[k-1] {
+		m++
+	}
+	if m < len(e.values) {
+		e.values, e.next = e.values[:m], e.values[m]
+	}
+	u := dense.Rows(e.vectors, 0, m)
+	e.vectors = u
 	if t.wide {
 		e.vectors = dense.New(m, t.d) // the same pass lifts them
 	}
@@ -107,7 +116,7 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 		values[j], row[j] = value/t.trace, 0
 		misfits[j] = math.Sqrt(vec.Dot(row, row) * float64(t.size) / float64(m-1))
 	}
-	values[m] = e.next / t.trace
+	values[k], misfits[k] = e.next/t.trace, 0
 	if !(g.excess(values, misfits, k, t.size) <= 1) {
 		return errCoarse
 	}
