@@ -14,6 +14,7 @@ type plan struct {
 	cost   float64 // expected, in seconds
 
 	width  int     // vectors in a Lanczos block
+	spare  int     // Ritz pairs to return beyond those that must converge
 	basis  int     // vectors that the basis may hold before a restart
 	budget float64 // vectors that can be multiplied for the cost of a direct route
 	step   float64 // the cost of one Lanczos step

@@ -29,7 +29,7 @@ type spanRule struct{ cells, least, most int }
 
 var (
 	readSpan    = spanRule{cells: 16 << 10, least: 8, most: 1024}  // read once
-	productSpan = spanRule{cells: 24 << 10, least: 8, most: 384}  // multiplied by a few vectors
+	productSpan = spanRule{cells: 24 << 10, least: 8, most: 384}   // multiplied by a few vectors
 	gramSpan    = spanRule{cells: 16 << 10, least: 192, most: 512} // multiplied by itself
 )
 

@@ -28,7 +28,7 @@ func (t *table) byGram(ctx context.Context, k int, s Settings, p plan) (*estimat
 	if err != nil {
 		return nil, err
 	}
-	e, err := t.ofMatrix(ctx, g, k, s)
+	e, err := t.ofMatrix(ctx, g, k, 0, s)
 	if err == nil {
 		e.margin *= max(1, math.Sqrt(float64(t.lines())/1e7)) // rounding builds up in very long sums
 	}
@@ -94,14 +94,16 @@ func (t *table) standardise(g blas64.General) {
 }
 
 // ofMatrix estimates k eigenpairs of the positive semidefinite matrix in the
-// upper triangle of g, which it overwrites.
-func (t *table) ofMatrix(ctx context.Context, g blas64.General, k int, s Settings) (*estimate, error) {
+// upper triangle of g, which it overwrites. It appends so many spare pairs,
+// which need not have converged.
+func (t *table) ofMatrix(ctx context.Context, g blas64.General, k, spare int, s Settings) (*estimate, error) {
 	trace := diagonalSum(g)
 	if trace < tiny {
 		return &estimate{route: Gram}, nil
 	}
 	if p := t.costs().onMatrix(g.Rows, k, s.Rough); p.route == Krylov {
 		mirror(g)
+		p.spare = spare
 		e, err := lanczos(ctx, t.be, g.Rows, k, s, p, func(dst, v blas64.General) (float64, error) {
 			t.be.Gemm(blas.NoTrans, blas.NoTrans, 1, v, g, 0, dst)
 			return trace, ctx.Err()
@@ -113,12 +115,13 @@ func (t *table) ofMatrix(ctx context.Context, g blas64.General, k int, s Setting
 			return e, err
 		}
 	}
+	k += spare
 	values, vectors := make([]float64, k+1), dense.New(k, g.Rows)
 	if err := t.be.Eigen(ctx, upper(g), values[:min(k+1, g.Rows)], vectors); err != nil {
 		return nil, err
 	}
 	return &estimate{
-		values: values[:k], vectors: vectors, next: values[k],
+		values: values[:k], vectors: vectors, next: values[k], settled: k,
 		trace: trace, residual: trace - floats.Sum(values[:k]), margin: gramMargin, route: Gram,
 	}, nil
 }

@@ -76,7 +76,7 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 		limit = l.size + 1 // the basis may as well fill the space
 	}
 	products := dense.New(width, l.size)
-	for due := l.k + 1; ; {
+	for due := l.k + l.plan.spare + 1; ; {
 		if err := l.step(dense.Rows(products, 0, min(width, l.size-l.m))); err != nil {
 			return nil, err
 		}
@@ -87,7 +87,7 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 		if l.m < min(due, l.size) && !full {
 			continue
 		}
-		wanted := l.k + 1
+		wanted := l.k + l.plan.spare + 1
 		if full {
 			wanted = (l.k + limit) / 2
 		}
@@ -182,13 +182,18 @@ func (l *iteration) restart(r ritz) {
 }
 
 func (l *iteration) estimate(r ritz) *estimate {
+	n := l.k + l.plan.spare
+	settled := l.k
+	for settled < n && r.misfits[settled] < 1e-3*r.values[settled] {
+		settled++
+	}
 	vec.Scale(r.values, l.trace)
 	e := &estimate{
-		values: r.values[:l.k], vectors: l.vectors(r, l.k), trace: l.trace,
-		residual: l.trace - floats.Sum(r.values[:l.k]), margin: krylovMargin, route: Krylov, passes: l.steps,
+		values: r.values[:n], vectors: l.vectors(r, n), settled: settled, trace: l.trace,
+		residual: l.trace - floats.Sum(r.values[:n]), margin: krylovMargin, route: Krylov, passes: l.steps,
 	}
-	if len(r.values) > l.k {
-		e.next = r.values[l.k]
+	if len(r.values) > n {
+		e.next = r.values[n]
 	}
 	return e
 }

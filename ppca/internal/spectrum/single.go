@@ -52,7 +52,7 @@ func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate,
 	if !inSingleRange(t.trace/float64(t.d)) || !(math.Abs(diagonalSum(g)/t.trace-1) < 1e-5) {
 		return nil, errCoarse
 	}
-	e, err := t.ofMatrix(ctx, g, k+guards, s)
+	e, err := t.ofMatrix(ctx, g, k, guards, s)
 	if err != nil {
 		return nil, err
 	}
@@ -83,14 +83,14 @@ func (t *table) suitsSingle() bool {
 // verify replaces the first k pairs of e by the Ritz pairs of the true covariance
 // within e's vectors. It fails with errCoarse unless they meet the goal.
 func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
-	// Errors are magnified by a narrow gap, so go on to a wide one.
-	m := max(k, probes)
-	for m < len(e.values) && e.values[m] > 0.93*e.values[k-1] {
-		m++
+	// A narrow gap magnifies errors, so take in the vectors up to a wide one.
+	cut := k
+	for cut < e.settled && e.values[cut] > 0.93*e.values[k-1] {
+		cut++
 	}
-	if m < len(e.values) {
-		e.values, e.next = e.values[:m], e.values[m]
-	}
+	unwanted := append(e.values, e.next)[cut]
+	m := max(cut, probes)
+	e.values = e.values[:m]
 	u := dense.Rows(e.vectors, 0, m)
 	e.vectors = u
 	if t.wide {
@@ -116,7 +116,7 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 		values[j], row[j] = value/t.trace, 0
 		misfits[j] = math.Sqrt(vec.Dot(row, row) * float64(t.size) / float64(m-1))
 	}
-	values[k], misfits[k] = e.next/t.trace, 0
+	values[k], misfits[k] = unwanted/t.trace, 0
 	if !(g.excess(values, misfits, k, t.size) <= 1) {
 		return errCoarse
 	}

@@ -99,6 +99,7 @@ type estimate struct {
 	values   []float64
 	vectors  blas64.General
 	next     float64 // the eigenvalue after values
+	settled  int     // how many of the pairs are right to a few digits or better
 	trace    float64
 	residual float64
 
