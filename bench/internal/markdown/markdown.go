@@ -3,6 +3,7 @@ package markdown
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"unicode/utf8"
 )
@@ -39,4 +40,18 @@ func Table(header []string, rows [][]string) string {
 		}
 	}
 	return out.String()
+}
+
+// Number formats v to three significant digits, without an exponent from 0.001
+// up, and NaN as a dash.
+func Number(v float64, unit string) string {
+	switch size := math.Abs(v); {
+	case math.IsNaN(v):
+		return "-"
+	case size >= 999.5:
+		return fmt.Sprintf("%.0f%s", v, unit)
+	case size < 0.001:
+		return fmt.Sprintf("%.2g%s", v, unit)
+	}
+	return fmt.Sprintf("%.3g%s", v, unit)
 }
