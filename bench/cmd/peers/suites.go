@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/goppca/goppca/bench/internal/work"
+	"github.com/goppca/goppca/bench/workload"
+	"github.com/goppca/goppca/ppca"
+)
+
+// A suite is one comparison. To add one, add a row to suites, a function for our
+// side to ours.go, and a task to scikit.py.
+type suite struct {
+	name, title string
+	workloads   string // the default, for workload.Select
+	takes       func(workload.Workload) bool
+	ours        func(context.Context, job) (result, error)
+	peer        func(context.Context, job) ([]result, error) // a result for each solver tried; may be nil
+	peerIsUs    bool                                         // so it is timed again on each backend
+}
+
+// A result is one side's outcome. Columns that no result fills are left out.
+type result struct {
+	solver  string
+	seconds float64
+	library string // a peer's name and version
+
+	model *ppca.Model // whose likelihood is to be judged
+	noise ppca.Noise  // the kind of model that ours is
+	work  work.Count
+	extra *float64 // bytes of memory
+}
+
+var suites = []suite{
+	{name: "fit", title: "Fit against scikit-learn's fastest PCA solver", workloads: "complete",
+		takes: complete, ours: fit(ppca.Options{}), peer: scikit("fit")},
+	{name: "transform", title: "ScoresTo against scikit-learn's transform", workloads: "complete",
+		takes: complete, ours: scores, peer: scikit("transform")},
+	{name: "score", title: "LogProbTo against scikit-learn's score_samples", workloads: "complete",
+		takes: complete, ours: logProb, peer: scikit("score")},
+	{name: "factor", title: "Factor analysis against scikit-learn's FactorAnalysis", workloads: "small,tall,mid,wide",
+		takes: complete, ours: fit(ppca.Options{Noise: ppca.Diagonal}), peer: scikit("factor")},
+	{name: "holes", title: "Fit with missing values against pcaMethods' ppca", workloads: "missing",
+		takes: holey, ours: fit(ppca.Options{}), peer: pcaMethods},
+	{name: "gonum", title: "Fit against gonum's stat.PC", workloads: "small,tall,images",
+		takes: complete, ours: fit(ppca.Options{}), peer: statPC},
+	{name: "iteration", title: "One EM iteration", workloads: "complete,missing",
+		takes: anything, ours: iteration(1)},
+	{name: "mixture", title: "One iteration of a mixture of 4 against 4 iterations of one model", workloads: "tall,images,holes",
+		takes: anything, ours: iteration(4), peer: singleIterations(4), peerIsUs: true},
+	{name: "threads", title: "Fit on every thread against Fit on one", workloads: "tall,images,mid,square,wide,holes",
+		takes: anything, ours: fit(ppca.Options{}), peer: oneThread, peerIsUs: true},
+}
+
+func complete(w workload.Workload) bool { return w.Missing == 0 }
+func holey(w workload.Workload) bool    { return w.Missing > 0 }
+func anything(workload.Workload) bool   { return true }
+
+func selectSuites(list string) ([]suite, error) {
+	if list == "all" {
+		return suites, nil
+	}
+	var chosen []suite
+	for name := range strings.SplitSeq(list, ",") {
+		i := slices.IndexFunc(suites, func(s suite) bool { return s.name == strings.TrimSpace(name) })
+		if i < 0 {
+			return nil, fmt.Errorf("unknown suite %q: want all or some of\n%s", name, suiteHelp())
+		}
+		chosen = append(chosen, suites[i])
+	}
+	return chosen, nil
+}
+
+func suiteHelp() string {
+	var lines []string
+	for _, s := range suites {
+		lines = append(lines, fmt.Sprintf("  %-10s %s (%s)", s.name, s.title, s.workloads))
+	}
+	return strings.Join(lines, "\n")
+}
