@@ -41,9 +41,12 @@ func Shape(n, d, k int) Workload {
 }
 
 // Label returns the shape as the keys of a benchmark name, such as
-// "n=2000/d=64/k=10".
+// "n=2000/d=64/k=10", followed by any setting that is not the usual one.
 func (w Workload) Label() string {
 	label := fmt.Sprintf("n=%d/d=%d/k=%d", w.N, w.D, w.K)
+	if !w.images && (w.Decay != 1 || w.Noise != 1) {
+		label += fmt.Sprintf("/decay=%g/sd=%g", w.Decay, w.Noise)
+	}
 	if w.Missing > 0 {
 		label += fmt.Sprintf("/missing=%g", w.Missing)
 	}

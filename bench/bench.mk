@@ -1,0 +1,93 @@
+# The benchmark harness. docs/harness.md describes each target and variable.
+
+PYTHON ?= $(firstword $(wildcard $(PEERS_ENV)/bin/python) python3)
+PEERS_ENV ?= out/peers
+BENCH_OUT ?= out/bench
+BENCH ?= .
+BENCH_TIME ?= 100ms
+BENCH_COUNT ?= 10
+BENCH_PACKAGE ?= ./bench
+BENCH_HISTORY ?= bench/history.csv
+BENCH_THREADS ?= $(shell n=$$(getconf _NPROCESSORS_ONLN); t=1; while [ $$t -lt $$n ]; do echo $$t; t=$$((2 * t)); done; echo $$n)
+BASE ?= HEAD
+SUITES ?= fit
+
+# The openblas backend joins in wherever a C compiler finds its libraries.
+BENCH_TAGS ?= $(shell echo 'int main(){}' | $(CC) -x c - -o /dev/null -llapacke -lopenblas 2>/dev/null && echo openblas)
+
+bench_time = -test.bench '$(value BENCH)' -test.benchtime $(BENCH_TIME) -test.timeout 0
+bench_choice = $(if $(WORKLOADS),-workloads '$(WORKLOADS)') $(if $(BACKENDS),-backends '$(BACKENDS)')
+bench_run = out/bin/bench.test -test.run '^$$' -test.count $(BENCH_COUNT) $(bench_time) $(bench_choice)
+bench_peers = out/bin/peers -python '$(PYTHON)'
+
+# $(call bench_save,FILE,COMMAND) shows what COMMAND prints, and keeps it only if it succeeds.
+bench_save = mkdir -p $(BENCH_OUT); f=$(BENCH_OUT)/$(1); { $(2) || rm $$f.new; } | tee $$f.new && mv $$f.new $$f
+
+.PHONY: bench bench-backends bench-threads bench-kernels bench-compare bench-history bench-study \
+	bench-peers bench-peers-setup bench-docs bench-smoke bench-tools
+
+bench-tools:
+	go test -c -tags '$(BENCH_TAGS)' -o out/bin/bench.test ./bench
+	go build -tags '$(BENCH_TAGS)' -o out/bin/ ./bench/cmd/study ./bench/cmd/peers
+
+bench: bench-tools ## Run the quick set of Go benchmarks
+	$(call bench_save,quick.txt,$(bench_run) $(BENCH_ARGS))
+	go tool benchstat $(BENCH_OUT)/quick.txt
+
+bench-backends: BENCH = Fit/method=(auto|em)
+bench-backends: BENCH_COUNT = 6
+bench-backends: BACKENDS = all
+bench-backends: bench-tools ## Compare the backends
+	$(call bench_save,backends.txt,$(bench_run) $(BENCH_ARGS))
+	go tool benchstat -col /backend -filter .unit:sec/op $(BENCH_OUT)/backends.txt
+
+# Each count has its own process: under -test.cpu, b.Loop takes its first sample before the count is set.
+bench-threads: BENCH = Fit/method=(auto|em)
+bench-threads: BENCH_COUNT = 6
+bench-threads: bench-tools ## Compare thread counts from 1 to all cores
+	$(call bench_save,threads.txt,(for t in $(BENCH_THREADS); do GOMAXPROCS=$$t $(bench_run) $(BENCH_ARGS) || exit; done))
+	go tool benchstat -col threads -ignore /gomaxprocs -filter .unit:sec/op $(BENCH_OUT)/threads.txt
+
+bench-kernels: BENCH = Gemm|Syrk|Eigen|SVD
+bench-kernels: BENCH_COUNT = 6
+bench-kernels: BACKENDS = openblas,simd
+bench-kernels: bench-tools ## Compare our kernels with OpenBLAS's; KERNEL=avx2 holds both to AVX2
+	$(call bench_save,kernels$(KERNEL:%=-%).txt,$(KERNEL:avx2=GOPPCA_KERNEL=avx2 OPENBLAS_CORETYPE=Haswell) $(bench_run))
+	$(call bench_save,kernels$(KERNEL:%=-%).md,$(call bench_fenced,-col /backend -filter .unit:GFLOPS $(BENCH_OUT)/kernels$(KERNEL:%=-%).txt))
+
+bench_fenced = (echo '```' && go tool benchstat $(1) && echo '```')
+
+bench-compare: ## Gate the working tree against the revision BASE
+	GOFLAGS="$$(go env GOFLAGS) -tags=$(BENCH_TAGS)" sh bench/compare.sh '$(BASE)' $(BENCH_PACKAGE) $(BENCH_COUNT) $(BENCH_OUT) \
+		$(bench_time) $(bench_choice) $(BENCH_ARGS)
+	go run ./bench/cmd/benchgate $(GATE_ARGS) $(BENCH_OUT)/old.txt $(BENCH_OUT)/new.txt
+
+bench-history: bench ## Record the quick set under this commit, and plot the trend
+	go run ./bench/cmd/benchhistory -add $(BENCH_OUT)/quick.txt -plot $(BENCH_OUT)/history.png \
+		-commit "$$(git rev-parse --short HEAD)$$(git diff --quiet HEAD -- '*.go' '*.s' go.mod || echo +)" $(BENCH_HISTORY)
+
+bench-study: bench-tools ## Time each method as d grows
+	out/bin/study -out $(BENCH_OUT) $(BACKENDS:%=-backends %) $(STUDY_ARGS)
+
+bench-peers: NAME = $(SUITES)
+bench-peers: bench-tools ## Time goppca beside its peers
+	$(call bench_save,$(NAME).md,$(bench_peers) -suites '$(SUITES)' $(bench_choice) $(PEERS_ARGS))
+
+bench-peers-setup: ## Install the peers from conda-forge and Debian
+	[ -x $(PEERS_ENV)/bin/python ] || $(or $(shell command -v micromamba || command -v mamba || command -v conda),$(error install micromamba or conda first)) \
+		create -y -p $(abspath $(PEERS_ENV)) --override-channels -c conda-forge scikit-learn pandas pyarrow 'libblas=*=*openblas'
+	dpkg -s r-bioc-pcamethods dataset-fashion-mnist >/dev/null 2>&1 || \
+		$(if $(filter 0,$(shell id -u)),,sudo) sh -c 'apt-get update && apt-get install -y --no-install-recommends r-bioc-pcamethods dataset-fashion-mnist'
+
+bench-docs: ## Copy the tables and plots measured so far into docs/
+	sh bench/publish.sh docs/benchmarks.md $(wildcard $(BENCH_OUT)/*.md)
+	mkdir -p docs/img
+	for plot in $(wildcard $(BENCH_OUT)/*.png); do cp $$plot docs/img/ || exit; done
+
+bench-smoke: BENCH_OUT = out/smoke
+bench-smoke: bench-tools ## Run each benchmark once, and each tool, at a tiny size
+	$(call bench_save,once.txt,out/bin/bench.test -test.run '^$$' -test.bench . -test.benchtime 1x -test.short -backends all)
+	out/bin/study -out $(BENCH_OUT) -n 60 -k 2 -min-d 8 -max-d 64 -budget 0
+	out/bin/peers -suites all -workloads 200x24x3,200x24x3:missing=0.2 -budget 0 -stream 1 -python '' -rscript ''
+
+include docker/docker.mk
