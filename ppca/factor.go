@@ -4,18 +4,21 @@ import (
 	"context"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
-// uniquenessFloor is the least share of a feature's variance that is noise.
-const uniquenessFloor = 1e-6
+// checkVarying refuses a constant feature under diagonal noise.
+func (f *fitter) checkVarying() error {
+	if j := slices.Index(f.columns.Variance, 0); j >= 0 && f.Noise == Diagonal {
+		return &ColumnError{j, "is constant, and factor analysis needs every feature to vary"}
+	}
+	return nil
+}
 
 // fitFactors fits factor analysis by EM, from PPCA of the standardised data.
 func (f *fitter) fitFactors(ctx context.Context) (*Model, error) {
-	if j := slices.Index(f.columns.Variance, 0); j >= 0 {
-		return nil, &ColumnError{j, "is constant, and factor analysis needs every feature to vary"}
+	if err := f.checkVarying(); err != nil {
+		return nil, err
 	}
 	var start lingauss.Mixture
 	if f.Start != nil {
@@ -27,11 +30,9 @@ func (f *fitter) fitFactors(ctx context.Context) (*Model, error) {
 		}
 		start = lingauss.Single(c)
 	}
-	settings := f.loopSettings()
-	settings.Floor = floats.ScaleTo(make([]float64, f.d), uniquenessFloor, f.columns.Variance)
-	outcome, err := lingauss.Iterate(ctx, start, f.eStep(), settings)
+	outcome, err := f.climb(ctx, start, f.floor())
 	if err != nil {
 		return nil, err
 	}
-	return f.fromOutcome(ctx, outcome)
+	return f.fromFloored(ctx, outcome, f.floor())
 }

@@ -31,6 +31,7 @@ type modelFile struct {
 	Components []gaussianFile `json:"components,omitempty"`
 	Noise      *Noise         `json:"noise_model"`
 	Scale      numbers        `json:"scale,omitempty"`
+	Floor      numbers        `json:"noise_floor,omitempty"`
 	Fit        Summary        `json:"fit,omitzero"`
 }
 
@@ -71,7 +72,7 @@ func (v *variances) UnmarshalJSON(text []byte) error {
 // parameters and the summary of the fit, and no rows of the data.
 func (m *Model) Save(w io.Writer) (err error) {
 	defer guard(&err)
-	file := modelFile{Format: fileFormat, Version: fileVersion, Features: m.Features(), Noise: &m.noise, Scale: m.scale, Fit: m.summary}
+	file := modelFile{Format: fileFormat, Version: fileVersion, Features: m.Features(), Noise: &m.noise, Scale: m.scale, Floor: m.floor, Fit: m.summary}
 	for _, c := range m.params.Components {
 		g := gaussianFile{Mean: c.Mean, Loadings: make([]numbers, m.d), Noise: c.Noise}
 		byFeature := dense.Transposed(c.W).Data
@@ -180,6 +181,9 @@ func (f *modelFile) model() (*Model, error) {
 	}
 	if f.Scale != nil && (len(f.Scale) != m.d || floats.Min(f.Scale) <= 0) {
 		return nil, fmt.Errorf("scale must be %d positive numbers", m.d)
+	}
+	if m.floor = f.Floor; f.Floor != nil && (len(f.Floor) != m.d || floats.Min(f.Floor) < 0) {
+		return nil, fmt.Errorf("noise_floor must be %d numbers, none negative", m.d)
 	}
 	for _, c := range params.Components {
 		if err := m.checkNoise(c.Noise); err != nil {

@@ -27,6 +27,7 @@ type Model struct {
 	params   lingauss.Mixture
 	noise    Noise
 	scale    []float64 // the units of the classical axes; nil for the input's
+	floor    []float64 // the least noise that the fit allowed; nil for none
 	features []string  // nil for the default names
 	summary  Summary
 
@@ -205,7 +206,7 @@ func (m *Model) Group(g int) (*Model, error) {
 		return nil, fmt.Errorf("ppca: there is no group %d in a model of %d", g, m.Groups())
 	}
 	group := newModel(lingauss.Single(m.params.Components[g]), m.noise, m.scale)
-	group.features = m.features
+	group.features, group.floor = m.features, m.floor
 	return group.Using(m.backend, m.workers), nil
 }
 

@@ -43,6 +43,10 @@ type Options struct {
 	// Seed is the only source of randomness.
 	Seed uint64
 
+	// Starts is how many starts a mixture or a factor analysis races, since its
+	// likelihood has local maxima. 0 means as many as are cheap.
+	Starts int
+
 	// Start is where an iterative fit begins. It must have the fit's shape.
 	Start *Model
 
@@ -132,8 +136,8 @@ func (o *Options) resolved() (Options, error) {
 		return r, fmt.Errorf("ppca: unknown noise model %v", r.Noise)
 	case !(r.Tol >= 0) || math.IsInf(r.Tol, 0):
 		return r, fmt.Errorf("ppca: Tol is %g: it must be finite and not negative", r.Tol)
-	case min(r.Groups, r.MaxIter, r.Workers) < 0:
-		return r, fmt.Errorf("ppca: Groups (%d), MaxIter (%d) and Workers (%d) must not be negative", r.Groups, r.MaxIter, r.Workers)
+	case min(r.Groups, r.Starts, r.MaxIter, r.Workers) < 0:
+		return r, fmt.Errorf("ppca: Groups (%d), Starts (%d), MaxIter (%d) and Workers (%d) must not be negative", r.Groups, r.Starts, r.MaxIter, r.Workers)
 	case r.Method.closedForm() && (r.Noise == Diagonal || r.Groups > 1):
 		return r, fmt.Errorf("ppca: method %v is a closed form, which factor analysis and mixtures do not have: use method auto or em", r.Method)
 	}

@@ -1,0 +1,28 @@
+package rows
+
+import (
+	"context"
+	"math/rand/v2"
+
+	"github.com/goppca/goppca/internal/dense"
+)
+
+// Sample returns a copy of some rows of src, whose weights stand for them all.
+// A row is taken with the probability rate × its weight, or for certain if that
+// is over 1. The choice does not depend on how src is cut into chunks.
+func Sample(ctx context.Context, src Source, rate float64, random *rand.Rand) (Chunk, error) {
+	_, d := src.Dims()
+	var cells, weights, buf []float64
+	err := src.Each(ctx, func(c Chunk) error {
+		for i := range c.N {
+			if chance := min(1, rate*c.Weight(i)); random.Float64() < chance {
+				cells = append(cells, dense.Row(c.Tile(i, i+1, 0, d, &buf), 0)...)
+				weights = append(weights, c.Weight(i)/chance)
+			}
+		}
+		return ctx.Err()
+	})
+	sample := Of(dense.Of(len(weights), d, cells))
+	sample.Weights = weights
+	return sample, err
+}
