@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import TypeAlias
 
 try:
     import numpy as np
@@ -14,7 +15,7 @@ try:
 except ImportError:
     sys.exit(3)
 
-Array = NDArray[np.float64]
+Array: TypeAlias = NDArray[np.float64]
 
 # score_samples forms and factors a d×d matrix.
 WIDEST_SCORE = 10_000
@@ -24,7 +25,7 @@ PATIENCE = 2
 
 def best_time(call: Callable[[], object], budget: float) -> float:
     """Return the shortest time of call, repeated until the budget is spent."""
-    best, calls, begin = np.inf, 0, time.perf_counter()
+    best, calls, begin = float("inf"), 0, time.perf_counter()
     while True:
         start = time.perf_counter()
         call()
@@ -81,7 +82,8 @@ def fit(x: Array, k: int, budget: float) -> None:
 
 def fitted(x: Array, k: int) -> PCA:
     """Return a model to apply."""
-    return PCA(k, svd_solver=solvers(*x.shape, k)[0], random_state=0).fit(x)
+    n, d = x.shape
+    return PCA(k, svd_solver=solvers(n, d, k)[0], random_state=0).fit(x)
 
 
 def transform(x: Array, k: int, budget: float) -> None:
