@@ -39,7 +39,29 @@ func (f *fitter) fitEM(ctx context.Context) (*Model, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	if !outcome.Converged && f.holes() && f.data != nil && outcome.Components[0].Noise[0] < 1e-3*start.Components[0].Noise[0] {
+		if err := f.checkDetermined(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return f.fromOutcome(ctx, outcome)
+}
+
+// checkDetermined fails if the observed cells are too few to pin down a
+// k-dimensional plane, so that one can pass through them all. Each row puts a
+// constraint on the plane for each cell beyond its first k. Such data may still
+// have a local maximum, so this only explains noise that has kept falling.
+func (f *fitter) checkDetermined(ctx context.Context) error {
+	constraints := 0
+	err := rows.Visit(ctx, f.data, 1, 1, func(_ int, run rows.Chunk, lo, hi int) error {
+		missing, err := run.Check(lo, hi)
+		constraints += max(0, f.d-missing-f.k)
+		return err
+	})
+	if err == nil && constraints <= (f.k+1)*(f.d-f.k) {
+		return unbounded(f.k)
+	}
+	return err
 }
 
 // explainUnbounded names the rank of complete data that has no maximum.

@@ -182,7 +182,7 @@ func TestAwkwardHoles(t *testing.T) {
 		assert.InEpsilon(t, estimate(1e-4), estimate(1e-7), 1e-3)
 	})
 	t.Run("unbounded", func(t *testing.T) {
-		for _, x := range []*mat.Dense{punch(1, planted(1, 60, 8, 2, 0), 0.2), punch(1, planted(1, 8, 8, 2, 1), 0.5)} {
+		for _, x := range []*mat.Dense{punch(1, planted(1, 60, 8, 2, 0), 0.2), punch(1, planted(1, 8, 8, 2, 1), 0.5), punch(3, planted(1, 32, 32, 4, 1), 0.8)} {
 			m, err := ppca.Fit(t.Context(), x, 3, nil)
 			assert.Nil(t, m)
 			assert.ErrorIs(t, err, ppca.ErrDegenerate)

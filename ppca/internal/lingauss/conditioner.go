@@ -33,6 +33,7 @@ type Conditioner struct {
 	logNorm  float64        // log |2πC| for a complete row
 	prior    blas64.General // FFᵀ
 	logDet   float64        // −log |FFᵀ|
+	firm     bool           // no eigenvalue of the prior precision is under 1e-6
 	tangled  bool           // the rows of W are nearly dependent
 
 	// byFeature returns Qᵀ.
@@ -48,6 +49,8 @@ func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
 	p := &Conditioner{Component: c, D: len(c.Mean), K: c.W.Rows, SD: Roots(c.Noise)}
 	p.whiten = Reciprocals(p.SD)
 	p.orthonormalise(be.WithWorkers(workers))
+
+	p.firm = vec.Dot(p.FInverse.Data, p.FInverse.Data) < 1e6
 
 	p.logNoise, p.logNorm = make([]float64, p.D), p.logDet
 	for j, psi := range c.Noise {

@@ -47,7 +47,7 @@ func (b *Block) conditionHeavy(want vec.Want) {
 	for slot, i := range h.rows {
 		second, u := dense.Row(h.second, slot), b.Mean(i)
 		b.LogProb[i] = second[packed]
-		if logDet, sound := logProduct(dense.Row(pivots, slot)); sound {
+		if logDet, sound := logProduct(dense.Row(pivots, slot), c.firm); sound {
 			b.Distance[i] = b.norms[i] - vec.Dot(u, dense.Row(means, slot))
 			b.LogProb[i] += logDet
 			copy(u, dense.Row(means, slot))
@@ -100,12 +100,17 @@ func (b *Block) termsOf(j int) []float64 {
 	return b.heavy.work
 }
 
-// logProduct returns the log of the product of the pivots, if all are sound.
-func logProduct(pivots []float64) (sum float64, sound bool) {
-	product := 1.0
+// logProduct returns the log of the product of the pivots, and whether the
+// precision that they came from is well conditioned. It is if the prior is firm.
+// Otherwise small pivots compound, so no two may have a small product.
+func logProduct(pivots []float64, firmPrior bool) (sum float64, sound bool) {
+	product, least := 1.0, 1.0
 	for _, pivot := range pivots {
-		if !(pivot > soundPivot) {
-			return 0, false
+		if !firmPrior {
+			if !(pivot*least > soundPivot) {
+				return 0, false
+			}
+			least = min(least, pivot)
 		}
 		if product *= pivot; product < 1e-290 {
 			sum, product = sum+math.Log(product), 1
