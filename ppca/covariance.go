@@ -78,13 +78,20 @@ func (f *fitter) fitCovariance(ctx context.Context, cov blas64.Symmetric, mean [
 	if f.Start != nil {
 		f.Start = f.Start.centredOn(make([]float64, f.d))
 	}
-	m, err := f.fit(ctx)
-	if err != nil {
-		return nil, err
+	restore := func(m *Model, err error) (*Model, error) {
+		if err != nil {
+			return nil, err
+		}
+		m = m.centredOn(mean)
+		m.summary.Rows = s.Rows
+		return m, nil
 	}
-	m = m.centredOn(mean)
-	m.summary.Rows = s.Rows
-	return m, nil
+	if report := f.Progress; report != nil {
+		f.Progress = func(p Progress) {
+			report(Progress{p.Iteration, p.LogLikelihood, func() (*Model, error) { return restore(p.Model()) }})
+		}
+	}
+	return restore(f.fit(ctx))
 }
 
 // squareRoot returns R with RᵀR the covariance, from a scaled spectrum that

@@ -66,7 +66,7 @@ func (f *fitter) checkDetermined(ctx context.Context) error {
 
 // explainUnbounded names the rank of complete data that has no maximum.
 func (f *fitter) explainUnbounded(ctx context.Context) error {
-	if f.holes() {
+	if f.holes() || f.remote != nil {
 		return unbounded(f.k)
 	}
 	s, err := spectrum.Leading(ctx, rows.WithoutEmpty(f.data), f.spectrumSettings())
@@ -80,6 +80,9 @@ func (f *fitter) explainUnbounded(ctx context.Context) error {
 }
 
 func (f *fitter) eStep() lingauss.EStep {
+	if f.remote != nil {
+		return f.remote
+	}
 	pass := &lingauss.Pass{Data: f.data, Diagonal: f.Noise == Diagonal, Columns: f.columns, Backend: f.Backend, Workers: f.Workers}
 	return pass.Expect
 }
@@ -90,8 +93,9 @@ func (f *fitter) loopSettings() lingauss.Settings {
 		Seed: f.Seed, Backend: f.Backend, Workers: f.Workers,
 	}
 	if f.Progress != nil {
-		s.Progress = func(iteration int, logLikelihood float64) {
-			f.Progress(Progress{iteration, logLikelihood * f.unit})
+		s.Progress = func(best lingauss.Outcome) {
+			model := func() (*Model, error) { return f.fromOutcome(context.Background(), best) }
+			f.Progress(Progress{best.Iterations, best.LogLikelihood * f.unit, model})
 		}
 	}
 	return s

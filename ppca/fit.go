@@ -50,6 +50,7 @@ type fitter struct {
 	data    rows.Source
 	unit    float64           // the caller's weight of a row that has weight 1 in data
 	columns *lingauss.Columns // nil until describe
+	remote  lingauss.EStep    // stands in for data, which is then nil
 }
 
 func newFitter(d, k int, opt *Options) (*fitter, error) {
@@ -79,9 +80,15 @@ func (f *fitter) fit(ctx context.Context) (*Model, error) {
 	if err := f.describe(ctx); err != nil {
 		return nil, err
 	}
-	switch {
-	case closed && !f.holes():
+	if closed && !f.holes() {
 		return f.closedForm(ctx, rows.WithoutEmpty(f.data))
+	}
+	return f.iterate(ctx)
+}
+
+// iterate fits described data by EM.
+func (f *fitter) iterate(ctx context.Context) (*Model, error) {
+	switch {
 	case f.Method.closedForm():
 		return nil, fmt.Errorf("%w (%d cells), and method %v needs complete data: use method auto or em", ErrMissing, f.columns.Missing, f.Method)
 	case f.Groups > 1:
@@ -97,6 +104,10 @@ func (f *fitter) describe(ctx context.Context) (err error) {
 	if f.columns, err = lingauss.Describe(ctx, f.data, f.Workers); err != nil {
 		return err
 	}
+	return f.checkColumns()
+}
+
+func (f *fitter) checkColumns() error {
 	if f.columns.Rows == 0 {
 		return spectrum.ErrEmpty
 	}
@@ -122,19 +133,27 @@ func dimsOf(x mat.Matrix) (n, d int, err error) {
 	return n, d, nil
 }
 
+// checkWeights checks the weights of n rows that are numbered from first.
+func checkWeights(weights []float64, n, first int) error {
+	if len(weights) != n {
+		return fmt.Errorf("ppca: there are %d weights for %d rows", len(weights), n)
+	}
+	for i, w := range weights {
+		if !(w >= 0 && w <= math.MaxFloat64) {
+			return fmt.Errorf("ppca: the weight of row %d is %g: it must be finite and not negative", first+i, w)
+		}
+	}
+	return nil
+}
+
 // normaliseWeights checks the weights and returns them divided by unit, a power
 // of two that keeps weighted sums in range.
 func normaliseWeights(weights []float64, n int) (_ []float64, unit float64, err error) {
 	if weights == nil {
 		return nil, 1, nil
 	}
-	if len(weights) != n {
-		return nil, 0, fmt.Errorf("ppca: there are %d weights for %d rows", len(weights), n)
-	}
-	for i, w := range weights {
-		if !(w >= 0 && w <= math.MaxFloat64) {
-			return nil, 0, fmt.Errorf("ppca: the weight of row %d is %g: it must be finite and not negative", i, w)
-		}
+	if err := checkWeights(weights, n, 0); err != nil {
+		return nil, 0, err
 	}
 	_, exponent := math.Frexp(floats.Max(weights))
 	if -8 < exponent && exponent < 16 {

@@ -58,6 +58,9 @@ type Options struct {
 type Progress struct {
 	Iteration     int     // counted from 1
 	LogLikelihood float64 // the best so far, summed over the rows
+
+	// Model returns the best model so far. As Options.Start, it resumes the fit.
+	Model func() (*Model, error)
 }
 
 // A Method is a way to the maximum of the likelihood.

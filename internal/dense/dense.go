@@ -2,7 +2,12 @@
 // allows empty ones, which k = 0 needs.
 package dense
 
-import "gonum.org/v1/gonum/blas/blas64"
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/blas/blas64"
+)
 
 // New returns a zeroed r×c matrix.
 func New(r, c int) blas64.General { return Of(r, c, make([]float64, r*c)) }
@@ -77,4 +82,15 @@ func Transposed(a blas64.General) blas64.General {
 	t := New(a.Cols, a.Rows)
 	Transpose(t, a)
 	return t
+}
+
+// Finite reports whether x is n finite numbers.
+func Finite(x []float64, n int) bool {
+	return len(x) == n && !slices.ContainsFunc(x, func(v float64) bool { return !(math.Abs(v) <= math.MaxFloat64) })
+}
+
+// Valid reports whether a, which came from outside, is a finite r×c matrix
+// without gaps. c is positive.
+func Valid(a blas64.General, r, c int) bool {
+	return a.Rows == r && a.Cols == c && a.Stride == c && len(a.Data)/c == r && Finite(a.Data, r*c)
 }

@@ -28,7 +28,7 @@ type Settings struct {
 	Floor []float64
 
 	Seed     uint64
-	Progress func(iteration int, logLikelihood float64)
+	Progress func(best Outcome)
 	Backend  backend.Backend
 	Workers  int
 }
@@ -50,11 +50,16 @@ type loop struct {
 	move, work []float64
 }
 
+func newLoop(expect EStep, s Settings) *loop {
+	l := &loop{Settings: s, expect: expect, best: Outcome{LogLikelihood: math.Inf(-1)}}
+	l.regression = regression{be: s.Backend.WithWorkers(s.Workers), workers: s.Workers}
+	return l
+}
+
 // Iterate maximises the likelihood from start. The likelihood that it reports
 // never falls.
 func Iterate(ctx context.Context, start Mixture, expect EStep, s Settings) (Outcome, error) {
-	l := &loop{Settings: s, expect: expect, best: Outcome{LogLikelihood: math.Inf(-1)}}
-	l.regression = regression{be: s.Backend.WithWorkers(s.Workers), workers: s.Workers}
+	l := newLoop(expect, s)
 	random := rand.New(rand.NewPCG(s.Seed, 1))
 	for {
 		before := l.best.LogLikelihood
@@ -187,7 +192,7 @@ func (l *loop) record(p *point, count bool) {
 	}
 	l.best.Iterations++
 	if l.Progress != nil {
-		l.Progress(l.best.Iterations, l.best.LogLikelihood)
+		l.Progress(l.best)
 	}
 }
 

@@ -20,62 +20,61 @@ func Batched(src Source, size int) Source { return &batched{Source: src, size: s
 
 type batched struct {
 	Source
-	size int
-
-	cells, weights []float64 // of the rows in waiting
-	numbers        []int
+	size    int
+	waiting Buffer
 }
 
 func (b *batched) Each(ctx context.Context, f func(Chunk) error) error {
-	b.clear()
+	b.waiting.Clear()
 	started := false
-	flush := func() error {
-		if len(b.numbers) == 0 {
-			return nil
-		}
-		defer b.clear()
-		return f(b.held())
-	}
 	err := b.Source.Each(ctx, func(c Chunk) error {
-		if !started {
-			if len(b.numbers)+c.N < b.size {
-				b.hold(c)
-				return ctx.Err()
+		for c.N > 0 {
+			if b.waiting.Len() == 0 && c.N >= b.size {
+				started = true
+				return f(c)
 			}
-			if started = true; len(b.numbers) > 0 {
-				take := b.size - len(b.numbers)
-				b.hold(c.Slice(0, take))
-				c = c.Slice(take, c.N)
+			take := min(c.N, b.size-b.waiting.Len())
+			b.waiting.Hold(c.Slice(0, take), b.size)
+			c = c.Slice(take, c.N)
+			if b.waiting.Len() == b.size {
+				started = true
+				if err := f(b.waiting.Chunk(c.D)); err != nil {
+					return err
+				}
+				b.waiting.Clear()
 			}
 		}
-		large := 4*c.N >= b.size // enough not to be worth copying
-		if large || len(b.numbers)+c.N > b.size {
-			if err := flush(); err != nil {
-				return err
-			}
-		}
-		if large {
-			return f(c)
-		}
-		b.hold(c)
 		return ctx.Err()
 	})
-	if err != nil {
+	_, d := b.Dims()
+	switch {
+	case err != nil:
 		return err
+	case !started:
+		return &Short{b.waiting.Chunk(d)}
+	case b.waiting.Len() > 0:
+		return f(b.waiting.Chunk(d))
 	}
-	if !started {
-		return &Short{b.held()}
-	}
-	return flush()
+	return nil
 }
 
-func (b *batched) clear() { b.cells, b.weights, b.numbers = b.cells[:0], b.weights[:0], b.numbers[:0] }
+// A Buffer holds copies of rows. The zero value is empty.
+type Buffer struct {
+	cells, weights []float64
+	numbers        []int
+}
 
-// hold copies the rows of c to the batch.
-func (b *batched) hold(c Chunk) {
+// Len returns the number of rows.
+func (b *Buffer) Len() int { return len(b.numbers) }
+
+// Clear empties b, and keeps its storage.
+func (b *Buffer) Clear() { b.cells, b.weights, b.numbers = b.cells[:0], b.weights[:0], b.numbers[:0] }
+
+// Hold copies the rows of c to b, which will never hold more than most.
+func (b *Buffer) Hold(c Chunk, most int) {
 	at, end := len(b.cells), len(b.cells)+c.N*c.D
 	if end > cap(b.cells) {
-		b.cells = append(make([]float64, 0, min(8*end, b.size*c.D)), b.cells...)
+		b.cells = append(make([]float64, 0, min(8*end, most*c.D)), b.cells...)
 	}
 	b.cells = b.cells[:end]
 	room := b.cells[at:]
@@ -85,9 +84,9 @@ func (b *batched) hold(c Chunk) {
 	}
 }
 
-func (b *batched) held() Chunk {
-	_, d := b.Dims()
-	c := Chunk{N: len(b.numbers), D: d, raw: dense.Of(len(b.numbers), d, b.cells), numbers: b.numbers}
+// Chunk returns the rows, which have d features, until b next changes.
+func (b *Buffer) Chunk(d int) Chunk {
+	c := Chunk{N: b.Len(), D: d, raw: dense.Of(b.Len(), d, b.cells), numbers: b.numbers}
 	if slices.ContainsFunc(b.weights, func(w float64) bool { return w != 1 }) {
 		c.Weights = b.weights
 	}

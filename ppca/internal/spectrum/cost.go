@@ -103,12 +103,12 @@ func (c costs) onMatrix(size, k int, rough bool) plan {
 	return direct
 }
 
-// widestStreamGram is the most features for which a stream gets a d×d matrix by default.
-const widestStreamGram = 2500
+// WidestStreamGram is the most features for which a stream gets a d×d matrix by default.
+const WidestStreamGram = 2500
 
 // streamsGram reports whether the first pass over a stream forms a d×d matrix.
 func (t *table) streamsGram(s Settings) bool {
-	return s.Route == Gram || s.Route == SVD || s.Route == Auto && t.d <= widestStreamGram
+	return s.Route == Gram || s.Route == SVD || s.Route == Auto && t.d <= WidestStreamGram
 }
 
 // batchRows returns the least number of rows to take from a stream at a time.

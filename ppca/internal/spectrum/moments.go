@@ -28,6 +28,8 @@ type Moments struct {
 	Unit    float64        // the weight that counts as 1 in the sums
 	Scatter blas64.General // d×d, in its upper triangle; or empty
 	Root    blas64.General // d columns without gaps, and up to about 3d rows
+
+	tested []float64 // the diagonal of Scatter when its condition was last tested
 }
 
 // Add adds the rows of c. It fails as Leading does, and then changes nothing.
@@ -44,9 +46,8 @@ func (m *Moments) Add(ctx context.Context, c rows.Chunk, be backend.Backend, wor
 			return err
 		}
 		part = Moments{Marginals: t.Marginals, Unit: t.Weight, Scatter: g}
-		if sum := m.scatterWith(&part); safelyDefinite(t.be, sum) {
-			part.Scatter = blas64.General{}
-			m.join(&part, sum)
+		if m.absorb(t, &part) {
+			m.join(&part, m.Scatter)
 			return m.compact(t)
 		}
 	}
@@ -56,6 +57,29 @@ func (m *Moments) Add(ctx context.Context, c rows.Chunk, be backend.Backend, wor
 	}
 	m.join(&Moments{Marginals: t.Marginals, Unit: t.Weight, Root: root}, m.Scatter)
 	return m.compact(t)
+}
+
+// absorb adds the Scatter of o to that of m, if the sum is well conditioned.
+// Adding rows lowers no eigenvalue, so the last test holds, with half its margin,
+// until an entry of the diagonal has doubled.
+func (m *Moments) absorb(t *table, o *Moments) bool {
+	ratio, holds := m.ratio(o), m.tested != nil
+	for j, tested := range m.tested {
+		holds = holds && dense.Row(m.Scatter, j)[j]+ratio*dense.Row(o.Scatter, j)[j] <= 2*tested
+	}
+	if holds {
+		t.eachRow(m.Scatter, func(i int, row []float64) { vec.Axpy(row[i:], ratio, dense.Row(o.Scatter, i)[i:]) })
+		return true
+	}
+	sum := m.scatterWith(o)
+	if !safelyDefinite(t.be, sum) {
+		return false
+	}
+	m.Scatter, m.tested = sum, make([]float64, sum.Rows)
+	for j := range m.tested {
+		m.tested[j] = dense.Row(sum, j)[j]
+	}
+	return true
 }
 
 // Merge adds the rows that o sums up.
@@ -79,6 +103,9 @@ func (m *Moments) matches(d int) error {
 
 // rootRows is how many rows Root may hold before it is worth shrinking.
 func rootRows(d int) int { return 2*d + 64 }
+
+// LeastBatch returns the fewest rows of d features that Add takes at full speed.
+func LeastBatch(d int) int { return max(rootRows(d)+1, 1<<16/d) }
 
 // ratio converts the sums of o to the units of m.
 func (m *Moments) ratio(o *Moments) float64 {
@@ -138,6 +165,24 @@ func (m *Moments) sum(be backend.Backend) blas64.General {
 		be.Syrk(blas.Trans, 1, m.Root, 1, upper(sum))
 	}
 	return sum
+}
+
+// Covariance returns the covariance of the rows so far, of which there are some.
+func (m *Moments) Covariance(be backend.Backend) blas64.Symmetric {
+	g := m.sum(be)
+	vec.Scale(g.Data, m.Unit/m.Weight)
+	return upper(g)
+}
+
+// Valid reports whether m, which came from outside, has the shapes and ranges of
+// moments of d features.
+func (m *Moments) Valid(d int) bool {
+	if m.Rows == 0 {
+		return len(m.Shift)+len(m.Scatter.Data)+len(m.Root.Data) == 0 && m.Scatter.Rows == 0 && m.Root.Rows == 0
+	}
+	return m.Rows > 0 && m.Weight > 0 && m.Unit > 0 && dense.Finite([]float64{m.Weight, m.Unit}, 2) &&
+		dense.Finite(m.Shift, d) && dense.Finite(m.Offset, d) && dense.Finite(m.Variances, d) && slices.Min(m.Variances) >= 0 &&
+		dense.Valid(m.Root, m.Root.Rows, d) && (m.Scatter.Rows == 0 || dense.Valid(m.Scatter, d, d))
 }
 
 // Leading returns the spectrum of the rows so far, and leaves m unchanged. It
