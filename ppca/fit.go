@@ -71,16 +71,25 @@ func (f *fitter) fit(ctx context.Context) (*Model, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	closed := f.Groups == 1 && f.Noise == Isotropic && (f.Method == MethodAuto || f.Method.closedForm())
-	if closed {
+	if f.closed() {
 		if m, err := f.closedForm(ctx, f.data); !errors.Is(err, spectrum.ErrMissing) {
 			return m, err
 		}
 	}
+	return f.describeAndFit(ctx)
+}
+
+// closed reports whether complete data would take the closed form.
+func (f *fitter) closed() bool {
+	return f.Groups == 1 && f.Noise == Isotropic && (f.Method == MethodAuto || f.Method.closedForm())
+}
+
+// describeAndFit fits data that needs EM or has shown a NaN.
+func (f *fitter) describeAndFit(ctx context.Context) (*Model, error) {
 	if err := f.describe(ctx); err != nil {
 		return nil, err
 	}
-	if closed && !f.holes() {
+	if f.closed() && !f.holes() {
 		return f.closedForm(ctx, rows.WithoutEmpty(f.data))
 	}
 	return f.iterate(ctx)

@@ -150,7 +150,7 @@ func (f *fitter) takesMoments() bool {
 }
 
 func (f *fitter) fitMoments(ctx context.Context, m *spectrum.Moments) (*Model, error) {
-	if f.Noise == Isotropic && f.Method < MethodEM {
+	if f.closed() {
 		s, err := m.Leading(ctx, f.spectrumSettings())
 		if err != nil {
 			return nil, err

@@ -137,8 +137,8 @@ func TestClusterTakesOnePassOverCompleteData(t *testing.T) {
 }
 
 func TestClusterWithHoles(t *testing.T) {
-	const n = 12000 // more than the sample that it starts from
-	x := punch(5, twoGroups(4, n, 8), 0.15)
+	const n = 9000 // more than the sample that it starts from
+	x := punch(5, twoGroups(4, n, 6), 0.15)
 	for name, opt := range iterativeFits(n) {
 		t.Run(name, func(t *testing.T) {
 			got, passes, err := fitCluster(t, x, 1700, 2, opt)

@@ -53,7 +53,7 @@ func FitStream(ctx context.Context, src Source, d, k int, opt *Options) (_ *Mode
 		return f.fit(ctx)
 	}
 	if errors.Is(err, spectrum.ErrMissing) {
-		return f.fit(ctx)
+		return f.describeAndFit(ctx)
 	} else if err != nil {
 		return nil, err
 	}

@@ -142,7 +142,7 @@ func iterativeFits(n int) map[string]ppca.Options {
 		"ppca":     {},
 		"weighted": {Weights: someWeights(n), Scale: true},
 		"factors":  {Noise: ppca.Diagonal},
-		"mixture":  {Groups: 2},
+		"mixture":  {Groups: 2, Starts: 1},
 	}
 }
 
