@@ -80,7 +80,6 @@ func (p application) write(ctx context.Context, path string, columns []table.Col
 		return out.Write(result)
 	})
 	if err != nil {
-		out.Close()
 		return err
 	}
 	return p.finish(out)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -72,6 +73,8 @@ func TestBinaryRefusals(t *testing.T) {
 		{data: shaped("(1, 3)"), want: "more data follows"},
 		{data: strings.Replace(array, "<f8", "<c8", 1), want: `type "<c8"`},
 		{data: "\x93NUMPY\x02\x00\xff\xff\xff\xff", want: "over the limit"},
+		{data: "PAR1\x15....\xff\xff\xff\xffPAR1", want: "do not fit"},
+		{data: constantParquet(t), want: "expands more than"},
 		{data: fixture(t, "types.parquet"), want: `column "list" holds lists`},
 		{data: fixture(t, "book.xlsx"), opt: Options{Sheet: "bad"}, want: `row 4, column "b": "#DIV/0!"`},
 		{data: fixture(t, "book.xlsx"), opt: Options{Sheet: "x"}, want: `the sheets are "Sheet", "Bad"`},
@@ -81,6 +84,16 @@ func TestBinaryRefusals(t *testing.T) {
 			assert.ErrorContains(t, err, c.want)
 		}
 	}
+}
+
+// constantParquet returns a small file whose one page unpacks past the limit.
+func constantParquet(t *testing.T) string {
+	type row struct {
+		Text []byte `parquet:"text,zstd"`
+	}
+	var buf bytes.Buffer
+	require.NoError(t, parquet.Write(&buf, []row{{make([]byte, freeBytes+1)}}, parquet.SkipPageBounds("text"), parquet.SkipPageStatistics("text")))
+	return buf.String()
 }
 
 func TestCutFilesAreRefused(t *testing.T) {

@@ -40,7 +40,10 @@ func findLayout(text []byte, opt *Options) (*layout, error) {
 		f.sep = detectSeparator(text)
 	}
 	f.spelling = spelling{number.Style{Point: '.', Grouped: true}, opt.NA}
-	f.records = splitSample(text, f.sep, 10*maxPreamble)
+	var err error
+	if f.records, err = splitSample(text, f.sep, 10*maxPreamble); err != nil {
+		return nil, err
+	}
 	if f.width, _ = usualWidth(f.records); f.width == 0 {
 		return nil, errNoRows
 	}

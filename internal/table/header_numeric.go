@@ -92,6 +92,9 @@ func (f *finder) signsInValues(h record, rows []record) (signs int) {
 	}
 	weigh(func(x []float64) bool { return x[0] == 0 && x[1] == 1 && evenlySpaced(x) }, 2)
 	weigh(evenlySpaced, min(d-2, 2))
+	weigh(func(x []float64) bool {
+		return allWhole(x) && ordered(x) && slices.Min(x) >= 1800 && slices.Max(x) <= 2100
+	}, 2) // years
 	weigh(ordered, min(d/6, 2))
 	weigh(allWhole, min(d/2, 2))
 	if signs > 0 && outlying(top, others) {

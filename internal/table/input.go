@@ -66,7 +66,7 @@ func openSource(in Input) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &source{Reader: bufio.NewReader(r), name: in.Name, size: -1, closers: []func(){func() { r.Close() }}}
+	s := &source{Reader: bufio.NewReaderSize(r, 1<<16), name: in.Name, size: -1, closers: []func(){func() { r.Close() }}}
 	if f, ok := r.(*os.File); ok {
 		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
 			s.at, s.size = f, info.Size()

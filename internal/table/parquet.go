@@ -2,7 +2,6 @@ package table
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -32,11 +31,14 @@ func openParquet(s *source, opt *Options) (_ decoder, err error) {
 	if err := s.spool(); err != nil {
 		return nil, err
 	}
+	if err := checkFooter(s); err != nil {
+		return nil, err
+	}
 	f, err := parquet.OpenFile(s.at, s.size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return nil, fmt.Errorf("the Parquet file is cut short or damaged: %w", err)
 	}
-	if err := checkExpansion(f, s.size); err != nil {
+	if err := checkSizes(f, s); err != nil {
 		return nil, err
 	}
 	d := &parquetDecoder{src: s, workers: opt.Workers, groups: f.RowGroups(), spelling: spelling{number.Style{Point: '.'}, opt.NA}}
@@ -58,25 +60,6 @@ func openParquet(s *source, opt *Options) (_ decoder, err error) {
 		d.contents.names, d.contents.profiles = append(d.contents.names, c.Name()), append(d.contents.profiles, p)
 	}
 	return d, nil
-}
-
-// checkExpansion refuses a file that claims far more than its size could hold.
-// Runs of one value pack tightly, so it allows the limit in cells, not bytes.
-func checkExpansion(f *parquet.File, size int64) error {
-	var unpacked, rows float64
-	for _, g := range f.Metadata().RowGroups {
-		rows += math.Abs(float64(g.NumRows))
-		for _, c := range g.Columns {
-			unpacked += float64(c.MetaData.TotalUncompressedSize)
-		}
-	}
-	if rows != float64(f.NumRows()) {
-		return errors.New("the Parquet file is damaged: its row counts disagree")
-	}
-	if max(unpacked, rows*float64(len(f.Root().Columns()))) > float64(expansionLimit(size)) {
-		return errExpansion
-	}
-	return nil
 }
 
 // pandasIndex returns the names of the columns in which pandas saved its index.

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -12,13 +13,17 @@ type tally struct {
 	numbers   int // including those that only resemble one
 	fractions int // those with a decimal mark
 	texts     int
-	firstBad  error // about the first cell that is neither a number nor missing
+	word      string // the first text…
+	varied    bool   // …and whether any differs from it
+	firstBad  error  // about the first cell that is neither a number nor missing
 }
 
 func (t *tally) add(u tally) {
 	t.numbers += u.numbers
 	t.fractions += u.fractions
 	t.texts += u.texts
+	t.word = cmp.Or(t.word, u.word)
+	t.varied = t.varied || u.varied || u.texts > 0 && u.word != t.word
 	if t.firstBad == nil {
 		t.firstBad = u.firstBad
 	}
@@ -26,9 +31,10 @@ func (t *tally) add(u tally) {
 
 // numeric reports whether the column is one of numbers, in which any text is a
 // fault. Codes and names are often whole numbers by chance, but seldom
-// fractions, so a few of those are enough.
+// fractions, so a few of those are enough. One word among numbers marks
+// something about them, such as a failed measurement.
 func (t *tally) numeric() bool {
-	return t.numbers > 0 && (t.numbers >= t.texts || 20*t.fractions >= t.texts)
+	return t.numbers > 0 && (t.numbers >= t.texts || 20*t.fractions >= t.texts || !t.varied)
 }
 
 // A profile is what the first rows show of a column.
@@ -104,7 +110,7 @@ func whyLabel(profiles []profile, names []string, c int) string {
 		return whyDate
 	case p.whole() && identifierName.MatchString(name),
 		p.whole() && p.rises() && serialName.MatchString(name),
-		p.counts() && len(name) > 1 && !isNumbered(name),
+		p.counts() && (c == 0 || p.first == 0 || p.first == 1) && len(name) > 1 && !isNumbered(name),
 		p.counts() && c == 0 && name == "X" && !slices.Contains(names, "Y"): // R's name for an index
 		return whyIdentifier
 	}

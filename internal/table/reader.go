@@ -80,11 +80,16 @@ func (r *Reader) advance() error {
 }
 
 func located(input string, err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.As(err, new(inputError)) {
+		return err
 	}
-	return fmt.Errorf("%s: %w", input, err)
+	return inputError{fmt.Errorf("%s: %w", input, err)}
 }
+
+// An inputError names its input already.
+type inputError struct{ error }
+
+func (e inputError) Unwrap() error { return e.error }
 
 // Columns returns every column, in the order of the first input.
 func (r *Reader) Columns() []Column { return r.schema.columns }
@@ -221,7 +226,7 @@ func (r *Reader) readAll(ctx context.Context) (*Block, error) {
 	b := new(Block)
 	r.reset(b)
 	rows := max(0, r.EstimateRows())
-	tooLarge := fmt.Errorf("%s: the table is over the limit of %d cells in memory", r.inputs[0].Name, int64(maxCells))
+	tooLarge := located(r.inputs[0].Name, fmt.Errorf("the table is over the limit of %d cells in memory", int64(maxCells)))
 	if rows > maxCells/int64(b.Width) {
 		return nil, tooLarge
 	}

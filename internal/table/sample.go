@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -17,20 +18,22 @@ type record struct {
 	comment    bool
 }
 
-// splitSample returns up to limit records. It stops quietly at a fault, which
-// the reading proper will report.
-func splitSample(text []byte, sep separator, limit int) (records []record) {
-	width := 0
-	for i, line := 0, 1; i < len(text) && len(records) < limit; {
+// splitSample returns up to limit records, and fewer of very many cells. It takes
+// a line with a quoting fault as one cell, which the reading proper will report.
+func splitSample(text []byte, sep separator, limit int) (records []record, _ error) {
+	width, cells := 0, 0
+	for i, line := 0, 1; i < len(text) && len(records) < limit && cells <= 2*maxColumns; {
 		r := record{start: i, end: lineEnd(text, i), line: line}
 		if !sep.blank(text, i) {
 			var err error
 			r.cells, r.end, err = sep.split(make([]cell, 0, width), text, i)
-			if err != nil { // perhaps a title with one quotation mark
+			if errors.Is(err, errTooWide) {
+				return nil, fmt.Errorf("line %d: %w", line, err)
+			} else if err != nil { // perhaps a title with one quotation mark
 				r.end = lineEnd(text, i)
 				r.cells = []cell{{text: text[i : r.end-1]}}
 			}
-			r.comment, width = startsComment(text[i:]), len(r.cells)
+			r.comment, width, cells = startsComment(text[i:]), len(r.cells), cells+len(r.cells)
 			if records = append(records, r); err != nil && len(records) > maxPreamble {
 				break
 			}
@@ -38,7 +41,7 @@ func splitSample(text []byte, sep separator, limit int) (records []record) {
 		line += countLines(text[i:r.end])
 		i = r.end
 	}
-	return records
+	return records, nil
 }
 
 // startsComment reports whether a line starts as a comment does, rather than
@@ -64,10 +67,10 @@ func usualWidth(records []record) (width int, score float64) {
 		seen, sum := r.cells[:min(len(r.cells), cellsSeen)], 0.0
 		for _, c := range seen {
 			switch {
-			case number.Resembles(c.text):
+			case isValue(c.text):
 				sum++
 			case isTwoNumbers(c.text):
-				sum--
+				sum -= 2
 			}
 		}
 		const forBeingThere = 0.01 // decides among tables with few numbers
@@ -79,11 +82,20 @@ func usualWidth(records []record) (width int, score float64) {
 	return width, scores[width]
 }
 
-// isTwoNumbers reports whether text is like the middle cell of 1,5;2,5 split at
-// its commas.
+// isValue reports whether text is a number or a written mark for a missing one.
+func isValue(text []byte) bool {
+	return len(text) > 1 && new(spelling).isMissing(text) || number.Resembles(text)
+}
+
+// isTwoNumbers reports whether text ends in two numbers, as the middle cell of
+// 1,5;2,5 does when split at its commas. After a word, one space is not enough.
 func isTwoNumbers(text []byte) bool {
 	parts := bytes.FieldsFunc(text, func(r rune) bool { return r == ';' || r == '\t' || r == ' ' || r == '|' })
-	return len(parts) > 1 && !slices.ContainsFunc(parts, func(p []byte) bool { return !number.Resembles(p) })
+	n := len(parts)
+	if n < 2 || !isValue(parts[n-1]) || !isValue(parts[n-2]) {
+		return false
+	}
+	return isValue(parts[0]) || !bytes.HasSuffix(text, slices.Concat(parts[n-2], []byte(" "), parts[n-1]))
 }
 
 // detectSeparator returns the separator that finds the most numbers in rows of
@@ -100,7 +112,11 @@ func detectSeparator(text []byte) separator {
 	}
 	best, bestScore := separator(','), math.Inf(-1)
 	for _, sep := range candidates {
-		_, score := usualWidth(splitSample(text, sep, 2*maxPreamble))
+		records, err := splitSample(text, sep, 2*maxPreamble)
+		if err != nil {
+			return sep // and meet the error again
+		}
+		_, score := usualWidth(records)
 		if sep == aligned && score > 0 {
 			score /= 2 // spaces are also found inside labels and after other separators
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // A schema is the columns of a table and their roles, as its first input
@@ -49,7 +50,10 @@ func newSchema(in *contents, opt *Options) (*schema, error) {
 		return nil, err
 	}
 	if opt.Features != nil {
-		return s, s.match(in, dir, opt)
+		if err := s.match(in, dir, opt); err != nil {
+			return nil, err
+		}
+		return s, s.checkRepeats(dir, renamed)
 	}
 	return s, s.number()
 }
@@ -134,6 +138,17 @@ func (s *schema) match(in *contents, dir *directory, opt *Options) error {
 	clear(s.watched)
 	s.features = want
 	s.numberLabels()
+	return nil
+}
+
+// checkRepeats refuses a file in which two columns could be one feature of the model.
+func (s *schema) checkRepeats(dir *directory, renamed []string) error {
+	for _, name := range renamed {
+		original := name[:strings.LastIndexByte(name, '.')]
+		if c := dir.find(original); c >= 0 && s.columns[c].Role == Feature && s.columns[dir.exact[name]].why == whyExtra {
+			return fmt.Errorf("the model has one feature %s and the file several; to use the first, give --drop %s", quote(original), quote(name))
+		}
+	}
 	return nil
 }
 

@@ -60,7 +60,10 @@ func (s *spelling) count(t *tally, text []byte) (x float64, ok bool) {
 			t.fractions++
 		}
 	default:
-		t.texts++
+		if t.texts++; t.texts == 1 {
+			t.word = string(text)
+		}
+		t.varied = t.varied || t.word != string(text)
 	}
 	return x, ok
 }

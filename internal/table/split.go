@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"errors"
+	"fmt"
 )
 
 // A separator splits text into cells. The text always ends with a line feed.
@@ -94,7 +95,7 @@ func unquote(b []byte, i int) (text []byte, next int, err error) {
 	}
 }
 
-var errTooWide = errors.New("the row has more cells than the limit of 4194304")
+var errTooWide = fmt.Errorf("the row has more cells than the limit of %d", maxColumns)
 
 // split appends the cells of the record at b[i], and returns the start of the next.
 func (s separator) split(cells []cell, b []byte, i int) (_ []cell, next int, err error) {

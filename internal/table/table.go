@@ -8,7 +8,7 @@ package table
 
 // Limits on what is read. Each is stated in docs/formats.md.
 const (
-	maxColumns   = 1 << 22
+	maxColumns   = 1 << 21
 	maxRecord    = 128 << 20 // bytes in a row of text, or in a run of lines without one
 	maxCells     = 1 << 32   // in a table held in memory
 	maxExpansion = 250       // of compressed data…

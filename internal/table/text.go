@@ -78,7 +78,7 @@ func (d *textDecoder) read(b *Block, to []target) error {
 		text := d.buffer.lines()
 		end := d.tail(text, to)
 		if end == 0 && d.buffer.eof {
-			if err := d.endWith(text, to); err != nil {
+			if err := d.endWith(text); err != nil {
 				return err
 			}
 			return io.EOF

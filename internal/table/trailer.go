@@ -9,6 +9,9 @@ import (
 
 var totalWord = regexp.MustCompile(`(?i)^(?:(?:grand |sub)?totals?|totale?|sum|summe|gesamt|mean|average|avg):?$`)
 
+// endMark matches a short last line that is meant as one.
+var endMark = regexp.MustCompile("(?i)^(?:[#`(*=]|end\\b|eof$|total|sum)|: |[,;\t]")
+
 // isTotal reports whether a record's first word marks it as a summary of the
 // rows above.
 func isTotal(cells []cell) bool {
@@ -54,6 +57,9 @@ func (d *textDecoder) isTrailing(line []byte, to []target) bool {
 		if cell, i, last, err = d.sep.cell(line, i); err != nil || c > maxColumns {
 			return false
 		}
+		if c == 0 && !cell.quoted && bytes.Contains(cell.text, []byte(": ")) && bytes.Count(line, []byte{byte(d.sep)}) < min(3, d.width-1) {
+			return true // such as "Source: the lab, 2024"
+		}
 		if cells = append(cells, cell); c >= d.width || to[c].feature < 0 {
 			continue
 		}
@@ -75,16 +81,15 @@ func (d *textDecoder) isTrailing(line []byte, to []target) bool {
 	return isNote(cells, d.width, to[0].feature < 0)
 }
 
-// endWith accounts for the trailer. A last line without an end or a space, in a
-// table whose rows start with a label, is more likely a row cut short.
-func (d *textDecoder) endWith(trailer []byte, to []target) error {
+// endWith accounts for the trailer. A word or two straight after the rows, with
+// no line end, is more likely a row cut short.
+func (d *textDecoder) endWith(trailer []byte) error {
 	for i, line := 0, d.line; i < len(trailer); i, line = lineEnd(trailer, i), line+1 {
 		if d.sep.blank(trailer, i) {
 			continue
 		}
 		text := bytes.TrimSpace(trailer[i:lineEnd(trailer, i)])
-		if i == 0 && d.buffer.bare && lineEnd(trailer, 0) == len(trailer) && to[0].feature < 0 &&
-			!bytes.ContainsAny(text, " #`"+string(d.sep)) {
+		if i == 0 && d.buffer.bare && lineEnd(trailer, 0) == len(trailer) && bytes.Count(text, []byte(" ")) < 2 && !endMark.Match(text) {
 			return fmt.Errorf("line %d: the file ends in the middle of a row, at %s; if that is not a row, give --skip %[1]d", line, quote(text))
 		}
 		d.contents.notes = append(d.contents.notes, fmt.Sprintf("the table ends before line %d: %s", line, quote(text)))

@@ -9,20 +9,21 @@ import (
 	"github.com/goppca/goppca/internal/table/number"
 )
 
-// A textWriter formats each block in parallel, and writes it out while the
-// caller prepares the next.
+// chunkCells is the number of cells that a worker formats at a time.
+const chunkCells = 1 << 14
+
+// A textWriter's workers format chunks of rows in parallel, and take turns to
+// write them.
 type textWriter struct {
 	w       io.Writer
 	sep     byte
 	columns []Column
-	header  []byte // until it is written
-
-	parts, inFlight [][]byte // one per worker
-	written         chan error
+	header  []byte   // until it is written
+	buffers [][]byte // one per worker
 }
 
 func newTextWriter(w io.Writer, sep byte, columns []Column, workers int) *textWriter {
-	t := &textWriter{w: w, sep: sep, columns: columns, parts: make([][]byte, workers), inFlight: make([][]byte, workers)}
+	t := &textWriter{w: w, sep: sep, columns: columns, buffers: make([][]byte, workers)}
 	// Quotes tell a reader that names which are numbers are names.
 	quoted := slices.ContainsFunc(columns, func(c Column) bool { return isPlainNumber(c.Name) })
 	for _, c := range columns {
@@ -33,46 +34,40 @@ func newTextWriter(w io.Writer, sep byte, columns []Column, workers int) *textWr
 }
 
 func (t *textWriter) Write(b *Block) error {
-	workers := min(len(t.parts), b.Rows, 1+b.Rows*len(t.columns)/4096)
+	err := t.writeHeader()
+	step := max(1, chunkCells/len(t.columns))
+	workers := min(len(t.buffers), b.Rows/step+1)
+	turns := make([]chan struct{}, workers) // the one token that goes round guards err
+	for w := range turns {
+		turns[w] = make(chan struct{}, 1)
+	}
+	turns[0] <- struct{}{}
 	parallel.Do(workers, func(w int) {
-		out := t.parts[w][:0]
-		if w == 0 {
-			out = append(out, t.header...)
+		out := t.buffers[w]
+		for lo := w * step; lo < b.Rows; lo += workers * step {
+			out = out[:0]
+			for i := lo; i < min(lo+step, b.Rows); i++ {
+				out = t.appendRow(out, b, i)
+			}
+			if <-turns[w]; err == nil {
+				_, err = t.w.Write(out)
+			}
+			turns[(w+1)%workers] <- struct{}{}
 		}
-		for i, hi := parallel.Span(b.Rows, max(1, workers), w); i < hi; i++ {
-			out = t.appendRow(out, b, i)
-		}
-		t.parts[w] = out
+		t.buffers[w] = out
 	})
-	if err := t.wait(); err != nil {
-		return err
-	}
-	t.header, t.parts, t.inFlight, t.written = nil, t.inFlight, t.parts, make(chan error, 1)
-	go func(parts [][]byte, written chan<- error) {
-		var err error
-		for i := 0; i < len(parts) && err == nil; i++ {
-			_, err = t.w.Write(parts[i])
-		}
-		written <- err
-	}(t.inFlight[:max(1, workers)], t.written)
-	return nil
+	return err
 }
 
-func (t *textWriter) wait() error {
-	written := t.written
-	if t.written = nil; written == nil {
-		return nil
-	}
-	return <-written
-}
-
-func (t *textWriter) Close() error {
+func (t *textWriter) writeHeader() (err error) {
 	if t.header != nil {
-		_, err := t.w.Write(t.header)
-		return err
+		_, err = t.w.Write(t.header)
+		t.header = nil
 	}
-	return t.wait()
+	return err
 }
+
+func (t *textWriter) Close() error { return t.writeHeader() }
 
 func (t *textWriter) appendRow(out []byte, b *Block, i int) []byte {
 	row := b.row(i)

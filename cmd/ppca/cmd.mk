@@ -1,0 +1,9 @@
+PYTHON ?= python3
+
+# Times the whole `ppca fit` process against pandas and scikit-learn. PYTHON
+# needs NumPy, pandas, pyarrow and scikit-learn; TABLES picks some of the cases.
+.PHONY: bench-command
+bench-command:
+	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && \
+	go build -o "$$dir/ppca" ./cmd/ppca && \
+	$(PYTHON) cmd/ppca/versus_pandas.py "$$dir/ppca" "$$dir" $(TABLES)
