@@ -23,8 +23,8 @@ bench_peers = out/bin/peers -python '$(PYTHON)'
 # $(call bench_save,FILE,COMMAND) shows what COMMAND prints, and keeps it only if it succeeds.
 bench_save = mkdir -p $(BENCH_OUT); f=$(BENCH_OUT)/$(1); { $(2) || rm $$f.new; } | tee $$f.new && mv $$f.new $$f
 
-.PHONY: bench bench-backends bench-threads bench-kernels bench-compare bench-history bench-study \
-	bench-peers bench-peers-setup bench-docs bench-smoke bench-tools
+.PHONY: bench bench-backends bench-threads bench-kernels bench-row bench-compare bench-gate-check bench-history \
+	bench-study bench-peers bench-peers-setup bench-docs bench-smoke bench-tools
 
 bench-tools:
 	go test -c -tags '$(BENCH_TAGS)' -o out/bin/bench.test ./bench
@@ -55,12 +55,20 @@ bench-kernels: bench-tools ## Compare our kernels with OpenBLAS's; KERNEL=avx2 h
 	$(call bench_save,kernels$(KERNEL:%=-%).txt,$(KERNEL:avx2=GOPPCA_KERNEL=avx2 OPENBLAS_CORETYPE=Haswell) $(bench_run))
 	$(call bench_save,kernels$(KERNEL:%=-%).md,$(call bench_fenced,-col /backend -filter .unit:GFLOPS $(BENCH_OUT)/kernels$(KERNEL:%=-%).txt))
 
+bench-row: BENCH = Row
+bench-row: bench-tools ## Compare one row's LogProb with its two matrix-vector products
+	$(call bench_save,row.txt,$(bench_run))
+	$(call bench_save,row.md,$(call bench_fenced,-col /op -filter '.unit:(sec/op OR allocs/op)' $(BENCH_OUT)/row.txt))
+
 bench_fenced = (echo '```' && go tool benchstat $(1) && echo '```')
 
 bench-compare: ## Gate the working tree against the revision BASE
 	GOFLAGS="$$(go env GOFLAGS) -tags=$(BENCH_TAGS)" sh bench/compare.sh '$(BASE)' $(BENCH_PACKAGE) $(BENCH_COUNT) $(BENCH_OUT) \
 		$(bench_time) $(bench_choice) $(BENCH_ARGS)
 	go run ./bench/cmd/benchgate $(GATE_ARGS) $(BENCH_OUT)/old.txt $(BENCH_OUT)/new.txt
+
+bench-gate-check: ## Try the gate on a planted slowdown, and on no change
+	$(call bench_save,gate.md,sh bench/gatecheck.sh)
 
 bench-history: bench ## Record the quick set under this commit, and plot the trend
 	go run ./bench/cmd/benchhistory -add $(BENCH_OUT)/quick.txt -plot $(BENCH_OUT)/history.png \

@@ -19,7 +19,7 @@ func (s *study) plot(dir string) error {
 	const leastMB = 0.1
 	return errors.Join(
 		s.plotValue(filepath.Join(dir, "time.png"), "seconds", seconds),
-		s.plotValue(filepath.Join(dir, "memory.png"), "peak memory beyond the input, MB", func(p point) float64 { return max(p.memory/1e6, leastMB) }))
+		s.plotValue(filepath.Join(dir, "memory.png"), "extra memory, MB", func(p point) float64 { return max(p.memory/1e6, leastMB) }))
 }
 
 // plotValue draws value against d on log-log axes, a panel for each backend.
@@ -45,7 +45,7 @@ func (s *study) plotValue(path, label string, value func(point) float64) error {
 			}
 			p.Lines = append(p.Lines, line)
 		}
-		panels, label = append(panels, p), ""
+		panels = append(panels, p)
 	}
 	if lo > hi { // nothing was measured
 		lo, hi = 1, 1

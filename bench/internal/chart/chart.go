@@ -32,7 +32,7 @@ func NewPanel(title, x, y string) *Panel {
 	p := plot.New()
 	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = title, x, y
 	grid := plotter.NewGrid()
-	grid.Horizontal.Color, grid.Vertical.Color = color.Gray{225}, color.Gray{225}
+	grid.Horizontal.Color, grid.Vertical.Color = color.Gray{Y: 200}, color.Gray{Y: 200}
 	p.Add(grid)
 	return &Panel{Plot: p}
 }
@@ -73,7 +73,7 @@ func PNG(width vg.Length, panels ...*Panel) ([]byte, error) {
 // addLines plots every panel's lines and returns their legend and its width.
 func addLines(panels []*Panel) (legend plot.Legend, width vg.Length, err error) {
 	legend = plot.NewLegend()
-	legend.Top, legend.Left = true, true
+	legend.Top, legend.Left, legend.Padding = true, true, vg.Millimeter
 	listed := map[string]bool{}
 	for _, p := range panels {
 		for _, l := range p.Lines {

@@ -44,7 +44,7 @@ func rate(budget time.Duration, workers int, amount float64, f func(worker int))
 
 func computeLimit(budget time.Duration) float64 {
 	workers, be := parallel.Workers(0), backend.Default().WithWorkers(1)
-	shapes := []struct{ m, n, k, calls int }{{48, 24, 192, 2000}, {480, 480, 240, 8}}
+	shapes := []struct{ m, n, k, calls int }{{240, 24, 120, 400}, {480, 480, 240, 8}}
 	best := 0.0
 	for _, s := range shapes {
 		a, b := ones(s.m, s.k), ones(s.k, s.n)
