@@ -7,13 +7,16 @@ import (
 )
 
 // A goal is the relative accuracy wanted of the noise variance and of WWᵀ.
-type goal struct{ noise, loadings float64 }
+type goal struct {
+	noise, loadings float64
+	features        int // the noise variance is the residual shared among these, less k
+}
 
-func goalOf(s Settings) goal {
+func goalOf(s Settings, features int) goal {
 	if s.Rough {
-		return goal{noise: 1e-2, loadings: 0.3}
+		return goal{noise: 1e-2, loadings: 0.3, features: features}
 	}
-	return goal{noise: 5e-9, loadings: 7e-7}
+	return goal{noise: 5e-9, loadings: 7e-7, features: features}
 }
 
 const (
@@ -43,12 +46,12 @@ func valueError(misfit, gap float64) float64 {
 //
 // A vector with misfit r leans on the unwanted eigenvectors by at most r/gap
 // (Davis and Kahan), and its value is out by at most r²/gap.
-func (g goal) excess(values, misfits []float64, k, size int) float64 {
+func (g goal) excess(values, misfits []float64, k int) float64 {
 	if len(misfits) <= k {
 		return 0 // the pairs span the whole space
 	}
 	residual := max(1-floats.Sum(values[:k]), residualFloor)
-	noise, unwanted := residual/float64(size-k), values[k]+misfits[k]
+	noise, unwanted := residual/float64(g.features-k), values[k]+misfits[k]
 	var valueErrors, leans, norm float64
 	for j, value := range values[:k] {
 		norm += (value - noise) * (value - noise)

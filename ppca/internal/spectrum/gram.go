@@ -104,7 +104,7 @@ func (t *table) ofMatrix(ctx context.Context, g blas64.General, k, spare int, s 
 	if p := t.costs().onMatrix(g.Rows, k, s.Rough); p.route == Krylov {
 		mirror(g)
 		p.spare = spare
-		e, err := lanczos(ctx, t.be, g.Rows, k, s, p, func(dst, v blas64.General) (float64, error) {
+		e, err := t.lanczos(ctx, k, s, p, func(dst, v blas64.General) (float64, error) {
 			t.be.Gemm(blas.NoTrans, blas.NoTrans, 1, v, g, 0, dst)
 			return trace, ctx.Err()
 		})

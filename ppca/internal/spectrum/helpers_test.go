@@ -19,6 +19,25 @@ import (
 
 var problems = flag.Int("problems", 60, "how many random problems to try")
 
+// seeds returns the seeds of the random problems.
+func seeds() []uint64 {
+	all := make([]uint64, *problems)
+	for i := range all {
+		all[i] = uint64(i)
+	}
+	if testing.Short() {
+		return all[:len(all)/5]
+	}
+	return all
+}
+
+// skipIfShort skips a test that needs large data.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs large data")
+	}
+}
+
 var routes = map[string]Route{"auto": Auto, "svd": SVD, "gram": Gram, "krylov": Krylov}
 
 func settings(k int, route Route) Settings {

@@ -24,7 +24,7 @@ func (t *table) byKrylov(ctx context.Context, k int, s Settings, p plan) (*estim
 		}
 		p = t.planKrylov(k, s) // a stream's length is now known
 	}
-	return lanczos(ctx, t.be, t.size, k, s, p, func(dst, v blas64.General) (float64, error) {
+	return t.lanczos(ctx, k, s, p, func(dst, v blas64.General) (float64, error) {
 		err := t.multiply(ctx, dst, v)
 		return t.trace, err
 	})

@@ -9,7 +9,6 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
 )
@@ -23,18 +22,18 @@ var (
 	errHidden = errors.New("spectrum: an eigenvalue may be repeated more often than the block is wide")
 )
 
-// lanczos estimates k eigenpairs of op by block Lanczos with full
+// lanczos estimates k eigenpairs of op, which acts on lines, by block Lanczos with full
 // reorthogonalisation and thick restarts. It fails with errSlow when it expects
 // to need more products than p allows.
-func lanczos(ctx context.Context, be backend.Backend, size, k int, s Settings, p plan, op operator) (*estimate, error) {
+func (t *table) lanczos(ctx context.Context, k int, s Settings, p plan, op operator) (*estimate, error) {
 	l := &iteration{
-		orthogonaliser: newOrthogonaliser(be, s.Seed),
-		op:             op, size: size, k: k, goal: goalOf(s), plan: p,
+		orthogonaliser: newOrthogonaliser(t.be, s.Seed),
+		op:             op, size: t.size, k: k, goal: goalOf(s, t.d), plan: p,
 	}
-	e, err := l.run(ctx, min(p.width, size))
+	e, err := l.run(ctx, min(p.width, t.size))
 	if errors.Is(err, errHidden) {
 		// A block finds as many copies of an eigenvalue as it has vectors.
-		return l.run(ctx, min(k, size))
+		return l.run(ctx, min(k, t.size))
 	}
 	return e, err
 }
@@ -95,7 +94,7 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 		if err != nil {
 			return nil, err
 		}
-		excess := l.goal.excess(r.values, r.misfits, l.k, l.size)
+		excess := l.goal.excess(r.values, r.misfits, l.k)
 		if excess <= 1 {
 			if width < l.k && l.m < l.size && l.goal.mayHideCopies(r.values[:l.k], width) {
 				return nil, errHidden

@@ -64,7 +64,8 @@ func diagonalErrors(e *estimate, values []float64) (residual, loadings float64) 
 }
 
 func onDiagonal(t *testing.T, values []float64, k int, p plan) (*estimate, error) {
-	return lanczos(t.Context(), backend.Default(), len(values), k, Settings{}, p, func(dst, v blas64.General) (float64, error) {
+	tb := &table{d: len(values), size: len(values), be: backend.Default()}
+	return tb.lanczos(t.Context(), k, Settings{}, p, func(dst, v blas64.General) (float64, error) {
 		dense.Copy(dst, v)
 		scaleColumns(dst, values)
 		return floats.Sum(values), nil
@@ -74,7 +75,7 @@ func onDiagonal(t *testing.T, values []float64, k int, p plan) (*estimate, error
 func TestLanczosStopsOnlyWhenAccurate(t *testing.T) {
 	var worstResidual, worstLoadings float64
 	steps := 0
-	for seed := range uint64(*problems) {
+	for _, seed := range seeds() {
 		rng := seeded(seed)
 		k := 1 + rng.IntN(25)
 		values := awkwardSpectrum(rng, 600, k)

@@ -31,7 +31,7 @@ func single(t *testing.T, x mat.Matrix, weights []float64, s Settings) (*Result,
 
 func TestSinglePrecisionIsAccurateOrDeclines(t *testing.T) {
 	accepted := 0
-	for seed := range uint64(*problems) {
+	for _, seed := range append(seeds(), 643, 1783) { // those two are wide, with a cluster after λₖ
 		rng := seeded(seed)
 		n, d, k := 150+rng.IntN(600), 50+rng.IntN(50), 1+rng.IntN(15)
 		if seed%2 == 1 {
@@ -60,7 +60,7 @@ func TestSinglePrecisionIsAccurateOrDeclines(t *testing.T) {
 		exact(t, x, weights, s.Scale).check(t, r, k)
 	}
 	t.Log("accepted", accepted)
-	require.Greater(t, accepted, *problems/10)
+	require.Greater(t, accepted, len(seeds())/10)
 }
 
 func TestSinglePrecisionDeclinesWhatItCannotHold(t *testing.T) {

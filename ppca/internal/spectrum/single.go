@@ -60,7 +60,7 @@ func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate,
 		return nil, errCoarse
 	}
 	if !s.Rough {
-		if err := t.verify(ctx, e, k, goalOf(s)); err != nil {
+		if err := t.verify(ctx, e, k, goalOf(s, t.d)); err != nil {
 			return nil, err
 		}
 	}
@@ -117,7 +117,7 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 		misfits[j] = math.Sqrt(vec.Dot(row, row) * float64(t.size) / float64(m-1))
 	}
 	values[k], misfits[k] = unwanted/t.trace, 0
-	if !(g.excess(values, misfits, k, t.size) <= 1) {
+	if !(g.excess(values, misfits, k) <= 1) {
 		return errCoarse
 	}
 	mix, rotated := dense.New(k, m), dense.New(k, e.vectors.Cols)

@@ -39,7 +39,7 @@ var spectra = []func(j float64) float64{
 }
 
 func TestRandomProblemsMatchTheSVD(t *testing.T) {
-	for seed := range uint64(*problems) {
+	for _, seed := range seeds() {
 		rng := seeded(seed)
 		n, d := 3+rng.IntN(400), 2+rng.IntN(110)
 		if seed%2 == 1 {

@@ -15,6 +15,7 @@ import (
 )
 
 func TestLongStreamsMatchMemory(t *testing.T) {
+	skipIfShort(t)
 	const n, d, k = 120_000, 20, 3
 	for noise, passes := range map[float64]int{1: 1, 1e-4: 2} {
 		x := affine(planted(seeded(1), n, d, harmonic(k), noise), 1, 1e9)
@@ -40,6 +41,7 @@ func TestLongStreamsMatchMemory(t *testing.T) {
 }
 
 func TestWideStreamsMatchMemory(t *testing.T) {
+	skipIfShort(t)
 	all := rows.Wrap(planted(seeded(2), 50, 60_000, []float64{1e5, 3e4, 1e4}, 1), nil, 0)
 	want := leading(t, all, settings(2, Gram))
 	for name, route := range routes {
