@@ -39,7 +39,7 @@ func (f *fitter) fitEM(ctx context.Context) (*Model, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if !outcome.Converged && f.holes() && f.data != nil && outcome.Components[0].Noise[0] < 1e-3*start.Components[0].Noise[0] {
+	if !outcome.Converged && f.holes() && f.data != nil && outcome.Components[0].Noise[0] < 1e-2*start.Components[0].Noise[0] {
 		if err := f.checkDetermined(ctx); err != nil {
 			return nil, err
 		}
