@@ -8,6 +8,7 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/internal/vec"
 )
 
 // QR overwrites A with the R of
@@ -33,7 +34,7 @@ func (s Solver) QR(ctx context.Context, a blas64.General) error {
 		clear(dense.Row(a, i))
 	}
 	err = restore(l.Data, factor)
-	dense.Transpose(dense.Rows(a, 0, l.Cols), l)
+	vec.Transpose(dense.Rows(a, 0, l.Cols), l)
 	return err
 }
 
@@ -130,7 +131,7 @@ func (e engine) reduceTall(ctx context.Context, a blas64.General) (blas64.Genera
 	buffers := make([][]float64, s.groups)
 	err := s.visit(func(group, block, lo, hi int) error {
 		t := dense.Cols(dense.Reuse(&buffers[group], n, paddedStride(hi-lo)), 0, hi-lo)
-		dense.Transpose(t, dense.Rows(a, lo, hi))
+		vec.Transpose(t, dense.Rows(a, lo, hi))
 		_, err := s.each.factorLQ(ctx, t, s.triangle(triangles, block))
 		return err
 	})

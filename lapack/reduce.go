@@ -36,7 +36,12 @@ const (
 
 	// maxCrew is past the point where memory limits these products.
 	maxCrew = 16
+
+	// wholeUpTo is the largest symmetric matrix for which keeping both
+	// triangles is quicker than working round the diagonal.
+	wholeUpTo = 160
 )
+
 
 func (e engine) newReduction(a blas64.General) *reduction {
 	n, depth := a.Rows, 32
@@ -135,6 +140,11 @@ func (e engine) tridiagonalise(ctx context.Context, a blas64.General) (tridiagon
 	n, r := a.Rows, e.newReduction(a)
 	t := tridiagonal{d: make([]float64, n), e: make([]float64, n)}
 	q := reflections{dense.Slice(a, 0, n-1, 1, n), make([]float64, n-1)}
+	flush := r.flushTriangle
+	if n <= wholeUpTo {
+		mirror(blas64.Symmetric{N: n, Stride: a.Stride, Data: a.Data, Uplo: blas.Upper})
+		flush = r.flushSquare
+	}
 	err := r.sweep(ctx, func(j int) {
 		row := dense.Row(a, j)[j:]
 		r.refresh(row, j, r.l, r.r)
@@ -143,7 +153,7 @@ func (e engine) tridiagonalise(ctx context.Context, a blas64.General) (tridiagon
 			t.e[j], q.tau[j] = householder(row[1:])
 			r.reflectBothSides(row[1:], q.tau[j])
 		}
-	}, r.flushTriangle)
+	}, flush)
 	return t, q, err
 }
 
@@ -152,10 +162,11 @@ func (r *reduction) reflectBothSides(v []float64, tau float64) {
 	n, m := r.a.Rows, len(v)
 	corner := dense.Slice(r.a, n-m, n, n-m, n)
 	vLeft, w := r.next(0, n-m)
-	if parts := r.parts(m * m / 2); parts == 1 {
+	if n <= wholeUpTo {
 		clear(w)
-		vec.AddSymMulVec(w, corner, v)
+		vec.AddMulVecTrans(w, 1, corner, v)
 	} else {
+		parts := r.parts(m * m / 2)
 		r.sum(w, parts, func(y []float64, part int) {
 			lo, hi := triangleSpan(m, parts, part)
 			vec.AddSymMulVec(y[lo:], dense.Slice(corner, lo, hi, lo, m), v[lo:])

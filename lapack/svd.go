@@ -56,7 +56,7 @@ func (s Solver) tallSVD(ctx context.Context, a blas64.General, values []float64,
 		return err
 	}
 	r := dense.Rows(a, 0, a.Cols)
-	dense.Transpose(r, l)
+	vec.Transpose(r, l)
 	return s.core().SVD(ctx, r, values, vectors)
 }
 
