@@ -203,12 +203,10 @@ func (m *machine) tail(n Int) Mask {
 
 // fixedTail is tail for a length known in advance.
 func (m *machine) fixedTail(n int) Mask {
-	switch n %= m.lanes; {
-	case n&(n-1) == 0:
+	if n %= m.lanes; n&(n-1) == 0 {
 		return Mask{lanes: n}
-	default:
-		return m.tail(Imm(n))
 	}
+	return m.tail(Imm(n))
 }
 
 // lastOf returns k for the last of n vectors, and all for the others.

@@ -1,51 +1,86 @@
 package main
 
-const listParams = "n int, a, table *float64, ld, rows int, list *int32, count int, coef float64, stray *int"
+const listParams = "n int, a, table *float64, ld, limit int, list *int32, count int, coef float64, used *int"
 
 var sparseKernels = []kernel{
-	{"centreMaskedKernel", "n int, dst, src, shift, scale, norm *float64, mask *uint64",
-		"is CentreMasked for one row. It writes ⌈n/8⌉ bytes of the mask.", centreMasked},
+	{"centreMaskedKernel", "rows, n int, dst *float64, ldd int, src *float64, lds int, shift, scale, norms *float64, mask *uint64, ldm int",
+		"is CentreMasked for n > 0 columns. It writes ⌈n/8⌉ bytes of each mask.", centreMasked},
+	{"fillKernel", "n int, dst, src, fill *float64", "is Fill.", fill},
 	{"listBitsKernel", "n int, mask *uint64, flip int, positions *[256][8]int32, counts *[256]uint8, list *int32",
 		`lists the set bits of the first n bytes of mask xor flip, given the
 positions and the count of the bits of each byte. It writes up to 8 entries too many.`, listBits},
-	{"gatherKernel", listParams, `is Gather for one row of n columns. It sets stray instead if the
-list leaves the table's rows.`, gather},
+	{"gatherKernel", listParams, `is Gather for one row of n > 0 columns. It stops at the first entry
+of the list that is negative or not below limit, and reports how many it used.`, gather},
 	{"scatterKernel", listParams, "is the transpose of gatherKernel.", scatter},
 }
 
 func centreMasked(m *machine) {
-	dst, src, shift, scale := m.reg(m.arg("dst")), m.reg(m.arg("src")), m.reg(m.arg("shift")), m.reg(m.arg("scale"))
-	mask, off, perByte := m.reg(m.arg("mask")), m.reg(Imm(0)), 8/m.lanes
-	norms := m.zeros(4)
-	m.strips(m.reg(m.arg("n")), len(norms), func(width int, last Mask) {
-		x, y, probe := m.vec(), m.vec(), m.vec()
-		holes, kept := m.reg(Imm(0)), m.reg(Imm(0))
-		for j := range width {
-			k, place := lastOf(j, width, last), func(base Reg) Addr { return indexed(base, off).plus(j * m.bytes()) }
-			m.Load(probe, place(src), k)
-			m.Load(y, place(shift), k)
-			m.Arith(Sub, x, probe, y)
-			m.Load(y, place(scale), k)
-			m.Arith(Mul, x, x, y)
-			m.KeepNumbers(kept, x, probe)
-			m.Store(place(dst), x, k)
-			m.Arith(MulAdd, norms[j], x, x)
-
-			m.Calc(Xor, kept, Imm(1<<m.lanes-1))
-			if j%perByte == 0 {
-				m.Move(holes, kept)
-			} else {
-				m.Calc(Shl, kept, Imm(j%perByte*m.lanes))
-				m.Calc(Add, holes, kept)
-			}
-			if (j+1)%perByte == 0 || j == width-1 {
-				m.StoreByte(at(mask, j/perByte), holes)
-			}
-		}
-		m.Calc(Add, off, Imm(width*m.bytes()))
-		m.Calc(Add, mask, Imm(width/perByte))
+	m.toBytes("ldd", "lds", "ldm")
+	m.groups(m.arg("rows"), 3, func(height int) {
+		norms := m.zeros(height)
+		m.scope(func() { centreMaskedRows(m, norms) })
+		m.addSums(at(m.reg(m.arg("norms")), 0), norms)
+		m.Calc(Add, m.arg("norms"), Imm(8*height))
+		m.addTimes(m.arg("dst"), height, m.arg("ldd"))
+		m.addTimes(m.arg("src"), height, m.arg("lds"))
+		m.addTimes(m.arg("mask"), height, m.arg("ldm"))
 	})
-	m.addTotal(at(m.reg(m.arg("norm")), 0), norms)
+}
+
+// centreMaskedRows takes eight columns at a time, which make a byte of each mask.
+func centreMaskedRows(m *machine, norms []Vec) {
+	height := len(norms)
+	dst, src := m.rows(m.arg("dst"), m.arg("ldd"), height), m.rows(m.arg("src"), m.arg("lds"), height)
+	mask, shifts, scales := m.rows(m.arg("mask"), m.arg("ldm"), height), m.row(m.arg("shift")), m.row(m.arg("scale"))
+	m.strips(m.reg(m.arg("n")), 8/m.lanes, func(width int, last Mask) {
+		shift, scale, x, probe := m.vectors(width), m.vectors(width), m.vec(), m.vec()
+		m.loadAll(shift, shifts.at(0), last)
+		m.loadAll(scale, scales.at(0), last)
+		kept, more := m.reg(Imm(0)), m.reg(Imm(0))
+		for i, norm := range norms {
+			for j := range width {
+				k := lastOf(j, width, last)
+				m.Load(probe, src.at(i).plus(j*m.bytes()), k)
+				m.Arith(Sub, x, probe, shift[j])
+				m.Arith(Mul, x, x, scale[j])
+				if j == 0 {
+					m.KeepNumbers(kept, x, probe)
+				} else {
+					m.KeepNumbers(more, x, probe)
+					m.Calc(Shl, more, Imm(j*m.lanes))
+					m.Calc(Add, kept, more)
+				}
+				m.Store(dst.at(i).plus(j*m.bytes()), x, k)
+				m.Arith(MulAdd, norm, x, x)
+			}
+			m.Calc(Xor, kept, Imm(1<<(width*m.lanes)-1))
+			m.StoreByte(mask.at(i), kept)
+		}
+		for _, r := range []rows{dst, src, shifts, scales} {
+			m.advance(r, Imm(64))
+		}
+		m.advance(mask, Imm(1))
+	})
+}
+
+// fill adds the kept part of src to the other part of fill, which rounds nothing.
+func fill(m *machine) {
+	dst, src, fills, kept := m.row(m.arg("dst")), m.row(m.arg("src")), m.row(m.arg("fill")), m.reg(Imm(0))
+	m.sweep(m.arg("n"), m.tail(m.arg("n")), func(k Mask) {
+		x, whole, part, probe := m.vec(), m.vec(), m.vec(), m.vec()
+		m.Load(whole, fills.at(0), k)
+		for _, v := range []struct {
+			to   Vec
+			from rows
+		}{{x, src}, {part, fills}} {
+			m.Load(v.to, v.from.at(0), k)
+			m.Load(probe, src.at(0), k)
+			m.KeepNumbers(kept, v.to, probe)
+		}
+		m.Arith(Sub, part, part, whole)
+		m.Arith(Sub, x, x, part)
+		m.Store(dst.at(0), x, k)
+	}, dst, src, fills)
 }
 
 // listBits has no branch on the data. Two positions share a lane.
@@ -76,18 +111,21 @@ func listBits(m *machine) {
 func listed(m *machine, body func(width int, a Addr, each func(visit func(row Addr)))) {
 	const unit = 8 // the columns are a multiple of this
 	m.toBytes("ld")
-	a, table, ld, rows := m.reg(m.arg("a")), m.reg(m.arg("table")), m.reg(m.arg("ld")), m.reg(m.arg("rows"))
-	stray, end := m.newLabel(), m.newLabel()
+	a, table, ld, limit := m.reg(m.arg("a")), m.reg(m.arg("table")), m.reg(m.arg("ld")), m.reg(m.arg("limit"))
 	each := func(visit func(row Addr)) {
-		list, row := m.reg(m.arg("list")), m.reg(Imm(0))
-		m.countdown(m.reg(m.arg("count")), 1, 1, func() {
+		list, row, left, end := m.reg(m.arg("list")), m.reg(Imm(0)), m.reg(m.arg("count")), m.newLabel()
+		m.countdown(left, 1, 1, func() {
 			m.LoadUint(row, at(list, 0), 4)
-			m.Jump(row, GE, rows, stray)
+			m.Jump(row, GE, limit, end)
 			m.Calc(Mul, row, ld)
 			m.Calc(Add, row, table)
 			visit(at(row, 0))
 			m.Calc(Add, list, Imm(4))
 		})
+		m.Label(end)
+		m.Move(row, m.arg("count"))
+		m.Calc(Sub, row, left)
+		m.Move(at(m.reg(m.arg("used")), 0), row)
 	}
 	m.Calc(Shr, m.arg("n"), Imm(log2(unit)))
 	m.groups(m.arg("n"), min(16, m.vecs-3)*m.lanes/unit, func(units int) {
@@ -95,10 +133,6 @@ func listed(m *machine, body func(width int, a Addr, each func(visit func(row Ad
 		m.Calc(Add, a, Imm(8*unit*units))
 		m.Calc(Add, table, Imm(8*unit*units))
 	})
-	m.Goto(end)
-	m.Label(stray)
-	m.Move(at(m.reg(m.arg("stray")), 0), Imm(1))
-	m.Label(end)
 }
 
 func gather(m *machine) {

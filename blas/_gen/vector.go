@@ -13,6 +13,7 @@ var vectorKernels = []kernel{
 	{"dotKernel", "n int, x, y, sum *float64", "adds the dot product of x and y to sum.", dot},
 	{"axpyKernel", "n int, y *float64, alpha float64, x *float64", "is Axpy.", axpy},
 	{"mulVecKernel", "rows, n int, y, a *float64, lda int, x *float64", "is MulVec for n > 0 columns.", mulVec},
+	{"rowDotsKernel", "rows, n int, y, a *float64, lda int, b *float64, ldb int", "is RowDots for n > 0 columns.", rowDots},
 	{"symMulVecKernel", "n int, y, a *float64, lda int, x *float64",
 		`adds to y the share of A·x that comes from a vector's length of
 rows of the upper triangle, their diagonal block aside. a starts on the diagonal,
@@ -190,6 +191,27 @@ func mulVec(m *machine) {
 		m.storeAll(at(y, 0), m.sums(acc), m.fixedTail(height))
 		m.Calc(Add, y, Imm(8*height))
 		m.addTimes(m.arg("a"), height, m.arg("lda"))
+	})
+}
+
+func rowDots(m *machine) {
+	m.toBytes("lda", "ldb")
+	tail, out := m.tail(m.arg("n")), m.reg(m.arg("y"))
+	m.groups(m.arg("rows"), 4, func(height int) {
+		acc := m.zeros(height)
+		a, b := m.rows(m.arg("a"), m.arg("lda"), height), m.rows(m.arg("b"), m.arg("ldb"), height)
+		m.sweep(m.arg("n"), tail, func(k Mask) {
+			x, y := m.vec(), m.vec()
+			for i := range acc {
+				m.Load(x, a.at(i), k)
+				m.Load(y, b.at(i), k)
+				m.Arith(MulAdd, acc[i], x, y)
+			}
+		}, a, b)
+		m.storeAll(at(out, 0), m.sums(acc), m.fixedTail(height))
+		m.Calc(Add, out, Imm(8*height))
+		m.addTimes(m.arg("a"), height, m.arg("lda"))
+		m.addTimes(m.arg("b"), height, m.arg("ldb"))
 	})
 }
 

@@ -5613,6 +5613,529 @@ l32:
 	VZEROUPPER
 	RET
 
+// func rowDotsKernel(set int, rows int, n int, y *float64, a *float64, lda int, b *float64, ldb int)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI2, FMA3
+TEXT ·rowDotsKernel(SB), NOSPLIT, $64-64
+	CMPQ  set+0(FP), $+3
+	JNE   l1
+	SHLQ  $0x03, lda+40(FP)
+	SHLQ  $0x03, ldb+56(FP)
+	MOVQ  n+16(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+7, AX
+	ADDQ  $+1, AX
+	MOVQ  $-1, BX
+	BZHIQ AX, BX, BX
+	KMOVW BX, K1
+	MOVQ  y+24(FP), AX
+	CMPQ  rows+8(FP), $+4
+	JLT   l2
+
+l3:
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	MOVQ   a+32(FP), BX
+	MOVQ   lda+40(FP), CX
+	MOVQ   CX, DX
+	IMUL3Q $+3, DX, DX
+	MOVQ   b+48(FP), SI
+	MOVQ   ldb+56(FP), DI
+	MOVQ   DI, R8
+	IMUL3Q $+3, R8, R8
+	MOVQ   n+16(FP), R9
+	CMPQ   R9, $+9
+	JLT    l4
+
+l5:
+	VMOVUPD     (BX), Z4
+	VMOVUPD     (SI), Z5
+	VFMADD231PD Z5, Z4, Z0
+	VMOVUPD     (BX)(CX*1), Z4
+	VMOVUPD     (SI)(DI*1), Z5
+	VFMADD231PD Z5, Z4, Z1
+	VMOVUPD     (BX)(CX*2), Z4
+	VMOVUPD     (SI)(DI*2), Z5
+	VFMADD231PD Z5, Z4, Z2
+	VMOVUPD     (BX)(DX*1), Z4
+	VMOVUPD     (SI)(R8*1), Z5
+	VFMADD231PD Z5, Z4, Z3
+	ADDQ        $+64, BX
+	ADDQ        $+64, SI
+	SUBQ        $+8, R9
+	CMPQ        R9, $+9
+	JGE         l5
+
+l4:
+	VMOVUPD.Z   (BX), K1, Z4
+	VMOVUPD.Z   (SI), K1, Z5
+	VFMADD231PD Z5, Z4, Z0
+	VMOVUPD.Z   (BX)(CX*1), K1, Z4
+	VMOVUPD.Z   (SI)(DI*1), K1, Z5
+	VFMADD231PD Z5, Z4, Z1
+	VMOVUPD.Z   (BX)(CX*2), K1, Z4
+	VMOVUPD.Z   (SI)(DI*2), K1, Z5
+	VFMADD231PD Z5, Z4, Z2
+	VMOVUPD.Z   (BX)(DX*1), K1, Z4
+	VMOVUPD.Z   (SI)(R8*1), K1, Z5
+	VFMADD231PD Z5, Z4, Z3
+	VUNPCKHPD   Z1, Z0, Z4
+	VUNPCKLPD   Z1, Z0, Z0
+	VADDPD      Z4, Z0, Z0
+	VUNPCKHPD   Z3, Z2, Z4
+	VUNPCKLPD   Z3, Z2, Z2
+	VADDPD      Z4, Z2, Z2
+	VSHUFF64X2  $0xdd, Z2, Z0, Z4
+	VSHUFF64X2  $0x88, Z2, Z0, Z0
+	VADDPD      Z4, Z0, Z0
+	VSHUFF64X2  $0xdd, Z0, Z0, Z4
+	VSHUFF64X2  $0x88, Z0, Z0, Z0
+	VADDPD      Z4, Z0, Z0
+	VMOVUPD     Y0, (AX)
+	ADDQ        $+32, AX
+	MOVQ        lda+40(FP), R9
+	IMUL3Q      $+4, R9, R9
+	ADDQ        R9, a+32(FP)
+	MOVQ        ldb+56(FP), R9
+	IMUL3Q      $+4, R9, R9
+	ADDQ        R9, b+48(FP)
+	SUBQ        $+4, rows+8(FP)
+	CMPQ        rows+8(FP), $+4
+	JGE         l3
+
+l2:
+	CMPQ   rows+8(FP), $+2
+	JLE    l7
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	MOVQ   a+32(FP), BX
+	MOVQ   lda+40(FP), CX
+	MOVQ   b+48(FP), DX
+	MOVQ   ldb+56(FP), SI
+	MOVQ   n+16(FP), DI
+	CMPQ   DI, $+9
+	JLT    l8
+
+l9:
+	VMOVUPD     (BX), Z3
+	VMOVUPD     (DX), Z4
+	VFMADD231PD Z4, Z3, Z0
+	VMOVUPD     (BX)(CX*1), Z3
+	VMOVUPD     (DX)(SI*1), Z4
+	VFMADD231PD Z4, Z3, Z1
+	VMOVUPD     (BX)(CX*2), Z3
+	VMOVUPD     (DX)(SI*2), Z4
+	VFMADD231PD Z4, Z3, Z2
+	ADDQ        $+64, BX
+	ADDQ        $+64, DX
+	SUBQ        $+8, DI
+	CMPQ        DI, $+9
+	JGE         l9
+
+l8:
+	VMOVUPD.Z   (BX), K1, Z3
+	VMOVUPD.Z   (DX), K1, Z4
+	VFMADD231PD Z4, Z3, Z0
+	VMOVUPD.Z   (BX)(CX*1), K1, Z3
+	VMOVUPD.Z   (DX)(SI*1), K1, Z4
+	VFMADD231PD Z4, Z3, Z1
+	VMOVUPD.Z   (BX)(CX*2), K1, Z3
+	VMOVUPD.Z   (DX)(SI*2), K1, Z4
+	VFMADD231PD Z4, Z3, Z2
+	VUNPCKHPD   Z1, Z0, Z3
+	VUNPCKLPD   Z1, Z0, Z0
+	VADDPD      Z3, Z0, Z0
+	VUNPCKHPD   Z2, Z2, Z3
+	VADDPD      Z3, Z2, Z2
+	VSHUFF64X2  $0xdd, Z2, Z0, Z3
+	VSHUFF64X2  $0x88, Z2, Z0, Z0
+	VADDPD      Z3, Z0, Z0
+	VSHUFF64X2  $0xdd, Z0, Z0, Z3
+	VSHUFF64X2  $0x88, Z0, Z0, Z0
+	VADDPD      Z3, Z0, Z0
+	MOVQ        $+3, DI
+	SUBQ        $+1, DI
+	ANDQ        $+7, DI
+	ADDQ        $+1, DI
+	MOVQ        $-1, R8
+	BZHIQ       DI, R8, R8
+	KMOVW       R8, K2
+	VMOVUPD     Z0, K2, (AX)
+	ADDQ        $+24, AX
+	MOVQ        lda+40(FP), DI
+	IMUL3Q      $+3, DI, DI
+	ADDQ        DI, a+32(FP)
+	MOVQ        ldb+56(FP), DI
+	IMUL3Q      $+3, DI, DI
+	ADDQ        DI, b+48(FP)
+	JMP         l6
+
+l7:
+	CMPQ   rows+8(FP), $+1
+	JLE    l10
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	MOVQ   a+32(FP), BX
+	MOVQ   lda+40(FP), CX
+	MOVQ   b+48(FP), DX
+	MOVQ   ldb+56(FP), SI
+	MOVQ   n+16(FP), DI
+	CMPQ   DI, $+9
+	JLT    l11
+
+l12:
+	VMOVUPD     (BX), Z2
+	VMOVUPD     (DX), Z3
+	VFMADD231PD Z3, Z2, Z0
+	VMOVUPD     (BX)(CX*1), Z2
+	VMOVUPD     (DX)(SI*1), Z3
+	VFMADD231PD Z3, Z2, Z1
+	ADDQ        $+64, BX
+	ADDQ        $+64, DX
+	SUBQ        $+8, DI
+	CMPQ        DI, $+9
+	JGE         l12
+
+l11:
+	VMOVUPD.Z   (BX), K1, Z2
+	VMOVUPD.Z   (DX), K1, Z3
+	VFMADD231PD Z3, Z2, Z0
+	VMOVUPD.Z   (BX)(CX*1), K1, Z2
+	VMOVUPD.Z   (DX)(SI*1), K1, Z3
+	VFMADD231PD Z3, Z2, Z1
+	VUNPCKHPD   Z1, Z0, Z2
+	VUNPCKLPD   Z1, Z0, Z0
+	VADDPD      Z2, Z0, Z0
+	VSHUFF64X2  $0xdd, Z0, Z0, Z2
+	VSHUFF64X2  $0x88, Z0, Z0, Z0
+	VADDPD      Z2, Z0, Z0
+	VSHUFF64X2  $0xdd, Z0, Z0, Z2
+	VSHUFF64X2  $0x88, Z0, Z0, Z0
+	VADDPD      Z2, Z0, Z0
+	VMOVUPD     X0, (AX)
+	ADDQ        $+16, AX
+	MOVQ        lda+40(FP), DI
+	IMUL3Q      $+2, DI, DI
+	ADDQ        DI, a+32(FP)
+	MOVQ        ldb+56(FP), DI
+	IMUL3Q      $+2, DI, DI
+	ADDQ        DI, b+48(FP)
+	JMP         l6
+
+l10:
+	CMPQ   rows+8(FP), $+0
+	JLE    l13
+	VXORPD Z0, Z0, Z0
+	MOVQ   a+32(FP), BX
+	MOVQ   b+48(FP), CX
+	MOVQ   n+16(FP), DX
+	CMPQ   DX, $+9
+	JLT    l14
+
+l15:
+	VMOVUPD     (BX), Z1
+	VMOVUPD     (CX), Z2
+	VFMADD231PD Z2, Z1, Z0
+	ADDQ        $+64, BX
+	ADDQ        $+64, CX
+	SUBQ        $+8, DX
+	CMPQ        DX, $+9
+	JGE         l15
+
+l14:
+	VMOVUPD.Z   (BX), K1, Z1
+	VMOVUPD.Z   (CX), K1, Z2
+	VFMADD231PD Z2, Z1, Z0
+	VUNPCKHPD   Z0, Z0, Z1
+	VADDPD      Z1, Z0, Z0
+	VSHUFF64X2  $0xdd, Z0, Z0, Z1
+	VSHUFF64X2  $0x88, Z0, Z0, Z0
+	VADDPD      Z1, Z0, Z0
+	VSHUFF64X2  $0xdd, Z0, Z0, Z1
+	VSHUFF64X2  $0x88, Z0, Z0, Z0
+	VADDPD      Z1, Z0, Z0
+	VMOVSD      X0, (AX)
+	ADDQ        $+8, AX
+	MOVQ        lda+40(FP), DX
+	ADDQ        DX, a+32(FP)
+	MOVQ        ldb+56(FP), DX
+	ADDQ        DX, b+48(FP)
+	JMP         l6
+
+l13:
+l6:
+	VZEROUPPER
+	RET
+
+l1:
+	SHLQ      $0x03, lda+40(FP)
+	SHLQ      $0x03, ldb+56(FP)
+	MOVQ      n+16(FP), AX
+	SUBQ      $+1, AX
+	ANDQ      $+3, AX
+	ADDQ      $+1, AX
+	SHLQ      $0x03, AX
+	MOVQ      $-1, BX
+	BZHIQ     AX, BX, BX
+	VMOVQ     BX, X0
+	VPMOVSXBQ X0, Y0
+	VMOVUPD   Y0, (SP)
+	MOVQ      y+24(FP), AX
+	CMPQ      rows+8(FP), $+4
+	JLT       l16
+
+l17:
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	MOVQ   a+32(FP), BX
+	MOVQ   lda+40(FP), CX
+	MOVQ   CX, DX
+	IMUL3Q $+3, DX, DX
+	MOVQ   b+48(FP), SI
+	MOVQ   ldb+56(FP), DI
+	MOVQ   DI, R8
+	IMUL3Q $+3, R8, R8
+	MOVQ   n+16(FP), R9
+	CMPQ   R9, $+5
+	JLT    l18
+
+l19:
+	VMOVUPD     (BX), Y4
+	VMOVUPD     (SI), Y5
+	VFMADD231PD Y5, Y4, Y0
+	VMOVUPD     (BX)(CX*1), Y4
+	VMOVUPD     (SI)(DI*1), Y5
+	VFMADD231PD Y5, Y4, Y1
+	VMOVUPD     (BX)(CX*2), Y4
+	VMOVUPD     (SI)(DI*2), Y5
+	VFMADD231PD Y5, Y4, Y2
+	VMOVUPD     (BX)(DX*1), Y4
+	VMOVUPD     (SI)(R8*1), Y5
+	VFMADD231PD Y5, Y4, Y3
+	ADDQ        $+32, BX
+	ADDQ        $+32, SI
+	SUBQ        $+4, R9
+	CMPQ        R9, $+5
+	JGE         l19
+
+l18:
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  (BX), Y4, Y4
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  (SI), Y5, Y5
+	VFMADD231PD Y5, Y4, Y0
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  (BX)(CX*1), Y4, Y4
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  (SI)(DI*1), Y5, Y5
+	VFMADD231PD Y5, Y4, Y1
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  (BX)(CX*2), Y4, Y4
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  (SI)(DI*2), Y5, Y5
+	VFMADD231PD Y5, Y4, Y2
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  (BX)(DX*1), Y4, Y4
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  (SI)(R8*1), Y5, Y5
+	VFMADD231PD Y5, Y4, Y3
+	VUNPCKHPD   Y1, Y0, Y4
+	VUNPCKLPD   Y1, Y0, Y0
+	VADDPD      Y4, Y0, Y0
+	VUNPCKHPD   Y3, Y2, Y4
+	VUNPCKLPD   Y3, Y2, Y2
+	VADDPD      Y4, Y2, Y2
+	VPERM2F128  $0x31, Y2, Y0, Y4
+	VPERM2F128  $0x20, Y2, Y0, Y0
+	VADDPD      Y4, Y0, Y0
+	VMOVUPD     Y0, (AX)
+	ADDQ        $+32, AX
+	MOVQ        lda+40(FP), R9
+	IMUL3Q      $+4, R9, R9
+	ADDQ        R9, a+32(FP)
+	MOVQ        ldb+56(FP), R9
+	IMUL3Q      $+4, R9, R9
+	ADDQ        R9, b+48(FP)
+	SUBQ        $+4, rows+8(FP)
+	CMPQ        rows+8(FP), $+4
+	JGE         l17
+
+l16:
+	CMPQ   rows+8(FP), $+2
+	JLE    l21
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	MOVQ   a+32(FP), BX
+	MOVQ   lda+40(FP), CX
+	MOVQ   b+48(FP), DX
+	MOVQ   ldb+56(FP), SI
+	MOVQ   n+16(FP), DI
+	CMPQ   DI, $+5
+	JLT    l22
+
+l23:
+	VMOVUPD     (BX), Y3
+	VMOVUPD     (DX), Y4
+	VFMADD231PD Y4, Y3, Y0
+	VMOVUPD     (BX)(CX*1), Y3
+	VMOVUPD     (DX)(SI*1), Y4
+	VFMADD231PD Y4, Y3, Y1
+	VMOVUPD     (BX)(CX*2), Y3
+	VMOVUPD     (DX)(SI*2), Y4
+	VFMADD231PD Y4, Y3, Y2
+	ADDQ        $+32, BX
+	ADDQ        $+32, DX
+	SUBQ        $+4, DI
+	CMPQ        DI, $+5
+	JGE         l23
+
+l22:
+	VMOVUPD     (SP), Y3
+	VMASKMOVPD  (BX), Y3, Y3
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  (DX), Y4, Y4
+	VFMADD231PD Y4, Y3, Y0
+	VMOVUPD     (SP), Y3
+	VMASKMOVPD  (BX)(CX*1), Y3, Y3
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  (DX)(SI*1), Y4, Y4
+	VFMADD231PD Y4, Y3, Y1
+	VMOVUPD     (SP), Y3
+	VMASKMOVPD  (BX)(CX*2), Y3, Y3
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  (DX)(SI*2), Y4, Y4
+	VFMADD231PD Y4, Y3, Y2
+	VUNPCKHPD   Y1, Y0, Y3
+	VUNPCKLPD   Y1, Y0, Y0
+	VADDPD      Y3, Y0, Y0
+	VUNPCKHPD   Y2, Y2, Y3
+	VADDPD      Y3, Y2, Y2
+	VPERM2F128  $0x31, Y2, Y0, Y3
+	VPERM2F128  $0x20, Y2, Y0, Y0
+	VADDPD      Y3, Y0, Y0
+	MOVQ        $+3, DI
+	SUBQ        $+1, DI
+	ANDQ        $+3, DI
+	ADDQ        $+1, DI
+	SHLQ        $0x03, DI
+	MOVQ        $-1, R8
+	BZHIQ       DI, R8, R8
+	VMOVQ       R8, X3
+	VPMOVSXBQ   X3, Y3
+	VMOVUPD     Y3, 32(SP)
+	VMOVUPD     32(SP), Y3
+	VMASKMOVPD  Y0, Y3, (AX)
+	ADDQ        $+24, AX
+	MOVQ        lda+40(FP), DI
+	IMUL3Q      $+3, DI, DI
+	ADDQ        DI, a+32(FP)
+	MOVQ        ldb+56(FP), DI
+	IMUL3Q      $+3, DI, DI
+	ADDQ        DI, b+48(FP)
+	JMP         l20
+
+l21:
+	CMPQ   rows+8(FP), $+1
+	JLE    l24
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	MOVQ   a+32(FP), BX
+	MOVQ   lda+40(FP), CX
+	MOVQ   b+48(FP), DX
+	MOVQ   ldb+56(FP), SI
+	MOVQ   n+16(FP), DI
+	CMPQ   DI, $+5
+	JLT    l25
+
+l26:
+	VMOVUPD     (BX), Y2
+	VMOVUPD     (DX), Y3
+	VFMADD231PD Y3, Y2, Y0
+	VMOVUPD     (BX)(CX*1), Y2
+	VMOVUPD     (DX)(SI*1), Y3
+	VFMADD231PD Y3, Y2, Y1
+	ADDQ        $+32, BX
+	ADDQ        $+32, DX
+	SUBQ        $+4, DI
+	CMPQ        DI, $+5
+	JGE         l26
+
+l25:
+	VMOVUPD     (SP), Y2
+	VMASKMOVPD  (BX), Y2, Y2
+	VMOVUPD     (SP), Y3
+	VMASKMOVPD  (DX), Y3, Y3
+	VFMADD231PD Y3, Y2, Y0
+	VMOVUPD     (SP), Y2
+	VMASKMOVPD  (BX)(CX*1), Y2, Y2
+	VMOVUPD     (SP), Y3
+	VMASKMOVPD  (DX)(SI*1), Y3, Y3
+	VFMADD231PD Y3, Y2, Y1
+	VUNPCKHPD   Y1, Y0, Y2
+	VUNPCKLPD   Y1, Y0, Y0
+	VADDPD      Y2, Y0, Y0
+	VPERM2F128  $0x31, Y0, Y0, Y2
+	VPERM2F128  $0x20, Y0, Y0, Y0
+	VADDPD      Y2, Y0, Y0
+	VMOVUPD     X0, (AX)
+	ADDQ        $+16, AX
+	MOVQ        lda+40(FP), DI
+	IMUL3Q      $+2, DI, DI
+	ADDQ        DI, a+32(FP)
+	MOVQ        ldb+56(FP), DI
+	IMUL3Q      $+2, DI, DI
+	ADDQ        DI, b+48(FP)
+	JMP         l20
+
+l24:
+	CMPQ   rows+8(FP), $+0
+	JLE    l27
+	VXORPD Y0, Y0, Y0
+	MOVQ   a+32(FP), BX
+	MOVQ   b+48(FP), CX
+	MOVQ   n+16(FP), DX
+	CMPQ   DX, $+5
+	JLT    l28
+
+l29:
+	VMOVUPD     (BX), Y1
+	VMOVUPD     (CX), Y2
+	VFMADD231PD Y2, Y1, Y0
+	ADDQ        $+32, BX
+	ADDQ        $+32, CX
+	SUBQ        $+4, DX
+	CMPQ        DX, $+5
+	JGE         l29
+
+l28:
+	VMOVUPD     (SP), Y1
+	VMASKMOVPD  (BX), Y1, Y1
+	VMOVUPD     (SP), Y2
+	VMASKMOVPD  (CX), Y2, Y2
+	VFMADD231PD Y2, Y1, Y0
+	VUNPCKHPD   Y0, Y0, Y1
+	VADDPD      Y1, Y0, Y0
+	VPERM2F128  $0x31, Y0, Y0, Y1
+	VPERM2F128  $0x20, Y0, Y0, Y0
+	VADDPD      Y1, Y0, Y0
+	VMOVSD      X0, (AX)
+	ADDQ        $+8, AX
+	MOVQ        lda+40(FP), DX
+	ADDQ        DX, a+32(FP)
+	MOVQ        ldb+56(FP), DX
+	ADDQ        DX, b+48(FP)
+	JMP         l20
+
+l27:
+l20:
+	VZEROUPPER
+	RET
+
 // func symMulVecKernel(set int, n int, y *float64, a *float64, lda int, x *float64)
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI2, FMA3
 TEXT ·symMulVecKernel(SB), NOSPLIT, $64-48
@@ -5849,567 +6372,1167 @@ l5:
 	VZEROUPPER
 	RET
 
-// func centreMaskedKernel(set int, n int, dst *float64, src *float64, shift *float64, scale *float64, norm *float64, mask *uint64)
+// func centreMaskedKernel(set int, rows int, n int, dst *float64, ldd int, src *float64, lds int, shift *float64, scale *float64, norms *float64, mask *uint64, ldm int)
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI2, FMA3
-TEXT ·centreMaskedKernel(SB), NOSPLIT, $64-64
-	CMPQ   set+0(FP), $+3
-	JNE    l1
-	MOVQ   dst+16(FP), AX
-	MOVQ   src+24(FP), BX
-	MOVQ   shift+32(FP), CX
-	MOVQ   scale+40(FP), DX
-	MOVQ   mask+56(FP), SI
-	MOVQ   $+0, DI
+TEXT ·centreMaskedKernel(SB), NOSPLIT, $64-96
+	CMPQ set+0(FP), $+3
+	JNE  l1
+	SHLQ $0x03, ldd+32(FP)
+	SHLQ $0x03, lds+48(FP)
+	SHLQ $0x03, ldm+88(FP)
+	CMPQ rows+8(FP), $+3
+	JLT  l2
+
+l3:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	MOVQ   n+8(FP), R8
-	CMPQ   R8, $+32
-	JLT    l2
+	MOVQ   dst+24(FP), AX
+	MOVQ   ldd+32(FP), BX
+	MOVQ   src+40(FP), CX
+	MOVQ   lds+48(FP), DX
+	MOVQ   mask+80(FP), SI
+	MOVQ   ldm+88(FP), DI
+	MOVQ   shift+56(FP), R8
+	MOVQ   scale+64(FP), R9
+	MOVQ   n+16(FP), R10
+	CMPQ   R10, $+8
+	JLT    l4
 
-l3:
-	MOVQ        $+0, R9
-	MOVQ        $+0, R10
-	VMOVUPD     (BX)(DI*1), Z6
-	VMOVUPD     (CX)(DI*1), Z5
-	VSUBPD      Z5, Z6, Z4
-	VMOVUPD     (DX)(DI*1), Z5
-	VMULPD      Z5, Z4, Z4
+l5:
+	VMOVUPD     (R8), Z3
+	VMOVUPD     (R9), Z4
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD     (CX), Z6
+	VSUBPD      Z3, Z6, Z5
+	VMULPD      Z4, Z5, Z5
 	VCMPPD      $0x07, Z6, Z6, K7
-	VMOVAPD.Z   Z4, K7, Z4
-	KMOVB       K7, R10
-	VMOVUPD     Z4, (AX)(DI*1)
-	VFMADD231PD Z4, Z4, Z0
-	XORQ        $+255, R10
-	MOVQ        R10, R9
-	MOVB        R9, (SI)
-	VMOVUPD     64(BX)(DI*1), Z6
-	VMOVUPD     64(CX)(DI*1), Z5
-	VSUBPD      Z5, Z6, Z4
-	VMOVUPD     64(DX)(DI*1), Z5
-	VMULPD      Z5, Z4, Z4
+	VMOVAPD.Z   Z5, K7, Z5
+	KMOVB       K7, R11
+	VMOVUPD     Z5, (AX)
+	VFMADD231PD Z5, Z5, Z0
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (CX)(DX*1), Z6
+	VSUBPD      Z3, Z6, Z5
+	VMULPD      Z4, Z5, Z5
 	VCMPPD      $0x07, Z6, Z6, K7
-	VMOVAPD.Z   Z4, K7, Z4
-	KMOVB       K7, R10
-	VMOVUPD     Z4, 64(AX)(DI*1)
-	VFMADD231PD Z4, Z4, Z1
-	XORQ        $+255, R10
-	MOVQ        R10, R9
-	MOVB        R9, 1(SI)
-	VMOVUPD     128(BX)(DI*1), Z6
-	VMOVUPD     128(CX)(DI*1), Z5
-	VSUBPD      Z5, Z6, Z4
-	VMOVUPD     128(DX)(DI*1), Z5
-	VMULPD      Z5, Z4, Z4
+	VMOVAPD.Z   Z5, K7, Z5
+	KMOVB       K7, R11
+	VMOVUPD     Z5, (AX)(BX*1)
+	VFMADD231PD Z5, Z5, Z1
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	VMOVUPD     (CX)(DX*2), Z6
+	VSUBPD      Z3, Z6, Z5
+	VMULPD      Z4, Z5, Z5
 	VCMPPD      $0x07, Z6, Z6, K7
-	VMOVAPD.Z   Z4, K7, Z4
-	KMOVB       K7, R10
-	VMOVUPD     Z4, 128(AX)(DI*1)
-	VFMADD231PD Z4, Z4, Z2
-	XORQ        $+255, R10
-	MOVQ        R10, R9
-	MOVB        R9, 2(SI)
-	VMOVUPD     192(BX)(DI*1), Z6
-	VMOVUPD     192(CX)(DI*1), Z5
-	VSUBPD      Z5, Z6, Z4
-	VMOVUPD     192(DX)(DI*1), Z5
-	VMULPD      Z5, Z4, Z4
-	VCMPPD      $0x07, Z6, Z6, K7
-	VMOVAPD.Z   Z4, K7, Z4
-	KMOVB       K7, R10
-	VMOVUPD     Z4, 192(AX)(DI*1)
-	VFMADD231PD Z4, Z4, Z3
-	XORQ        $+255, R10
-	MOVQ        R10, R9
-	MOVB        R9, 3(SI)
-	ADDQ        $+256, DI
-	ADDQ        $+4, SI
-	SUBQ        $+32, R8
-	CMPQ        R8, $+32
-	JGE         l3
+	VMOVAPD.Z   Z5, K7, Z5
+	KMOVB       K7, R11
+	VMOVUPD     Z5, (AX)(BX*2)
+	VFMADD231PD Z5, Z5, Z2
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*2)
+	ADDQ        $+64, AX
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+1, SI
+	SUBQ        $+8, R10
+	CMPQ        R10, $+8
+	JGE         l5
 
-l2:
-	CMPQ        R8, $+0
-	JLE         l4
-	MOVQ        R8, R9
-	SUBQ        $+1, R9
-	ANDQ        $+7, R9
-	ADDQ        $+1, R9
-	MOVQ        $-1, R10
-	BZHIQ       R9, R10, R10
-	KMOVW       R10, K1
-	CMPQ        R8, $+24
+l4:
+	CMPQ        R10, $+0
 	JLE         l6
-	MOVQ        $+0, R9
-	MOVQ        $+0, R10
-	VMOVUPD     (BX)(DI*1), Z6
-	VMOVUPD     (CX)(DI*1), Z5
-	VSUBPD      Z5, Z6, Z4
-	VMOVUPD     (DX)(DI*1), Z5
-	VMULPD      Z5, Z4, Z4
-	VCMPPD      $0x07, Z6, Z6, K7
-	VMOVAPD.Z   Z4, K7, Z4
-	KMOVB       K7, R10
-	VMOVUPD     Z4, (AX)(DI*1)
-	VFMADD231PD Z4, Z4, Z0
-	XORQ        $+255, R10
-	MOVQ        R10, R9
-	MOVB        R9, (SI)
-	VMOVUPD     64(BX)(DI*1), Z6
-	VMOVUPD     64(CX)(DI*1), Z5
-	VSUBPD      Z5, Z6, Z4
-	VMOVUPD     64(DX)(DI*1), Z5
-	VMULPD      Z5, Z4, Z4
-	VCMPPD      $0x07, Z6, Z6, K7
-	VMOVAPD.Z   Z4, K7, Z4
-	KMOVB       K7, R10
-	VMOVUPD     Z4, 64(AX)(DI*1)
-	VFMADD231PD Z4, Z4, Z1
-	XORQ        $+255, R10
-	MOVQ        R10, R9
-	MOVB        R9, 1(SI)
-	VMOVUPD     128(BX)(DI*1), Z6
-	VMOVUPD     128(CX)(DI*1), Z5
-	VSUBPD      Z5, Z6, Z4
-	VMOVUPD     128(DX)(DI*1), Z5
-	VMULPD      Z5, Z4, Z4
-	VCMPPD      $0x07, Z6, Z6, K7
-	VMOVAPD.Z   Z4, K7, Z4
-	KMOVB       K7, R10
-	VMOVUPD     Z4, 128(AX)(DI*1)
-	VFMADD231PD Z4, Z4, Z2
-	XORQ        $+255, R10
-	MOVQ        R10, R9
-	MOVB        R9, 2(SI)
-	VMOVUPD.Z   192(BX)(DI*1), K1, Z6
-	VMOVUPD.Z   192(CX)(DI*1), K1, Z5
-	VSUBPD      Z5, Z6, Z4
-	VMOVUPD.Z   192(DX)(DI*1), K1, Z5
-	VMULPD      Z5, Z4, Z4
-	VCMPPD      $0x07, Z6, Z6, K7
-	VMOVAPD.Z   Z4, K7, Z4
-	KMOVB       K7, R10
-	VMOVUPD     Z4, K1, 192(AX)(DI*1)
-	VFMADD231PD Z4, Z4, Z3
-	XORQ        $+255, R10
-	MOVQ        R10, R9
-	MOVB        R9, 3(SI)
-	ADDQ        $+256, DI
-	ADDQ        $+4, SI
-	JMP         l5
-
-l6:
-	CMPQ        R8, $+16
-	JLE         l7
-	MOVQ        $+0, R9
-	MOVQ        $+0, R10
-	VMOVUPD     (BX)(DI*1), Z6
-	VMOVUPD     (CX)(DI*1), Z5
-	VSUBPD      Z5, Z6, Z4
-	VMOVUPD     (DX)(DI*1), Z5
-	VMULPD      Z5, Z4, Z4
-	VCMPPD      $0x07, Z6, Z6, K7
-	VMOVAPD.Z   Z4, K7, Z4
-	KMOVB       K7, R10
-	VMOVUPD     Z4, (AX)(DI*1)
-	VFMADD231PD Z4, Z4, Z0
-	XORQ        $+255, R10
-	MOVQ        R10, R9
-	MOVB        R9, (SI)
-	VMOVUPD     64(BX)(DI*1), Z6
-	VMOVUPD     64(CX)(DI*1), Z5
-	VSUBPD      Z5, Z6, Z4
-	VMOVUPD     64(DX)(DI*1), Z5
-	VMULPD      Z5, Z4, Z4
-	VCMPPD      $0x07, Z6, Z6, K7
-	VMOVAPD.Z   Z4, K7, Z4
-	KMOVB       K7, R10
-	VMOVUPD     Z4, 64(AX)(DI*1)
-	VFMADD231PD Z4, Z4, Z1
-	XORQ        $+255, R10
-	MOVQ        R10, R9
-	MOVB        R9, 1(SI)
-	VMOVUPD.Z   128(BX)(DI*1), K1, Z6
-	VMOVUPD.Z   128(CX)(DI*1), K1, Z5
-	VSUBPD      Z5, Z6, Z4
-	VMOVUPD.Z   128(DX)(DI*1), K1, Z5
-	VMULPD      Z5, Z4, Z4
-	VCMPPD      $0x07, Z6, Z6, K7
-	VMOVAPD.Z   Z4, K7, Z4
-	KMOVB       K7, R10
-	VMOVUPD     Z4, K1, 128(AX)(DI*1)
-	VFMADD231PD Z4, Z4, Z2
-	XORQ        $+255, R10
-	MOVQ        R10, R9
-	MOVB        R9, 2(SI)
-	ADDQ        $+192, DI
-	ADDQ        $+3, SI
-	JMP         l5
-
-l7:
-	CMPQ        R8, $+8
+	MOVQ        R10, R11
+	SUBQ        $+1, R11
+	ANDQ        $+7, R11
+	ADDQ        $+1, R11
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVW       R12, K1
+	CMPQ        R10, $+0
 	JLE         l8
-	MOVQ        $+0, R9
-	MOVQ        $+0, R10
-	VMOVUPD     (BX)(DI*1), Z6
-	VMOVUPD     (CX)(DI*1), Z5
-	VSUBPD      Z5, Z6, Z4
-	VMOVUPD     (DX)(DI*1), Z5
-	VMULPD      Z5, Z4, Z4
+	VMOVUPD.Z   (R8), K1, Z3
+	VMOVUPD.Z   (R9), K1, Z4
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD.Z   (CX), K1, Z6
+	VSUBPD      Z3, Z6, Z5
+	VMULPD      Z4, Z5, Z5
 	VCMPPD      $0x07, Z6, Z6, K7
-	VMOVAPD.Z   Z4, K7, Z4
-	KMOVB       K7, R10
-	VMOVUPD     Z4, (AX)(DI*1)
-	VFMADD231PD Z4, Z4, Z0
-	XORQ        $+255, R10
-	MOVQ        R10, R9
-	MOVB        R9, (SI)
-	VMOVUPD.Z   64(BX)(DI*1), K1, Z6
-	VMOVUPD.Z   64(CX)(DI*1), K1, Z5
-	VSUBPD      Z5, Z6, Z4
-	VMOVUPD.Z   64(DX)(DI*1), K1, Z5
-	VMULPD      Z5, Z4, Z4
+	VMOVAPD.Z   Z5, K7, Z5
+	KMOVB       K7, R11
+	VMOVUPD     Z5, K1, (AX)
+	VFMADD231PD Z5, Z5, Z0
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD.Z   (CX)(DX*1), K1, Z6
+	VSUBPD      Z3, Z6, Z5
+	VMULPD      Z4, Z5, Z5
 	VCMPPD      $0x07, Z6, Z6, K7
-	VMOVAPD.Z   Z4, K7, Z4
-	KMOVB       K7, R10
-	VMOVUPD     Z4, K1, 64(AX)(DI*1)
-	VFMADD231PD Z4, Z4, Z1
-	XORQ        $+255, R10
-	MOVQ        R10, R9
-	MOVB        R9, 1(SI)
-	ADDQ        $+128, DI
-	ADDQ        $+2, SI
-	JMP         l5
+	VMOVAPD.Z   Z5, K7, Z5
+	KMOVB       K7, R11
+	VMOVUPD     Z5, K1, (AX)(BX*1)
+	VFMADD231PD Z5, Z5, Z1
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	VMOVUPD.Z   (CX)(DX*2), K1, Z6
+	VSUBPD      Z3, Z6, Z5
+	VMULPD      Z4, Z5, Z5
+	VCMPPD      $0x07, Z6, Z6, K7
+	VMOVAPD.Z   Z5, K7, Z5
+	KMOVB       K7, R11
+	VMOVUPD     Z5, K1, (AX)(BX*2)
+	VFMADD231PD Z5, Z5, Z2
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*2)
+	ADDQ        $+64, AX
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+1, SI
+	JMP         l7
 
 l8:
-	CMPQ        R8, $+0
-	JLE         l9
-	MOVQ        $+0, R9
-	MOVQ        $+0, R10
-	VMOVUPD.Z   (BX)(DI*1), K1, Z6
-	VMOVUPD.Z   (CX)(DI*1), K1, Z5
-	VSUBPD      Z5, Z6, Z4
-	VMOVUPD.Z   (DX)(DI*1), K1, Z5
-	VMULPD      Z5, Z4, Z4
-	VCMPPD      $0x07, Z6, Z6, K7
-	VMOVAPD.Z   Z4, K7, Z4
-	KMOVB       K7, R10
-	VMOVUPD     Z4, K1, (AX)(DI*1)
-	VFMADD231PD Z4, Z4, Z0
-	XORQ        $+255, R10
-	MOVQ        R10, R9
-	MOVB        R9, (SI)
-	ADDQ        $+64, DI
-	ADDQ        $+1, SI
-	JMP         l5
-
-l9:
-l5:
-l4:
-	MOVQ       norm+48(FP), R9
-	VADDPD     Z1, Z0, Z0
+l7:
+l6:
+	MOVQ       norms+72(FP), AX
+	VUNPCKHPD  Z1, Z0, Z3
+	VUNPCKLPD  Z1, Z0, Z0
+	VADDPD     Z3, Z0, Z0
+	VUNPCKHPD  Z2, Z2, Z3
 	VADDPD     Z3, Z2, Z2
+	VSHUFF64X2 $0xdd, Z2, Z0, Z3
+	VSHUFF64X2 $0x88, Z2, Z0, Z0
+	VADDPD     Z3, Z0, Z0
+	VSHUFF64X2 $0xdd, Z0, Z0, Z3
+	VSHUFF64X2 $0x88, Z0, Z0, Z0
+	VADDPD     Z3, Z0, Z0
+	MOVQ       $+3, BX
+	SUBQ       $+1, BX
+	ANDQ       $+7, BX
+	ADDQ       $+1, BX
+	MOVQ       $-1, CX
+	BZHIQ      BX, CX, CX
+	KMOVW      CX, K1
+	VMOVUPD.Z  (AX), K1, Z3
+	VADDPD     Z3, Z0, Z0
+	VMOVUPD    Z0, K1, (AX)
+	ADDQ       $+24, norms+72(FP)
+	MOVQ       ldd+32(FP), BX
+	IMUL3Q     $+3, BX, BX
+	ADDQ       BX, dst+24(FP)
+	MOVQ       lds+48(FP), BX
+	IMUL3Q     $+3, BX, BX
+	ADDQ       BX, src+40(FP)
+	MOVQ       ldm+88(FP), BX
+	IMUL3Q     $+3, BX, BX
+	ADDQ       BX, mask+80(FP)
+	SUBQ       $+3, rows+8(FP)
+	CMPQ       rows+8(FP), $+3
+	JGE        l3
+
+l2:
+	CMPQ   rows+8(FP), $+1
+	JLE    l10
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	MOVQ   dst+24(FP), AX
+	MOVQ   ldd+32(FP), BX
+	MOVQ   src+40(FP), CX
+	MOVQ   lds+48(FP), DX
+	MOVQ   mask+80(FP), SI
+	MOVQ   ldm+88(FP), DI
+	MOVQ   shift+56(FP), R8
+	MOVQ   scale+64(FP), R9
+	MOVQ   n+16(FP), R10
+	CMPQ   R10, $+8
+	JLT    l11
+
+l12:
+	VMOVUPD     (R8), Z2
+	VMOVUPD     (R9), Z3
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD     (CX), Z5
+	VSUBPD      Z2, Z5, Z4
+	VMULPD      Z3, Z4, Z4
+	VCMPPD      $0x07, Z5, Z5, K7
+	VMOVAPD.Z   Z4, K7, Z4
+	KMOVB       K7, R11
+	VMOVUPD     Z4, (AX)
+	VFMADD231PD Z4, Z4, Z0
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (CX)(DX*1), Z5
+	VSUBPD      Z2, Z5, Z4
+	VMULPD      Z3, Z4, Z4
+	VCMPPD      $0x07, Z5, Z5, K7
+	VMOVAPD.Z   Z4, K7, Z4
+	KMOVB       K7, R11
+	VMOVUPD     Z4, (AX)(BX*1)
+	VFMADD231PD Z4, Z4, Z1
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	ADDQ        $+64, AX
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+1, SI
+	SUBQ        $+8, R10
+	CMPQ        R10, $+8
+	JGE         l12
+
+l11:
+	CMPQ        R10, $+0
+	JLE         l13
+	MOVQ        R10, R11
+	SUBQ        $+1, R11
+	ANDQ        $+7, R11
+	ADDQ        $+1, R11
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVW       R12, K1
+	CMPQ        R10, $+0
+	JLE         l15
+	VMOVUPD.Z   (R8), K1, Z2
+	VMOVUPD.Z   (R9), K1, Z3
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD.Z   (CX), K1, Z5
+	VSUBPD      Z2, Z5, Z4
+	VMULPD      Z3, Z4, Z4
+	VCMPPD      $0x07, Z5, Z5, K7
+	VMOVAPD.Z   Z4, K7, Z4
+	KMOVB       K7, R11
+	VMOVUPD     Z4, K1, (AX)
+	VFMADD231PD Z4, Z4, Z0
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD.Z   (CX)(DX*1), K1, Z5
+	VSUBPD      Z2, Z5, Z4
+	VMULPD      Z3, Z4, Z4
+	VCMPPD      $0x07, Z5, Z5, K7
+	VMOVAPD.Z   Z4, K7, Z4
+	KMOVB       K7, R11
+	VMOVUPD     Z4, K1, (AX)(BX*1)
+	VFMADD231PD Z4, Z4, Z1
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	ADDQ        $+64, AX
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+1, SI
+	JMP         l14
+
+l15:
+l14:
+l13:
+	MOVQ       norms+72(FP), AX
+	VUNPCKHPD  Z1, Z0, Z2
+	VUNPCKLPD  Z1, Z0, Z0
 	VADDPD     Z2, Z0, Z0
-	VUNPCKHPD  Z0, Z0, Z4
-	VADDPD     Z4, Z0, Z0
-	VSHUFF64X2 $0xdd, Z0, Z0, Z4
+	VSHUFF64X2 $0xdd, Z0, Z0, Z2
 	VSHUFF64X2 $0x88, Z0, Z0, Z0
-	VADDPD     Z4, Z0, Z0
-	VSHUFF64X2 $0xdd, Z0, Z0, Z4
+	VADDPD     Z2, Z0, Z0
+	VSHUFF64X2 $0xdd, Z0, Z0, Z2
 	VSHUFF64X2 $0x88, Z0, Z0, Z0
-	VADDPD     Z4, Z0, Z0
-	VMOVSD     (R9), X4
-	VADDPD     Z4, Z0, Z0
-	VMOVSD     X0, (R9)
+	VADDPD     Z2, Z0, Z0
+	VMOVUPD    (AX), X2
+	VADDPD     Z2, Z0, Z0
+	VMOVUPD    X0, (AX)
+	ADDQ       $+16, norms+72(FP)
+	MOVQ       ldd+32(FP), BX
+	IMUL3Q     $+2, BX, BX
+	ADDQ       BX, dst+24(FP)
+	MOVQ       lds+48(FP), BX
+	IMUL3Q     $+2, BX, BX
+	ADDQ       BX, src+40(FP)
+	MOVQ       ldm+88(FP), BX
+	IMUL3Q     $+2, BX, BX
+	ADDQ       BX, mask+80(FP)
+	JMP        l9
+
+l10:
+	CMPQ   rows+8(FP), $+0
+	JLE    l16
+	VXORPD Z0, Z0, Z0
+	MOVQ   dst+24(FP), AX
+	MOVQ   src+40(FP), BX
+	MOVQ   mask+80(FP), CX
+	MOVQ   shift+56(FP), DX
+	MOVQ   scale+64(FP), SI
+	MOVQ   n+16(FP), DI
+	CMPQ   DI, $+8
+	JLT    l17
+
+l18:
+	VMOVUPD     (DX), Z1
+	VMOVUPD     (SI), Z2
+	MOVQ        $+0, R8
+	MOVQ        $+0, R9
+	VMOVUPD     (BX), Z4
+	VSUBPD      Z1, Z4, Z3
+	VMULPD      Z2, Z3, Z3
+	VCMPPD      $0x07, Z4, Z4, K7
+	VMOVAPD.Z   Z3, K7, Z3
+	KMOVB       K7, R8
+	VMOVUPD     Z3, (AX)
+	VFMADD231PD Z3, Z3, Z0
+	XORQ        $+255, R8
+	MOVB        R8, (CX)
+	ADDQ        $+64, AX
+	ADDQ        $+64, BX
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	ADDQ        $+1, CX
+	SUBQ        $+8, DI
+	CMPQ        DI, $+8
+	JGE         l18
+
+l17:
+	CMPQ        DI, $+0
+	JLE         l19
+	MOVQ        DI, R8
+	SUBQ        $+1, R8
+	ANDQ        $+7, R8
+	ADDQ        $+1, R8
+	MOVQ        $-1, R9
+	BZHIQ       R8, R9, R9
+	KMOVW       R9, K1
+	CMPQ        DI, $+0
+	JLE         l21
+	VMOVUPD.Z   (DX), K1, Z1
+	VMOVUPD.Z   (SI), K1, Z2
+	MOVQ        $+0, R8
+	MOVQ        $+0, R9
+	VMOVUPD.Z   (BX), K1, Z4
+	VSUBPD      Z1, Z4, Z3
+	VMULPD      Z2, Z3, Z3
+	VCMPPD      $0x07, Z4, Z4, K7
+	VMOVAPD.Z   Z3, K7, Z3
+	KMOVB       K7, R8
+	VMOVUPD     Z3, K1, (AX)
+	VFMADD231PD Z3, Z3, Z0
+	XORQ        $+255, R8
+	MOVB        R8, (CX)
+	ADDQ        $+64, AX
+	ADDQ        $+64, BX
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	ADDQ        $+1, CX
+	JMP         l20
+
+l21:
+l20:
+l19:
+	MOVQ       norms+72(FP), AX
+	VUNPCKHPD  Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VSHUFF64X2 $0xdd, Z0, Z0, Z1
+	VSHUFF64X2 $0x88, Z0, Z0, Z0
+	VADDPD     Z1, Z0, Z0
+	VSHUFF64X2 $0xdd, Z0, Z0, Z1
+	VSHUFF64X2 $0x88, Z0, Z0, Z0
+	VADDPD     Z1, Z0, Z0
+	VMOVSD     (AX), X1
+	VADDPD     Z1, Z0, Z0
+	VMOVSD     X0, (AX)
+	ADDQ       $+8, norms+72(FP)
+	MOVQ       ldd+32(FP), BX
+	ADDQ       BX, dst+24(FP)
+	MOVQ       lds+48(FP), BX
+	ADDQ       BX, src+40(FP)
+	MOVQ       ldm+88(FP), BX
+	ADDQ       BX, mask+80(FP)
+	JMP        l9
+
+l16:
+l9:
 	VZEROUPPER
 	RET
 
 l1:
-	MOVQ   dst+16(FP), AX
-	MOVQ   src+24(FP), BX
-	MOVQ   shift+32(FP), CX
-	MOVQ   scale+40(FP), DX
-	MOVQ   mask+56(FP), SI
-	MOVQ   $+0, DI
+	SHLQ $0x03, ldd+32(FP)
+	SHLQ $0x03, lds+48(FP)
+	SHLQ $0x03, ldm+88(FP)
+	CMPQ rows+8(FP), $+3
+	JLT  l22
+
+l23:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	MOVQ   n+8(FP), R8
-	CMPQ   R8, $+16
-	JLT    l10
+	MOVQ   dst+24(FP), AX
+	MOVQ   ldd+32(FP), BX
+	MOVQ   src+40(FP), CX
+	MOVQ   lds+48(FP), DX
+	MOVQ   mask+80(FP), SI
+	MOVQ   ldm+88(FP), DI
+	MOVQ   shift+56(FP), R8
+	MOVQ   scale+64(FP), R9
+	MOVQ   n+16(FP), R10
+	CMPQ   R10, $+8
+	JLT    l24
 
-l11:
-	MOVQ        $+0, R9
-	MOVQ        $+0, R10
-	VMOVUPD     (BX)(DI*1), Y6
-	VMOVUPD     (CX)(DI*1), Y5
-	VSUBPD      Y5, Y6, Y4
-	VMOVUPD     (DX)(DI*1), Y5
-	VMULPD      Y5, Y4, Y4
-	VCMPPD      $0x07, Y6, Y6, Y6
-	VANDPD      Y6, Y4, Y4
-	VMOVMSKPD   Y6, R10
-	VMOVUPD     Y4, (AX)(DI*1)
-	VFMADD231PD Y4, Y4, Y0
-	XORQ        $+15, R10
-	MOVQ        R10, R9
-	VMOVUPD     32(BX)(DI*1), Y6
-	VMOVUPD     32(CX)(DI*1), Y5
-	VSUBPD      Y5, Y6, Y4
-	VMOVUPD     32(DX)(DI*1), Y5
-	VMULPD      Y5, Y4, Y4
-	VCMPPD      $0x07, Y6, Y6, Y6
-	VANDPD      Y6, Y4, Y4
-	VMOVMSKPD   Y6, R10
-	VMOVUPD     Y4, 32(AX)(DI*1)
-	VFMADD231PD Y4, Y4, Y1
-	XORQ        $+15, R10
-	SHLQ        $0x04, R10
-	ADDQ        R10, R9
-	MOVB        R9, (SI)
-	VMOVUPD     64(BX)(DI*1), Y6
-	VMOVUPD     64(CX)(DI*1), Y5
-	VSUBPD      Y5, Y6, Y4
-	VMOVUPD     64(DX)(DI*1), Y5
-	VMULPD      Y5, Y4, Y4
-	VCMPPD      $0x07, Y6, Y6, Y6
-	VANDPD      Y6, Y4, Y4
-	VMOVMSKPD   Y6, R10
-	VMOVUPD     Y4, 64(AX)(DI*1)
-	VFMADD231PD Y4, Y4, Y2
-	XORQ        $+15, R10
-	MOVQ        R10, R9
-	VMOVUPD     96(BX)(DI*1), Y6
-	VMOVUPD     96(CX)(DI*1), Y5
-	VSUBPD      Y5, Y6, Y4
-	VMOVUPD     96(DX)(DI*1), Y5
-	VMULPD      Y5, Y4, Y4
-	VCMPPD      $0x07, Y6, Y6, Y6
-	VANDPD      Y6, Y4, Y4
-	VMOVMSKPD   Y6, R10
-	VMOVUPD     Y4, 96(AX)(DI*1)
-	VFMADD231PD Y4, Y4, Y3
-	XORQ        $+15, R10
-	SHLQ        $0x04, R10
-	ADDQ        R10, R9
-	MOVB        R9, 1(SI)
-	ADDQ        $+128, DI
-	ADDQ        $+2, SI
-	SUBQ        $+16, R8
-	CMPQ        R8, $+16
-	JGE         l11
-
-l10:
-	CMPQ        R8, $+0
-	JLE         l12
-	MOVQ        R8, R9
-	SUBQ        $+1, R9
-	ANDQ        $+3, R9
-	ADDQ        $+1, R9
-	SHLQ        $0x03, R9
-	MOVQ        $-1, R10
-	BZHIQ       R9, R10, R10
-	VMOVQ       R10, X4
-	VPMOVSXBQ   X4, Y4
-	VMOVUPD     Y4, (SP)
-	CMPQ        R8, $+12
-	JLE         l14
-	MOVQ        $+0, R9
-	MOVQ        $+0, R10
-	VMOVUPD     (BX)(DI*1), Y6
-	VMOVUPD     (CX)(DI*1), Y5
-	VSUBPD      Y5, Y6, Y4
-	VMOVUPD     (DX)(DI*1), Y5
-	VMULPD      Y5, Y4, Y4
-	VCMPPD      $0x07, Y6, Y6, Y6
-	VANDPD      Y6, Y4, Y4
-	VMOVMSKPD   Y6, R10
-	VMOVUPD     Y4, (AX)(DI*1)
-	VFMADD231PD Y4, Y4, Y0
-	XORQ        $+15, R10
-	MOVQ        R10, R9
-	VMOVUPD     32(BX)(DI*1), Y6
-	VMOVUPD     32(CX)(DI*1), Y5
-	VSUBPD      Y5, Y6, Y4
-	VMOVUPD     32(DX)(DI*1), Y5
-	VMULPD      Y5, Y4, Y4
-	VCMPPD      $0x07, Y6, Y6, Y6
-	VANDPD      Y6, Y4, Y4
-	VMOVMSKPD   Y6, R10
-	VMOVUPD     Y4, 32(AX)(DI*1)
-	VFMADD231PD Y4, Y4, Y1
-	XORQ        $+15, R10
-	SHLQ        $0x04, R10
-	ADDQ        R10, R9
-	MOVB        R9, (SI)
-	VMOVUPD     64(BX)(DI*1), Y6
-	VMOVUPD     64(CX)(DI*1), Y5
-	VSUBPD      Y5, Y6, Y4
-	VMOVUPD     64(DX)(DI*1), Y5
-	VMULPD      Y5, Y4, Y4
-	VCMPPD      $0x07, Y6, Y6, Y6
-	VANDPD      Y6, Y4, Y4
-	VMOVMSKPD   Y6, R10
-	VMOVUPD     Y4, 64(AX)(DI*1)
-	VFMADD231PD Y4, Y4, Y2
-	XORQ        $+15, R10
-	MOVQ        R10, R9
-	VMOVUPD     (SP), Y6
-	VMASKMOVPD  96(BX)(DI*1), Y6, Y6
-	VMOVUPD     (SP), Y5
-	VMASKMOVPD  96(CX)(DI*1), Y5, Y5
-	VSUBPD      Y5, Y6, Y4
-	VMOVUPD     (SP), Y5
-	VMASKMOVPD  96(DX)(DI*1), Y5, Y5
-	VMULPD      Y5, Y4, Y4
-	VCMPPD      $0x07, Y6, Y6, Y6
-	VANDPD      Y6, Y4, Y4
-	VMOVMSKPD   Y6, R10
-	VMOVUPD     (SP), Y7
-	VMASKMOVPD  Y4, Y7, 96(AX)(DI*1)
-	VFMADD231PD Y4, Y4, Y3
-	XORQ        $+15, R10
-	SHLQ        $0x04, R10
-	ADDQ        R10, R9
-	MOVB        R9, 1(SI)
-	ADDQ        $+128, DI
-	ADDQ        $+2, SI
-	JMP         l13
-
-l14:
-	CMPQ        R8, $+8
-	JLE         l15
-	MOVQ        $+0, R9
-	MOVQ        $+0, R10
-	VMOVUPD     (BX)(DI*1), Y6
-	VMOVUPD     (CX)(DI*1), Y5
-	VSUBPD      Y5, Y6, Y4
-	VMOVUPD     (DX)(DI*1), Y5
-	VMULPD      Y5, Y4, Y4
-	VCMPPD      $0x07, Y6, Y6, Y6
-	VANDPD      Y6, Y4, Y4
-	VMOVMSKPD   Y6, R10
-	VMOVUPD     Y4, (AX)(DI*1)
-	VFMADD231PD Y4, Y4, Y0
-	XORQ        $+15, R10
-	MOVQ        R10, R9
-	VMOVUPD     32(BX)(DI*1), Y6
-	VMOVUPD     32(CX)(DI*1), Y5
-	VSUBPD      Y5, Y6, Y4
-	VMOVUPD     32(DX)(DI*1), Y5
-	VMULPD      Y5, Y4, Y4
-	VCMPPD      $0x07, Y6, Y6, Y6
-	VANDPD      Y6, Y4, Y4
-	VMOVMSKPD   Y6, R10
-	VMOVUPD     Y4, 32(AX)(DI*1)
-	VFMADD231PD Y4, Y4, Y1
-	XORQ        $+15, R10
-	SHLQ        $0x04, R10
-	ADDQ        R10, R9
-	MOVB        R9, (SI)
-	VMOVUPD     (SP), Y6
-	VMASKMOVPD  64(BX)(DI*1), Y6, Y6
-	VMOVUPD     (SP), Y5
-	VMASKMOVPD  64(CX)(DI*1), Y5, Y5
-	VSUBPD      Y5, Y6, Y4
-	VMOVUPD     (SP), Y5
-	VMASKMOVPD  64(DX)(DI*1), Y5, Y5
-	VMULPD      Y5, Y4, Y4
-	VCMPPD      $0x07, Y6, Y6, Y6
-	VANDPD      Y6, Y4, Y4
-	VMOVMSKPD   Y6, R10
-	VMOVUPD     (SP), Y7
-	VMASKMOVPD  Y4, Y7, 64(AX)(DI*1)
-	VFMADD231PD Y4, Y4, Y2
-	XORQ        $+15, R10
-	MOVQ        R10, R9
-	MOVB        R9, 1(SI)
-	ADDQ        $+96, DI
+l25:
+	VMOVUPD     (R8), Y3
+	VMOVUPD     32(R8), Y4
+	VMOVUPD     (R9), Y5
+	VMOVUPD     32(R9), Y6
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD     (CX), Y8
+	VSUBPD      Y3, Y8, Y7
+	VMULPD      Y5, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R11
+	VMOVUPD     Y7, (AX)
+	VFMADD231PD Y7, Y7, Y0
+	VMOVUPD     32(CX), Y8
+	VSUBPD      Y4, Y8, Y7
+	VMULPD      Y6, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VMOVUPD     Y7, 32(AX)
+	VFMADD231PD Y7, Y7, Y0
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (CX)(DX*1), Y8
+	VSUBPD      Y3, Y8, Y7
+	VMULPD      Y5, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R11
+	VMOVUPD     Y7, (AX)(BX*1)
+	VFMADD231PD Y7, Y7, Y1
+	VMOVUPD     32(CX)(DX*1), Y8
+	VSUBPD      Y4, Y8, Y7
+	VMULPD      Y6, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VMOVUPD     Y7, 32(AX)(BX*1)
+	VFMADD231PD Y7, Y7, Y1
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	VMOVUPD     (CX)(DX*2), Y8
+	VSUBPD      Y3, Y8, Y7
+	VMULPD      Y5, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R11
+	VMOVUPD     Y7, (AX)(BX*2)
+	VFMADD231PD Y7, Y7, Y2
+	VMOVUPD     32(CX)(DX*2), Y8
+	VSUBPD      Y4, Y8, Y7
+	VMULPD      Y6, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VMOVUPD     Y7, 32(AX)(BX*2)
+	VFMADD231PD Y7, Y7, Y2
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*2)
+	ADDQ        $+64, AX
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
 	ADDQ        $+1, SI
-	JMP         l13
+	SUBQ        $+8, R10
+	CMPQ        R10, $+8
+	JGE         l25
 
-l15:
-	CMPQ        R8, $+4
-	JLE         l16
-	MOVQ        $+0, R9
-	MOVQ        $+0, R10
-	VMOVUPD     (BX)(DI*1), Y6
-	VMOVUPD     (CX)(DI*1), Y5
-	VSUBPD      Y5, Y6, Y4
-	VMOVUPD     (DX)(DI*1), Y5
-	VMULPD      Y5, Y4, Y4
-	VCMPPD      $0x07, Y6, Y6, Y6
-	VANDPD      Y6, Y4, Y4
-	VMOVMSKPD   Y6, R10
-	VMOVUPD     Y4, (AX)(DI*1)
-	VFMADD231PD Y4, Y4, Y0
-	XORQ        $+15, R10
-	MOVQ        R10, R9
+l24:
+	CMPQ        R10, $+0
+	JLE         l26
+	MOVQ        R10, R11
+	SUBQ        $+1, R11
+	ANDQ        $+3, R11
+	ADDQ        $+1, R11
+	SHLQ        $0x03, R11
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	VMOVQ       R12, X3
+	VPMOVSXBQ   X3, Y3
+	VMOVUPD     Y3, (SP)
+	CMPQ        R10, $+4
+	JLE         l28
+	VMOVUPD     (R8), Y3
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  32(R8), Y4, Y4
+	VMOVUPD     (R9), Y5
 	VMOVUPD     (SP), Y6
-	VMASKMOVPD  32(BX)(DI*1), Y6, Y6
-	VMOVUPD     (SP), Y5
-	VMASKMOVPD  32(CX)(DI*1), Y5, Y5
-	VSUBPD      Y5, Y6, Y4
-	VMOVUPD     (SP), Y5
-	VMASKMOVPD  32(DX)(DI*1), Y5, Y5
-	VMULPD      Y5, Y4, Y4
-	VCMPPD      $0x07, Y6, Y6, Y6
-	VANDPD      Y6, Y4, Y4
-	VMOVMSKPD   Y6, R10
-	VMOVUPD     (SP), Y7
-	VMASKMOVPD  Y4, Y7, 32(AX)(DI*1)
-	VFMADD231PD Y4, Y4, Y1
-	XORQ        $+15, R10
-	SHLQ        $0x04, R10
-	ADDQ        R10, R9
-	MOVB        R9, (SI)
-	ADDQ        $+64, DI
+	VMASKMOVPD  32(R9), Y6, Y6
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD     (CX), Y8
+	VSUBPD      Y3, Y8, Y7
+	VMULPD      Y5, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R11
+	VMOVUPD     Y7, (AX)
+	VFMADD231PD Y7, Y7, Y0
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  32(CX), Y8, Y8
+	VSUBPD      Y4, Y8, Y7
+	VMULPD      Y6, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VMOVUPD     (SP), Y9
+	VMASKMOVPD  Y7, Y9, 32(AX)
+	VFMADD231PD Y7, Y7, Y0
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (CX)(DX*1), Y8
+	VSUBPD      Y3, Y8, Y7
+	VMULPD      Y5, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R11
+	VMOVUPD     Y7, (AX)(BX*1)
+	VFMADD231PD Y7, Y7, Y1
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  32(CX)(DX*1), Y8, Y8
+	VSUBPD      Y4, Y8, Y7
+	VMULPD      Y6, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VMOVUPD     (SP), Y9
+	VMASKMOVPD  Y7, Y9, 32(AX)(BX*1)
+	VFMADD231PD Y7, Y7, Y1
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	VMOVUPD     (CX)(DX*2), Y8
+	VSUBPD      Y3, Y8, Y7
+	VMULPD      Y5, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R11
+	VMOVUPD     Y7, (AX)(BX*2)
+	VFMADD231PD Y7, Y7, Y2
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  32(CX)(DX*2), Y8, Y8
+	VSUBPD      Y4, Y8, Y7
+	VMULPD      Y6, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VMOVUPD     (SP), Y9
+	VMASKMOVPD  Y7, Y9, 32(AX)(BX*2)
+	VFMADD231PD Y7, Y7, Y2
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*2)
+	ADDQ        $+64, AX
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
 	ADDQ        $+1, SI
-	JMP         l13
+	JMP         l27
 
-l16:
-	CMPQ        R8, $+0
-	JLE         l17
-	MOVQ        $+0, R9
-	MOVQ        $+0, R10
+l28:
+	CMPQ        R10, $+0
+	JLE         l29
+	VMOVUPD     (SP), Y3
+	VMASKMOVPD  (R8), Y3, Y3
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  (R9), Y4, Y4
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
 	VMOVUPD     (SP), Y6
-	VMASKMOVPD  (BX)(DI*1), Y6, Y6
-	VMOVUPD     (SP), Y5
-	VMASKMOVPD  (CX)(DI*1), Y5, Y5
-	VSUBPD      Y5, Y6, Y4
-	VMOVUPD     (SP), Y5
-	VMASKMOVPD  (DX)(DI*1), Y5, Y5
-	VMULPD      Y5, Y4, Y4
+	VMASKMOVPD  (CX), Y6, Y6
+	VSUBPD      Y3, Y6, Y5
+	VMULPD      Y4, Y5, Y5
 	VCMPPD      $0x07, Y6, Y6, Y6
-	VANDPD      Y6, Y4, Y4
-	VMOVMSKPD   Y6, R10
+	VANDPD      Y6, Y5, Y5
+	VMOVMSKPD   Y6, R11
 	VMOVUPD     (SP), Y7
-	VMASKMOVPD  Y4, Y7, (AX)(DI*1)
-	VFMADD231PD Y4, Y4, Y0
-	XORQ        $+15, R10
-	MOVQ        R10, R9
-	MOVB        R9, (SI)
-	ADDQ        $+32, DI
-	ADDQ        $+0, SI
-	JMP         l13
+	VMASKMOVPD  Y5, Y7, (AX)
+	VFMADD231PD Y5, Y5, Y0
+	XORQ        $+15, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  (CX)(DX*1), Y6, Y6
+	VSUBPD      Y3, Y6, Y5
+	VMULPD      Y4, Y5, Y5
+	VCMPPD      $0x07, Y6, Y6, Y6
+	VANDPD      Y6, Y5, Y5
+	VMOVMSKPD   Y6, R11
+	VMOVUPD     (SP), Y7
+	VMASKMOVPD  Y5, Y7, (AX)(BX*1)
+	VFMADD231PD Y5, Y5, Y1
+	XORQ        $+15, R11
+	MOVB        R11, (SI)(DI*1)
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  (CX)(DX*2), Y6, Y6
+	VSUBPD      Y3, Y6, Y5
+	VMULPD      Y4, Y5, Y5
+	VCMPPD      $0x07, Y6, Y6, Y6
+	VANDPD      Y6, Y5, Y5
+	VMOVMSKPD   Y6, R11
+	VMOVUPD     (SP), Y7
+	VMASKMOVPD  Y5, Y7, (AX)(BX*2)
+	VFMADD231PD Y5, Y5, Y2
+	XORQ        $+15, R11
+	MOVB        R11, (SI)(DI*2)
+	ADDQ        $+64, AX
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+1, SI
+	JMP         l27
 
-l17:
-l13:
-l12:
-	MOVQ       norm+48(FP), R9
-	VADDPD     Y1, Y0, Y0
+l29:
+l27:
+l26:
+	MOVQ       norms+72(FP), AX
+	VUNPCKHPD  Y1, Y0, Y3
+	VUNPCKLPD  Y1, Y0, Y0
+	VADDPD     Y3, Y0, Y0
+	VUNPCKHPD  Y2, Y2, Y3
 	VADDPD     Y3, Y2, Y2
+	VPERM2F128 $0x31, Y2, Y0, Y3
+	VPERM2F128 $0x20, Y2, Y0, Y0
+	VADDPD     Y3, Y0, Y0
+	MOVQ       $+3, BX
+	SUBQ       $+1, BX
+	ANDQ       $+3, BX
+	ADDQ       $+1, BX
+	SHLQ       $0x03, BX
+	MOVQ       $-1, CX
+	BZHIQ      BX, CX, CX
+	VMOVQ      CX, X3
+	VPMOVSXBQ  X3, Y3
+	VMOVUPD    Y3, (SP)
+	VMOVUPD    (SP), Y3
+	VMASKMOVPD (AX), Y3, Y3
+	VADDPD     Y3, Y0, Y0
+	VMOVUPD    (SP), Y3
+	VMASKMOVPD Y0, Y3, (AX)
+	ADDQ       $+24, norms+72(FP)
+	MOVQ       ldd+32(FP), BX
+	IMUL3Q     $+3, BX, BX
+	ADDQ       BX, dst+24(FP)
+	MOVQ       lds+48(FP), BX
+	IMUL3Q     $+3, BX, BX
+	ADDQ       BX, src+40(FP)
+	MOVQ       ldm+88(FP), BX
+	IMUL3Q     $+3, BX, BX
+	ADDQ       BX, mask+80(FP)
+	SUBQ       $+3, rows+8(FP)
+	CMPQ       rows+8(FP), $+3
+	JGE        l23
+
+l22:
+	CMPQ   rows+8(FP), $+1
+	JLE    l31
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	MOVQ   dst+24(FP), AX
+	MOVQ   ldd+32(FP), BX
+	MOVQ   src+40(FP), CX
+	MOVQ   lds+48(FP), DX
+	MOVQ   mask+80(FP), SI
+	MOVQ   ldm+88(FP), DI
+	MOVQ   shift+56(FP), R8
+	MOVQ   scale+64(FP), R9
+	MOVQ   n+16(FP), R10
+	CMPQ   R10, $+8
+	JLT    l32
+
+l33:
+	VMOVUPD     (R8), Y2
+	VMOVUPD     32(R8), Y3
+	VMOVUPD     (R9), Y4
+	VMOVUPD     32(R9), Y5
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD     (CX), Y7
+	VSUBPD      Y2, Y7, Y6
+	VMULPD      Y4, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R11
+	VMOVUPD     Y6, (AX)
+	VFMADD231PD Y6, Y6, Y0
+	VMOVUPD     32(CX), Y7
+	VSUBPD      Y3, Y7, Y6
+	VMULPD      Y5, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VMOVUPD     Y6, 32(AX)
+	VFMADD231PD Y6, Y6, Y0
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (CX)(DX*1), Y7
+	VSUBPD      Y2, Y7, Y6
+	VMULPD      Y4, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R11
+	VMOVUPD     Y6, (AX)(BX*1)
+	VFMADD231PD Y6, Y6, Y1
+	VMOVUPD     32(CX)(DX*1), Y7
+	VSUBPD      Y3, Y7, Y6
+	VMULPD      Y5, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VMOVUPD     Y6, 32(AX)(BX*1)
+	VFMADD231PD Y6, Y6, Y1
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	ADDQ        $+64, AX
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+1, SI
+	SUBQ        $+8, R10
+	CMPQ        R10, $+8
+	JGE         l33
+
+l32:
+	CMPQ        R10, $+0
+	JLE         l34
+	MOVQ        R10, R11
+	SUBQ        $+1, R11
+	ANDQ        $+3, R11
+	ADDQ        $+1, R11
+	SHLQ        $0x03, R11
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	VMOVQ       R12, X2
+	VPMOVSXBQ   X2, Y2
+	VMOVUPD     Y2, (SP)
+	CMPQ        R10, $+4
+	JLE         l36
+	VMOVUPD     (R8), Y2
+	VMOVUPD     (SP), Y3
+	VMASKMOVPD  32(R8), Y3, Y3
+	VMOVUPD     (R9), Y4
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  32(R9), Y5, Y5
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD     (CX), Y7
+	VSUBPD      Y2, Y7, Y6
+	VMULPD      Y4, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R11
+	VMOVUPD     Y6, (AX)
+	VFMADD231PD Y6, Y6, Y0
+	VMOVUPD     (SP), Y7
+	VMASKMOVPD  32(CX), Y7, Y7
+	VSUBPD      Y3, Y7, Y6
+	VMULPD      Y5, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  Y6, Y8, 32(AX)
+	VFMADD231PD Y6, Y6, Y0
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (CX)(DX*1), Y7
+	VSUBPD      Y2, Y7, Y6
+	VMULPD      Y4, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R11
+	VMOVUPD     Y6, (AX)(BX*1)
+	VFMADD231PD Y6, Y6, Y1
+	VMOVUPD     (SP), Y7
+	VMASKMOVPD  32(CX)(DX*1), Y7, Y7
+	VSUBPD      Y3, Y7, Y6
+	VMULPD      Y5, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  Y6, Y8, 32(AX)(BX*1)
+	VFMADD231PD Y6, Y6, Y1
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	ADDQ        $+64, AX
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+1, SI
+	JMP         l35
+
+l36:
+	CMPQ        R10, $+0
+	JLE         l37
+	VMOVUPD     (SP), Y2
+	VMASKMOVPD  (R8), Y2, Y2
+	VMOVUPD     (SP), Y3
+	VMASKMOVPD  (R9), Y3, Y3
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  (CX), Y5, Y5
+	VSUBPD      Y2, Y5, Y4
+	VMULPD      Y3, Y4, Y4
+	VCMPPD      $0x07, Y5, Y5, Y5
+	VANDPD      Y5, Y4, Y4
+	VMOVMSKPD   Y5, R11
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  Y4, Y6, (AX)
+	VFMADD231PD Y4, Y4, Y0
+	XORQ        $+15, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  (CX)(DX*1), Y5, Y5
+	VSUBPD      Y2, Y5, Y4
+	VMULPD      Y3, Y4, Y4
+	VCMPPD      $0x07, Y5, Y5, Y5
+	VANDPD      Y5, Y4, Y4
+	VMOVMSKPD   Y5, R11
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  Y4, Y6, (AX)(BX*1)
+	VFMADD231PD Y4, Y4, Y1
+	XORQ        $+15, R11
+	MOVB        R11, (SI)(DI*1)
+	ADDQ        $+64, AX
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+1, SI
+	JMP         l35
+
+l37:
+l35:
+l34:
+	MOVQ       norms+72(FP), AX
+	VUNPCKHPD  Y1, Y0, Y2
+	VUNPCKLPD  Y1, Y0, Y0
 	VADDPD     Y2, Y0, Y0
-	VUNPCKHPD  Y0, Y0, Y4
-	VADDPD     Y4, Y0, Y0
-	VPERM2F128 $0x31, Y0, Y0, Y4
+	VPERM2F128 $0x31, Y0, Y0, Y2
 	VPERM2F128 $0x20, Y0, Y0, Y0
-	VADDPD     Y4, Y0, Y0
-	VMOVSD     (R9), X4
-	VADDPD     Y4, Y0, Y0
-	VMOVSD     X0, (R9)
+	VADDPD     Y2, Y0, Y0
+	VMOVUPD    (AX), X2
+	VADDPD     Y2, Y0, Y0
+	VMOVUPD    X0, (AX)
+	ADDQ       $+16, norms+72(FP)
+	MOVQ       ldd+32(FP), BX
+	IMUL3Q     $+2, BX, BX
+	ADDQ       BX, dst+24(FP)
+	MOVQ       lds+48(FP), BX
+	IMUL3Q     $+2, BX, BX
+	ADDQ       BX, src+40(FP)
+	MOVQ       ldm+88(FP), BX
+	IMUL3Q     $+2, BX, BX
+	ADDQ       BX, mask+80(FP)
+	JMP        l30
+
+l31:
+	CMPQ   rows+8(FP), $+0
+	JLE    l38
+	VXORPD Y0, Y0, Y0
+	MOVQ   dst+24(FP), AX
+	MOVQ   src+40(FP), BX
+	MOVQ   mask+80(FP), CX
+	MOVQ   shift+56(FP), DX
+	MOVQ   scale+64(FP), SI
+	MOVQ   n+16(FP), DI
+	CMPQ   DI, $+8
+	JLT    l39
+
+l40:
+	VMOVUPD     (DX), Y1
+	VMOVUPD     32(DX), Y2
+	VMOVUPD     (SI), Y3
+	VMOVUPD     32(SI), Y4
+	MOVQ        $+0, R8
+	MOVQ        $+0, R9
+	VMOVUPD     (BX), Y6
+	VSUBPD      Y1, Y6, Y5
+	VMULPD      Y3, Y5, Y5
+	VCMPPD      $0x07, Y6, Y6, Y6
+	VANDPD      Y6, Y5, Y5
+	VMOVMSKPD   Y6, R8
+	VMOVUPD     Y5, (AX)
+	VFMADD231PD Y5, Y5, Y0
+	VMOVUPD     32(BX), Y6
+	VSUBPD      Y2, Y6, Y5
+	VMULPD      Y4, Y5, Y5
+	VCMPPD      $0x07, Y6, Y6, Y6
+	VANDPD      Y6, Y5, Y5
+	VMOVMSKPD   Y6, R9
+	SHLQ        $0x04, R9
+	ADDQ        R9, R8
+	VMOVUPD     Y5, 32(AX)
+	VFMADD231PD Y5, Y5, Y0
+	XORQ        $+255, R8
+	MOVB        R8, (CX)
+	ADDQ        $+64, AX
+	ADDQ        $+64, BX
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	ADDQ        $+1, CX
+	SUBQ        $+8, DI
+	CMPQ        DI, $+8
+	JGE         l40
+
+l39:
+	CMPQ        DI, $+0
+	JLE         l41
+	MOVQ        DI, R8
+	SUBQ        $+1, R8
+	ANDQ        $+3, R8
+	ADDQ        $+1, R8
+	SHLQ        $0x03, R8
+	MOVQ        $-1, R9
+	BZHIQ       R8, R9, R9
+	VMOVQ       R9, X1
+	VPMOVSXBQ   X1, Y1
+	VMOVUPD     Y1, (SP)
+	CMPQ        DI, $+4
+	JLE         l43
+	VMOVUPD     (DX), Y1
+	VMOVUPD     (SP), Y2
+	VMASKMOVPD  32(DX), Y2, Y2
+	VMOVUPD     (SI), Y3
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  32(SI), Y4, Y4
+	MOVQ        $+0, R8
+	MOVQ        $+0, R9
+	VMOVUPD     (BX), Y6
+	VSUBPD      Y1, Y6, Y5
+	VMULPD      Y3, Y5, Y5
+	VCMPPD      $0x07, Y6, Y6, Y6
+	VANDPD      Y6, Y5, Y5
+	VMOVMSKPD   Y6, R8
+	VMOVUPD     Y5, (AX)
+	VFMADD231PD Y5, Y5, Y0
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  32(BX), Y6, Y6
+	VSUBPD      Y2, Y6, Y5
+	VMULPD      Y4, Y5, Y5
+	VCMPPD      $0x07, Y6, Y6, Y6
+	VANDPD      Y6, Y5, Y5
+	VMOVMSKPD   Y6, R9
+	SHLQ        $0x04, R9
+	ADDQ        R9, R8
+	VMOVUPD     (SP), Y7
+	VMASKMOVPD  Y5, Y7, 32(AX)
+	VFMADD231PD Y5, Y5, Y0
+	XORQ        $+255, R8
+	MOVB        R8, (CX)
+	ADDQ        $+64, AX
+	ADDQ        $+64, BX
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	ADDQ        $+1, CX
+	JMP         l42
+
+l43:
+	CMPQ        DI, $+0
+	JLE         l44
+	VMOVUPD     (SP), Y1
+	VMASKMOVPD  (DX), Y1, Y1
+	VMOVUPD     (SP), Y2
+	VMASKMOVPD  (SI), Y2, Y2
+	MOVQ        $+0, R8
+	MOVQ        $+0, R9
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  (BX), Y4, Y4
+	VSUBPD      Y1, Y4, Y3
+	VMULPD      Y2, Y3, Y3
+	VCMPPD      $0x07, Y4, Y4, Y4
+	VANDPD      Y4, Y3, Y3
+	VMOVMSKPD   Y4, R8
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  Y3, Y5, (AX)
+	VFMADD231PD Y3, Y3, Y0
+	XORQ        $+15, R8
+	MOVB        R8, (CX)
+	ADDQ        $+64, AX
+	ADDQ        $+64, BX
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	ADDQ        $+1, CX
+	JMP         l42
+
+l44:
+l42:
+l41:
+	MOVQ       norms+72(FP), AX
+	VUNPCKHPD  Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VPERM2F128 $0x31, Y0, Y0, Y1
+	VPERM2F128 $0x20, Y0, Y0, Y0
+	VADDPD     Y1, Y0, Y0
+	VMOVSD     (AX), X1
+	VADDPD     Y1, Y0, Y0
+	VMOVSD     X0, (AX)
+	ADDQ       $+8, norms+72(FP)
+	MOVQ       ldd+32(FP), BX
+	ADDQ       BX, dst+24(FP)
+	MOVQ       lds+48(FP), BX
+	ADDQ       BX, src+40(FP)
+	MOVQ       ldm+88(FP), BX
+	ADDQ       BX, mask+80(FP)
+	JMP        l30
+
+l38:
+l30:
+	VZEROUPPER
+	RET
+
+// func fillKernel(set int, n int, dst *float64, src *float64, fill *float64)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI2
+TEXT ·fillKernel(SB), NOSPLIT, $64-40
+	CMPQ  set+0(FP), $+3
+	JNE   l1
+	MOVQ  dst+16(FP), AX
+	MOVQ  src+24(FP), BX
+	MOVQ  fill+32(FP), CX
+	MOVQ  $+0, DX
+	MOVQ  n+8(FP), SI
+	SUBQ  $+1, SI
+	ANDQ  $+7, SI
+	ADDQ  $+1, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  n+8(FP), SI
+	CMPQ  SI, $+9
+	JLT   l2
+
+l3:
+	VMOVUPD   (CX), Z1
+	VMOVUPD   (BX), Z0
+	VMOVUPD   (BX), Z3
+	VCMPPD    $0x07, Z3, Z3, K7
+	VMOVAPD.Z Z0, K7, Z0
+	KMOVB     K7, DX
+	VMOVUPD   (CX), Z2
+	VMOVUPD   (BX), Z3
+	VCMPPD    $0x07, Z3, Z3, K7
+	VMOVAPD.Z Z2, K7, Z2
+	KMOVB     K7, DX
+	VSUBPD    Z1, Z2, Z2
+	VSUBPD    Z2, Z0, Z0
+	VMOVUPD   Z0, (AX)
+	ADDQ      $+64, AX
+	ADDQ      $+64, BX
+	ADDQ      $+64, CX
+	SUBQ      $+8, SI
+	CMPQ      SI, $+9
+	JGE       l3
+
+l2:
+	VMOVUPD.Z (CX), K1, Z1
+	VMOVUPD.Z (BX), K1, Z0
+	VMOVUPD.Z (BX), K1, Z3
+	VCMPPD    $0x07, Z3, Z3, K7
+	VMOVAPD.Z Z0, K7, Z0
+	KMOVB     K7, DX
+	VMOVUPD.Z (CX), K1, Z2
+	VMOVUPD.Z (BX), K1, Z3
+	VCMPPD    $0x07, Z3, Z3, K7
+	VMOVAPD.Z Z2, K7, Z2
+	KMOVB     K7, DX
+	VSUBPD    Z1, Z2, Z2
+	VSUBPD    Z2, Z0, Z0
+	VMOVUPD   Z0, K1, (AX)
+	VZEROUPPER
+	RET
+
+l1:
+	MOVQ      dst+16(FP), AX
+	MOVQ      src+24(FP), BX
+	MOVQ      fill+32(FP), CX
+	MOVQ      $+0, DX
+	MOVQ      n+8(FP), SI
+	SUBQ      $+1, SI
+	ANDQ      $+3, SI
+	ADDQ      $+1, SI
+	SHLQ      $0x03, SI
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	VMOVQ     DI, X0
+	VPMOVSXBQ X0, Y0
+	VMOVUPD   Y0, (SP)
+	MOVQ      n+8(FP), SI
+	CMPQ      SI, $+5
+	JLT       l4
+
+l5:
+	VMOVUPD   (CX), Y1
+	VMOVUPD   (BX), Y0
+	VMOVUPD   (BX), Y3
+	VCMPPD    $0x07, Y3, Y3, Y3
+	VANDPD    Y3, Y0, Y0
+	VMOVMSKPD Y3, DX
+	VMOVUPD   (CX), Y2
+	VMOVUPD   (BX), Y3
+	VCMPPD    $0x07, Y3, Y3, Y3
+	VANDPD    Y3, Y2, Y2
+	VMOVMSKPD Y3, DX
+	VSUBPD    Y1, Y2, Y2
+	VSUBPD    Y2, Y0, Y0
+	VMOVUPD   Y0, (AX)
+	ADDQ      $+32, AX
+	ADDQ      $+32, BX
+	ADDQ      $+32, CX
+	SUBQ      $+4, SI
+	CMPQ      SI, $+5
+	JGE       l5
+
+l4:
+	VMOVUPD    (SP), Y1
+	VMASKMOVPD (CX), Y1, Y1
+	VMOVUPD    (SP), Y0
+	VMASKMOVPD (BX), Y0, Y0
+	VMOVUPD    (SP), Y3
+	VMASKMOVPD (BX), Y3, Y3
+	VCMPPD     $0x07, Y3, Y3, Y3
+	VANDPD     Y3, Y0, Y0
+	VMOVMSKPD  Y3, DX
+	VMOVUPD    (SP), Y2
+	VMASKMOVPD (CX), Y2, Y2
+	VMOVUPD    (SP), Y3
+	VMASKMOVPD (BX), Y3, Y3
+	VCMPPD     $0x07, Y3, Y3, Y3
+	VANDPD     Y3, Y2, Y2
+	VMOVMSKPD  Y3, DX
+	VSUBPD     Y1, Y2, Y2
+	VSUBPD     Y2, Y0, Y0
+	VMOVUPD    (SP), Y4
+	VMASKMOVPD Y0, Y4, (AX)
 	VZEROUPPER
 	RET
 
@@ -6489,7 +7612,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func gatherKernel(set int, n int, a *float64, table *float64, ld int, rows int, list *int32, count int, coef float64, stray *int)
+// func gatherKernel(set int, n int, a *float64, table *float64, ld int, limit int, list *int32, count int, coef float64, used *int)
 // Requires: AVX, AVX512DQ, AVX512F, FMA3
 TEXT ·gatherKernel(SB), NOSPLIT, $64-80
 	CMPQ         set+0(FP), $+3
@@ -6499,12 +7622,12 @@ TEXT ·gatherKernel(SB), NOSPLIT, $64-80
 	MOVQ         a+16(FP), AX
 	MOVQ         table+24(FP), BX
 	MOVQ         ld+32(FP), CX
-	MOVQ         rows+40(FP), DX
+	MOVQ         limit+40(FP), DX
 	SHRQ         $0x03, n+8(FP)
 	CMPQ         n+8(FP), $+16
-	JLT          l4
+	JLT          l2
 
-l5:
+l3:
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
@@ -6525,12 +7648,12 @@ l5:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l6
+	JLT    l5
 
-l7:
+l6:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l4
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z18
@@ -6568,9 +7691,14 @@ l7:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l7
+	JGE     l6
 
-l6:
+l5:
+l4:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
@@ -6623,11 +7751,11 @@ l6:
 	ADDQ        $+1024, BX
 	SUBQ        $+16, n+8(FP)
 	CMPQ        n+8(FP), $+16
-	JGE         l5
+	JGE         l3
 
-l4:
+l2:
 	CMPQ   n+8(FP), $+14
-	JLE    l9
+	JLE    l8
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
@@ -6652,7 +7780,7 @@ l4:
 l11:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l9
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z17
@@ -6691,6 +7819,11 @@ l11:
 	JGE     l11
 
 l10:
+l9:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
@@ -6738,9 +7871,9 @@ l10:
 	VMOVUPD     Z1, 896(AX)
 	ADDQ        $+960, AX
 	ADDQ        $+960, BX
-	JMP         l8
+	JMP         l7
 
-l9:
+l8:
 	CMPQ   n+8(FP), $+13
 	JLE    l12
 	VXORPD Z2, Z2, Z2
@@ -6761,12 +7894,12 @@ l9:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l13
+	JLT    l14
 
-l14:
+l15:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l13
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z16
@@ -6800,9 +7933,14 @@ l14:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l14
+	JGE     l15
 
+l14:
 l13:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
@@ -6847,11 +7985,11 @@ l13:
 	VMOVUPD     Z1, 832(AX)
 	ADDQ        $+896, AX
 	ADDQ        $+896, BX
-	JMP         l8
+	JMP         l7
 
 l12:
 	CMPQ   n+8(FP), $+12
-	JLE    l15
+	JLE    l16
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
@@ -6869,12 +8007,12 @@ l12:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l16
+	JLT    l18
 
-l17:
+l19:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l17
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z15
@@ -6906,9 +8044,14 @@ l17:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l17
+	JGE     l19
 
-l16:
+l18:
+l17:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
@@ -6950,11 +8093,11 @@ l16:
 	VMOVUPD     Z1, 768(AX)
 	ADDQ        $+832, AX
 	ADDQ        $+832, BX
-	JMP         l8
+	JMP         l7
 
-l15:
+l16:
 	CMPQ   n+8(FP), $+11
-	JLE    l18
+	JLE    l20
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
@@ -6971,12 +8114,12 @@ l15:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l19
+	JLT    l22
 
-l20:
+l23:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l21
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z14
@@ -7006,9 +8149,14 @@ l20:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l20
+	JGE     l23
 
-l19:
+l22:
+l21:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
@@ -7047,11 +8195,11 @@ l19:
 	VMOVUPD     Z1, 704(AX)
 	ADDQ        $+768, AX
 	ADDQ        $+768, BX
-	JMP         l8
+	JMP         l7
 
-l18:
+l20:
 	CMPQ   n+8(FP), $+10
-	JLE    l21
+	JLE    l24
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
@@ -7067,12 +8215,12 @@ l18:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l22
+	JLT    l26
 
-l23:
+l27:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l25
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z13
@@ -7100,9 +8248,14 @@ l23:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l23
+	JGE     l27
 
-l22:
+l26:
+l25:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
@@ -7138,11 +8291,11 @@ l22:
 	VMOVUPD     Z1, 640(AX)
 	ADDQ        $+704, AX
 	ADDQ        $+704, BX
-	JMP         l8
+	JMP         l7
 
-l21:
+l24:
 	CMPQ   n+8(FP), $+9
-	JLE    l24
+	JLE    l28
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
@@ -7157,12 +8310,12 @@ l21:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l25
+	JLT    l30
 
-l26:
+l31:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l29
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z12
@@ -7188,9 +8341,14 @@ l26:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l26
+	JGE     l31
 
-l25:
+l30:
+l29:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
@@ -7223,11 +8381,11 @@ l25:
 	VMOVUPD     Z1, 576(AX)
 	ADDQ        $+640, AX
 	ADDQ        $+640, BX
-	JMP         l8
+	JMP         l7
 
-l24:
+l28:
 	CMPQ   n+8(FP), $+8
-	JLE    l27
+	JLE    l32
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
@@ -7241,12 +8399,12 @@ l24:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l28
+	JLT    l34
 
-l29:
+l35:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l33
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z11
@@ -7270,9 +8428,14 @@ l29:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l29
+	JGE     l35
 
-l28:
+l34:
+l33:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
@@ -7302,11 +8465,11 @@ l28:
 	VMOVUPD     Z1, 512(AX)
 	ADDQ        $+576, AX
 	ADDQ        $+576, BX
-	JMP         l8
+	JMP         l7
 
-l27:
+l32:
 	CMPQ   n+8(FP), $+7
-	JLE    l30
+	JLE    l36
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
@@ -7319,12 +8482,12 @@ l27:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l31
+	JLT    l38
 
-l32:
+l39:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l37
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z10
@@ -7346,9 +8509,14 @@ l32:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l32
+	JGE     l39
 
-l31:
+l38:
+l37:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
@@ -7375,11 +8543,11 @@ l31:
 	VMOVUPD     Z1, 448(AX)
 	ADDQ        $+512, AX
 	ADDQ        $+512, BX
-	JMP         l8
+	JMP         l7
 
-l30:
+l36:
 	CMPQ   n+8(FP), $+6
-	JLE    l33
+	JLE    l40
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
@@ -7391,12 +8559,12 @@ l30:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l34
+	JLT    l42
 
-l35:
+l43:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l41
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z9
@@ -7416,9 +8584,14 @@ l35:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l35
+	JGE     l43
 
-l34:
+l42:
+l41:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
@@ -7442,11 +8615,11 @@ l34:
 	VMOVUPD     Z1, 384(AX)
 	ADDQ        $+448, AX
 	ADDQ        $+448, BX
-	JMP         l8
+	JMP         l7
 
-l33:
+l40:
 	CMPQ   n+8(FP), $+5
-	JLE    l36
+	JLE    l44
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
@@ -7457,12 +8630,12 @@ l33:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l37
+	JLT    l46
 
-l38:
+l47:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l45
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z8
@@ -7480,9 +8653,14 @@ l38:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l38
+	JGE     l47
 
-l37:
+l46:
+l45:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
@@ -7503,11 +8681,11 @@ l37:
 	VMOVUPD     Z1, 320(AX)
 	ADDQ        $+384, AX
 	ADDQ        $+384, BX
-	JMP         l8
+	JMP         l7
 
-l36:
+l44:
 	CMPQ   n+8(FP), $+4
-	JLE    l39
+	JLE    l48
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
@@ -7517,12 +8695,12 @@ l36:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l40
+	JLT    l50
 
-l41:
+l51:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l49
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z7
@@ -7538,9 +8716,14 @@ l41:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l41
+	JGE     l51
 
-l40:
+l50:
+l49:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
@@ -7558,11 +8741,11 @@ l40:
 	VMOVUPD     Z1, 256(AX)
 	ADDQ        $+320, AX
 	ADDQ        $+320, BX
-	JMP         l8
+	JMP         l7
 
-l39:
+l48:
 	CMPQ   n+8(FP), $+3
-	JLE    l42
+	JLE    l52
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
@@ -7571,12 +8754,12 @@ l39:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l43
+	JLT    l54
 
-l44:
+l55:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l53
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z6
@@ -7590,9 +8773,14 @@ l44:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l44
+	JGE     l55
 
-l43:
+l54:
+l53:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
@@ -7607,11 +8795,11 @@ l43:
 	VMOVUPD     Z1, 192(AX)
 	ADDQ        $+256, AX
 	ADDQ        $+256, BX
-	JMP         l8
+	JMP         l7
 
-l42:
+l52:
 	CMPQ   n+8(FP), $+2
-	JLE    l45
+	JLE    l56
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
@@ -7619,12 +8807,12 @@ l42:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l46
+	JLT    l58
 
-l47:
+l59:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l57
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z5
@@ -7636,9 +8824,14 @@ l47:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l47
+	JGE     l59
 
-l46:
+l58:
+l57:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
@@ -7650,23 +8843,23 @@ l46:
 	VMOVUPD     Z1, 128(AX)
 	ADDQ        $+192, AX
 	ADDQ        $+192, BX
-	JMP         l8
+	JMP         l7
 
-l45:
+l56:
 	CMPQ   n+8(FP), $+1
-	JLE    l48
+	JLE    l60
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	MOVQ   list+48(FP), SI
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l49
+	JLT    l62
 
-l50:
+l63:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l61
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z4
@@ -7676,9 +8869,14 @@ l50:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l50
+	JGE     l63
 
-l49:
+l62:
+l61:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
@@ -7687,22 +8885,22 @@ l49:
 	VMOVUPD     Z1, 64(AX)
 	ADDQ        $+128, AX
 	ADDQ        $+128, BX
-	JMP         l8
+	JMP         l7
 
-l48:
+l60:
 	CMPQ   n+8(FP), $+0
-	JLE    l51
+	JLE    l64
 	VXORPD Z2, Z2, Z2
 	MOVQ   list+48(FP), SI
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l52
+	JLT    l66
 
-l53:
+l67:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l2
+	JGE     l65
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Z3
@@ -7710,25 +8908,23 @@ l53:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l53
+	JGE     l67
 
-l52:
+l66:
+l65:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Z1
 	VFMADD231PD Z2, Z0, Z1
 	VMOVUPD     Z1, (AX)
 	ADDQ        $+64, AX
 	ADDQ        $+64, BX
-	JMP         l8
+	JMP         l7
 
-l51:
-l8:
-	JMP l3
-
-l2:
-	MOVQ stray+72(FP), SI
-	MOVQ $+1, (SI)
-
-l3:
+l64:
+l7:
 	VZEROUPPER
 	RET
 
@@ -7738,12 +8934,12 @@ l1:
 	MOVQ         a+16(FP), AX
 	MOVQ         table+24(FP), BX
 	MOVQ         ld+32(FP), CX
-	MOVQ         rows+40(FP), DX
+	MOVQ         limit+40(FP), DX
 	SHRQ         $0x03, n+8(FP)
 	CMPQ         n+8(FP), $+6
-	JLT          l56
+	JLT          l68
 
-l57:
+l69:
 	VXORPD Y2, Y2, Y2
 	VXORPD Y3, Y3, Y3
 	VXORPD Y4, Y4, Y4
@@ -7760,12 +8956,12 @@ l57:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l58
+	JLT    l71
 
-l59:
+l72:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l54
+	JGE     l70
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Y14
@@ -7795,9 +8991,14 @@ l59:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l59
+	JGE     l72
 
-l58:
+l71:
+l70:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Y1
 	VFMADD231PD Y2, Y0, Y1
 	VMOVUPD     Y1, (AX)
@@ -7838,11 +9039,11 @@ l58:
 	ADDQ        $+384, BX
 	SUBQ        $+6, n+8(FP)
 	CMPQ        n+8(FP), $+6
-	JGE         l57
+	JGE         l69
 
-l56:
+l68:
 	CMPQ   n+8(FP), $+4
-	JLE    l61
+	JLE    l74
 	VXORPD Y2, Y2, Y2
 	VXORPD Y3, Y3, Y3
 	VXORPD Y4, Y4, Y4
@@ -7857,12 +9058,12 @@ l56:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l62
+	JLT    l76
 
-l63:
+l77:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l54
+	JGE     l75
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Y12
@@ -7888,9 +9089,14 @@ l63:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l63
+	JGE     l77
 
-l62:
+l76:
+l75:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Y1
 	VFMADD231PD Y2, Y0, Y1
 	VMOVUPD     Y1, (AX)
@@ -7923,11 +9129,11 @@ l62:
 	VMOVUPD     Y1, 288(AX)
 	ADDQ        $+320, AX
 	ADDQ        $+320, BX
-	JMP         l60
+	JMP         l73
 
-l61:
+l74:
 	CMPQ   n+8(FP), $+3
-	JLE    l64
+	JLE    l78
 	VXORPD Y2, Y2, Y2
 	VXORPD Y3, Y3, Y3
 	VXORPD Y4, Y4, Y4
@@ -7940,12 +9146,12 @@ l61:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l65
+	JLT    l80
 
-l66:
+l81:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l54
+	JGE     l79
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Y10
@@ -7967,9 +9173,14 @@ l66:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l66
+	JGE     l81
 
-l65:
+l80:
+l79:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Y1
 	VFMADD231PD Y2, Y0, Y1
 	VMOVUPD     Y1, (AX)
@@ -7996,11 +9207,11 @@ l65:
 	VMOVUPD     Y1, 224(AX)
 	ADDQ        $+256, AX
 	ADDQ        $+256, BX
-	JMP         l60
+	JMP         l73
 
-l64:
+l78:
 	CMPQ   n+8(FP), $+2
-	JLE    l67
+	JLE    l82
 	VXORPD Y2, Y2, Y2
 	VXORPD Y3, Y3, Y3
 	VXORPD Y4, Y4, Y4
@@ -8011,12 +9222,12 @@ l64:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l68
+	JLT    l84
 
-l69:
+l85:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l54
+	JGE     l83
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Y8
@@ -8034,9 +9245,14 @@ l69:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l69
+	JGE     l85
 
-l68:
+l84:
+l83:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Y1
 	VFMADD231PD Y2, Y0, Y1
 	VMOVUPD     Y1, (AX)
@@ -8057,11 +9273,11 @@ l68:
 	VMOVUPD     Y1, 160(AX)
 	ADDQ        $+192, AX
 	ADDQ        $+192, BX
-	JMP         l60
+	JMP         l73
 
-l67:
+l82:
 	CMPQ   n+8(FP), $+1
-	JLE    l70
+	JLE    l86
 	VXORPD Y2, Y2, Y2
 	VXORPD Y3, Y3, Y3
 	VXORPD Y4, Y4, Y4
@@ -8070,12 +9286,12 @@ l67:
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l71
+	JLT    l88
 
-l72:
+l89:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l54
+	JGE     l87
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Y6
@@ -8089,9 +9305,14 @@ l72:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l72
+	JGE     l89
 
-l71:
+l88:
+l87:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Y1
 	VFMADD231PD Y2, Y0, Y1
 	VMOVUPD     Y1, (AX)
@@ -8106,23 +9327,23 @@ l71:
 	VMOVUPD     Y1, 96(AX)
 	ADDQ        $+128, AX
 	ADDQ        $+128, BX
-	JMP         l60
+	JMP         l73
 
-l70:
+l86:
 	CMPQ   n+8(FP), $+0
-	JLE    l73
+	JLE    l90
 	VXORPD Y2, Y2, Y2
 	VXORPD Y3, Y3, Y3
 	MOVQ   list+48(FP), SI
 	MOVQ   $+0, DI
 	MOVQ   count+56(FP), R8
 	CMPQ   R8, $+1
-	JLT    l74
+	JLT    l92
 
-l75:
+l93:
 	MOVL    (SI), DI
 	CMPQ    DI, DX
-	JGE     l54
+	JGE     l91
 	IMULQ   CX, DI
 	ADDQ    BX, DI
 	VMOVUPD (DI), Y4
@@ -8132,9 +9353,14 @@ l75:
 	ADDQ    $+4, SI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     l75
+	JGE     l93
 
-l74:
+l92:
+l91:
+	MOVQ        count+56(FP), DI
+	SUBQ        R8, DI
+	MOVQ        used+72(FP), R9
+	MOVQ        DI, (R9)
 	VMOVUPD     (AX), Y1
 	VFMADD231PD Y2, Y0, Y1
 	VMOVUPD     Y1, (AX)
@@ -8143,21 +9369,14 @@ l74:
 	VMOVUPD     Y1, 32(AX)
 	ADDQ        $+64, AX
 	ADDQ        $+64, BX
-	JMP         l60
+	JMP         l73
 
+l90:
 l73:
-l60:
-	JMP l55
-
-l54:
-	MOVQ stray+72(FP), SI
-	MOVQ $+1, (SI)
-
-l55:
 	VZEROUPPER
 	RET
 
-// func scatterKernel(set int, n int, a *float64, table *float64, ld int, rows int, list *int32, count int, coef float64, stray *int)
+// func scatterKernel(set int, n int, a *float64, table *float64, ld int, limit int, list *int32, count int, coef float64, used *int)
 // Requires: AVX, AVX512F, FMA3
 TEXT ·scatterKernel(SB), NOSPLIT, $64-80
 	CMPQ         set+0(FP), $+3
@@ -8167,12 +9386,12 @@ TEXT ·scatterKernel(SB), NOSPLIT, $64-80
 	MOVQ         a+16(FP), AX
 	MOVQ         table+24(FP), BX
 	MOVQ         ld+32(FP), CX
-	MOVQ         rows+40(FP), DX
+	MOVQ         limit+40(FP), DX
 	SHRQ         $0x03, n+8(FP)
 	CMPQ         n+8(FP), $+16
-	JLT          l4
+	JLT          l2
 
-l5:
+l3:
 	VMOVUPD (AX), Z2
 	VMOVUPD 64(AX), Z3
 	VMOVUPD 128(AX), Z4
@@ -8193,12 +9412,12 @@ l5:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l6
+	JLT     l5
 
-l7:
+l6:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l4
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -8252,18 +9471,23 @@ l7:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l7
+	JGE         l6
 
-l6:
+l5:
+l4:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+1024, AX
 	ADDQ $+1024, BX
 	SUBQ $+16, n+8(FP)
 	CMPQ n+8(FP), $+16
-	JGE  l5
+	JGE  l3
 
-l4:
+l2:
 	CMPQ    n+8(FP), $+14
-	JLE     l9
+	JLE     l8
 	VMOVUPD (AX), Z2
 	VMOVUPD 64(AX), Z3
 	VMOVUPD 128(AX), Z4
@@ -8288,7 +9512,7 @@ l4:
 l11:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l9
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -8342,11 +9566,16 @@ l11:
 	JGE         l11
 
 l10:
+l9:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+960, AX
 	ADDQ $+960, BX
-	JMP  l8
+	JMP  l7
 
-l9:
+l8:
 	CMPQ    n+8(FP), $+13
 	JLE     l12
 	VMOVUPD (AX), Z2
@@ -8367,12 +9596,12 @@ l9:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l13
+	JLT     l14
 
-l14:
+l15:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l13
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -8420,16 +9649,21 @@ l14:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l14
+	JGE         l15
 
+l14:
 l13:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+896, AX
 	ADDQ $+896, BX
-	JMP  l8
+	JMP  l7
 
 l12:
 	CMPQ    n+8(FP), $+12
-	JLE     l15
+	JLE     l16
 	VMOVUPD (AX), Z2
 	VMOVUPD 64(AX), Z3
 	VMOVUPD 128(AX), Z4
@@ -8447,12 +9681,12 @@ l12:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l16
+	JLT     l18
 
-l17:
+l19:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l17
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -8497,16 +9731,21 @@ l17:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l17
+	JGE         l19
 
-l16:
+l18:
+l17:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+832, AX
 	ADDQ $+832, BX
-	JMP  l8
+	JMP  l7
 
-l15:
+l16:
 	CMPQ    n+8(FP), $+11
-	JLE     l18
+	JLE     l20
 	VMOVUPD (AX), Z2
 	VMOVUPD 64(AX), Z3
 	VMOVUPD 128(AX), Z4
@@ -8523,12 +9762,12 @@ l15:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l19
+	JLT     l22
 
-l20:
+l23:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l21
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -8570,16 +9809,21 @@ l20:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l20
+	JGE         l23
 
-l19:
+l22:
+l21:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+768, AX
 	ADDQ $+768, BX
-	JMP  l8
+	JMP  l7
 
-l18:
+l20:
 	CMPQ    n+8(FP), $+10
-	JLE     l21
+	JLE     l24
 	VMOVUPD (AX), Z2
 	VMOVUPD 64(AX), Z3
 	VMOVUPD 128(AX), Z4
@@ -8595,12 +9839,12 @@ l18:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l22
+	JLT     l26
 
-l23:
+l27:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l25
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -8639,16 +9883,21 @@ l23:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l23
+	JGE         l27
 
-l22:
+l26:
+l25:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+704, AX
 	ADDQ $+704, BX
-	JMP  l8
+	JMP  l7
 
-l21:
+l24:
 	CMPQ    n+8(FP), $+9
-	JLE     l24
+	JLE     l28
 	VMOVUPD (AX), Z2
 	VMOVUPD 64(AX), Z3
 	VMOVUPD 128(AX), Z4
@@ -8663,12 +9912,12 @@ l21:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l25
+	JLT     l30
 
-l26:
+l31:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l29
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -8704,16 +9953,21 @@ l26:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l26
+	JGE         l31
 
-l25:
+l30:
+l29:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+640, AX
 	ADDQ $+640, BX
-	JMP  l8
+	JMP  l7
 
-l24:
+l28:
 	CMPQ    n+8(FP), $+8
-	JLE     l27
+	JLE     l32
 	VMOVUPD (AX), Z2
 	VMOVUPD 64(AX), Z3
 	VMOVUPD 128(AX), Z4
@@ -8727,12 +9981,12 @@ l24:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l28
+	JLT     l34
 
-l29:
+l35:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l33
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -8765,16 +10019,21 @@ l29:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l29
+	JGE         l35
 
-l28:
+l34:
+l33:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+576, AX
 	ADDQ $+576, BX
-	JMP  l8
+	JMP  l7
 
-l27:
+l32:
 	CMPQ    n+8(FP), $+7
-	JLE     l30
+	JLE     l36
 	VMOVUPD (AX), Z2
 	VMOVUPD 64(AX), Z3
 	VMOVUPD 128(AX), Z4
@@ -8787,12 +10046,12 @@ l27:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l31
+	JLT     l38
 
-l32:
+l39:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l37
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -8822,16 +10081,21 @@ l32:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l32
+	JGE         l39
 
-l31:
+l38:
+l37:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+512, AX
 	ADDQ $+512, BX
-	JMP  l8
+	JMP  l7
 
-l30:
+l36:
 	CMPQ    n+8(FP), $+6
-	JLE     l33
+	JLE     l40
 	VMOVUPD (AX), Z2
 	VMOVUPD 64(AX), Z3
 	VMOVUPD 128(AX), Z4
@@ -8843,12 +10107,12 @@ l30:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l34
+	JLT     l42
 
-l35:
+l43:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l41
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -8875,16 +10139,21 @@ l35:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l35
+	JGE         l43
 
-l34:
+l42:
+l41:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+448, AX
 	ADDQ $+448, BX
-	JMP  l8
+	JMP  l7
 
-l33:
+l40:
 	CMPQ    n+8(FP), $+5
-	JLE     l36
+	JLE     l44
 	VMOVUPD (AX), Z2
 	VMOVUPD 64(AX), Z3
 	VMOVUPD 128(AX), Z4
@@ -8895,12 +10164,12 @@ l33:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l37
+	JLT     l46
 
-l38:
+l47:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l45
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -8924,16 +10193,21 @@ l38:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l38
+	JGE         l47
 
-l37:
+l46:
+l45:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+384, AX
 	ADDQ $+384, BX
-	JMP  l8
+	JMP  l7
 
-l36:
+l44:
 	CMPQ    n+8(FP), $+4
-	JLE     l39
+	JLE     l48
 	VMOVUPD (AX), Z2
 	VMOVUPD 64(AX), Z3
 	VMOVUPD 128(AX), Z4
@@ -8943,12 +10217,12 @@ l36:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l40
+	JLT     l50
 
-l41:
+l51:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l49
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -8969,16 +10243,21 @@ l41:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l41
+	JGE         l51
 
-l40:
+l50:
+l49:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+320, AX
 	ADDQ $+320, BX
-	JMP  l8
+	JMP  l7
 
-l39:
+l48:
 	CMPQ    n+8(FP), $+3
-	JLE     l42
+	JLE     l52
 	VMOVUPD (AX), Z2
 	VMOVUPD 64(AX), Z3
 	VMOVUPD 128(AX), Z4
@@ -8987,12 +10266,12 @@ l39:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l43
+	JLT     l54
 
-l44:
+l55:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l53
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -9010,16 +10289,21 @@ l44:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l44
+	JGE         l55
 
-l43:
+l54:
+l53:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+256, AX
 	ADDQ $+256, BX
-	JMP  l8
+	JMP  l7
 
-l42:
+l52:
 	CMPQ    n+8(FP), $+2
-	JLE     l45
+	JLE     l56
 	VMOVUPD (AX), Z2
 	VMOVUPD 64(AX), Z3
 	VMOVUPD 128(AX), Z4
@@ -9027,12 +10311,12 @@ l42:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l46
+	JLT     l58
 
-l47:
+l59:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l57
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -9047,28 +10331,33 @@ l47:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l47
+	JGE         l59
 
-l46:
+l58:
+l57:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+192, AX
 	ADDQ $+192, BX
-	JMP  l8
+	JMP  l7
 
-l45:
+l56:
 	CMPQ    n+8(FP), $+1
-	JLE     l48
+	JLE     l60
 	VMOVUPD (AX), Z2
 	VMOVUPD 64(AX), Z3
 	MOVQ    list+48(FP), SI
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l49
+	JLT     l62
 
-l50:
+l63:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l61
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -9080,27 +10369,32 @@ l50:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l50
+	JGE         l63
 
-l49:
+l62:
+l61:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+128, AX
 	ADDQ $+128, BX
-	JMP  l8
+	JMP  l7
 
-l48:
+l60:
 	CMPQ    n+8(FP), $+0
-	JLE     l51
+	JLE     l64
 	VMOVUPD (AX), Z2
 	MOVQ    list+48(FP), SI
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l52
+	JLT     l66
 
-l53:
+l67:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l2
+	JGE         l65
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Z1
@@ -9109,22 +10403,20 @@ l53:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l53
+	JGE         l67
 
-l52:
+l66:
+l65:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+64, AX
 	ADDQ $+64, BX
-	JMP  l8
+	JMP  l7
 
-l51:
-l8:
-	JMP l3
-
-l2:
-	MOVQ stray+72(FP), SI
-	MOVQ $+1, (SI)
-
-l3:
+l64:
+l7:
 	VZEROUPPER
 	RET
 
@@ -9134,12 +10426,12 @@ l1:
 	MOVQ         a+16(FP), AX
 	MOVQ         table+24(FP), BX
 	MOVQ         ld+32(FP), CX
-	MOVQ         rows+40(FP), DX
+	MOVQ         limit+40(FP), DX
 	SHRQ         $0x03, n+8(FP)
 	CMPQ         n+8(FP), $+6
-	JLT          l56
+	JLT          l68
 
-l57:
+l69:
 	VMOVUPD (AX), Y2
 	VMOVUPD 32(AX), Y3
 	VMOVUPD 64(AX), Y4
@@ -9156,12 +10448,12 @@ l57:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l58
+	JLT     l71
 
-l59:
+l72:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l54
+	JGE         l70
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Y1
@@ -9203,18 +10495,23 @@ l59:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l59
+	JGE         l72
 
-l58:
+l71:
+l70:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+384, AX
 	ADDQ $+384, BX
 	SUBQ $+6, n+8(FP)
 	CMPQ n+8(FP), $+6
-	JGE  l57
+	JGE  l69
 
-l56:
+l68:
 	CMPQ    n+8(FP), $+4
-	JLE     l61
+	JLE     l74
 	VMOVUPD (AX), Y2
 	VMOVUPD 32(AX), Y3
 	VMOVUPD 64(AX), Y4
@@ -9229,12 +10526,12 @@ l56:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l62
+	JLT     l76
 
-l63:
+l77:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l54
+	JGE         l75
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Y1
@@ -9270,16 +10567,21 @@ l63:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l63
+	JGE         l77
 
-l62:
+l76:
+l75:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+320, AX
 	ADDQ $+320, BX
-	JMP  l60
+	JMP  l73
 
-l61:
+l74:
 	CMPQ    n+8(FP), $+3
-	JLE     l64
+	JLE     l78
 	VMOVUPD (AX), Y2
 	VMOVUPD 32(AX), Y3
 	VMOVUPD 64(AX), Y4
@@ -9292,12 +10594,12 @@ l61:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l65
+	JLT     l80
 
-l66:
+l81:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l54
+	JGE         l79
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Y1
@@ -9327,16 +10629,21 @@ l66:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l66
+	JGE         l81
 
-l65:
+l80:
+l79:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+256, AX
 	ADDQ $+256, BX
-	JMP  l60
+	JMP  l73
 
-l64:
+l78:
 	CMPQ    n+8(FP), $+2
-	JLE     l67
+	JLE     l82
 	VMOVUPD (AX), Y2
 	VMOVUPD 32(AX), Y3
 	VMOVUPD 64(AX), Y4
@@ -9347,12 +10654,12 @@ l64:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l68
+	JLT     l84
 
-l69:
+l85:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l54
+	JGE         l83
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Y1
@@ -9376,16 +10683,21 @@ l69:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l69
+	JGE         l85
 
-l68:
+l84:
+l83:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+192, AX
 	ADDQ $+192, BX
-	JMP  l60
+	JMP  l73
 
-l67:
+l82:
 	CMPQ    n+8(FP), $+1
-	JLE     l70
+	JLE     l86
 	VMOVUPD (AX), Y2
 	VMOVUPD 32(AX), Y3
 	VMOVUPD 64(AX), Y4
@@ -9394,12 +10706,12 @@ l67:
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l71
+	JLT     l88
 
-l72:
+l89:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l54
+	JGE         l87
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Y1
@@ -9417,28 +10729,33 @@ l72:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l72
+	JGE         l89
 
-l71:
+l88:
+l87:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+128, AX
 	ADDQ $+128, BX
-	JMP  l60
+	JMP  l73
 
-l70:
+l86:
 	CMPQ    n+8(FP), $+0
-	JLE     l73
+	JLE     l90
 	VMOVUPD (AX), Y2
 	VMOVUPD 32(AX), Y3
 	MOVQ    list+48(FP), SI
 	MOVQ    $+0, DI
 	MOVQ    count+56(FP), R8
 	CMPQ    R8, $+1
-	JLT     l74
+	JLT     l92
 
-l75:
+l93:
 	MOVL        (SI), DI
 	CMPQ        DI, DX
-	JGE         l54
+	JGE         l91
 	IMULQ       CX, DI
 	ADDQ        BX, DI
 	VMOVUPD     (DI), Y1
@@ -9450,22 +10767,20 @@ l75:
 	ADDQ        $+4, SI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         l75
+	JGE         l93
 
-l74:
+l92:
+l91:
+	MOVQ count+56(FP), DI
+	SUBQ R8, DI
+	MOVQ used+72(FP), R9
+	MOVQ DI, (R9)
 	ADDQ $+64, AX
 	ADDQ $+64, BX
-	JMP  l60
+	JMP  l73
 
+l90:
 l73:
-l60:
-	JMP l55
-
-l54:
-	MOVQ stray+72(FP), SI
-	MOVQ $+1, (SI)
-
-l55:
 	VZEROUPPER
 	RET
 

@@ -3548,6 +3548,332 @@ l24:
 l5:
 	RET
 
+TEXT ·rowDotsKernel(SB), NOSPLIT, $0-64
+	MOVD lda+40(FP), R14
+	LSL $3, R14
+	MOVD R14, lda+40(FP)
+	MOVD ldb+56(FP), R14
+	LSL $3, R14
+	MOVD R14, ldb+56(FP)
+	MOVD n+16(FP), R0
+	SUB $1, R0
+	AND $1, R0
+	ADD $1, R0
+	MOVD R0, R21
+	MOVD y+24(FP), R0
+	MOVD rows+8(FP), R14
+	CMP $4, R14
+	BLT l1
+l2:
+	VEOR V0.B16, V0.B16, V0.B16
+	VEOR V1.B16, V1.B16, V1.B16
+	VEOR V2.B16, V2.B16, V2.B16
+	VEOR V3.B16, V3.B16, V3.B16
+	MOVD a+32(FP), R1
+	MOVD lda+40(FP), R2
+	MOVD R2, R3
+	MOVD $3, R15
+	MUL R15, R3
+	MOVD b+48(FP), R4
+	MOVD ldb+56(FP), R5
+	MOVD R5, R6
+	MOVD $3, R15
+	MUL R15, R6
+	MOVD n+16(FP), R7
+	CMP $3, R7
+	BLT l3
+l4:
+	FMOVQ 0(R1), F4
+	FMOVQ 0(R4), F5
+	VFMLA V5.D2, V4.D2, V0.D2
+	ADD R2<<0, R1, R19
+	FMOVQ 0(R19), F4
+	ADD R5<<0, R4, R19
+	FMOVQ 0(R19), F5
+	VFMLA V5.D2, V4.D2, V1.D2
+	ADD R2<<1, R1, R19
+	FMOVQ 0(R19), F4
+	ADD R5<<1, R4, R19
+	FMOVQ 0(R19), F5
+	VFMLA V5.D2, V4.D2, V2.D2
+	ADD R3<<0, R1, R19
+	FMOVQ 0(R19), F4
+	ADD R6<<0, R4, R19
+	FMOVQ 0(R19), F5
+	VFMLA V5.D2, V4.D2, V3.D2
+	ADD $16, R1
+	ADD $16, R4
+	SUB $2, R7
+	CMP $3, R7
+	BGE l4
+l3:
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R1), F4
+	B 2(PC)
+	FMOVQ 0(R1), F4
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R4), F5
+	B 2(PC)
+	FMOVQ 0(R4), F5
+	VFMLA V5.D2, V4.D2, V0.D2
+	ADD R2<<0, R1, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F4
+	B 2(PC)
+	FMOVQ 0(R19), F4
+	ADD R5<<0, R4, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F5
+	B 2(PC)
+	FMOVQ 0(R19), F5
+	VFMLA V5.D2, V4.D2, V1.D2
+	ADD R2<<1, R1, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F4
+	B 2(PC)
+	FMOVQ 0(R19), F4
+	ADD R5<<1, R4, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F5
+	B 2(PC)
+	FMOVQ 0(R19), F5
+	VFMLA V5.D2, V4.D2, V2.D2
+	ADD R3<<0, R1, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F4
+	B 2(PC)
+	FMOVQ 0(R19), F4
+	ADD R6<<0, R4, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F5
+	B 2(PC)
+	FMOVQ 0(R19), F5
+	VFMLA V5.D2, V4.D2, V3.D2
+	VZIP2 V1.D2, V0.D2, V4.D2
+	VZIP1 V1.D2, V0.D2, V0.D2
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	VZIP2 V3.D2, V2.D2, V4.D2
+	VZIP1 V3.D2, V2.D2, V2.D2
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F2, 16(R0)
+	ADD $32, R0
+	MOVD lda+40(FP), R7
+	MOVD $4, R15
+	MUL R15, R7
+	MOVD a+32(FP), R14
+	ADD R7, R14
+	MOVD R14, a+32(FP)
+	MOVD ldb+56(FP), R7
+	MOVD $4, R15
+	MUL R15, R7
+	MOVD b+48(FP), R14
+	ADD R7, R14
+	MOVD R14, b+48(FP)
+	MOVD rows+8(FP), R14
+	SUB $4, R14
+	MOVD R14, rows+8(FP)
+	MOVD rows+8(FP), R14
+	CMP $4, R14
+	BGE l2
+l1:
+	MOVD rows+8(FP), R14
+	CMP $2, R14
+	BLE l6
+	VEOR V0.B16, V0.B16, V0.B16
+	VEOR V1.B16, V1.B16, V1.B16
+	VEOR V2.B16, V2.B16, V2.B16
+	MOVD a+32(FP), R1
+	MOVD lda+40(FP), R2
+	MOVD b+48(FP), R3
+	MOVD ldb+56(FP), R4
+	MOVD n+16(FP), R5
+	CMP $3, R5
+	BLT l7
+l8:
+	FMOVQ 0(R1), F3
+	FMOVQ 0(R3), F4
+	VFMLA V4.D2, V3.D2, V0.D2
+	ADD R2<<0, R1, R19
+	FMOVQ 0(R19), F3
+	ADD R4<<0, R3, R19
+	FMOVQ 0(R19), F4
+	VFMLA V4.D2, V3.D2, V1.D2
+	ADD R2<<1, R1, R19
+	FMOVQ 0(R19), F3
+	ADD R4<<1, R3, R19
+	FMOVQ 0(R19), F4
+	VFMLA V4.D2, V3.D2, V2.D2
+	ADD $16, R1
+	ADD $16, R3
+	SUB $2, R5
+	CMP $3, R5
+	BGE l8
+l7:
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R1), F3
+	B 2(PC)
+	FMOVQ 0(R1), F3
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R3), F4
+	B 2(PC)
+	FMOVQ 0(R3), F4
+	VFMLA V4.D2, V3.D2, V0.D2
+	ADD R2<<0, R1, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F3
+	B 2(PC)
+	FMOVQ 0(R19), F3
+	ADD R4<<0, R3, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F4
+	B 2(PC)
+	FMOVQ 0(R19), F4
+	VFMLA V4.D2, V3.D2, V1.D2
+	ADD R2<<1, R1, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F3
+	B 2(PC)
+	FMOVQ 0(R19), F3
+	ADD R4<<1, R3, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F4
+	B 2(PC)
+	FMOVQ 0(R19), F4
+	VFMLA V4.D2, V3.D2, V2.D2
+	VZIP2 V1.D2, V0.D2, V3.D2
+	VZIP1 V1.D2, V0.D2, V0.D2
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	VZIP2 V2.D2, V2.D2, V3.D2
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	FMOVQ F0, 0(R0)
+	FMOVD F2, 16(R0)
+	ADD $24, R0
+	MOVD lda+40(FP), R5
+	MOVD $3, R15
+	MUL R15, R5
+	MOVD a+32(FP), R14
+	ADD R5, R14
+	MOVD R14, a+32(FP)
+	MOVD ldb+56(FP), R5
+	MOVD $3, R15
+	MUL R15, R5
+	MOVD b+48(FP), R14
+	ADD R5, R14
+	MOVD R14, b+48(FP)
+	B l5
+l6:
+	MOVD rows+8(FP), R14
+	CMP $1, R14
+	BLE l9
+	VEOR V0.B16, V0.B16, V0.B16
+	VEOR V1.B16, V1.B16, V1.B16
+	MOVD a+32(FP), R1
+	MOVD lda+40(FP), R2
+	MOVD b+48(FP), R3
+	MOVD ldb+56(FP), R4
+	MOVD n+16(FP), R5
+	CMP $3, R5
+	BLT l10
+l11:
+	FMOVQ 0(R1), F2
+	FMOVQ 0(R3), F3
+	VFMLA V3.D2, V2.D2, V0.D2
+	ADD R2<<0, R1, R19
+	FMOVQ 0(R19), F2
+	ADD R4<<0, R3, R19
+	FMOVQ 0(R19), F3
+	VFMLA V3.D2, V2.D2, V1.D2
+	ADD $16, R1
+	ADD $16, R3
+	SUB $2, R5
+	CMP $3, R5
+	BGE l11
+l10:
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R1), F2
+	B 2(PC)
+	FMOVQ 0(R1), F2
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R3), F3
+	B 2(PC)
+	FMOVQ 0(R3), F3
+	VFMLA V3.D2, V2.D2, V0.D2
+	ADD R2<<0, R1, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F2
+	B 2(PC)
+	FMOVQ 0(R19), F2
+	ADD R4<<0, R3, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F3
+	B 2(PC)
+	FMOVQ 0(R19), F3
+	VFMLA V3.D2, V2.D2, V1.D2
+	VZIP2 V1.D2, V0.D2, V2.D2
+	VZIP1 V1.D2, V0.D2, V0.D2
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	MOVD lda+40(FP), R5
+	MOVD $2, R15
+	MUL R15, R5
+	MOVD a+32(FP), R14
+	ADD R5, R14
+	MOVD R14, a+32(FP)
+	MOVD ldb+56(FP), R5
+	MOVD $2, R15
+	MUL R15, R5
+	MOVD b+48(FP), R14
+	ADD R5, R14
+	MOVD R14, b+48(FP)
+	B l5
+l9:
+	MOVD rows+8(FP), R14
+	CMP $0, R14
+	BLE l12
+	VEOR V0.B16, V0.B16, V0.B16
+	MOVD a+32(FP), R1
+	MOVD b+48(FP), R2
+	MOVD n+16(FP), R3
+	CMP $3, R3
+	BLT l13
+l14:
+	FMOVQ 0(R1), F1
+	FMOVQ 0(R2), F2
+	VFMLA V2.D2, V1.D2, V0.D2
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R3
+	CMP $3, R3
+	BGE l14
+l13:
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R1), F1
+	B 2(PC)
+	FMOVQ 0(R1), F1
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R2), F2
+	B 2(PC)
+	FMOVQ 0(R2), F2
+	VFMLA V2.D2, V1.D2, V0.D2
+	VZIP2 V0.D2, V0.D2, V1.D2
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R0)
+	ADD $8, R0
+	MOVD lda+40(FP), R3
+	MOVD a+32(FP), R14
+	ADD R3, R14
+	MOVD R14, a+32(FP)
+	MOVD ldb+56(FP), R3
+	MOVD b+48(FP), R14
+	ADD R3, R14
+	MOVD R14, b+48(FP)
+	B l5
+l12:
+l5:
+	RET
+
 TEXT ·symMulVecKernel(SB), NOSPLIT, $0-48
 	MOVD lda+32(FP), R14
 	LSL $3, R14
@@ -3628,407 +3954,1923 @@ l1:
 	FMOVQ F0, 0(R4)
 	RET
 
-TEXT ·centreMaskedKernel(SB), NOSPLIT, $0-64
-	MOVD dst+16(FP), R0
-	MOVD src+24(FP), R1
-	MOVD shift+32(FP), R2
-	MOVD scale+40(FP), R3
-	MOVD mask+56(FP), R4
-	MOVD $0, R5
+TEXT ·centreMaskedKernel(SB), NOSPLIT, $0-96
+	MOVD ldd+32(FP), R14
+	LSL $3, R14
+	MOVD R14, ldd+32(FP)
+	MOVD lds+48(FP), R14
+	LSL $3, R14
+	MOVD R14, lds+48(FP)
+	MOVD ldm+88(FP), R14
+	LSL $3, R14
+	MOVD R14, ldm+88(FP)
+	MOVD rows+8(FP), R14
+	CMP $3, R14
+	BLT l1
+l2:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
-	VEOR V3.B16, V3.B16, V3.B16
-	MOVD n+8(FP), R6
-	CMP $8, R6
-	BLT l1
-l2:
-	MOVD $0, R7
-	MOVD $0, R8
-	ADD R5<<0, R1, R19
-	FMOVQ 0(R19), F6
-	ADD R5<<0, R2, R19
-	FMOVQ 0(R19), F5
-	WORD $0x4ee5d4c4 // fsub v4.2d, v6.2d, v5.2d
-	ADD R5<<0, R3, R19
-	FMOVQ 0(R19), F5
-	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
-	VAND V6.B16, V4.B16, V4.B16
-	VMOV V6.D[0], R8
-	VMOV V6.D[1], R14
-	AND $1, R8
-	SUB R14<<1, R8, R8
-	ADD R5<<0, R0, R19
-	FMOVQ F4, 0(R19)
-	VFMLA V4.D2, V4.D2, V0.D2
-	EOR $3, R8
-	MOVD R8, R7
-	ADD R5<<0, R1, R19
-	FMOVQ 16(R19), F6
-	ADD R5<<0, R2, R19
-	FMOVQ 16(R19), F5
-	WORD $0x4ee5d4c4 // fsub v4.2d, v6.2d, v5.2d
-	ADD R5<<0, R3, R19
-	FMOVQ 16(R19), F5
-	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
-	VAND V6.B16, V4.B16, V4.B16
-	VMOV V6.D[0], R8
-	VMOV V6.D[1], R14
-	AND $1, R8
-	SUB R14<<1, R8, R8
-	ADD R5<<0, R0, R19
-	FMOVQ F4, 16(R19)
-	VFMLA V4.D2, V4.D2, V1.D2
-	EOR $3, R8
-	LSL $2, R8
-	ADD R8, R7
-	ADD R5<<0, R1, R19
-	FMOVQ 32(R19), F6
-	ADD R5<<0, R2, R19
-	FMOVQ 32(R19), F5
-	WORD $0x4ee5d4c4 // fsub v4.2d, v6.2d, v5.2d
-	ADD R5<<0, R3, R19
-	FMOVQ 32(R19), F5
-	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
-	VAND V6.B16, V4.B16, V4.B16
-	VMOV V6.D[0], R8
-	VMOV V6.D[1], R14
-	AND $1, R8
-	SUB R14<<1, R8, R8
-	ADD R5<<0, R0, R19
-	FMOVQ F4, 32(R19)
-	VFMLA V4.D2, V4.D2, V2.D2
-	EOR $3, R8
-	LSL $4, R8
-	ADD R8, R7
-	ADD R5<<0, R1, R19
-	FMOVQ 48(R19), F6
-	ADD R5<<0, R2, R19
-	FMOVQ 48(R19), F5
-	WORD $0x4ee5d4c4 // fsub v4.2d, v6.2d, v5.2d
-	ADD R5<<0, R3, R19
-	FMOVQ 48(R19), F5
-	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
-	VAND V6.B16, V4.B16, V4.B16
-	VMOV V6.D[0], R8
-	VMOV V6.D[1], R14
-	AND $1, R8
-	SUB R14<<1, R8, R8
-	ADD R5<<0, R0, R19
-	FMOVQ F4, 48(R19)
-	VFMLA V4.D2, V4.D2, V3.D2
-	EOR $3, R8
-	LSL $6, R8
-	ADD R8, R7
-	MOVB R7, 0(R4)
-	ADD $64, R5
+	MOVD dst+24(FP), R0
+	MOVD ldd+32(FP), R1
+	MOVD src+40(FP), R2
+	MOVD lds+48(FP), R3
+	MOVD mask+80(FP), R4
+	MOVD ldm+88(FP), R5
+	MOVD shift+56(FP), R6
+	MOVD scale+64(FP), R7
+	MOVD n+16(FP), R8
+	CMP $8, R8
+	BLT l3
+l4:
+	FMOVQ 0(R6), F3
+	FMOVQ 16(R6), F4
+	FMOVQ 32(R6), F5
+	FMOVQ 48(R6), F6
+	FMOVQ 0(R7), F7
+	FMOVQ 16(R7), F8
+	FMOVQ 32(R7), F9
+	FMOVQ 48(R7), F10
+	MOVD $0, R9
+	MOVD $0, R10
+	FMOVQ 0(R2), F12
+	WORD $0x4ee3d58b // fsub v11.2d, v12.2d, v3.2d
+	WORD $0x6e67dd6b // fmul v11.2d, v11.2d, v7.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R9
+	VMOV V12.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	FMOVQ F11, 0(R0)
+	VFMLA V11.D2, V11.D2, V0.D2
+	FMOVQ 16(R2), F12
+	WORD $0x4ee4d58b // fsub v11.2d, v12.2d, v4.2d
+	WORD $0x6e68dd6b // fmul v11.2d, v11.2d, v8.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	FMOVQ F11, 16(R0)
+	VFMLA V11.D2, V11.D2, V0.D2
+	FMOVQ 32(R2), F12
+	WORD $0x4ee5d58b // fsub v11.2d, v12.2d, v5.2d
+	WORD $0x6e69dd6b // fmul v11.2d, v11.2d, v9.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $4, R10
+	ADD R10, R9
+	FMOVQ F11, 32(R0)
+	VFMLA V11.D2, V11.D2, V0.D2
+	FMOVQ 48(R2), F12
+	WORD $0x4ee6d58b // fsub v11.2d, v12.2d, v6.2d
+	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $6, R10
+	ADD R10, R9
+	FMOVQ F11, 48(R0)
+	VFMLA V11.D2, V11.D2, V0.D2
+	EOR $255, R9
+	MOVB R9, 0(R4)
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F12
+	WORD $0x4ee3d58b // fsub v11.2d, v12.2d, v3.2d
+	WORD $0x6e67dd6b // fmul v11.2d, v11.2d, v7.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R9
+	VMOV V12.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F11, 0(R19)
+	VFMLA V11.D2, V11.D2, V1.D2
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F12
+	WORD $0x4ee4d58b // fsub v11.2d, v12.2d, v4.2d
+	WORD $0x6e68dd6b // fmul v11.2d, v11.2d, v8.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F11, 16(R19)
+	VFMLA V11.D2, V11.D2, V1.D2
+	ADD R3<<0, R2, R19
+	FMOVQ 32(R19), F12
+	WORD $0x4ee5d58b // fsub v11.2d, v12.2d, v5.2d
+	WORD $0x6e69dd6b // fmul v11.2d, v11.2d, v9.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $4, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F11, 32(R19)
+	VFMLA V11.D2, V11.D2, V1.D2
+	ADD R3<<0, R2, R19
+	FMOVQ 48(R19), F12
+	WORD $0x4ee6d58b // fsub v11.2d, v12.2d, v6.2d
+	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $6, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F11, 48(R19)
+	VFMLA V11.D2, V11.D2, V1.D2
+	EOR $255, R9
+	ADD R5<<0, R4, R19
+	MOVB R9, 0(R19)
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F12
+	WORD $0x4ee3d58b // fsub v11.2d, v12.2d, v3.2d
+	WORD $0x6e67dd6b // fmul v11.2d, v11.2d, v7.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R9
+	VMOV V12.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	ADD R1<<1, R0, R19
+	FMOVQ F11, 0(R19)
+	VFMLA V11.D2, V11.D2, V2.D2
+	ADD R3<<1, R2, R19
+	FMOVQ 16(R19), F12
+	WORD $0x4ee4d58b // fsub v11.2d, v12.2d, v4.2d
+	WORD $0x6e68dd6b // fmul v11.2d, v11.2d, v8.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	ADD R1<<1, R0, R19
+	FMOVQ F11, 16(R19)
+	VFMLA V11.D2, V11.D2, V2.D2
+	ADD R3<<1, R2, R19
+	FMOVQ 32(R19), F12
+	WORD $0x4ee5d58b // fsub v11.2d, v12.2d, v5.2d
+	WORD $0x6e69dd6b // fmul v11.2d, v11.2d, v9.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $4, R10
+	ADD R10, R9
+	ADD R1<<1, R0, R19
+	FMOVQ F11, 32(R19)
+	VFMLA V11.D2, V11.D2, V2.D2
+	ADD R3<<1, R2, R19
+	FMOVQ 48(R19), F12
+	WORD $0x4ee6d58b // fsub v11.2d, v12.2d, v6.2d
+	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $6, R10
+	ADD R10, R9
+	ADD R1<<1, R0, R19
+	FMOVQ F11, 48(R19)
+	VFMLA V11.D2, V11.D2, V2.D2
+	EOR $255, R9
+	ADD R5<<1, R4, R19
+	MOVB R9, 0(R19)
+	ADD $64, R0
+	ADD $64, R2
+	ADD $64, R6
+	ADD $64, R7
 	ADD $1, R4
-	SUB $8, R6
-	CMP $8, R6
-	BGE l2
-l1:
-	CMP $0, R6
-	BLE l3
-	MOVD R6, R7
-	SUB $1, R7
-	AND $1, R7
-	ADD $1, R7
-	MOVD R7, R21
-	CMP $6, R6
+	SUB $8, R8
+	CMP $8, R8
+	BGE l4
+l3:
+	CMP $0, R8
 	BLE l5
-	MOVD $0, R7
-	MOVD $0, R8
-	ADD R5<<0, R1, R19
-	FMOVQ 0(R19), F6
-	ADD R5<<0, R2, R19
-	FMOVQ 0(R19), F5
-	WORD $0x4ee5d4c4 // fsub v4.2d, v6.2d, v5.2d
-	ADD R5<<0, R3, R19
-	FMOVQ 0(R19), F5
-	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
-	VAND V6.B16, V4.B16, V4.B16
-	VMOV V6.D[0], R8
-	VMOV V6.D[1], R14
-	AND $1, R8
-	SUB R14<<1, R8, R8
-	ADD R5<<0, R0, R19
-	FMOVQ F4, 0(R19)
-	VFMLA V4.D2, V4.D2, V0.D2
-	EOR $3, R8
-	MOVD R8, R7
-	ADD R5<<0, R1, R19
-	FMOVQ 16(R19), F6
-	ADD R5<<0, R2, R19
-	FMOVQ 16(R19), F5
-	WORD $0x4ee5d4c4 // fsub v4.2d, v6.2d, v5.2d
-	ADD R5<<0, R3, R19
-	FMOVQ 16(R19), F5
-	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
-	VAND V6.B16, V4.B16, V4.B16
-	VMOV V6.D[0], R8
-	VMOV V6.D[1], R14
-	AND $1, R8
-	SUB R14<<1, R8, R8
-	ADD R5<<0, R0, R19
-	FMOVQ F4, 16(R19)
-	VFMLA V4.D2, V4.D2, V1.D2
-	EOR $3, R8
-	LSL $2, R8
-	ADD R8, R7
-	ADD R5<<0, R1, R19
-	FMOVQ 32(R19), F6
-	ADD R5<<0, R2, R19
-	FMOVQ 32(R19), F5
-	WORD $0x4ee5d4c4 // fsub v4.2d, v6.2d, v5.2d
-	ADD R5<<0, R3, R19
-	FMOVQ 32(R19), F5
-	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
-	VAND V6.B16, V4.B16, V4.B16
-	VMOV V6.D[0], R8
-	VMOV V6.D[1], R14
-	AND $1, R8
-	SUB R14<<1, R8, R8
-	ADD R5<<0, R0, R19
-	FMOVQ F4, 32(R19)
-	VFMLA V4.D2, V4.D2, V2.D2
-	EOR $3, R8
-	LSL $4, R8
-	ADD R8, R7
-	ADD R5<<0, R1, R19
-	TBZ $0, R21, 3(PC)
-	FMOVD 48(R19), F6
-	B 2(PC)
-	FMOVQ 48(R19), F6
-	ADD R5<<0, R2, R19
-	TBZ $0, R21, 3(PC)
-	FMOVD 48(R19), F5
-	B 2(PC)
-	FMOVQ 48(R19), F5
-	WORD $0x4ee5d4c4 // fsub v4.2d, v6.2d, v5.2d
-	ADD R5<<0, R3, R19
-	TBZ $0, R21, 3(PC)
-	FMOVD 48(R19), F5
-	B 2(PC)
-	FMOVQ 48(R19), F5
-	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
-	VAND V6.B16, V4.B16, V4.B16
-	VMOV V6.D[0], R8
-	VMOV V6.D[1], R14
-	AND $1, R8
-	SUB R14<<1, R8, R8
-	ADD R5<<0, R0, R19
-	TBZ $0, R21, 3(PC)
-	FMOVD F4, 48(R19)
-	B 2(PC)
-	FMOVQ F4, 48(R19)
-	VFMLA V4.D2, V4.D2, V3.D2
-	EOR $3, R8
-	LSL $6, R8
-	ADD R8, R7
-	MOVB R7, 0(R4)
-	ADD $64, R5
-	ADD $1, R4
-	B l4
-l5:
-	CMP $4, R6
-	BLE l6
-	MOVD $0, R7
-	MOVD $0, R8
-	ADD R5<<0, R1, R19
-	FMOVQ 0(R19), F6
-	ADD R5<<0, R2, R19
-	FMOVQ 0(R19), F5
-	WORD $0x4ee5d4c4 // fsub v4.2d, v6.2d, v5.2d
-	ADD R5<<0, R3, R19
-	FMOVQ 0(R19), F5
-	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
-	VAND V6.B16, V4.B16, V4.B16
-	VMOV V6.D[0], R8
-	VMOV V6.D[1], R14
-	AND $1, R8
-	SUB R14<<1, R8, R8
-	ADD R5<<0, R0, R19
-	FMOVQ F4, 0(R19)
-	VFMLA V4.D2, V4.D2, V0.D2
-	EOR $3, R8
-	MOVD R8, R7
-	ADD R5<<0, R1, R19
-	FMOVQ 16(R19), F6
-	ADD R5<<0, R2, R19
-	FMOVQ 16(R19), F5
-	WORD $0x4ee5d4c4 // fsub v4.2d, v6.2d, v5.2d
-	ADD R5<<0, R3, R19
-	FMOVQ 16(R19), F5
-	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
-	VAND V6.B16, V4.B16, V4.B16
-	VMOV V6.D[0], R8
-	VMOV V6.D[1], R14
-	AND $1, R8
-	SUB R14<<1, R8, R8
-	ADD R5<<0, R0, R19
-	FMOVQ F4, 16(R19)
-	VFMLA V4.D2, V4.D2, V1.D2
-	EOR $3, R8
-	LSL $2, R8
-	ADD R8, R7
-	ADD R5<<0, R1, R19
-	TBZ $0, R21, 3(PC)
-	FMOVD 32(R19), F6
-	B 2(PC)
-	FMOVQ 32(R19), F6
-	ADD R5<<0, R2, R19
-	TBZ $0, R21, 3(PC)
-	FMOVD 32(R19), F5
-	B 2(PC)
-	FMOVQ 32(R19), F5
-	WORD $0x4ee5d4c4 // fsub v4.2d, v6.2d, v5.2d
-	ADD R5<<0, R3, R19
-	TBZ $0, R21, 3(PC)
-	FMOVD 32(R19), F5
-	B 2(PC)
-	FMOVQ 32(R19), F5
-	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
-	VAND V6.B16, V4.B16, V4.B16
-	VMOV V6.D[0], R8
-	VMOV V6.D[1], R14
-	AND $1, R8
-	SUB R14<<1, R8, R8
-	ADD R5<<0, R0, R19
-	TBZ $0, R21, 3(PC)
-	FMOVD F4, 32(R19)
-	B 2(PC)
-	FMOVQ F4, 32(R19)
-	VFMLA V4.D2, V4.D2, V2.D2
-	EOR $3, R8
-	LSL $4, R8
-	ADD R8, R7
-	MOVB R7, 0(R4)
-	ADD $48, R5
-	ADD $0, R4
-	B l4
-l6:
-	CMP $2, R6
+	MOVD R8, R9
+	SUB $1, R9
+	AND $1, R9
+	ADD $1, R9
+	MOVD R9, R21
+	CMP $6, R8
 	BLE l7
-	MOVD $0, R7
-	MOVD $0, R8
-	ADD R5<<0, R1, R19
-	FMOVQ 0(R19), F6
-	ADD R5<<0, R2, R19
-	FMOVQ 0(R19), F5
-	WORD $0x4ee5d4c4 // fsub v4.2d, v6.2d, v5.2d
-	ADD R5<<0, R3, R19
-	FMOVQ 0(R19), F5
-	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
-	VAND V6.B16, V4.B16, V4.B16
-	VMOV V6.D[0], R8
-	VMOV V6.D[1], R14
-	AND $1, R8
-	SUB R14<<1, R8, R8
-	ADD R5<<0, R0, R19
-	FMOVQ F4, 0(R19)
-	VFMLA V4.D2, V4.D2, V0.D2
-	EOR $3, R8
-	MOVD R8, R7
-	ADD R5<<0, R1, R19
+	FMOVQ 0(R6), F3
+	FMOVQ 16(R6), F4
+	FMOVQ 32(R6), F5
 	TBZ $0, R21, 3(PC)
-	FMOVD 16(R19), F6
+	FMOVD 48(R6), F6
 	B 2(PC)
-	FMOVQ 16(R19), F6
-	ADD R5<<0, R2, R19
+	FMOVQ 48(R6), F6
+	FMOVQ 0(R7), F7
+	FMOVQ 16(R7), F8
+	FMOVQ 32(R7), F9
 	TBZ $0, R21, 3(PC)
-	FMOVD 16(R19), F5
+	FMOVD 48(R7), F10
 	B 2(PC)
-	FMOVQ 16(R19), F5
-	WORD $0x4ee5d4c4 // fsub v4.2d, v6.2d, v5.2d
-	ADD R5<<0, R3, R19
+	FMOVQ 48(R7), F10
+	MOVD $0, R9
+	MOVD $0, R10
+	FMOVQ 0(R2), F12
+	WORD $0x4ee3d58b // fsub v11.2d, v12.2d, v3.2d
+	WORD $0x6e67dd6b // fmul v11.2d, v11.2d, v7.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R9
+	VMOV V12.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	FMOVQ F11, 0(R0)
+	VFMLA V11.D2, V11.D2, V0.D2
+	FMOVQ 16(R2), F12
+	WORD $0x4ee4d58b // fsub v11.2d, v12.2d, v4.2d
+	WORD $0x6e68dd6b // fmul v11.2d, v11.2d, v8.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	FMOVQ F11, 16(R0)
+	VFMLA V11.D2, V11.D2, V0.D2
+	FMOVQ 32(R2), F12
+	WORD $0x4ee5d58b // fsub v11.2d, v12.2d, v5.2d
+	WORD $0x6e69dd6b // fmul v11.2d, v11.2d, v9.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $4, R10
+	ADD R10, R9
+	FMOVQ F11, 32(R0)
+	VFMLA V11.D2, V11.D2, V0.D2
 	TBZ $0, R21, 3(PC)
-	FMOVD 16(R19), F5
+	FMOVD 48(R2), F12
 	B 2(PC)
-	FMOVQ 16(R19), F5
-	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
-	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
-	VAND V6.B16, V4.B16, V4.B16
-	VMOV V6.D[0], R8
-	VMOV V6.D[1], R14
-	AND $1, R8
-	SUB R14<<1, R8, R8
-	ADD R5<<0, R0, R19
+	FMOVQ 48(R2), F12
+	WORD $0x4ee6d58b // fsub v11.2d, v12.2d, v6.2d
+	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $6, R10
+	ADD R10, R9
 	TBZ $0, R21, 3(PC)
-	FMOVD F4, 16(R19)
+	FMOVD F11, 48(R0)
 	B 2(PC)
-	FMOVQ F4, 16(R19)
-	VFMLA V4.D2, V4.D2, V1.D2
-	EOR $3, R8
-	LSL $2, R8
-	ADD R8, R7
-	MOVB R7, 0(R4)
-	ADD $32, R5
-	ADD $0, R4
-	B l4
+	FMOVQ F11, 48(R0)
+	VFMLA V11.D2, V11.D2, V0.D2
+	EOR $255, R9
+	MOVB R9, 0(R4)
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F12
+	WORD $0x4ee3d58b // fsub v11.2d, v12.2d, v3.2d
+	WORD $0x6e67dd6b // fmul v11.2d, v11.2d, v7.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R9
+	VMOV V12.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F11, 0(R19)
+	VFMLA V11.D2, V11.D2, V1.D2
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F12
+	WORD $0x4ee4d58b // fsub v11.2d, v12.2d, v4.2d
+	WORD $0x6e68dd6b // fmul v11.2d, v11.2d, v8.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F11, 16(R19)
+	VFMLA V11.D2, V11.D2, V1.D2
+	ADD R3<<0, R2, R19
+	FMOVQ 32(R19), F12
+	WORD $0x4ee5d58b // fsub v11.2d, v12.2d, v5.2d
+	WORD $0x6e69dd6b // fmul v11.2d, v11.2d, v9.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $4, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F11, 32(R19)
+	VFMLA V11.D2, V11.D2, V1.D2
+	ADD R3<<0, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 48(R19), F12
+	B 2(PC)
+	FMOVQ 48(R19), F12
+	WORD $0x4ee6d58b // fsub v11.2d, v12.2d, v6.2d
+	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $6, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F11, 48(R19)
+	B 2(PC)
+	FMOVQ F11, 48(R19)
+	VFMLA V11.D2, V11.D2, V1.D2
+	EOR $255, R9
+	ADD R5<<0, R4, R19
+	MOVB R9, 0(R19)
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F12
+	WORD $0x4ee3d58b // fsub v11.2d, v12.2d, v3.2d
+	WORD $0x6e67dd6b // fmul v11.2d, v11.2d, v7.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R9
+	VMOV V12.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	ADD R1<<1, R0, R19
+	FMOVQ F11, 0(R19)
+	VFMLA V11.D2, V11.D2, V2.D2
+	ADD R3<<1, R2, R19
+	FMOVQ 16(R19), F12
+	WORD $0x4ee4d58b // fsub v11.2d, v12.2d, v4.2d
+	WORD $0x6e68dd6b // fmul v11.2d, v11.2d, v8.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	ADD R1<<1, R0, R19
+	FMOVQ F11, 16(R19)
+	VFMLA V11.D2, V11.D2, V2.D2
+	ADD R3<<1, R2, R19
+	FMOVQ 32(R19), F12
+	WORD $0x4ee5d58b // fsub v11.2d, v12.2d, v5.2d
+	WORD $0x6e69dd6b // fmul v11.2d, v11.2d, v9.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $4, R10
+	ADD R10, R9
+	ADD R1<<1, R0, R19
+	FMOVQ F11, 32(R19)
+	VFMLA V11.D2, V11.D2, V2.D2
+	ADD R3<<1, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 48(R19), F12
+	B 2(PC)
+	FMOVQ 48(R19), F12
+	WORD $0x4ee6d58b // fsub v11.2d, v12.2d, v6.2d
+	WORD $0x6e6add6b // fmul v11.2d, v11.2d, v10.2d
+	WORD $0x4e6ce58c // fcmeq v12.2d, v12.2d, v12.2d
+	VAND V12.B16, V11.B16, V11.B16
+	VMOV V12.D[0], R10
+	VMOV V12.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $6, R10
+	ADD R10, R9
+	ADD R1<<1, R0, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F11, 48(R19)
+	B 2(PC)
+	FMOVQ F11, 48(R19)
+	VFMLA V11.D2, V11.D2, V2.D2
+	EOR $255, R9
+	ADD R5<<1, R4, R19
+	MOVB R9, 0(R19)
+	ADD $64, R0
+	ADD $64, R2
+	ADD $64, R6
+	ADD $64, R7
+	ADD $1, R4
+	B l6
 l7:
-	CMP $0, R6
+	CMP $4, R8
 	BLE l8
-	MOVD $0, R7
-	MOVD $0, R8
-	ADD R5<<0, R1, R19
+	FMOVQ 0(R6), F3
+	FMOVQ 16(R6), F4
+	TBZ $0, R21, 3(PC)
+	FMOVD 32(R6), F5
+	B 2(PC)
+	FMOVQ 32(R6), F5
+	FMOVQ 0(R7), F6
+	FMOVQ 16(R7), F7
+	TBZ $0, R21, 3(PC)
+	FMOVD 32(R7), F8
+	B 2(PC)
+	FMOVQ 32(R7), F8
+	MOVD $0, R9
+	MOVD $0, R10
+	FMOVQ 0(R2), F10
+	WORD $0x4ee3d549 // fsub v9.2d, v10.2d, v3.2d
+	WORD $0x6e66dd29 // fmul v9.2d, v9.2d, v6.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R9
+	VMOV V10.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	FMOVQ F9, 0(R0)
+	VFMLA V9.D2, V9.D2, V0.D2
+	FMOVQ 16(R2), F10
+	WORD $0x4ee4d549 // fsub v9.2d, v10.2d, v4.2d
+	WORD $0x6e67dd29 // fmul v9.2d, v9.2d, v7.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R10
+	VMOV V10.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	FMOVQ F9, 16(R0)
+	VFMLA V9.D2, V9.D2, V0.D2
+	TBZ $0, R21, 3(PC)
+	FMOVD 32(R2), F10
+	B 2(PC)
+	FMOVQ 32(R2), F10
+	WORD $0x4ee5d549 // fsub v9.2d, v10.2d, v5.2d
+	WORD $0x6e68dd29 // fmul v9.2d, v9.2d, v8.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R10
+	VMOV V10.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $4, R10
+	ADD R10, R9
+	TBZ $0, R21, 3(PC)
+	FMOVD F9, 32(R0)
+	B 2(PC)
+	FMOVQ F9, 32(R0)
+	VFMLA V9.D2, V9.D2, V0.D2
+	EOR $63, R9
+	MOVB R9, 0(R4)
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F10
+	WORD $0x4ee3d549 // fsub v9.2d, v10.2d, v3.2d
+	WORD $0x6e66dd29 // fmul v9.2d, v9.2d, v6.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R9
+	VMOV V10.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F9, 0(R19)
+	VFMLA V9.D2, V9.D2, V1.D2
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F10
+	WORD $0x4ee4d549 // fsub v9.2d, v10.2d, v4.2d
+	WORD $0x6e67dd29 // fmul v9.2d, v9.2d, v7.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R10
+	VMOV V10.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F9, 16(R19)
+	VFMLA V9.D2, V9.D2, V1.D2
+	ADD R3<<0, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 32(R19), F10
+	B 2(PC)
+	FMOVQ 32(R19), F10
+	WORD $0x4ee5d549 // fsub v9.2d, v10.2d, v5.2d
+	WORD $0x6e68dd29 // fmul v9.2d, v9.2d, v8.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R10
+	VMOV V10.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $4, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F9, 32(R19)
+	B 2(PC)
+	FMOVQ F9, 32(R19)
+	VFMLA V9.D2, V9.D2, V1.D2
+	EOR $63, R9
+	ADD R5<<0, R4, R19
+	MOVB R9, 0(R19)
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F10
+	WORD $0x4ee3d549 // fsub v9.2d, v10.2d, v3.2d
+	WORD $0x6e66dd29 // fmul v9.2d, v9.2d, v6.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R9
+	VMOV V10.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	ADD R1<<1, R0, R19
+	FMOVQ F9, 0(R19)
+	VFMLA V9.D2, V9.D2, V2.D2
+	ADD R3<<1, R2, R19
+	FMOVQ 16(R19), F10
+	WORD $0x4ee4d549 // fsub v9.2d, v10.2d, v4.2d
+	WORD $0x6e67dd29 // fmul v9.2d, v9.2d, v7.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R10
+	VMOV V10.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	ADD R1<<1, R0, R19
+	FMOVQ F9, 16(R19)
+	VFMLA V9.D2, V9.D2, V2.D2
+	ADD R3<<1, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 32(R19), F10
+	B 2(PC)
+	FMOVQ 32(R19), F10
+	WORD $0x4ee5d549 // fsub v9.2d, v10.2d, v5.2d
+	WORD $0x6e68dd29 // fmul v9.2d, v9.2d, v8.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R10
+	VMOV V10.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $4, R10
+	ADD R10, R9
+	ADD R1<<1, R0, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F9, 32(R19)
+	B 2(PC)
+	FMOVQ F9, 32(R19)
+	VFMLA V9.D2, V9.D2, V2.D2
+	EOR $63, R9
+	ADD R5<<1, R4, R19
+	MOVB R9, 0(R19)
+	ADD $64, R0
+	ADD $64, R2
+	ADD $64, R6
+	ADD $64, R7
+	ADD $1, R4
+	B l6
+l8:
+	CMP $2, R8
+	BLE l9
+	FMOVQ 0(R6), F3
+	TBZ $0, R21, 3(PC)
+	FMOVD 16(R6), F4
+	B 2(PC)
+	FMOVQ 16(R6), F4
+	FMOVQ 0(R7), F5
+	TBZ $0, R21, 3(PC)
+	FMOVD 16(R7), F6
+	B 2(PC)
+	FMOVQ 16(R7), F6
+	MOVD $0, R9
+	MOVD $0, R10
+	FMOVQ 0(R2), F8
+	WORD $0x4ee3d507 // fsub v7.2d, v8.2d, v3.2d
+	WORD $0x6e65dce7 // fmul v7.2d, v7.2d, v5.2d
+	WORD $0x4e68e508 // fcmeq v8.2d, v8.2d, v8.2d
+	VAND V8.B16, V7.B16, V7.B16
+	VMOV V8.D[0], R9
+	VMOV V8.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	FMOVQ F7, 0(R0)
+	VFMLA V7.D2, V7.D2, V0.D2
+	TBZ $0, R21, 3(PC)
+	FMOVD 16(R2), F8
+	B 2(PC)
+	FMOVQ 16(R2), F8
+	WORD $0x4ee4d507 // fsub v7.2d, v8.2d, v4.2d
+	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
+	WORD $0x4e68e508 // fcmeq v8.2d, v8.2d, v8.2d
+	VAND V8.B16, V7.B16, V7.B16
+	VMOV V8.D[0], R10
+	VMOV V8.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	TBZ $0, R21, 3(PC)
+	FMOVD F7, 16(R0)
+	B 2(PC)
+	FMOVQ F7, 16(R0)
+	VFMLA V7.D2, V7.D2, V0.D2
+	EOR $15, R9
+	MOVB R9, 0(R4)
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F8
+	WORD $0x4ee3d507 // fsub v7.2d, v8.2d, v3.2d
+	WORD $0x6e65dce7 // fmul v7.2d, v7.2d, v5.2d
+	WORD $0x4e68e508 // fcmeq v8.2d, v8.2d, v8.2d
+	VAND V8.B16, V7.B16, V7.B16
+	VMOV V8.D[0], R9
+	VMOV V8.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F7, 0(R19)
+	VFMLA V7.D2, V7.D2, V1.D2
+	ADD R3<<0, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 16(R19), F8
+	B 2(PC)
+	FMOVQ 16(R19), F8
+	WORD $0x4ee4d507 // fsub v7.2d, v8.2d, v4.2d
+	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
+	WORD $0x4e68e508 // fcmeq v8.2d, v8.2d, v8.2d
+	VAND V8.B16, V7.B16, V7.B16
+	VMOV V8.D[0], R10
+	VMOV V8.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F7, 16(R19)
+	B 2(PC)
+	FMOVQ F7, 16(R19)
+	VFMLA V7.D2, V7.D2, V1.D2
+	EOR $15, R9
+	ADD R5<<0, R4, R19
+	MOVB R9, 0(R19)
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F8
+	WORD $0x4ee3d507 // fsub v7.2d, v8.2d, v3.2d
+	WORD $0x6e65dce7 // fmul v7.2d, v7.2d, v5.2d
+	WORD $0x4e68e508 // fcmeq v8.2d, v8.2d, v8.2d
+	VAND V8.B16, V7.B16, V7.B16
+	VMOV V8.D[0], R9
+	VMOV V8.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	ADD R1<<1, R0, R19
+	FMOVQ F7, 0(R19)
+	VFMLA V7.D2, V7.D2, V2.D2
+	ADD R3<<1, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 16(R19), F8
+	B 2(PC)
+	FMOVQ 16(R19), F8
+	WORD $0x4ee4d507 // fsub v7.2d, v8.2d, v4.2d
+	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
+	WORD $0x4e68e508 // fcmeq v8.2d, v8.2d, v8.2d
+	VAND V8.B16, V7.B16, V7.B16
+	VMOV V8.D[0], R10
+	VMOV V8.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	ADD R1<<1, R0, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F7, 16(R19)
+	B 2(PC)
+	FMOVQ F7, 16(R19)
+	VFMLA V7.D2, V7.D2, V2.D2
+	EOR $15, R9
+	ADD R5<<1, R4, R19
+	MOVB R9, 0(R19)
+	ADD $64, R0
+	ADD $64, R2
+	ADD $64, R6
+	ADD $64, R7
+	ADD $1, R4
+	B l6
+l9:
+	CMP $0, R8
+	BLE l10
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R6), F3
+	B 2(PC)
+	FMOVQ 0(R6), F3
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R7), F4
+	B 2(PC)
+	FMOVQ 0(R7), F4
+	MOVD $0, R9
+	MOVD $0, R10
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R2), F6
+	B 2(PC)
+	FMOVQ 0(R2), F6
+	WORD $0x4ee3d4c5 // fsub v5.2d, v6.2d, v3.2d
+	WORD $0x6e64dca5 // fmul v5.2d, v5.2d, v4.2d
+	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
+	VAND V6.B16, V5.B16, V5.B16
+	VMOV V6.D[0], R9
+	VMOV V6.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	TBZ $0, R21, 3(PC)
+	FMOVD F5, 0(R0)
+	B 2(PC)
+	FMOVQ F5, 0(R0)
+	VFMLA V5.D2, V5.D2, V0.D2
+	EOR $3, R9
+	MOVB R9, 0(R4)
+	ADD R3<<0, R2, R19
 	TBZ $0, R21, 3(PC)
 	FMOVD 0(R19), F6
 	B 2(PC)
 	FMOVQ 0(R19), F6
-	ADD R5<<0, R2, R19
-	TBZ $0, R21, 3(PC)
-	FMOVD 0(R19), F5
-	B 2(PC)
-	FMOVQ 0(R19), F5
-	WORD $0x4ee5d4c4 // fsub v4.2d, v6.2d, v5.2d
-	ADD R5<<0, R3, R19
-	TBZ $0, R21, 3(PC)
-	FMOVD 0(R19), F5
-	B 2(PC)
-	FMOVQ 0(R19), F5
-	WORD $0x6e65dc84 // fmul v4.2d, v4.2d, v5.2d
+	WORD $0x4ee3d4c5 // fsub v5.2d, v6.2d, v3.2d
+	WORD $0x6e64dca5 // fmul v5.2d, v5.2d, v4.2d
 	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
-	VAND V6.B16, V4.B16, V4.B16
-	VMOV V6.D[0], R8
+	VAND V6.B16, V5.B16, V5.B16
+	VMOV V6.D[0], R9
 	VMOV V6.D[1], R14
-	AND $1, R8
-	SUB R14<<1, R8, R8
-	ADD R5<<0, R0, R19
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	ADD R1<<0, R0, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F5, 0(R19)
+	B 2(PC)
+	FMOVQ F5, 0(R19)
+	VFMLA V5.D2, V5.D2, V1.D2
+	EOR $3, R9
+	ADD R5<<0, R4, R19
+	MOVB R9, 0(R19)
+	ADD R3<<1, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F6
+	B 2(PC)
+	FMOVQ 0(R19), F6
+	WORD $0x4ee3d4c5 // fsub v5.2d, v6.2d, v3.2d
+	WORD $0x6e64dca5 // fmul v5.2d, v5.2d, v4.2d
+	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
+	VAND V6.B16, V5.B16, V5.B16
+	VMOV V6.D[0], R9
+	VMOV V6.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	ADD R1<<1, R0, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F5, 0(R19)
+	B 2(PC)
+	FMOVQ F5, 0(R19)
+	VFMLA V5.D2, V5.D2, V2.D2
+	EOR $3, R9
+	ADD R5<<1, R4, R19
+	MOVB R9, 0(R19)
+	ADD $64, R0
+	ADD $64, R2
+	ADD $64, R6
+	ADD $64, R7
+	ADD $1, R4
+	B l6
+l10:
+l6:
+l5:
+	MOVD norms+72(FP), R0
+	VZIP2 V1.D2, V0.D2, V3.D2
+	VZIP1 V1.D2, V0.D2, V0.D2
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	VZIP2 V2.D2, V2.D2, V3.D2
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	FMOVQ 0(R0), F3
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	FMOVD 16(R0), F3
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	FMOVQ F0, 0(R0)
+	FMOVD F2, 16(R0)
+	MOVD norms+72(FP), R14
+	ADD $24, R14
+	MOVD R14, norms+72(FP)
+	MOVD ldd+32(FP), R1
+	MOVD $3, R15
+	MUL R15, R1
+	MOVD dst+24(FP), R14
+	ADD R1, R14
+	MOVD R14, dst+24(FP)
+	MOVD lds+48(FP), R1
+	MOVD $3, R15
+	MUL R15, R1
+	MOVD src+40(FP), R14
+	ADD R1, R14
+	MOVD R14, src+40(FP)
+	MOVD ldm+88(FP), R1
+	MOVD $3, R15
+	MUL R15, R1
+	MOVD mask+80(FP), R14
+	ADD R1, R14
+	MOVD R14, mask+80(FP)
+	MOVD rows+8(FP), R14
+	SUB $3, R14
+	MOVD R14, rows+8(FP)
+	MOVD rows+8(FP), R14
+	CMP $3, R14
+	BGE l2
+l1:
+	MOVD rows+8(FP), R14
+	CMP $1, R14
+	BLE l12
+	VEOR V0.B16, V0.B16, V0.B16
+	VEOR V1.B16, V1.B16, V1.B16
+	MOVD dst+24(FP), R0
+	MOVD ldd+32(FP), R1
+	MOVD src+40(FP), R2
+	MOVD lds+48(FP), R3
+	MOVD mask+80(FP), R4
+	MOVD ldm+88(FP), R5
+	MOVD shift+56(FP), R6
+	MOVD scale+64(FP), R7
+	MOVD n+16(FP), R8
+	CMP $8, R8
+	BLT l13
+l14:
+	FMOVQ 0(R6), F2
+	FMOVQ 16(R6), F3
+	FMOVQ 32(R6), F4
+	FMOVQ 48(R6), F5
+	FMOVQ 0(R7), F6
+	FMOVQ 16(R7), F7
+	FMOVQ 32(R7), F8
+	FMOVQ 48(R7), F9
+	MOVD $0, R9
+	MOVD $0, R10
+	FMOVQ 0(R2), F11
+	WORD $0x4ee2d56a // fsub v10.2d, v11.2d, v2.2d
+	WORD $0x6e66dd4a // fmul v10.2d, v10.2d, v6.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R9
+	VMOV V11.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	FMOVQ F10, 0(R0)
+	VFMLA V10.D2, V10.D2, V0.D2
+	FMOVQ 16(R2), F11
+	WORD $0x4ee3d56a // fsub v10.2d, v11.2d, v3.2d
+	WORD $0x6e67dd4a // fmul v10.2d, v10.2d, v7.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R10
+	VMOV V11.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	FMOVQ F10, 16(R0)
+	VFMLA V10.D2, V10.D2, V0.D2
+	FMOVQ 32(R2), F11
+	WORD $0x4ee4d56a // fsub v10.2d, v11.2d, v4.2d
+	WORD $0x6e68dd4a // fmul v10.2d, v10.2d, v8.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R10
+	VMOV V11.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $4, R10
+	ADD R10, R9
+	FMOVQ F10, 32(R0)
+	VFMLA V10.D2, V10.D2, V0.D2
+	FMOVQ 48(R2), F11
+	WORD $0x4ee5d56a // fsub v10.2d, v11.2d, v5.2d
+	WORD $0x6e69dd4a // fmul v10.2d, v10.2d, v9.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R10
+	VMOV V11.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $6, R10
+	ADD R10, R9
+	FMOVQ F10, 48(R0)
+	VFMLA V10.D2, V10.D2, V0.D2
+	EOR $255, R9
+	MOVB R9, 0(R4)
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F11
+	WORD $0x4ee2d56a // fsub v10.2d, v11.2d, v2.2d
+	WORD $0x6e66dd4a // fmul v10.2d, v10.2d, v6.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R9
+	VMOV V11.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F10, 0(R19)
+	VFMLA V10.D2, V10.D2, V1.D2
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F11
+	WORD $0x4ee3d56a // fsub v10.2d, v11.2d, v3.2d
+	WORD $0x6e67dd4a // fmul v10.2d, v10.2d, v7.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R10
+	VMOV V11.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F10, 16(R19)
+	VFMLA V10.D2, V10.D2, V1.D2
+	ADD R3<<0, R2, R19
+	FMOVQ 32(R19), F11
+	WORD $0x4ee4d56a // fsub v10.2d, v11.2d, v4.2d
+	WORD $0x6e68dd4a // fmul v10.2d, v10.2d, v8.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R10
+	VMOV V11.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $4, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F10, 32(R19)
+	VFMLA V10.D2, V10.D2, V1.D2
+	ADD R3<<0, R2, R19
+	FMOVQ 48(R19), F11
+	WORD $0x4ee5d56a // fsub v10.2d, v11.2d, v5.2d
+	WORD $0x6e69dd4a // fmul v10.2d, v10.2d, v9.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R10
+	VMOV V11.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $6, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F10, 48(R19)
+	VFMLA V10.D2, V10.D2, V1.D2
+	EOR $255, R9
+	ADD R5<<0, R4, R19
+	MOVB R9, 0(R19)
+	ADD $64, R0
+	ADD $64, R2
+	ADD $64, R6
+	ADD $64, R7
+	ADD $1, R4
+	SUB $8, R8
+	CMP $8, R8
+	BGE l14
+l13:
+	CMP $0, R8
+	BLE l15
+	MOVD R8, R9
+	SUB $1, R9
+	AND $1, R9
+	ADD $1, R9
+	MOVD R9, R21
+	CMP $6, R8
+	BLE l17
+	FMOVQ 0(R6), F2
+	FMOVQ 16(R6), F3
+	FMOVQ 32(R6), F4
+	TBZ $0, R21, 3(PC)
+	FMOVD 48(R6), F5
+	B 2(PC)
+	FMOVQ 48(R6), F5
+	FMOVQ 0(R7), F6
+	FMOVQ 16(R7), F7
+	FMOVQ 32(R7), F8
+	TBZ $0, R21, 3(PC)
+	FMOVD 48(R7), F9
+	B 2(PC)
+	FMOVQ 48(R7), F9
+	MOVD $0, R9
+	MOVD $0, R10
+	FMOVQ 0(R2), F11
+	WORD $0x4ee2d56a // fsub v10.2d, v11.2d, v2.2d
+	WORD $0x6e66dd4a // fmul v10.2d, v10.2d, v6.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R9
+	VMOV V11.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	FMOVQ F10, 0(R0)
+	VFMLA V10.D2, V10.D2, V0.D2
+	FMOVQ 16(R2), F11
+	WORD $0x4ee3d56a // fsub v10.2d, v11.2d, v3.2d
+	WORD $0x6e67dd4a // fmul v10.2d, v10.2d, v7.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R10
+	VMOV V11.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	FMOVQ F10, 16(R0)
+	VFMLA V10.D2, V10.D2, V0.D2
+	FMOVQ 32(R2), F11
+	WORD $0x4ee4d56a // fsub v10.2d, v11.2d, v4.2d
+	WORD $0x6e68dd4a // fmul v10.2d, v10.2d, v8.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R10
+	VMOV V11.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $4, R10
+	ADD R10, R9
+	FMOVQ F10, 32(R0)
+	VFMLA V10.D2, V10.D2, V0.D2
+	TBZ $0, R21, 3(PC)
+	FMOVD 48(R2), F11
+	B 2(PC)
+	FMOVQ 48(R2), F11
+	WORD $0x4ee5d56a // fsub v10.2d, v11.2d, v5.2d
+	WORD $0x6e69dd4a // fmul v10.2d, v10.2d, v9.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R10
+	VMOV V11.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $6, R10
+	ADD R10, R9
+	TBZ $0, R21, 3(PC)
+	FMOVD F10, 48(R0)
+	B 2(PC)
+	FMOVQ F10, 48(R0)
+	VFMLA V10.D2, V10.D2, V0.D2
+	EOR $255, R9
+	MOVB R9, 0(R4)
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F11
+	WORD $0x4ee2d56a // fsub v10.2d, v11.2d, v2.2d
+	WORD $0x6e66dd4a // fmul v10.2d, v10.2d, v6.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R9
+	VMOV V11.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F10, 0(R19)
+	VFMLA V10.D2, V10.D2, V1.D2
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F11
+	WORD $0x4ee3d56a // fsub v10.2d, v11.2d, v3.2d
+	WORD $0x6e67dd4a // fmul v10.2d, v10.2d, v7.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R10
+	VMOV V11.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F10, 16(R19)
+	VFMLA V10.D2, V10.D2, V1.D2
+	ADD R3<<0, R2, R19
+	FMOVQ 32(R19), F11
+	WORD $0x4ee4d56a // fsub v10.2d, v11.2d, v4.2d
+	WORD $0x6e68dd4a // fmul v10.2d, v10.2d, v8.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R10
+	VMOV V11.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $4, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F10, 32(R19)
+	VFMLA V10.D2, V10.D2, V1.D2
+	ADD R3<<0, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 48(R19), F11
+	B 2(PC)
+	FMOVQ 48(R19), F11
+	WORD $0x4ee5d56a // fsub v10.2d, v11.2d, v5.2d
+	WORD $0x6e69dd4a // fmul v10.2d, v10.2d, v9.2d
+	WORD $0x4e6be56b // fcmeq v11.2d, v11.2d, v11.2d
+	VAND V11.B16, V10.B16, V10.B16
+	VMOV V11.D[0], R10
+	VMOV V11.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $6, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F10, 48(R19)
+	B 2(PC)
+	FMOVQ F10, 48(R19)
+	VFMLA V10.D2, V10.D2, V1.D2
+	EOR $255, R9
+	ADD R5<<0, R4, R19
+	MOVB R9, 0(R19)
+	ADD $64, R0
+	ADD $64, R2
+	ADD $64, R6
+	ADD $64, R7
+	ADD $1, R4
+	B l16
+l17:
+	CMP $4, R8
+	BLE l18
+	FMOVQ 0(R6), F2
+	FMOVQ 16(R6), F3
+	TBZ $0, R21, 3(PC)
+	FMOVD 32(R6), F4
+	B 2(PC)
+	FMOVQ 32(R6), F4
+	FMOVQ 0(R7), F5
+	FMOVQ 16(R7), F6
+	TBZ $0, R21, 3(PC)
+	FMOVD 32(R7), F7
+	B 2(PC)
+	FMOVQ 32(R7), F7
+	MOVD $0, R9
+	MOVD $0, R10
+	FMOVQ 0(R2), F9
+	WORD $0x4ee2d528 // fsub v8.2d, v9.2d, v2.2d
+	WORD $0x6e65dd08 // fmul v8.2d, v8.2d, v5.2d
+	WORD $0x4e69e529 // fcmeq v9.2d, v9.2d, v9.2d
+	VAND V9.B16, V8.B16, V8.B16
+	VMOV V9.D[0], R9
+	VMOV V9.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	FMOVQ F8, 0(R0)
+	VFMLA V8.D2, V8.D2, V0.D2
+	FMOVQ 16(R2), F9
+	WORD $0x4ee3d528 // fsub v8.2d, v9.2d, v3.2d
+	WORD $0x6e66dd08 // fmul v8.2d, v8.2d, v6.2d
+	WORD $0x4e69e529 // fcmeq v9.2d, v9.2d, v9.2d
+	VAND V9.B16, V8.B16, V8.B16
+	VMOV V9.D[0], R10
+	VMOV V9.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	FMOVQ F8, 16(R0)
+	VFMLA V8.D2, V8.D2, V0.D2
+	TBZ $0, R21, 3(PC)
+	FMOVD 32(R2), F9
+	B 2(PC)
+	FMOVQ 32(R2), F9
+	WORD $0x4ee4d528 // fsub v8.2d, v9.2d, v4.2d
+	WORD $0x6e67dd08 // fmul v8.2d, v8.2d, v7.2d
+	WORD $0x4e69e529 // fcmeq v9.2d, v9.2d, v9.2d
+	VAND V9.B16, V8.B16, V8.B16
+	VMOV V9.D[0], R10
+	VMOV V9.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $4, R10
+	ADD R10, R9
+	TBZ $0, R21, 3(PC)
+	FMOVD F8, 32(R0)
+	B 2(PC)
+	FMOVQ F8, 32(R0)
+	VFMLA V8.D2, V8.D2, V0.D2
+	EOR $63, R9
+	MOVB R9, 0(R4)
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F9
+	WORD $0x4ee2d528 // fsub v8.2d, v9.2d, v2.2d
+	WORD $0x6e65dd08 // fmul v8.2d, v8.2d, v5.2d
+	WORD $0x4e69e529 // fcmeq v9.2d, v9.2d, v9.2d
+	VAND V9.B16, V8.B16, V8.B16
+	VMOV V9.D[0], R9
+	VMOV V9.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F8, 0(R19)
+	VFMLA V8.D2, V8.D2, V1.D2
+	ADD R3<<0, R2, R19
+	FMOVQ 16(R19), F9
+	WORD $0x4ee3d528 // fsub v8.2d, v9.2d, v3.2d
+	WORD $0x6e66dd08 // fmul v8.2d, v8.2d, v6.2d
+	WORD $0x4e69e529 // fcmeq v9.2d, v9.2d, v9.2d
+	VAND V9.B16, V8.B16, V8.B16
+	VMOV V9.D[0], R10
+	VMOV V9.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F8, 16(R19)
+	VFMLA V8.D2, V8.D2, V1.D2
+	ADD R3<<0, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 32(R19), F9
+	B 2(PC)
+	FMOVQ 32(R19), F9
+	WORD $0x4ee4d528 // fsub v8.2d, v9.2d, v4.2d
+	WORD $0x6e67dd08 // fmul v8.2d, v8.2d, v7.2d
+	WORD $0x4e69e529 // fcmeq v9.2d, v9.2d, v9.2d
+	VAND V9.B16, V8.B16, V8.B16
+	VMOV V9.D[0], R10
+	VMOV V9.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $4, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F8, 32(R19)
+	B 2(PC)
+	FMOVQ F8, 32(R19)
+	VFMLA V8.D2, V8.D2, V1.D2
+	EOR $63, R9
+	ADD R5<<0, R4, R19
+	MOVB R9, 0(R19)
+	ADD $64, R0
+	ADD $64, R2
+	ADD $64, R6
+	ADD $64, R7
+	ADD $1, R4
+	B l16
+l18:
+	CMP $2, R8
+	BLE l19
+	FMOVQ 0(R6), F2
+	TBZ $0, R21, 3(PC)
+	FMOVD 16(R6), F3
+	B 2(PC)
+	FMOVQ 16(R6), F3
+	FMOVQ 0(R7), F4
+	TBZ $0, R21, 3(PC)
+	FMOVD 16(R7), F5
+	B 2(PC)
+	FMOVQ 16(R7), F5
+	MOVD $0, R9
+	MOVD $0, R10
+	FMOVQ 0(R2), F7
+	WORD $0x4ee2d4e6 // fsub v6.2d, v7.2d, v2.2d
+	WORD $0x6e64dcc6 // fmul v6.2d, v6.2d, v4.2d
+	WORD $0x4e67e4e7 // fcmeq v7.2d, v7.2d, v7.2d
+	VAND V7.B16, V6.B16, V6.B16
+	VMOV V7.D[0], R9
+	VMOV V7.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	FMOVQ F6, 0(R0)
+	VFMLA V6.D2, V6.D2, V0.D2
+	TBZ $0, R21, 3(PC)
+	FMOVD 16(R2), F7
+	B 2(PC)
+	FMOVQ 16(R2), F7
+	WORD $0x4ee3d4e6 // fsub v6.2d, v7.2d, v3.2d
+	WORD $0x6e65dcc6 // fmul v6.2d, v6.2d, v5.2d
+	WORD $0x4e67e4e7 // fcmeq v7.2d, v7.2d, v7.2d
+	VAND V7.B16, V6.B16, V6.B16
+	VMOV V7.D[0], R10
+	VMOV V7.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	TBZ $0, R21, 3(PC)
+	FMOVD F6, 16(R0)
+	B 2(PC)
+	FMOVQ F6, 16(R0)
+	VFMLA V6.D2, V6.D2, V0.D2
+	EOR $15, R9
+	MOVB R9, 0(R4)
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F7
+	WORD $0x4ee2d4e6 // fsub v6.2d, v7.2d, v2.2d
+	WORD $0x6e64dcc6 // fmul v6.2d, v6.2d, v4.2d
+	WORD $0x4e67e4e7 // fcmeq v7.2d, v7.2d, v7.2d
+	VAND V7.B16, V6.B16, V6.B16
+	VMOV V7.D[0], R9
+	VMOV V7.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	ADD R1<<0, R0, R19
+	FMOVQ F6, 0(R19)
+	VFMLA V6.D2, V6.D2, V1.D2
+	ADD R3<<0, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 16(R19), F7
+	B 2(PC)
+	FMOVQ 16(R19), F7
+	WORD $0x4ee3d4e6 // fsub v6.2d, v7.2d, v3.2d
+	WORD $0x6e65dcc6 // fmul v6.2d, v6.2d, v5.2d
+	WORD $0x4e67e4e7 // fcmeq v7.2d, v7.2d, v7.2d
+	VAND V7.B16, V6.B16, V6.B16
+	VMOV V7.D[0], R10
+	VMOV V7.D[1], R14
+	AND $1, R10
+	SUB R14<<1, R10, R10
+	LSL $2, R10
+	ADD R10, R9
+	ADD R1<<0, R0, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F6, 16(R19)
+	B 2(PC)
+	FMOVQ F6, 16(R19)
+	VFMLA V6.D2, V6.D2, V1.D2
+	EOR $15, R9
+	ADD R5<<0, R4, R19
+	MOVB R9, 0(R19)
+	ADD $64, R0
+	ADD $64, R2
+	ADD $64, R6
+	ADD $64, R7
+	ADD $1, R4
+	B l16
+l19:
+	CMP $0, R8
+	BLE l20
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R6), F2
+	B 2(PC)
+	FMOVQ 0(R6), F2
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R7), F3
+	B 2(PC)
+	FMOVQ 0(R7), F3
+	MOVD $0, R9
+	MOVD $0, R10
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R2), F5
+	B 2(PC)
+	FMOVQ 0(R2), F5
+	WORD $0x4ee2d4a4 // fsub v4.2d, v5.2d, v2.2d
+	WORD $0x6e63dc84 // fmul v4.2d, v4.2d, v3.2d
+	WORD $0x4e65e4a5 // fcmeq v5.2d, v5.2d, v5.2d
+	VAND V5.B16, V4.B16, V4.B16
+	VMOV V5.D[0], R9
+	VMOV V5.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	TBZ $0, R21, 3(PC)
+	FMOVD F4, 0(R0)
+	B 2(PC)
+	FMOVQ F4, 0(R0)
+	VFMLA V4.D2, V4.D2, V0.D2
+	EOR $3, R9
+	MOVB R9, 0(R4)
+	ADD R3<<0, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F5
+	B 2(PC)
+	FMOVQ 0(R19), F5
+	WORD $0x4ee2d4a4 // fsub v4.2d, v5.2d, v2.2d
+	WORD $0x6e63dc84 // fmul v4.2d, v4.2d, v3.2d
+	WORD $0x4e65e4a5 // fcmeq v5.2d, v5.2d, v5.2d
+	VAND V5.B16, V4.B16, V4.B16
+	VMOV V5.D[0], R9
+	VMOV V5.D[1], R14
+	AND $1, R9
+	SUB R14<<1, R9, R9
+	ADD R1<<0, R0, R19
 	TBZ $0, R21, 3(PC)
 	FMOVD F4, 0(R19)
 	B 2(PC)
 	FMOVQ F4, 0(R19)
-	VFMLA V4.D2, V4.D2, V0.D2
-	EOR $3, R8
-	MOVD R8, R7
-	MOVB R7, 0(R4)
-	ADD $16, R5
-	ADD $0, R4
-	B l4
-l8:
-l4:
-l3:
-	MOVD norm+48(FP), R7
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	VFMLA V4.D2, V4.D2, V1.D2
+	EOR $3, R9
+	ADD R5<<0, R4, R19
+	MOVB R9, 0(R19)
+	ADD $64, R0
+	ADD $64, R2
+	ADD $64, R6
+	ADD $64, R7
+	ADD $1, R4
+	B l16
+l20:
+l16:
+l15:
+	MOVD norms+72(FP), R0
+	VZIP2 V1.D2, V0.D2, V2.D2
+	VZIP1 V1.D2, V0.D2, V0.D2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	VZIP2 V0.D2, V0.D2, V4.D2
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	FMOVD 0(R7), F4
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	FMOVD F0, 0(R7)
+	FMOVQ 0(R0), F2
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	FMOVQ F0, 0(R0)
+	MOVD norms+72(FP), R14
+	ADD $16, R14
+	MOVD R14, norms+72(FP)
+	MOVD ldd+32(FP), R1
+	MOVD $2, R15
+	MUL R15, R1
+	MOVD dst+24(FP), R14
+	ADD R1, R14
+	MOVD R14, dst+24(FP)
+	MOVD lds+48(FP), R1
+	MOVD $2, R15
+	MUL R15, R1
+	MOVD src+40(FP), R14
+	ADD R1, R14
+	MOVD R14, src+40(FP)
+	MOVD ldm+88(FP), R1
+	MOVD $2, R15
+	MUL R15, R1
+	MOVD mask+80(FP), R14
+	ADD R1, R14
+	MOVD R14, mask+80(FP)
+	B l11
+l12:
+	MOVD rows+8(FP), R14
+	CMP $0, R14
+	BLE l21
+	VEOR V0.B16, V0.B16, V0.B16
+	MOVD dst+24(FP), R0
+	MOVD src+40(FP), R1
+	MOVD mask+80(FP), R2
+	MOVD shift+56(FP), R3
+	MOVD scale+64(FP), R4
+	MOVD n+16(FP), R5
+	CMP $8, R5
+	BLT l22
+l23:
+	FMOVQ 0(R3), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 32(R3), F3
+	FMOVQ 48(R3), F4
+	FMOVQ 0(R4), F5
+	FMOVQ 16(R4), F6
+	FMOVQ 32(R4), F7
+	FMOVQ 48(R4), F8
+	MOVD $0, R6
+	MOVD $0, R7
+	FMOVQ 0(R1), F10
+	WORD $0x4ee1d549 // fsub v9.2d, v10.2d, v1.2d
+	WORD $0x6e65dd29 // fmul v9.2d, v9.2d, v5.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R6
+	VMOV V10.D[1], R14
+	AND $1, R6
+	SUB R14<<1, R6, R6
+	FMOVQ F9, 0(R0)
+	VFMLA V9.D2, V9.D2, V0.D2
+	FMOVQ 16(R1), F10
+	WORD $0x4ee2d549 // fsub v9.2d, v10.2d, v2.2d
+	WORD $0x6e66dd29 // fmul v9.2d, v9.2d, v6.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R7
+	VMOV V10.D[1], R14
+	AND $1, R7
+	SUB R14<<1, R7, R7
+	LSL $2, R7
+	ADD R7, R6
+	FMOVQ F9, 16(R0)
+	VFMLA V9.D2, V9.D2, V0.D2
+	FMOVQ 32(R1), F10
+	WORD $0x4ee3d549 // fsub v9.2d, v10.2d, v3.2d
+	WORD $0x6e67dd29 // fmul v9.2d, v9.2d, v7.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R7
+	VMOV V10.D[1], R14
+	AND $1, R7
+	SUB R14<<1, R7, R7
+	LSL $4, R7
+	ADD R7, R6
+	FMOVQ F9, 32(R0)
+	VFMLA V9.D2, V9.D2, V0.D2
+	FMOVQ 48(R1), F10
+	WORD $0x4ee4d549 // fsub v9.2d, v10.2d, v4.2d
+	WORD $0x6e68dd29 // fmul v9.2d, v9.2d, v8.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R7
+	VMOV V10.D[1], R14
+	AND $1, R7
+	SUB R14<<1, R7, R7
+	LSL $6, R7
+	ADD R7, R6
+	FMOVQ F9, 48(R0)
+	VFMLA V9.D2, V9.D2, V0.D2
+	EOR $255, R6
+	MOVB R6, 0(R2)
+	ADD $64, R0
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R4
+	ADD $1, R2
+	SUB $8, R5
+	CMP $8, R5
+	BGE l23
+l22:
+	CMP $0, R5
+	BLE l24
+	MOVD R5, R6
+	SUB $1, R6
+	AND $1, R6
+	ADD $1, R6
+	MOVD R6, R21
+	CMP $6, R5
+	BLE l26
+	FMOVQ 0(R3), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 32(R3), F3
+	TBZ $0, R21, 3(PC)
+	FMOVD 48(R3), F4
+	B 2(PC)
+	FMOVQ 48(R3), F4
+	FMOVQ 0(R4), F5
+	FMOVQ 16(R4), F6
+	FMOVQ 32(R4), F7
+	TBZ $0, R21, 3(PC)
+	FMOVD 48(R4), F8
+	B 2(PC)
+	FMOVQ 48(R4), F8
+	MOVD $0, R6
+	MOVD $0, R7
+	FMOVQ 0(R1), F10
+	WORD $0x4ee1d549 // fsub v9.2d, v10.2d, v1.2d
+	WORD $0x6e65dd29 // fmul v9.2d, v9.2d, v5.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R6
+	VMOV V10.D[1], R14
+	AND $1, R6
+	SUB R14<<1, R6, R6
+	FMOVQ F9, 0(R0)
+	VFMLA V9.D2, V9.D2, V0.D2
+	FMOVQ 16(R1), F10
+	WORD $0x4ee2d549 // fsub v9.2d, v10.2d, v2.2d
+	WORD $0x6e66dd29 // fmul v9.2d, v9.2d, v6.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R7
+	VMOV V10.D[1], R14
+	AND $1, R7
+	SUB R14<<1, R7, R7
+	LSL $2, R7
+	ADD R7, R6
+	FMOVQ F9, 16(R0)
+	VFMLA V9.D2, V9.D2, V0.D2
+	FMOVQ 32(R1), F10
+	WORD $0x4ee3d549 // fsub v9.2d, v10.2d, v3.2d
+	WORD $0x6e67dd29 // fmul v9.2d, v9.2d, v7.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R7
+	VMOV V10.D[1], R14
+	AND $1, R7
+	SUB R14<<1, R7, R7
+	LSL $4, R7
+	ADD R7, R6
+	FMOVQ F9, 32(R0)
+	VFMLA V9.D2, V9.D2, V0.D2
+	TBZ $0, R21, 3(PC)
+	FMOVD 48(R1), F10
+	B 2(PC)
+	FMOVQ 48(R1), F10
+	WORD $0x4ee4d549 // fsub v9.2d, v10.2d, v4.2d
+	WORD $0x6e68dd29 // fmul v9.2d, v9.2d, v8.2d
+	WORD $0x4e6ae54a // fcmeq v10.2d, v10.2d, v10.2d
+	VAND V10.B16, V9.B16, V9.B16
+	VMOV V10.D[0], R7
+	VMOV V10.D[1], R14
+	AND $1, R7
+	SUB R14<<1, R7, R7
+	LSL $6, R7
+	ADD R7, R6
+	TBZ $0, R21, 3(PC)
+	FMOVD F9, 48(R0)
+	B 2(PC)
+	FMOVQ F9, 48(R0)
+	VFMLA V9.D2, V9.D2, V0.D2
+	EOR $255, R6
+	MOVB R6, 0(R2)
+	ADD $64, R0
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R4
+	ADD $1, R2
+	B l25
+l26:
+	CMP $4, R5
+	BLE l27
+	FMOVQ 0(R3), F1
+	FMOVQ 16(R3), F2
+	TBZ $0, R21, 3(PC)
+	FMOVD 32(R3), F3
+	B 2(PC)
+	FMOVQ 32(R3), F3
+	FMOVQ 0(R4), F4
+	FMOVQ 16(R4), F5
+	TBZ $0, R21, 3(PC)
+	FMOVD 32(R4), F6
+	B 2(PC)
+	FMOVQ 32(R4), F6
+	MOVD $0, R6
+	MOVD $0, R7
+	FMOVQ 0(R1), F8
+	WORD $0x4ee1d507 // fsub v7.2d, v8.2d, v1.2d
+	WORD $0x6e64dce7 // fmul v7.2d, v7.2d, v4.2d
+	WORD $0x4e68e508 // fcmeq v8.2d, v8.2d, v8.2d
+	VAND V8.B16, V7.B16, V7.B16
+	VMOV V8.D[0], R6
+	VMOV V8.D[1], R14
+	AND $1, R6
+	SUB R14<<1, R6, R6
+	FMOVQ F7, 0(R0)
+	VFMLA V7.D2, V7.D2, V0.D2
+	FMOVQ 16(R1), F8
+	WORD $0x4ee2d507 // fsub v7.2d, v8.2d, v2.2d
+	WORD $0x6e65dce7 // fmul v7.2d, v7.2d, v5.2d
+	WORD $0x4e68e508 // fcmeq v8.2d, v8.2d, v8.2d
+	VAND V8.B16, V7.B16, V7.B16
+	VMOV V8.D[0], R7
+	VMOV V8.D[1], R14
+	AND $1, R7
+	SUB R14<<1, R7, R7
+	LSL $2, R7
+	ADD R7, R6
+	FMOVQ F7, 16(R0)
+	VFMLA V7.D2, V7.D2, V0.D2
+	TBZ $0, R21, 3(PC)
+	FMOVD 32(R1), F8
+	B 2(PC)
+	FMOVQ 32(R1), F8
+	WORD $0x4ee3d507 // fsub v7.2d, v8.2d, v3.2d
+	WORD $0x6e66dce7 // fmul v7.2d, v7.2d, v6.2d
+	WORD $0x4e68e508 // fcmeq v8.2d, v8.2d, v8.2d
+	VAND V8.B16, V7.B16, V7.B16
+	VMOV V8.D[0], R7
+	VMOV V8.D[1], R14
+	AND $1, R7
+	SUB R14<<1, R7, R7
+	LSL $4, R7
+	ADD R7, R6
+	TBZ $0, R21, 3(PC)
+	FMOVD F7, 32(R0)
+	B 2(PC)
+	FMOVQ F7, 32(R0)
+	VFMLA V7.D2, V7.D2, V0.D2
+	EOR $63, R6
+	MOVB R6, 0(R2)
+	ADD $64, R0
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R4
+	ADD $1, R2
+	B l25
+l27:
+	CMP $2, R5
+	BLE l28
+	FMOVQ 0(R3), F1
+	TBZ $0, R21, 3(PC)
+	FMOVD 16(R3), F2
+	B 2(PC)
+	FMOVQ 16(R3), F2
+	FMOVQ 0(R4), F3
+	TBZ $0, R21, 3(PC)
+	FMOVD 16(R4), F4
+	B 2(PC)
+	FMOVQ 16(R4), F4
+	MOVD $0, R6
+	MOVD $0, R7
+	FMOVQ 0(R1), F6
+	WORD $0x4ee1d4c5 // fsub v5.2d, v6.2d, v1.2d
+	WORD $0x6e63dca5 // fmul v5.2d, v5.2d, v3.2d
+	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
+	VAND V6.B16, V5.B16, V5.B16
+	VMOV V6.D[0], R6
+	VMOV V6.D[1], R14
+	AND $1, R6
+	SUB R14<<1, R6, R6
+	FMOVQ F5, 0(R0)
+	VFMLA V5.D2, V5.D2, V0.D2
+	TBZ $0, R21, 3(PC)
+	FMOVD 16(R1), F6
+	B 2(PC)
+	FMOVQ 16(R1), F6
+	WORD $0x4ee2d4c5 // fsub v5.2d, v6.2d, v2.2d
+	WORD $0x6e64dca5 // fmul v5.2d, v5.2d, v4.2d
+	WORD $0x4e66e4c6 // fcmeq v6.2d, v6.2d, v6.2d
+	VAND V6.B16, V5.B16, V5.B16
+	VMOV V6.D[0], R7
+	VMOV V6.D[1], R14
+	AND $1, R7
+	SUB R14<<1, R7, R7
+	LSL $2, R7
+	ADD R7, R6
+	TBZ $0, R21, 3(PC)
+	FMOVD F5, 16(R0)
+	B 2(PC)
+	FMOVQ F5, 16(R0)
+	VFMLA V5.D2, V5.D2, V0.D2
+	EOR $15, R6
+	MOVB R6, 0(R2)
+	ADD $64, R0
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R4
+	ADD $1, R2
+	B l25
+l28:
+	CMP $0, R5
+	BLE l29
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R3), F1
+	B 2(PC)
+	FMOVQ 0(R3), F1
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R4), F2
+	B 2(PC)
+	FMOVQ 0(R4), F2
+	MOVD $0, R6
+	MOVD $0, R7
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R1), F4
+	B 2(PC)
+	FMOVQ 0(R1), F4
+	WORD $0x4ee1d483 // fsub v3.2d, v4.2d, v1.2d
+	WORD $0x6e62dc63 // fmul v3.2d, v3.2d, v2.2d
+	WORD $0x4e64e484 // fcmeq v4.2d, v4.2d, v4.2d
+	VAND V4.B16, V3.B16, V3.B16
+	VMOV V4.D[0], R6
+	VMOV V4.D[1], R14
+	AND $1, R6
+	SUB R14<<1, R6, R6
+	TBZ $0, R21, 3(PC)
+	FMOVD F3, 0(R0)
+	B 2(PC)
+	FMOVQ F3, 0(R0)
+	VFMLA V3.D2, V3.D2, V0.D2
+	EOR $3, R6
+	MOVB R6, 0(R2)
+	ADD $64, R0
+	ADD $64, R1
+	ADD $64, R3
+	ADD $64, R4
+	ADD $1, R2
+	B l25
+l29:
+l25:
+l24:
+	MOVD norms+72(FP), R0
+	VZIP2 V0.D2, V0.D2, V1.D2
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD 0(R0), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, 0(R0)
+	MOVD norms+72(FP), R14
+	ADD $8, R14
+	MOVD R14, norms+72(FP)
+	MOVD ldd+32(FP), R1
+	MOVD dst+24(FP), R14
+	ADD R1, R14
+	MOVD R14, dst+24(FP)
+	MOVD lds+48(FP), R1
+	MOVD src+40(FP), R14
+	ADD R1, R14
+	MOVD R14, src+40(FP)
+	MOVD ldm+88(FP), R1
+	MOVD mask+80(FP), R14
+	ADD R1, R14
+	MOVD R14, mask+80(FP)
+	B l11
+l21:
+l11:
+	RET
+
+TEXT ·fillKernel(SB), NOSPLIT, $0-40
+	MOVD dst+16(FP), R0
+	MOVD src+24(FP), R1
+	MOVD fill+32(FP), R2
+	MOVD $0, R3
+	MOVD n+8(FP), R4
+	SUB $1, R4
+	AND $1, R4
+	ADD $1, R4
+	MOVD R4, R21
+	MOVD n+8(FP), R4
+	CMP $3, R4
+	BLT l1
+l2:
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R1), F3
+	WORD $0x4e63e463 // fcmeq v3.2d, v3.2d, v3.2d
+	VAND V3.B16, V0.B16, V0.B16
+	VMOV V3.D[0], R3
+	VMOV V3.D[1], R14
+	AND $1, R3
+	SUB R14<<1, R3, R3
+	FMOVQ 0(R2), F2
+	FMOVQ 0(R1), F3
+	WORD $0x4e63e463 // fcmeq v3.2d, v3.2d, v3.2d
+	VAND V3.B16, V2.B16, V2.B16
+	VMOV V3.D[0], R3
+	VMOV V3.D[1], R14
+	AND $1, R3
+	SUB R14<<1, R3, R3
+	WORD $0x4ee1d442 // fsub v2.2d, v2.2d, v1.2d
+	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	SUB $2, R4
+	CMP $3, R4
+	BGE l2
+l1:
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R2), F1
+	B 2(PC)
+	FMOVQ 0(R2), F1
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R1), F0
+	B 2(PC)
+	FMOVQ 0(R1), F0
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R1), F3
+	B 2(PC)
+	FMOVQ 0(R1), F3
+	WORD $0x4e63e463 // fcmeq v3.2d, v3.2d, v3.2d
+	VAND V3.B16, V0.B16, V0.B16
+	VMOV V3.D[0], R3
+	VMOV V3.D[1], R14
+	AND $1, R3
+	SUB R14<<1, R3, R3
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R2), F2
+	B 2(PC)
+	FMOVQ 0(R2), F2
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R1), F3
+	B 2(PC)
+	FMOVQ 0(R1), F3
+	WORD $0x4e63e463 // fcmeq v3.2d, v3.2d, v3.2d
+	VAND V3.B16, V2.B16, V2.B16
+	VMOV V3.D[0], R3
+	VMOV V3.D[1], R14
+	AND $1, R3
+	SUB R14<<1, R3, R3
+	WORD $0x4ee1d442 // fsub v2.2d, v2.2d, v1.2d
+	WORD $0x4ee2d400 // fsub v0.2d, v0.2d, v2.2d
+	TBZ $0, R21, 3(PC)
+	FMOVD F0, 0(R0)
+	B 2(PC)
+	FMOVQ F0, 0(R0)
 	RET
 
 TEXT ·listBitsKernel(SB), NOSPLIT, $0-56
@@ -4080,14 +5922,14 @@ TEXT ·gatherKernel(SB), NOSPLIT, $0-80
 	MOVD a+16(FP), R0
 	MOVD table+24(FP), R1
 	MOVD ld+32(FP), R2
-	MOVD rows+40(FP), R3
+	MOVD limit+40(FP), R3
 	MOVD n+8(FP), R14
 	LSR $3, R14
 	MOVD R14, n+8(FP)
 	MOVD n+8(FP), R14
 	CMP $4, R14
-	BLT l3
-l4:
+	BLT l1
+l2:
 	VEOR V2.B16, V2.B16, V2.B16
 	VEOR V3.B16, V3.B16, V3.B16
 	VEOR V4.B16, V4.B16, V4.B16
@@ -4108,11 +5950,11 @@ l4:
 	MOVD $0, R5
 	MOVD count+56(FP), R6
 	CMP $1, R6
-	BLT l5
-l6:
+	BLT l4
+l5:
 	MOVWU 0(R4), R5
 	CMP R3, R5
-	BGE l1
+	BGE l3
 	MUL R2, R5
 	ADD R1, R5
 	FMOVQ 0(R5), F18
@@ -4150,8 +5992,13 @@ l6:
 	ADD $4, R4
 	SUB $1, R6
 	CMP $1, R6
-	BGE l6
-l5:
+	BGE l5
+l4:
+l3:
+	MOVD count+56(FP), R5
+	SUB R6, R5
+	MOVD used+72(FP), R7
+	MOVD R5, 0(R7)
 	FMOVQ 0(R0), F1
 	VFMLA V2.D2, V0.D2, V1.D2
 	FMOVQ F1, 0(R0)
@@ -4207,11 +6054,11 @@ l5:
 	MOVD R14, n+8(FP)
 	MOVD n+8(FP), R14
 	CMP $4, R14
-	BGE l4
-l3:
+	BGE l2
+l1:
 	MOVD n+8(FP), R14
 	CMP $2, R14
-	BLE l8
+	BLE l7
 	VEOR V2.B16, V2.B16, V2.B16
 	VEOR V3.B16, V3.B16, V3.B16
 	VEOR V4.B16, V4.B16, V4.B16
@@ -4232,7 +6079,7 @@ l3:
 l10:
 	MOVWU 0(R4), R5
 	CMP R3, R5
-	BGE l1
+	BGE l8
 	MUL R2, R5
 	ADD R1, R5
 	FMOVQ 0(R5), F14
@@ -4264,6 +6111,11 @@ l10:
 	CMP $1, R6
 	BGE l10
 l9:
+l8:
+	MOVD count+56(FP), R5
+	SUB R6, R5
+	MOVD used+72(FP), R7
+	MOVD R5, 0(R7)
 	FMOVQ 0(R0), F1
 	VFMLA V2.D2, V0.D2, V1.D2
 	FMOVQ F1, 0(R0)
@@ -4302,8 +6154,8 @@ l9:
 	FMOVQ F1, 176(R0)
 	ADD $192, R0
 	ADD $192, R1
-	B l7
-l8:
+	B l6
+l7:
 	MOVD n+8(FP), R14
 	CMP $1, R14
 	BLE l11
@@ -4319,11 +6171,11 @@ l8:
 	MOVD $0, R5
 	MOVD count+56(FP), R6
 	CMP $1, R6
-	BLT l12
-l13:
+	BLT l13
+l14:
 	MOVWU 0(R4), R5
 	CMP R3, R5
-	BGE l1
+	BGE l12
 	MUL R2, R5
 	ADD R1, R5
 	FMOVQ 0(R5), F10
@@ -4345,8 +6197,13 @@ l13:
 	ADD $4, R4
 	SUB $1, R6
 	CMP $1, R6
-	BGE l13
+	BGE l14
+l13:
 l12:
+	MOVD count+56(FP), R5
+	SUB R6, R5
+	MOVD used+72(FP), R7
+	MOVD R5, 0(R7)
 	FMOVQ 0(R0), F1
 	VFMLA V2.D2, V0.D2, V1.D2
 	FMOVQ F1, 0(R0)
@@ -4373,11 +6230,11 @@ l12:
 	FMOVQ F1, 112(R0)
 	ADD $128, R0
 	ADD $128, R1
-	B l7
+	B l6
 l11:
 	MOVD n+8(FP), R14
 	CMP $0, R14
-	BLE l14
+	BLE l15
 	VEOR V2.B16, V2.B16, V2.B16
 	VEOR V3.B16, V3.B16, V3.B16
 	VEOR V4.B16, V4.B16, V4.B16
@@ -4386,11 +6243,11 @@ l11:
 	MOVD $0, R5
 	MOVD count+56(FP), R6
 	CMP $1, R6
-	BLT l15
-l16:
+	BLT l17
+l18:
 	MOVWU 0(R4), R5
 	CMP R3, R5
-	BGE l1
+	BGE l16
 	MUL R2, R5
 	ADD R1, R5
 	FMOVQ 0(R5), F6
@@ -4404,8 +6261,13 @@ l16:
 	ADD $4, R4
 	SUB $1, R6
 	CMP $1, R6
-	BGE l16
-l15:
+	BGE l18
+l17:
+l16:
+	MOVD count+56(FP), R5
+	SUB R6, R5
+	MOVD used+72(FP), R7
+	MOVD R5, 0(R7)
 	FMOVQ 0(R0), F1
 	VFMLA V2.D2, V0.D2, V1.D2
 	FMOVQ F1, 0(R0)
@@ -4420,15 +6282,9 @@ l15:
 	FMOVQ F1, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
-	B l7
-l14:
-l7:
-	B l2
-l1:
-	MOVD stray+72(FP), R4
-	MOVD $1, R14
-	MOVD R14, 0(R4)
-l2:
+	B l6
+l15:
+l6:
 	RET
 
 TEXT ·scatterKernel(SB), NOSPLIT, $0-80
@@ -4440,14 +6296,14 @@ TEXT ·scatterKernel(SB), NOSPLIT, $0-80
 	MOVD a+16(FP), R0
 	MOVD table+24(FP), R1
 	MOVD ld+32(FP), R2
-	MOVD rows+40(FP), R3
+	MOVD limit+40(FP), R3
 	MOVD n+8(FP), R14
 	LSR $3, R14
 	MOVD R14, n+8(FP)
 	MOVD n+8(FP), R14
 	CMP $4, R14
-	BLT l3
-l4:
+	BLT l1
+l2:
 	FMOVQ 0(R0), F2
 	FMOVQ 16(R0), F3
 	FMOVQ 32(R0), F4
@@ -4468,11 +6324,11 @@ l4:
 	MOVD $0, R5
 	MOVD count+56(FP), R6
 	CMP $1, R6
-	BLT l5
-l6:
+	BLT l4
+l5:
 	MOVWU 0(R4), R5
 	CMP R3, R5
-	BGE l1
+	BGE l3
 	MUL R2, R5
 	ADD R1, R5
 	FMOVQ 0(R5), F1
@@ -4526,8 +6382,13 @@ l6:
 	ADD $4, R4
 	SUB $1, R6
 	CMP $1, R6
-	BGE l6
-l5:
+	BGE l5
+l4:
+l3:
+	MOVD count+56(FP), R5
+	SUB R6, R5
+	MOVD used+72(FP), R7
+	MOVD R5, 0(R7)
 	ADD $256, R0
 	ADD $256, R1
 	MOVD n+8(FP), R14
@@ -4535,11 +6396,11 @@ l5:
 	MOVD R14, n+8(FP)
 	MOVD n+8(FP), R14
 	CMP $4, R14
-	BGE l4
-l3:
+	BGE l2
+l1:
 	MOVD n+8(FP), R14
 	CMP $2, R14
-	BLE l8
+	BLE l7
 	FMOVQ 0(R0), F2
 	FMOVQ 16(R0), F3
 	FMOVQ 32(R0), F4
@@ -4560,7 +6421,7 @@ l3:
 l10:
 	MOVWU 0(R4), R5
 	CMP R3, R5
-	BGE l1
+	BGE l8
 	MUL R2, R5
 	ADD R1, R5
 	FMOVQ 0(R5), F1
@@ -4604,10 +6465,15 @@ l10:
 	CMP $1, R6
 	BGE l10
 l9:
+l8:
+	MOVD count+56(FP), R5
+	SUB R6, R5
+	MOVD used+72(FP), R7
+	MOVD R5, 0(R7)
 	ADD $192, R0
 	ADD $192, R1
-	B l7
-l8:
+	B l6
+l7:
 	MOVD n+8(FP), R14
 	CMP $1, R14
 	BLE l11
@@ -4623,11 +6489,11 @@ l8:
 	MOVD $0, R5
 	MOVD count+56(FP), R6
 	CMP $1, R6
-	BLT l12
-l13:
+	BLT l13
+l14:
 	MOVWU 0(R4), R5
 	CMP R3, R5
-	BGE l1
+	BGE l12
 	MUL R2, R5
 	ADD R1, R5
 	FMOVQ 0(R5), F1
@@ -4657,15 +6523,20 @@ l13:
 	ADD $4, R4
 	SUB $1, R6
 	CMP $1, R6
-	BGE l13
+	BGE l14
+l13:
 l12:
+	MOVD count+56(FP), R5
+	SUB R6, R5
+	MOVD used+72(FP), R7
+	MOVD R5, 0(R7)
 	ADD $128, R0
 	ADD $128, R1
-	B l7
+	B l6
 l11:
 	MOVD n+8(FP), R14
 	CMP $0, R14
-	BLE l14
+	BLE l15
 	FMOVQ 0(R0), F2
 	FMOVQ 16(R0), F3
 	FMOVQ 32(R0), F4
@@ -4674,11 +6545,11 @@ l11:
 	MOVD $0, R5
 	MOVD count+56(FP), R6
 	CMP $1, R6
-	BLT l15
-l16:
+	BLT l17
+l18:
 	MOVWU 0(R4), R5
 	CMP R3, R5
-	BGE l1
+	BGE l16
 	MUL R2, R5
 	ADD R1, R5
 	FMOVQ 0(R5), F1
@@ -4696,19 +6567,18 @@ l16:
 	ADD $4, R4
 	SUB $1, R6
 	CMP $1, R6
-	BGE l16
-l15:
+	BGE l18
+l17:
+l16:
+	MOVD count+56(FP), R5
+	SUB R6, R5
+	MOVD used+72(FP), R7
+	MOVD R5, 0(R7)
 	ADD $64, R0
 	ADD $64, R1
-	B l7
-l14:
-l7:
-	B l2
-l1:
-	MOVD stray+72(FP), R4
-	MOVD $1, R14
-	MOVD R14, 0(R4)
-l2:
+	B l6
+l15:
+l6:
 	RET
 
 TEXT ·transposeKernel(SB), NOSPLIT, $0-56

@@ -46,6 +46,11 @@ func axpyKernel(set isa.Set, n int, y *float64, alpha float64, x *float64)
 //go:noescape
 func mulVecKernel(set isa.Set, rows, n int, y, a *float64, lda int, x *float64)
 
+// rowDotsKernel is RowDots for n > 0 columns.
+//
+//go:noescape
+func rowDotsKernel(set isa.Set, rows, n int, y, a *float64, lda int, b *float64, ldb int)
+
 // symMulVecKernel adds to y the share of A·x that comes from a vector's length of
 // rows of the upper triangle, their diagonal block aside. a starts on the diagonal,
 // and has n columns, no fewer than the rows.
@@ -53,10 +58,15 @@ func mulVecKernel(set isa.Set, rows, n int, y, a *float64, lda int, x *float64)
 //go:noescape
 func symMulVecKernel(set isa.Set, n int, y, a *float64, lda int, x *float64)
 
-// centreMaskedKernel is CentreMasked for one row. It writes ⌈n/8⌉ bytes of the mask.
+// centreMaskedKernel is CentreMasked for n > 0 columns. It writes ⌈n/8⌉ bytes of each mask.
 //
 //go:noescape
-func centreMaskedKernel(set isa.Set, n int, dst, src, shift, scale, norm *float64, mask *uint64)
+func centreMaskedKernel(set isa.Set, rows, n int, dst *float64, ldd int, src *float64, lds int, shift, scale, norms *float64, mask *uint64, ldm int)
+
+// fillKernel is Fill.
+//
+//go:noescape
+func fillKernel(set isa.Set, n int, dst, src, fill *float64)
 
 // listBitsKernel lists the set bits of the first n bytes of mask xor flip, given the
 // positions and the count of the bits of each byte. It writes up to 8 entries too many.
@@ -64,16 +74,16 @@ func centreMaskedKernel(set isa.Set, n int, dst, src, shift, scale, norm *float6
 //go:noescape
 func listBitsKernel(set isa.Set, n int, mask *uint64, flip int, positions *[256][8]int32, counts *[256]uint8, list *int32)
 
-// gatherKernel is Gather for one row of n columns. It sets stray instead if the
-// list leaves the table's rows.
+// gatherKernel is Gather for one row of n > 0 columns. It stops at the first entry
+// of the list that is negative or not below limit, and reports how many it used.
 //
 //go:noescape
-func gatherKernel(set isa.Set, n int, a, table *float64, ld, rows int, list *int32, count int, coef float64, stray *int)
+func gatherKernel(set isa.Set, n int, a, table *float64, ld, limit int, list *int32, count int, coef float64, used *int)
 
 // scatterKernel is the transpose of gatherKernel.
 //
 //go:noescape
-func scatterKernel(set isa.Set, n int, a, table *float64, ld, rows int, list *int32, count int, coef float64, stray *int)
+func scatterKernel(set isa.Set, n int, a, table *float64, ld, limit int, list *int32, count int, coef float64, used *int)
 
 // transposeKernel writes the transpose of the rows×n matrix src to dst.
 //

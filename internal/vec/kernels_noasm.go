@@ -38,11 +38,19 @@ func mulVecKernel(set isa.Set, rows, n int, y, a *float64, lda int, x *float64) 
 	panic("vec: built without assembly")
 }
 
+func rowDotsKernel(set isa.Set, rows, n int, y, a *float64, lda int, b *float64, ldb int) {
+	panic("vec: built without assembly")
+}
+
 func symMulVecKernel(set isa.Set, n int, y, a *float64, lda int, x *float64) {
 	panic("vec: built without assembly")
 }
 
-func centreMaskedKernel(set isa.Set, n int, dst, src, shift, scale, norm *float64, mask *uint64) {
+func centreMaskedKernel(set isa.Set, rows, n int, dst *float64, ldd int, src *float64, lds int, shift, scale, norms *float64, mask *uint64, ldm int) {
+	panic("vec: built without assembly")
+}
+
+func fillKernel(set isa.Set, n int, dst, src, fill *float64) {
 	panic("vec: built without assembly")
 }
 
@@ -50,11 +58,11 @@ func listBitsKernel(set isa.Set, n int, mask *uint64, flip int, positions *[256]
 	panic("vec: built without assembly")
 }
 
-func gatherKernel(set isa.Set, n int, a, table *float64, ld, rows int, list *int32, count int, coef float64, stray *int) {
+func gatherKernel(set isa.Set, n int, a, table *float64, ld, limit int, list *int32, count int, coef float64, used *int) {
 	panic("vec: built without assembly")
 }
 
-func scatterKernel(set isa.Set, n int, a, table *float64, ld, rows int, list *int32, count int, coef float64, stray *int) {
+func scatterKernel(set isa.Set, n int, a, table *float64, ld, limit int, list *int32, count int, coef float64, used *int) {
 	panic("vec: built without assembly")
 }
 

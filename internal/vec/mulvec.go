@@ -22,6 +22,21 @@ func MulVec(y []float64, a blas64.General, x []float64) {
 	}
 }
 
+// RowDots sets y[i] to the dot product of row i of a and row i of b.
+func RowDots(y []float64, a, b blas64.General) {
+	set, n := isa.Current(), a.Cols
+	if set == isa.None || n == 0 {
+		for i := range a.Rows {
+			y[i] = Dot(dense.Row(a, i), dense.Row(b, i))
+		}
+		return
+	}
+	for i, rows := 0, 0; i < a.Rows; i += rows {
+		rows = batch(&a, i)
+		rowDotsKernel(set, rows, n, first(y[i:], rows), firstRows(&a, i, rows, n), a.Stride, firstRows(&b, i, rows, n), b.Stride)
+	}
+}
+
 // AddMulVecTrans computes y += alpha·Aᵀ·x.
 func AddMulVecTrans(y []float64, alpha float64, a blas64.General, x []float64) {
 	set := isa.Current()

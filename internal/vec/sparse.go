@@ -17,17 +17,20 @@ import (
 // are clear. scale is not nil.
 func CentreMasked(dst, src blas64.General, shift, scale, norms []float64, mask []uint64, stride int) {
 	set, n := isa.Current(), src.Cols
-	if n == 0 {
+	words := (n + 63) / 64
+	if set == isa.None || n == 0 {
+		for i := range src.Rows {
+			norms[i] += centreMaskedRow(dense.Row(dst, i), dense.Row(src, i), shift, scale, mask[i*stride:][:words])
+		}
 		return
 	}
 	for i := range src.Rows {
-		out, in, words := dst.Data[i*dst.Stride:][:n], src.Data[i*src.Stride:][:n], mask[i*stride:][:(n+63)/64]
-		if set == isa.None {
-			norms[i] += centreMaskedRow(out, in, shift, scale, words)
-			continue
-		}
-		words[len(words)-1] = 0
-		centreMaskedKernel(set, n, &out[0], &in[0], first(shift, n), first(scale, n), &norms[i], &words[0])
+		mask[i*stride+words-1] = 0
+	}
+	for i, rows := 0, 0; i < src.Rows; i += rows {
+		rows = batch(&src, i)
+		centreMaskedKernel(set, rows, n, firstRows(&dst, i, rows, n), dst.Stride, firstRows(&src, i, rows, n), src.Stride,
+			first(shift, n), first(scale, n), first(norms[i:], rows), &mask[i*stride], stride)
 	}
 }
 
@@ -44,6 +47,25 @@ func centreMaskedRow(dst, src, shift, scale []float64, words []uint64) (norm flo
 		norm += x * x
 	}
 	return norm
+}
+
+// Fill copies src to dst, with fill[j] in place of a NaN at j. fill is finite,
+// and dst may be src.
+func Fill(dst, src, fill []float64) {
+	set := isa.Current()
+	if set == isa.None {
+		for j, x := range src {
+			if math.IsNaN(x) {
+				x = fill[j]
+			}
+			dst[j] = x
+		}
+		return
+	}
+	for j := 0; j < len(src); j += callLimit {
+		n := min(callLimit, len(src)-j)
+		fillKernel(set, n, first(dst[j:], n), &src[j], first(fill[j:], n))
+	}
 }
 
 // bitPositions lists the set bits of each byte, and bitCounts counts them.
@@ -88,6 +110,8 @@ func AppendBits(list []int32, mask []uint64, n int, set bool) []int32 {
 type Lists struct {
 	Index []int32
 	Start []int
+
+	next []int // how far Gather or Scatter has come in each list
 }
 
 // Reset leaves no lists, and keeps the storage.
@@ -118,30 +142,72 @@ func Scatter(table, a blas64.General, lists *Lists, coef []float64) {
 	visitLists(&a, &table, lists, coef, true)
 }
 
+// visitLists takes the table in tiles that stay in L1 while the rows of a go by.
+// Sorted lists gain most from that, but any order gives the right result.
 func visitLists(a, table *blas64.General, lists *Lists, coef []float64, scatter bool) {
-	set, n, stray := isa.Current(), a.Cols, 0
-	if n != Padded(n) || n != table.Cols {
+	if a.Cols != Padded(a.Cols) || a.Cols != table.Cols {
 		panic("vec: the matrices need the same padded number of columns")
 	}
-	for i := 0; i < a.Rows && n > 0; i++ {
-		row := a.Data[i*a.Stride:][:n]
-		switch list := lists.List(i); {
-		case len(list) == 0:
-		case set == isa.None && scatter:
-			for _, j := range list {
-				Axpy(dense.Row(*table, int(j)), coef[i], row)
-			}
-		case set == isa.None:
-			for _, j := range list {
-				Axpy(row, coef[i], dense.Row(*table, int(j)))
-			}
-		case scatter:
-			scatterKernel(set, n, &row[0], firstRows(table, 0, table.Rows, n), table.Stride, table.Rows, &list[0], len(list), coef[i], &stray)
-		default:
-			gatherKernel(set, n, &row[0], firstRows(table, 0, table.Rows, n), table.Stride, table.Rows, &list[0], len(list), coef[i], &stray)
+	entries := lists.Start[a.Rows] - lists.Start[0]
+	if entries == 0 || a.Cols == 0 {
+		return
+	}
+	density := float64(entries) / float64(a.Rows) / float64(table.Rows)
+	const widest = 96
+	strips := (a.Cols + widest - 1) / widest
+	width := Padded((a.Cols + strips - 1) / strips)
+	band := bandRows(width, density)
+	for j := 0; j < a.Cols; j += width {
+		left := entries
+		lists.next = append(lists.next[:0], lists.Start[:a.Rows]...)
+		for limit := band; limit-band < table.Rows; limit += band {
+			end := min(j+width, a.Cols)
+			own, tile := dense.Cols(*a, j, end), dense.Slice(*table, 0, min(limit, table.Rows), j, end)
+			left -= visitTile(&own, &tile, lists, coef, scatter)
+		}
+		if left != 0 {
+			panic("vec: a list leaves the table")
 		}
 	}
-	if stray != 0 {
-		panic("vec: a list leaves the table")
+}
+
+// visitTile goes on in each list until it leaves the table, and returns the
+// number of entries that it has used.
+func visitTile(a, table *blas64.General, lists *Lists, coef []float64, scatter bool) (total int) {
+	set, n, top := isa.Current(), a.Cols, firstRows(table, 0, table.Rows, a.Cols)
+	for i, next := range lists.next {
+		list, row, used := lists.Index[next:lists.Start[i+1]], a.Data[i*a.Stride:][:n], 0
+		switch {
+		case len(list) == 0:
+		case set == isa.None:
+			used = visitList(row, table, list, coef[i], scatter)
+		case scatter:
+			scatterKernel(set, n, &row[0], top, table.Stride, table.Rows, &list[0], len(list), coef[i], &used)
+		default:
+			gatherKernel(set, n, &row[0], top, table.Stride, table.Rows, &list[0], len(list), coef[i], &used)
+		}
+		lists.next[i] += used
+		total += used
 	}
+	return total
+}
+
+// bandRows returns the height of a tile, given the share of its rows in a list.
+// Sparse lists get tiles larger than L1, so that a visit is worth its overhead.
+func bandRows(cols int, density float64) int {
+	const tileCells, visitCells, visitRows = 4096, 2000, 8
+	n := float64(cols)
+	return int(min(max(tileCells/n, max(visitCells/n, visitRows)/density), 1<<29))
+}
+
+// visitList is gatherKernel or scatterKernel in plain Go.
+func visitList(row []float64, table *blas64.General, list []int32, coef float64, scatter bool) (used int) {
+	for ; used < len(list) && int(list[used]) < table.Rows; used++ {
+		if entry := dense.Row(*table, int(list[used])); scatter {
+			Axpy(entry, coef, row)
+		} else {
+			Axpy(row, coef, entry)
+		}
+	}
+	return used
 }

@@ -19,7 +19,7 @@ func TestCentreMasked(t *testing.T) {
 		ar := isatest.NewArena(t)
 		for n := range 140 {
 			ar.Reset()
-			const rows, stride = 3, 4
+			rows, stride := n%8, 4
 			src, dst, shift, scale, norms := ar.Matrix(rows, n, 1), ar.Matrix(rows, n, 2), ar.Vector(n), ar.Vector(n), ar.Vector(rows)
 			mask := slices.Repeat([]uint64{math.MaxUint64}, rows*stride)
 			want, wantNorms, wantMask := slices.Clone(dst.Data), slices.Clone(norms), slices.Clone(mask)
@@ -41,6 +41,24 @@ func TestCentreMasked(t *testing.T) {
 			vec.CentreMasked(dst, src, shift, scale, norms, mask, stride)
 			isatest.Same(t, slices.Concat(want, wantNorms), slices.Concat(dst.Data, norms), n)
 			require.Equal(t, wantMask, mask, n)
+		}
+	})
+}
+
+func TestFill(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		ar := isatest.NewArena(t)
+		for n := range 30 {
+			src, fill := ar.Vector(n), ar.Vector(n)
+			want := make([]float64, n)
+			for j, x := range src {
+				src[j], fill[j] = 1e-20/x, fill[j]/3 // some are infinite, and none survives rounding against fill
+				if want[j] = src[j]; x < 0 {
+					src[j], want[j] = math.NaN(), fill[j]
+				}
+			}
+			vec.Fill(src, src, fill)
+			isatest.Same(t, want, src, n)
 		}
 	})
 }
@@ -69,12 +87,18 @@ func TestAppendBits(t *testing.T) {
 }
 
 func TestGatherAndScatter(t *testing.T) {
-	lists := &vec.Lists{Index: []int32{4, 0, 2, 2, 6}, Start: []int{0, 4, 4, 5}}
+	// The last list is long enough to cross bands, and the first is out of order.
+	const features = 90
+	lists := &vec.Lists{Index: []int32{features - 1, 0, 2, 2}, Start: []int{0, 4, 4}}
+	for j := range int32(features) {
+		lists.Index = append(lists.Index, j)
+	}
+	lists.Close()
 	isatest.Each(t, func(t *testing.T) {
 		ar := isatest.NewArena(t)
 		for n := 0; n < 280; n += 8 {
 			ar.Reset()
-			a, table, coef := ar.Matrix(3, n, 1), ar.Matrix(7, n, 3), ar.Vector(3)
+			a, table, coef := ar.Matrix(3, n, 1), ar.Matrix(features, n, 3), ar.Vector(3)
 			listed := func(want []float64, f func(want []float64, i, inA, inTable int)) []float64 {
 				want = slices.Clone(want)
 				eachEntry(a, func(i, col int, _ float64) {
@@ -91,7 +115,7 @@ func TestGatherAndScatter(t *testing.T) {
 			vec.Scatter(table, a, lists, coef)
 			isatest.Same(t, want, table.Data, "Scatter", n)
 		}
-		a, short := ar.Matrix(3, 8, 0), ar.Matrix(6, 8, 0)
+		a, short := ar.Matrix(3, 8, 0), ar.Matrix(features-1, 8, 0)
 		assert.Panics(t, func() { vec.Gather(a, short, lists, ar.Vector(3)) })
 		assert.Panics(t, func() { vec.Scatter(short, a, lists, ar.Vector(3)) })
 		assert.Panics(t, func() { vec.Gather(blas64.General{Cols: 7}, short, lists, nil) })

@@ -134,6 +134,12 @@ func TestMulVec(t *testing.T) {
 		vec.MulVec(short, a, long)
 		isatest.Same(t, want, short, "MulVec", a.Rows, a.Cols)
 
+		b := ar.Matrix(a.Rows, a.Cols, 2)
+		clear(want)
+		eachEntry(a, func(i, j int, v float64) { want[i] += v * b.Data[i*b.Stride+j] })
+		vec.RowDots(short, a, b)
+		isatest.Same(t, want, short, "RowDots", a.Rows, a.Cols)
+
 		want = slices.Clone(long)
 		eachEntry(a, func(i, j int, v float64) { want[j] -= 2 * v * short[i] })
 		vec.AddMulVecTrans(long, -2, a, short)

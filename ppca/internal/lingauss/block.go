@@ -59,17 +59,16 @@ func (b *Block) Release() { b.run = rows.Chunk{} }
 // Accumulate needs.
 func (b *Block) Condition(want vec.Want) error {
 	k := b.C.K
-	b.U = dense.Reuse(&b.u, b.N, k+1)
+	b.U, b.twice = dense.Reuse(&b.u, b.N, k+1), want == vec.WantMoment
 	b.Distance, b.LogProb = grown(b.Distance, b.N), grown(b.LogProb, b.N)
 	if err := b.times(dense.Cols(b.U, 0, k), b.C.Q); err != nil {
 		return err
 	}
 
 	// Until the end, LogProb holds log |2πC| over the observed cells.
-	for i := range b.N {
-		u := b.u[i*(k+1):][:k+1]
-		u[k] = 1
-		b.Distance[i], b.LogProb[i] = b.norms[i]-vec.Dot(u[:k], u[:k]), b.C.logNorm
+	for i, square := range b.squares() {
+		b.u[i*(k+1)+k] = 1
+		b.Distance[i], b.LogProb[i] = b.norms[i]-square, b.C.logNorm
 	}
 	if b.missing > 0 {
 		b.conditionHoles(want)
@@ -81,6 +80,14 @@ func (b *Block) Condition(want vec.Want) error {
 		b.LogProb[i] = 0 - (b.LogProb[i]+distance)/2
 	}
 	return nil
+}
+
+// squares returns |E(u)|² for each row, in b.scratch.
+func (b *Block) squares() []float64 {
+	u := dense.Cols(b.U, 0, b.C.K)
+	b.scratch = grown(b.scratch, b.N)
+	vec.RowDots(b.scratch, u, u)
+	return b.scratch
 }
 
 // times sets dst to the whitened rows, with zeros in their holes, times basisᵀ.
@@ -128,12 +135,13 @@ func (b *Block) conditionHoles(want vec.Want) {
 // cancelled reports whether some row's distance, a difference of two sums of
 // squares, has lost more than five digits.
 func (b *Block) cancelled() bool {
+	sizes := b.norms
+	if b.missing > 0 {
+		sizes = b.squares()
+		vec.Axpy(sizes, 1, b.norms)
+	}
 	for i, distance := range b.Distance {
-		size := b.norms[i]
-		if b.missing > 0 {
-			size += vec.Dot(b.Mean(i), b.Mean(i))
-		}
-		if size > 1e5*(distance+1) {
+		if sizes[i] > 1e5*(distance+1) {
 			return true
 		}
 	}
@@ -146,9 +154,7 @@ func (b *Block) measureResiduals() {
 	u := dense.Cols(b.U, 0, b.C.K)
 	z := dense.Reuse(&b.scratch, b.N, b.C.K)
 	b.Latent(z)
-	for i := range b.N {
-		b.Distance[i] = vec.Dot(dense.Row(z, i), dense.Row(z, i))
-	}
+	vec.RowDots(b.Distance, z, z)
 	b.sweep(func(tile blas64.General, j0 int, _ blas64.General) {
 		b.held = false
 		b.be.Gemm(plain, plain, -1, u, dense.Cols(b.C.Q, j0, j0+tile.Cols), 1, tile)

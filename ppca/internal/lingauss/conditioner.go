@@ -114,7 +114,7 @@ func (p *Conditioner) tabulate(workers int) blas64.General {
 	if size > MaxTable {
 		return blas64.General{}
 	}
-	table := dense.New(p.D, p.termsWidth())
+	table := aligned(new([]float64), p.D, p.termsWidth())
 	workers = Share(workers, size*scalarCost)
 	parallel.Do(workers, func(w int) {
 		lo, hi := parallel.Span(p.D, workers, w)

@@ -34,14 +34,16 @@ type Pass struct {
 	Backend  backend.Backend
 	Workers  int
 
-	workers []passWorker
-	common  []bool
+	workers  []passWorker
+	common   []bool
+	loadings []float64
 }
 
 type passWorker struct {
 	Expectation
-	batch   Batch
-	weights []float64
+	batch        Batch
+	weights      []float64
+	tile, scores []float64
 }
 
 // commonShare is the largest share of a feature that may be missing for its
@@ -62,6 +64,9 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 		}
 	}
 	be := s.Backend.WithWorkers(max(1, s.Workers/len(s.workers)))
+	if s.readsInPlace(p) {
+		return s.expectInPlace(ctx, be, p.Groups[0])
+	}
 	err := rows.Visit(ctx, s.Data, len(s.workers), BlockRows(d, k), func(w int, run rows.Chunk, lo, hi int) error {
 		worker := &s.workers[w]
 		worker.batch.Load(be, p, run, lo, hi)
@@ -70,11 +75,16 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.merge(), nil
+}
+
+// merge adds up the workers' sums, in order.
+func (s *Pass) merge() *Expectation {
 	total := &s.workers[0].Expectation
 	for w := 1; w < len(s.workers); w++ {
 		total.Merge(&s.workers[w].Expectation)
 	}
-	return total, nil
+	return total
 }
 
 // prepare chooses the number of accumulators. Together they stay under an

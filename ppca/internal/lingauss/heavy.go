@@ -18,7 +18,7 @@ type heavyRows struct {
 	signs  []float64      // −1 where the list is of holes, +1 otherwise
 	second blas64.General // per row, the packed covariance of u or second moment of [u 1]
 
-	cells, means, pivots, bases, work []float64
+	cells, sides, means, pivots, explained, bases, work []float64
 }
 
 func (h *heavyRows) reset() {
@@ -32,23 +32,26 @@ func momentWidth(k int) int { return vec.Padded(vec.Packed(k + 1)) }
 func (b *Block) conditionHeavy(want vec.Want) {
 	c, h := b.C, &b.heavy
 	n, packed := len(h.rows), vec.Packed(c.K)
-	h.second = dense.Reuse(&h.cells, n, momentWidth(c.K))
-	means, pivots := dense.Reuse(&h.means, n, c.K), dense.Reuse(&h.pivots, n, c.K)
+	h.second = aligned(&h.cells, n, momentWidth(c.K))
+	sides, means, pivots := dense.Reuse(&h.sides, n, c.K), dense.Reuse(&h.means, n, c.K), dense.Reuse(&h.pivots, n, c.K)
+	h.explained = grown(h.explained, n)
 	for slot, i := range h.rows {
 		var sign float64
 		h.lists.Index, sign = b.minority(h.lists.Index, i)
 		h.lists.Close()
 		h.signs = append(h.signs, sign)
-		copy(dense.Row(means, slot), b.Mean(i))
+		copy(dense.Row(sides, slot), b.Mean(i))
 	}
+	copy(means.Data, sides.Data)
 	b.gatherPrecisions()
 	vec.SolvePacked(h.second, means, pivots, want, &h.work)
 
+	vec.RowDots(h.explained, sides, means)
 	for slot, i := range h.rows {
 		second, u := dense.Row(h.second, slot), b.Mean(i)
 		b.LogProb[i] = second[packed]
 		if logDet, sound := logProduct(dense.Row(pivots, slot), c.firm); sound {
-			b.Distance[i] = b.norms[i] - vec.Dot(u, dense.Row(means, slot))
+			b.Distance[i] = b.norms[i] - h.explained[slot]
 			b.LogProb[i] += logDet
 			copy(u, dense.Row(means, slot))
 		} else {

@@ -43,11 +43,20 @@ func applyCovariance(dst []float64, factors blas64.General, x []float64) {
 	}
 }
 
+// lightLimit returns the most holes that a light row has. Small factorisations
+// are cheaper than any light row when there are enough to fill the vectors.
+func (b *Block) lightLimit() int {
+	if b.C.K <= 12 && b.missing > 1+b.N/4 {
+		return 0
+	}
+	return 1 + b.C.K/5
+}
+
 // conditionLight conditions row i in O(h²k) for h holes, or reports that the
 // row is not light and changes nothing.
 func (b *Block) conditionLight(i int) bool {
 	k, l := b.C.K, &b.light
-	if b.holes[i] > 1+k/5 {
+	if b.holes[i] > b.lightLimit() {
 		return false
 	}
 	b.list = b.AppendHoles(b.list[:0], i)

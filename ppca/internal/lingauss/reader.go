@@ -35,6 +35,7 @@ type reader struct {
 	shift, scale []float64
 	swept        bool // norms and holes are known
 	held         bool // centred holds the whole block
+	twice        bool // a second sweep follows, and shares the prefetching
 
 	norms   []float64 // of the centred rows
 	holes   []int     // per row
@@ -48,7 +49,7 @@ type reader struct {
 // load points r at rows [lo, hi) of run. It reads nothing yet.
 func (r *reader) load(run rows.Chunk, lo, hi int, shift, scale []float64) {
 	r.N, r.run, r.lo, r.shift, r.scale = hi-lo, run, lo, shift, scale
-	r.swept, r.held, r.words = false, false, (run.D+63)/64
+	r.swept, r.held, r.twice, r.words = false, false, false, (run.D+63)/64
 	r.norms, r.spare = zeroed(r.norms, r.N), grown(r.spare, r.N)
 	r.holes, r.mask = grown(r.holes, r.N), grown(r.mask, r.N*r.words)
 }
@@ -64,8 +65,7 @@ func (r *reader) sweep(f func(tile blas64.General, j0 int, ahead blas64.General)
 	}
 	for j0 := 0; j0 < d; j0 += tileWidth {
 		j1 := min(j0+tileWidth, d)
-		tile := dense.Reuse(&r.centred, r.N, vec.Padded(j1-j0))
-		tile.Cols = j1 - j0
+		tile := aligned(&r.centred, r.N, j1-j0)
 		if !r.held {
 			vec.CentreMasked(tile, r.run.Tile(r.lo, hi, j0, j1, &r.raw), r.shift[j0:j1], r.scale[j0:j1], norms, r.mask[j0/64:], r.words)
 			r.held = d <= tileWidth
@@ -78,6 +78,13 @@ func (r *reader) sweep(f func(tile blas64.General, j0 int, ahead blas64.General)
 	}
 }
 
+// aligned is dense.Reuse with rows that start on cache lines, an odd number of
+// them apart so that they spread over the sets of the cache.
+func aligned(buf *[]float64, rows, cols int) blas64.General {
+	stride := vec.Padded(cols) | 8
+	return blas64.General{Rows: rows, Cols: cols, Stride: stride, Data: vec.Aligned(buf, rows*stride)}
+}
+
 // ahead returns the data to prefetch while multiplying the tile that ends at
 // column j1.
 func (r *reader) ahead(j1 int) blas64.General {
@@ -85,7 +92,14 @@ func (r *reader) ahead(j1 int) blas64.General {
 	if j1 < r.run.D {
 		return r.run.View(r.lo, hi, j1, j1+tileWidth)
 	}
-	return r.run.View(hi, hi+r.N, 0, tileWidth)
+	switch {
+	case !r.twice || !r.held:
+		return r.run.View(hi, hi+r.N, 0, tileWidth)
+	case r.swept:
+		return r.run.View(hi+r.N/2, hi+r.N, 0, tileWidth)
+	default:
+		return r.run.View(hi, hi+r.N/2, 0, tileWidth)
+	}
 }
 
 func (r *reader) countHoles() {

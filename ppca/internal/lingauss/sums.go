@@ -82,9 +82,6 @@ func (b *Block) Accumulate(s *Sums, weights []float64) {
 	weighted, cross := b.weigh(weights), dense.Of(k+1, d, s.Cross)
 	b.sweep(func(tile blas64.General, j0 int, ahead blas64.General) {
 		j1 := j0 + tile.Cols
-		if b.held {
-			ahead = blas64.General{}
-		}
 		backend.GemmAhead(b.be, transposed, plain, 1, weighted, tile, 1, dense.Cols(cross, j0, j1), ahead)
 		if s.Squares != nil {
 			b.scratch = zeroed(b.scratch, tile.Cols)

@@ -3,7 +3,6 @@ package rows
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
@@ -140,12 +139,7 @@ func (c Chunk) Tile(i0, i1, j0, j1 int, buf *[]float64) blas64.General {
 	}
 	if c.fill != nil {
 		for i := range t.Rows {
-			row := dense.Row(t, i)
-			for j, x := range row {
-				if math.IsNaN(x) {
-					row[j] = c.fill[j0+j]
-				}
-			}
+			vec.Fill(dense.Row(t, i), dense.Row(t, i), c.fill[j0:])
 		}
 	}
 	return t
