@@ -42,7 +42,6 @@ const (
 	wholeUpTo = 160
 )
 
-
 func (e engine) newReduction(a blas64.General) *reduction {
 	n, depth := a.Rows, 32
 	if n < 256 {
