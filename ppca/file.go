@@ -33,6 +33,8 @@ type modelFile struct {
 	Scale      numbers        `json:"scale,omitempty"`
 	Floor      numbers        `json:"noise_floor,omitempty"`
 	Fit        Summary        `json:"fit,omitzero"`
+
+	Calibration *calibration `json:"calibration,omitempty"`
 }
 
 type gaussianFile struct {
@@ -73,6 +75,7 @@ func (v *variances) UnmarshalJSON(text []byte) error {
 func (m *Model) Save(w io.Writer) (err error) {
 	defer guard(&err)
 	file := modelFile{Format: fileFormat, Version: fileVersion, Features: m.Features(), Noise: &m.noise, Scale: m.scale, Floor: m.floor, Fit: m.summary}
+	file.Calibration = m.calibration
 	for _, c := range m.params.Components {
 		g := gaussianFile{Mean: c.Mean, Loadings: make([]numbers, m.d), Noise: c.Noise}
 		byFeature := dense.Transposed(c.W).Data
@@ -188,6 +191,11 @@ func (f *modelFile) model() (*Model, error) {
 	for _, c := range params.Components {
 		if err := m.checkNoise(c.Noise); err != nil {
 			return nil, err
+		}
+	}
+	if m.calibration = f.Calibration; m.calibration != nil {
+		if err := m.calibration.check(m.d); err != nil {
+			return nil, fmt.Errorf("calibration: %w", err)
 		}
 	}
 	return m, nil

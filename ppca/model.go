@@ -31,6 +31,8 @@ type Model struct {
 	features []string  // nil for the default names
 	summary  Summary
 
+	calibration *calibration // nil unless the model comes from Calibrate
+
 	backend, serial backend.Backend
 	workers         int
 

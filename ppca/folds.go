@@ -1,0 +1,158 @@
+package ppca
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/rows"
+)
+
+// mostFolds bounds the fits that one cross-validation may ask for.
+const mostFolds = 1 << 16
+
+func checkFolds(folds int) error {
+	if folds < 0 || folds == 1 || folds > mostFolds {
+		return fmt.Errorf("ppca: the number of folds is %d: it must be from 2 to %d, or 0 for the default", folds, mostFolds)
+	}
+	return nil
+}
+
+// deal gives each of n rows a fold: in runs if contiguous, otherwise at random.
+func deal(n, folds int, contiguous bool, seed uint64) []int {
+	of := make([]int, n)
+	for i := range of {
+		of[i] = i * folds / n
+	}
+	if !contiguous {
+		rand.New(rand.NewPCG(mix(seed), 0)).Shuffle(n, func(a, b int) { of[a], of[b] = of[b], of[a] })
+	}
+	return of
+}
+
+// A split is rows to fit and rows to test, in the features that can be fitted.
+type split struct {
+	train, test rows.Chunk
+	kept        []int // the features, or nil for all
+}
+
+// newSplit holds out the rows i of data with of[i] == fold.
+func newSplit(data rows.Chunk, of []int, fold int) split {
+	return split{train: data.Filter(func(i int) bool { return of[i] != fold }), test: data.Filter(func(i int) bool { return of[i] == fold })}
+}
+
+// fittable returns s without the features that its training rows never observe
+// or, for diagonal noise, in which they are constant.
+func (s split) fittable(ctx context.Context, noise Noise, workers int) (split, error) {
+	columns, err := lingauss.Describe(ctx, s.train, workers)
+	if err != nil {
+		return s, err
+	}
+	kept := []int{}
+	for j, seen := range columns.Seen {
+		if seen > 0 && (noise == Isotropic || columns.Variance[j] > 0) {
+			kept = append(kept, j)
+		}
+	}
+	if len(kept) == s.train.D {
+		return s, nil
+	}
+	return split{narrowRows(s.train, kept), narrowRows(s.test, kept), kept}, nil
+}
+
+// narrowRows returns a copy of some columns of c, with its rows numbered from 0.
+func narrowRows(c rows.Chunk, kept []int) rows.Chunk {
+	var buf []float64
+	cells := dense.New(c.N, len(kept))
+	for i := range c.N {
+		pickColumns(dense.Rows(cells, i, i+1), c.Tile(i, i+1, 0, c.D, &buf), kept)
+	}
+	narrow := rows.Of(cells)
+	narrow.Weights = c.Weights
+	return narrow
+}
+
+func pickColumns(dst, src blas64.General, kept []int) blas64.General {
+	for i := range src.Rows {
+		for at, j := range kept {
+			dense.Row(dst, i)[at] = dense.Row(src, i)[j]
+		}
+	}
+	return dst
+}
+
+// marginal returns the density of some of m's features, or m if kept is nil.
+func (m *Model) marginal(kept []int) *Model {
+	if kept == nil {
+		return m
+	}
+	pick := func(a blas64.General) blas64.General { return pickColumns(dense.New(a.Rows, len(kept)), a, kept) }
+	params := lingauss.Mixture{Weights: m.params.Weights}
+	for _, c := range m.params.Components {
+		params.Components = append(params.Components, lingauss.Component{
+			Mean: pick(dense.Of(1, m.d, c.Mean)).Data, W: pick(c.W), Noise: pick(dense.Of(1, m.d, c.Noise)).Data,
+		})
+	}
+	return newModel(params, m.noise, nil).Using(m.backend, m.workers)
+}
+
+// fit fits the training rows in silence. opt.Start has all the features.
+func (s split) fit(ctx context.Context, k int, opt Options) (*Model, error) {
+	if opt.Progress = nil; opt.Start != nil {
+		opt.Start = opt.Start.marginal(s.kept)
+	}
+	f, err := newFitter(s.train.D, k, &opt)
+	if err != nil {
+		return nil, err
+	}
+	f.data = s.train
+	return f.fit(ctx)
+}
+
+// usableRows returns the rows of positive weight that have an observed cell,
+// and the caller's weight of a row that has weight 1 among them.
+func usableRows(x mat.Matrix, weights []float64) (_ rows.Chunk, unit float64, err error) {
+	n, _, err := dimsOf(x)
+	if err == nil {
+		weights, unit, err = normaliseWeights(weights, n)
+	}
+	if err != nil {
+		return rows.Chunk{}, 0, err
+	}
+	data := rows.Wrap(x, weights, 0)
+	var buf []float64
+	return data.Filter(func(i int) bool {
+		const glance = 8
+		observed := func(cols int) bool {
+			return slices.ContainsFunc(dense.Row(data.Tile(i, i+1, 0, cols, &buf), 0), func(x float64) bool { return !math.IsNaN(x) })
+		}
+		return observed(min(glance, data.D)) || observed(data.D)
+	}), unit, nil
+}
+
+// rowsPerFeature returns how many rows the fit had for each feature of a group
+// with the given weight. It is +Inf for a model that was not fitted.
+func (m *Model) rowsPerFeature(weight float64) float64 {
+	if m.summary.Rows == 0 {
+		return math.Inf(1)
+	}
+	return weight * (float64(m.summary.Rows) - float64(m.summary.Missing)/float64(m.d))
+}
+
+// optimism returns about how much further from the model new rows lie than its
+// own, when each feature is in effect regressed on k+1 values in n rows.
+func (m *Model) optimism(n float64) float64 {
+	spent, lost := float64(m.k+1), float64(m.k+1)
+	if m.noise == Diagonal || m.scale != nil {
+		lost += 2 // the bias of a reciprocal variance
+	}
+	n = max(n, lost+1)
+	return (1 + spent/n) / (1 - lost/n)
+}
