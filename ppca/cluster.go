@@ -115,7 +115,7 @@ func (c *cluster) start(ctx context.Context) (*Model, error) {
 	opt.Method, opt.Weights, opt.Progress = MethodAuto, weights, nil
 	m, err := Fit(ctx, x, c.k, &opt)
 	if partial && c.Groups == 1 && errors.Is(err, ErrDegenerate) { // other rows may add to the rank
-		return newModel(lingauss.Single(c.randomStart()), Isotropic, c.scale()), nil
+		return newModel(lingauss.Single(c.randomStart(0)), Isotropic, c.scale()), nil
 	} else if err != nil {
 		return nil, err
 	}

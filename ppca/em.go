@@ -31,7 +31,7 @@ func (f *fitter) fitEM(ctx context.Context) (*Model, error) {
 		}
 		start = lingauss.Single(c)
 	default:
-		start = lingauss.Single(f.randomStart())
+		start = lingauss.Single(f.randomStart(0))
 	}
 	outcome, err := lingauss.Iterate(ctx, start, f.eStep(), f.loopSettings())
 	if errors.Is(err, lingauss.ErrUnbounded) {
@@ -39,29 +39,17 @@ func (f *fitter) fitEM(ctx context.Context) (*Model, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if !outcome.Converged && f.holes() && f.data != nil && outcome.Components[0].Noise[0] < 1e-2*start.Components[0].Noise[0] {
-		if err := f.checkDetermined(ctx); err != nil {
-			return nil, err
-		}
+	switch {
+	case !f.holes() || f.data == nil:
+	case outcome.Converged:
+		outcome, err = f.restart(ctx, outcome)
+	case outcome.Components[0].Noise[0] < 1e-2*start.Components[0].Noise[0]:
+		err = f.checkDetermined(ctx)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return f.fromOutcome(ctx, outcome)
-}
-
-// checkDetermined fails if the observed cells are too few to pin down a
-// k-dimensional plane, so that one can pass through them all. Each row puts a
-// constraint on the plane for each cell beyond its first k. Such data may still
-// have a local maximum, so this only explains noise that has kept falling.
-func (f *fitter) checkDetermined(ctx context.Context) error {
-	constraints := 0
-	err := rows.Visit(ctx, f.data, 1, 1, func(_ int, run rows.Chunk, lo, hi int) error {
-		missing, err := run.Check(lo, hi)
-		constraints += max(0, f.d-missing-f.k)
-		return err
-	})
-	if err == nil && constraints <= (f.k+1)*(f.d-f.k) {
-		return unbounded(f.k)
-	}
-	return err
 }
 
 // explainUnbounded names the rank of complete data that has no maximum.
@@ -137,8 +125,8 @@ func (f *fitter) warmStart() lingauss.Mixture {
 
 // randomStart returns random loadings with little noise. With as much noise as
 // the data has variance, the first steps would shrink the weak axes to nothing.
-func (f *fitter) randomStart() lingauss.Component {
-	random, scale := rand.New(rand.NewPCG(f.Seed, 0)), f.scale()
+func (f *fitter) randomStart(stream uint64) lingauss.Component {
+	random, scale := rand.New(rand.NewPCG(f.Seed, stream)), f.scale()
 	variance := pooled(f.columns.Variance, scale)
 	sd := lingauss.Roots(pooledNoise(variance/float64(max(f.k, 1)), scale, f.d))
 	w := dense.New(f.k, f.d)

@@ -114,7 +114,7 @@ func (s *seeder) component(ctx context.Context, f *fitter, part rows.Chunk, colu
 	left := floats.ScaleTo(make([]float64, f.d), share, f.columns.Variance)
 	switch {
 	case errors.Is(err, ErrDegenerate):
-		c = f.randomStart()
+		c = f.randomStart(0)
 		c.Mean, c.W = columns.Mean, lingauss.Scaled(c.W, slices.Repeat([]float64{math.Sqrt(share)}, f.d))
 	case err != nil:
 		return c, err

@@ -43,8 +43,8 @@ type Options struct {
 	// Seed is the only source of randomness.
 	Seed uint64
 
-	// Starts is how many starts a mixture or a factor analysis races, since its
-	// likelihood has local maxima. 0 means as many as are cheap.
+	// Starts is how many starts to try where the likelihood has local maxima: a
+	// mixture, a factor analysis, or data with holes. 0 means as many as are cheap.
 	Starts int
 
 	// Start is where an iterative fit begins. It must have the fit's shape.
