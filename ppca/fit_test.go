@@ -288,10 +288,17 @@ func TestAnyKindOfMatrix(t *testing.T) {
 
 func TestAnyNumberOfWorkers(t *testing.T) {
 	whole := planted(1, 6000, 150, 3, 1)
+	exact := fit(t, whole, 3, ppca.Options{Method: ppca.MethodSVD, Workers: 1})
+	for _, workers := range []int{1, 2, 7, 64} {
+		m := fit(t, whole, 3, ppca.Options{Workers: workers})
+		requireNear(t, signalCovariance(exact), signalCovariance(m), 1e-6)
+		assert.InEpsilon(t, exact.NoiseVariances()[0], m.NoiseVariances()[0], 1e-8)
+		assert.Equal(t, m.Loadings(), fit(t, whole, 3, ppca.Options{Workers: workers}).Loadings())
+	}
 	for _, c := range []struct {
 		x      *mat.Dense
 		method ppca.Method
-	}{{whole, ppca.MethodAuto}, {whole, ppca.MethodEM}, {punch(1, whole, 0.02), ppca.MethodAuto}} {
+	}{{whole, ppca.MethodEM}, {punch(1, whole, 0.02), ppca.MethodAuto}} {
 		want := fit(t, c.x, 3, ppca.Options{Method: c.method, Workers: 1})
 		for _, workers := range []int{2, 7, 64} {
 			m := fit(t, c.x, 3, ppca.Options{Method: c.method, Workers: workers})

@@ -227,7 +227,7 @@ func TestProgressModelResumesAFit(t *testing.T) {
 		m, err := p.Model()
 		require.NoError(t, err)
 		assert.Equal(t, p.LogLikelihood, m.Summary().LogLikelihood)
-		if p.Iteration == 3 {
+		if p.Iteration == 6 {
 			halfway = m
 		}
 	}})
