@@ -23,6 +23,8 @@ type fitFlags struct {
 	options ppca.Options
 	backend string
 	reading table.Options
+	long    longFitFlags
+	observe func(ppca.Progress) // or nil
 }
 
 func (f *fitFlags) add(cmd *cobra.Command) {
@@ -77,7 +79,9 @@ func fitCommand(a *app) *cobra.Command {
 		Use:   "fit FILE... -k K",
 		Short: "Fit a model to a table, and summarise it",
 		Long: `Fit a model with K components by maximum likelihood, and summarise it. Several
-files are read as one table. Missing values need no preparation.
+files are read as one table. Missing values need no preparation. A table of over
+512 MiB of numbers is streamed. A long fit with -o keeps a checkpoint beside the
+model, and the same command resumes from it.
 
 Columns of text, dates and identifiers are not features; standard error lists
 them. Leave out others, such as a numeric class, with --drop.`,
@@ -99,6 +103,7 @@ them. Leave out others, such as a numeric class, with --drop.`,
 	cmd.Flags().StringVarP(&output, "output", "o", "", "save the model as JSON in `FILE`")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the summary as JSON")
 	flags.add(cmd)
+	flags.long.add(cmd)
 	return cmd
 }
 
@@ -107,28 +112,27 @@ func (a *app) fitAndSave(ctx context.Context, paths []string, flags *fitFlags, o
 	if err := flags.check(); err != nil {
 		return nil, err
 	}
-	r, err := a.open(paths, flags.reading)
+	job, err := a.openFit(paths, *flags)
 	if err != nil {
 		return nil, err
 	}
-	defer r.Close()
+	defer job.close()
 	var w io.Writer
 	if output != "" { // now, so that a bad path does not waste a long fit
 		if w, err = a.create(output); err != nil {
 			return nil, err
 		}
 	}
-	data, err := a.readAll(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	m, err := a.fit(ctx, data, flags)
+	m, err := job.run(ctx, output)
 	if err != nil {
 		return nil, err
 	}
 	a.warnOfUnits(m)
 	if w != nil {
 		err = a.saveModel(w, m)
+	}
+	if err == nil {
+		job.checkpoint.remove()
 	}
 	return m, err
 }
@@ -139,6 +143,9 @@ func (a *app) fitOptions(flags *fitFlags) (*ppca.Options, error) {
 	opt.Workers = a.workers
 	opt.Progress = func(p ppca.Progress) {
 		a.console.progressf("iteration %d, log-likelihood %.10g", p.Iteration, p.LogLikelihood)
+		if flags.observe != nil {
+			flags.observe(p)
+		}
 	}
 	var err error
 	opt.Backend, err = newBackend(flags.backend)

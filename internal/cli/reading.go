@@ -77,9 +77,13 @@ func (a *app) inputs(paths []string) []table.Input {
 
 // open opens the files at paths as one table.
 func (a *app) open(paths []string, opt table.Options) (*table.Reader, error) {
+	return a.openInputs(a.inputs(paths), opt)
+}
+
+func (a *app) openInputs(inputs []table.Input, opt table.Options) (*table.Reader, error) {
 	opt.Workers = a.workers
 	opt.Progress = func(rows int64) { a.console.progressf("%d rows read", rows) }
-	return table.Open(a.inputs(paths), opt)
+	return table.Open(inputs, opt)
 }
 
 // A dataset is a whole table in memory.

@@ -94,19 +94,28 @@ func (s *source) spool() error {
 	if s.at != nil {
 		return nil
 	}
-	f, err := os.CreateTemp("", "ppca-")
+	f, discard, err := scratchFile()
 	if err != nil {
 		return err
 	}
-	removed := os.Remove(f.Name()) == nil // Windows removes only a closed file
-	s.closers = append(s.closers, func() {
-		if f.Close(); !removed {
-			os.Remove(f.Name())
-		}
-	})
+	s.closers = append(s.closers, discard)
 	s.at = f
 	s.size, err = io.Copy(f, s.Reader)
 	return err
+}
+
+// scratchFile returns a file that lasts until discard is called or, on Unix, the
+// process ends.
+func scratchFile() (f *os.File, discard func(), err error) {
+	if f, err = os.CreateTemp("", "ppca-"); err != nil {
+		return nil, nil, err
+	}
+	removed := os.Remove(f.Name()) == nil // Windows removes only a closed file
+	return f, func() {
+		if f.Close(); !removed {
+			os.Remove(f.Name())
+		}
+	}, nil
 }
 
 func (s *source) close() {

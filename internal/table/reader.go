@@ -27,6 +27,7 @@ type Reader struct {
 	targets []target
 
 	rows, lastRows int64  // read in this pass, and in the last complete one
+	earlierRows    int64  // in the inputs before the latest
 	filled         []bool // per feature: a value has been seen
 }
 
@@ -53,6 +54,7 @@ func Open(inputs []Input, opt Options) (*Reader, error) {
 // advance opens the next input.
 func (r *Reader) advance() error {
 	in := r.inputs[r.next]
+	r.earlierRows = r.rows
 	src, err := openSource(in)
 	if err != nil {
 		return err
@@ -209,8 +211,14 @@ func (r *Reader) inspect(values []float64, d int) {
 
 // ReadAll reads the whole table into one block. Unless the options fix the
 // features, it leaves out those that prove empty, so ask for Features after it.
-func (r *Reader) ReadAll(ctx context.Context) (*Block, error) {
-	b, err := r.readAll(ctx)
+func (r *Reader) ReadAll(ctx context.Context) (*Block, error) { return r.ReadUpTo(ctx, maxCells) }
+
+// ErrTooLarge is wrapped by the error of ReadAll or ReadUpTo on too many cells.
+var ErrTooLarge = errors.New("the table is over the limit")
+
+// ReadUpTo is ReadAll with a lower limit on the number of cells.
+func (r *Reader) ReadUpTo(ctx context.Context, cells int64) (*Block, error) {
+	b, err := r.readAll(ctx, cells)
 	if err != nil || r.opt.Features != nil {
 		return b, err
 	}
@@ -222,12 +230,12 @@ func (r *Reader) ReadAll(ctx context.Context) (*Block, error) {
 	return b, nil
 }
 
-func (r *Reader) readAll(ctx context.Context) (*Block, error) {
+func (r *Reader) readAll(ctx context.Context, cells int64) (*Block, error) {
 	b := new(Block)
 	r.reset(b)
 	rows := max(0, r.EstimateRows())
-	tooLarge := located(r.inputs[0].Name, fmt.Errorf("the table is over the limit of %d cells in memory", int64(maxCells)))
-	if rows > maxCells/int64(b.Width) {
+	tooLarge := located(r.inputs[0].Name, fmt.Errorf("%w of %d cells in memory", ErrTooLarge, cells))
+	if rows > cells/int64(b.Width) {
 		return nil, tooLarge
 	}
 	if a, ok := r.dec.(*arrayDecoder); ok && len(r.inputs) == 1 {
@@ -247,7 +255,7 @@ func (r *Reader) readAll(ctx context.Context) (*Block, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if int64(len(b.Values)) > maxCells {
+		if int64(len(b.Values)) > cells {
 			return nil, tooLarge
 		}
 	}

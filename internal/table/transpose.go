@@ -28,7 +28,7 @@ func transpose(dec decoder, name string, opt *Options) (decoder, error) {
 	if r.targets, err = s.targets(in, true, &inner); err != nil {
 		return nil, err
 	}
-	b, err := r.readAll(context.Background())
+	b, err := r.readAll(context.Background(), maxCells)
 	if err != nil {
 		return nil, err
 	}
