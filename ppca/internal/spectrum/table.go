@@ -31,9 +31,10 @@ type table struct {
 	size     int // the length of a line
 	standard bool
 
-	be      backend.Backend
-	threads int
-	workers []*worker
+	be        backend.Backend
+	threads   int
+	workers   []*worker
+	backwards bool // the direction of the last pass
 
 	Marginals           // empty until the first pass
 	unit      float64   // a typical weight, which keeps the sums in range
@@ -118,44 +119,60 @@ func (b block) sides() (asColumns, asRows blas.Transpose) {
 	return blas.Trans, blas.NoTrans
 }
 
-// visit calls f on the place of every block, without reading its cells.
+// visit calls f on the place of every block, without reading its cells. Which
+// team gets a line depends only on the shapes, so sums are reproducible.
 func (t *table) visit(ctx context.Context, c crew, f func(*worker, block) error) error {
 	t.hire(c)
-	call := func(team int, b block) error {
-		if c.twoProducts {
-			b.later = dense.Rows(b.ahead, b.ahead.Rows/2, b.ahead.Rows)
-		}
-		return f(t.workers[team], b)
-	}
+	// A pass over memory starts where the last one ended, which is still in the cache.
+	backwards := t.Rows > 0 && !t.stream && !t.backwards
+	t.backwards = backwards
 	return t.src.Each(ctx, func(chunk rows.Chunk) error {
 		if c.onChunk != nil {
 			if err := c.onChunk(chunk); err != nil {
 				return err
 			}
 		}
+		lines := chunk.N
 		if t.wide {
-			return t.visitColumns(ctx, c, call)
+			lines = chunk.D
 		}
-		return rows.Visit(ctx, chunk, c.teams, c.span, func(team int, run rows.Chunk, lo, hi int) error {
-			return call(team, block{run: run, i0: lo, i1: hi, j1: t.d, lines: hi - lo, ahead: run.Stored(hi, hi+c.span, 0, t.d)})
+		return parallel.Try(min(c.teams, lines), func(team int) error {
+			first, end := parallel.Span(lines, min(c.teams, lines), team)
+			lo, step := first, c.span
+			if backwards {
+				lo, step = first+(end-first-1)/c.span*c.span, -c.span
+			}
+			for ; first <= lo && lo < end; lo += step {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				b := t.place(chunk, lo, min(lo+c.span, end))
+				if next := lo + step; first <= next && next < end {
+					b.expect(t.place(chunk, next, min(next+c.span, end)), c.twoProducts)
+				}
+				if err := f(t.workers[team], b); err != nil {
+					return err
+				}
+			}
+			return nil
 		})
 	})
 }
 
-func (t *table) visitColumns(ctx context.Context, c crew, call func(team int, b block) error) error {
-	return parallel.Try(c.teams, func(team int) error {
-		for lo, end := parallel.Span(t.d, c.teams, team); lo < end; lo += c.span {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			hi := min(lo+c.span, end)
-			b := block{upright: true, run: t.chunk, i1: t.n, j0: lo, j1: hi, lines: hi - lo, ahead: t.chunk.Stored(0, t.n, hi, min(hi+c.span, end))}
-			if err := call(team, b); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+// place returns the empty block for lines [lo, hi) of c.
+func (t *table) place(c rows.Chunk, lo, hi int) block {
+	if t.wide {
+		return block{upright: true, run: c, i1: c.N, j0: lo, j1: hi, lines: hi - lo}
+	}
+	return block{run: c, i0: lo, i1: hi, j1: c.D, lines: hi - lo}
+}
+
+// expect has the products of b fetch the cells of next.
+func (b *block) expect(next block, twoProducts bool) {
+	b.ahead = next.run.Stored(next.i0, next.i1, next.j0, next.j1)
+	if twoProducts {
+		b.later = dense.Rows(b.ahead, b.ahead.Rows/2, b.ahead.Rows)
+	}
 }
 
 // sweep calls f on every block of A, which f may overwrite.
