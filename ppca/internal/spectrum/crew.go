@@ -29,16 +29,13 @@ type spanRule struct{ cells, least, most int }
 
 var (
 	readSpan    = spanRule{cells: 16 << 10, least: 8, most: 1024}  // read once
-	productSpan = spanRule{cells: 24 << 10, least: 8, most: 384}   // multiplied by a few vectors
+	productSpan = spanRule{cells: 24 << 10, least: 16, most: 384}  // multiplied by a few vectors
 	gramSpan    = spanRule{cells: 16 << 10, least: 192, most: 512} // multiplied by itself
 )
 
 const (
 	// threadWork is the arithmetic that repays waking a thread.
 	threadWork = 2e6
-
-	// cachedLine is the longest line of which a core's cache holds 24.
-	cachedLine = 5400
 
 	// Scratch space may take scratchShare of the data's size, or scratchCells
 	// if that is more.
@@ -51,10 +48,7 @@ const (
 func (t *table) crew(sums int, flops float64, rule spanRule) crew {
 	span := min(max(rule.cells/t.size/8*8, rule.least), rule.most)
 	if rule == productSpan {
-		// Keep block, vectors and sums in the cache; failing that, touch the sums seldom.
-		if span = max(span, min(int(flops/4)&^7, 48)); t.size > cachedLine {
-			span = max(span, 24)
-		}
+		span = max(span, min(int(flops/4)&^7, 48)) // the more vectors, the dearer it is to fetch them again
 	}
 	if t.wide || t.chunk.Transposed() {
 		span = max(span, 48, 2*rule.least) // short runs of a row waste the memory's bandwidth
