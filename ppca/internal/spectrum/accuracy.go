@@ -41,17 +41,16 @@ func valueError(misfit, gap float64) float64 {
 	return misfit * misfit / gap
 }
 
-// excess returns the factor by which the misfits of the first k approximate
-// eigenpairs, of a matrix of trace 1, must fall to assure the goal.
+// excess returns the factor by which the misfits of k approximate eigenpairs, of
+// a matrix of trace 1, must fall to assure the goal. values holds one more than
+// k, and the vectors can lean only on eigenvalues up to unwanted.
 //
-// A vector with misfit r leans on the unwanted eigenvectors by at most r/gap
-// (Davis and Kahan), and its value is out by at most r²/gap.
-func (g goal) excess(values, misfits []float64, k int) float64 {
-	if len(misfits) <= k {
-		return 0 // the pairs span the whole space
-	}
+// A vector with misfit r leans by at most r/gap (Davis and Kahan), and its value
+// is out by at most r²/gap.
+func (g goal) excess(values, misfits []float64, unwanted float64) float64 {
+	k := len(misfits)
 	residual := max(1-floats.Sum(values[:k]), residualFloor)
-	noise, unwanted := residual/float64(g.features-k), values[k]+misfits[k]
+	noise := residual / float64(g.features-k)
 	var valueErrors, leans, norm float64
 	for j, value := range values[:k] {
 		norm += (value - noise) * (value - noise)

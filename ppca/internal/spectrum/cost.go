@@ -126,8 +126,8 @@ func (t *table) plan(k int, s Settings) plan {
 	switch {
 	case s.Route == SVD:
 		return plan{route: SVD}
-	case t.stream && t.streamsGram(s):
-		return plan{route: Gram}
+	case t.slow || t.stream && t.streamsGram(s):
+		return t.planGram(k, s)
 	case t.stream || s.Route == Krylov:
 		return t.planKrylov(k, s)
 	}
@@ -146,15 +146,17 @@ func (t *table) planGram(k int, s Settings) plan {
 	c := t.costs()
 	pass := t.cells() * (float64(t.size)/c.flops + 1/c.cells)
 	p := plan{route: Gram, cost: pass + c.onMatrix(t.size, k, s.Rough).cost}
-	if _, ok := t.be.(backend.RoughSyrker); !ok || t.stream || t.locked.Rows > 0 || t.size <= 2*(k+guards) {
+	if _, ok := t.be.(backend.RoughSyrker); !ok || t.coarse || t.stream || t.locked.Rows > 0 || t.size <= 2*(k+guards) {
 		return p
 	}
-	saving := 0.45 * t.cells() * float64(t.size) / c.flops
+	// Converting the cells eats the gain on short lines.
+	saving := 0.48 * t.cells() * float64(t.size-24) / c.flops
 	if !s.Rough {
-		saving -= 2 * c.eigen(k, k)
-	}
-	if !s.Rough && !t.wide { // wide data needs the pass anyway
-		saving -= c.product(t.cells(), 2*float64(max(k, probes)))
+		vectors := max(k, probes)
+		saving -= c.product(t.cells(), 2*float64(vectors)) + 3*c.eigen(2*k+16, k)
+		if t.wide { // the pass is needed anyway, but not a second copy of the axes
+			saving += c.product(t.cells(), 2*float64(k)) - 1.5e-9*float64(vectors)*float64(t.d)
+		}
 	}
 	if saving > 0.1*p.cost { // enough to cover the risk of starting over
 		p.single, p.cost = true, p.cost-saving

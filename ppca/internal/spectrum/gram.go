@@ -18,12 +18,7 @@ import (
 // less its leading eigenvalues.
 const gramMargin = 2e-5
 
-func (t *table) byGram(ctx context.Context, k int, s Settings, p plan) (*estimate, error) {
-	if p.single {
-		if e, err := t.bySingleGram(ctx, k, s); !errors.Is(err, errCoarse) {
-			return e, err
-		}
-	}
+func (t *table) byGram(ctx context.Context, k int, s Settings) (*estimate, error) {
 	g, err := t.gram(ctx)
 	if err != nil {
 		return nil, err

@@ -51,6 +51,7 @@ type iteration struct {
 	m         int
 	projected blas64.General // the operator in the basis, in its lower triangle
 	coupling  blas64.General // how the last block's products lean on the next block
+	scratch   []float64
 	trace     float64
 	steps     int
 	products  int // vectors multiplied
@@ -94,9 +95,12 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 		if err != nil {
 			return nil, err
 		}
-		excess := l.goal.excess(r.values, r.misfits, l.k)
+		if l.m == l.size {
+			return l.estimate(r), nil // the basis spans the whole space
+		}
+		excess := l.goal.excess(r.values[:l.k+1], r.misfits[:l.k], r.values[l.k]+r.misfits[l.k])
 		if excess <= 1 {
-			if width < l.k && l.m < l.size && l.goal.mayHideCopies(r.values[:l.k], width) {
+			if width < l.k && l.goal.mayHideCopies(r.values[:l.k], width) {
 				return nil, errHidden
 			}
 			return l.estimate(r), nil
@@ -149,7 +153,8 @@ func (l *iteration) step(z blas64.General) error {
 func (l *iteration) ritz(ctx context.Context, pairs, width int) (ritz, error) {
 	pairs = min(pairs, l.m)
 	r := ritz{values: make([]float64, min(pairs+width, l.m)), misfits: make([]float64, pairs), mix: dense.New(pairs, l.m)}
-	t := dense.Transposed(dense.Slice(l.projected, 0, l.m, 0, l.m))
+	t := padded(&l.scratch, l.m, l.m)
+	vec.Transpose(t, dense.Slice(l.projected, 0, l.m, 0, l.m))
 	if err := l.be.Eigen(ctx, upper(t), r.values, r.mix); err != nil {
 		return r, err
 	}

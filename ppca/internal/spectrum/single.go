@@ -4,14 +4,17 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/rows"
 )
 
 // errCoarse reports that single precision did not assure the accuracy.
@@ -36,12 +39,13 @@ const (
 // V·S·Vᵀ. That gives the eigenvalues to second order in the error of the Gram
 // matrix, and a sample of that error from which to judge V.
 func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate, error) {
+	if !t.suitsSingle(ctx, k, s) {
+		return nil, errCoarse
+	}
 	if t.standard {
 		if err := t.describe(ctx); err != nil {
 			return nil, err
 		}
-	} else if !t.suitsSingle() {
-		return nil, errCoarse
 	}
 	g, err := t.gramBy(ctx, func(be backend.Backend, tA blas.Transpose, b block, sum blas64.Symmetric) {
 		be.(backend.RoughSyrker).Syrk32(tA, 1, b.General, 1, sum, b.ahead)
@@ -71,13 +75,28 @@ func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate,
 
 func inSingleRange(variance float64) bool { return 1/singleRange < variance && variance < singleRange }
 
-// suitsSingle guesses from two rows whether the data is in range, to save a
-// wasted pass.
-func (t *table) suitsSingle() bool {
-	var bufs [2][]float64
-	row := func(i int, buf *[]float64) []float64 { return dense.Row(t.chunk.Tile(i, i+1, 0, t.d, buf), 0) }
-	distance := floats.Distance(row(0, &bufs[0]), row(t.n-1, &bufs[1]), 2)
-	return distance == 0 || inSingleRange(distance*distance/float64(t.d))
+// suitsSingle judges from a small part of the data whether single precision
+// stands a chance. A wrong guess costs only time.
+func (t *table) suitsSingle(ctx context.Context, k int, s Settings) bool {
+	n, d := min(2*k+16, t.n), min(4*k+128, t.d)
+	part, left := mat.NewDense(n, d, nil), (t.d-d)/2
+	var buf []float64
+	for i := range n {
+		row := i * t.n / n
+		part.SetRow(i, dense.Row(t.chunk.Tile(row, row+1, left, left+d, &buf), 0))
+	}
+	sample := newTable(rows.Wrap(part, nil, 0), s)
+	defer sample.release()
+	g, err := sample.gram(ctx)
+	if err != nil {
+		return false
+	}
+	trace, values := diagonalSum(g), make([]float64, k)
+	if trace == 0 {
+		return true
+	}
+	err = t.be.Eigen(ctx, upper(g), values, dense.New(0, g.Rows))
+	return err == nil && inSingleRange(trace/float64(d)) && trace-floats.Sum(values) > singleMargin/2*trace
 }
 
 // verify replaces the first k pairs of e by the Ritz pairs of the true covariance
@@ -88,7 +107,8 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 	for cut < e.settled && e.values[cut] > 0.93*e.values[k-1] {
 		cut++
 	}
-	unwanted := append(e.values, e.next)[cut]
+	shares := append(slices.Clone(e.values), e.next)
+	vec.Scale(shares, 1/t.trace)
 	m := max(cut, probes)
 	e.values = e.values[:m]
 	u := dense.Rows(e.vectors, 0, m)
@@ -110,14 +130,13 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 	// But for the error, h would be the diagonal matrix of the values. What is
 	// left in row j samples the components of vector j's misfit, and samples the
 	// largest, since rounding is in proportion to the variance.
-	values, misfits := make([]float64, m+1), make([]float64, m+1)
-	for j, value := range e.values {
+	misfits := make([]float64, k)
+	for j := range misfits {
 		row := floats.ScaleTo(make([]float64, m), 1/t.trace, dense.Row(h, j))
-		values[j], row[j] = value/t.trace, 0
+		row[j] = 0
 		misfits[j] = math.Sqrt(vec.Dot(row, row) * float64(t.size) / float64(m-1))
 	}
-	values[k], misfits[k] = unwanted/t.trace, 0
-	if !(g.excess(values, misfits, k) <= 1) {
+	if !(g.excess(shares[:k+1], misfits, shares[cut]) <= 1) {
 		return errCoarse
 	}
 	mix, rotated := dense.New(k, m), dense.New(k, e.vectors.Cols)

@@ -112,9 +112,22 @@ type estimate struct {
 }
 
 // solve estimates k eigenpairs of the table as it stands, by the route asked
-// for or the cheapest.
+// for or the cheapest. When the data proves unsuited to a plan, it plans again.
 func (t *table) solve(ctx context.Context, k int, s Settings) (*estimate, error) {
-	p := t.plan(k, s)
+	for {
+		e, err := t.follow(ctx, t.plan(k, s), k, s)
+		switch {
+		case errors.Is(err, errSlow):
+			t.slow = true
+		case errors.Is(err, errCoarse):
+			t.coarse = true
+		default:
+			return e, err
+		}
+	}
+}
+
+func (t *table) follow(ctx context.Context, p plan, k int, s Settings) (*estimate, error) {
 	switch {
 	case k == 0:
 		err := t.sweep(ctx, t.crew(0, 1, readSpan), func(*worker, block) {})
@@ -122,11 +135,9 @@ func (t *table) solve(ctx context.Context, k int, s Settings) (*estimate, error)
 	case p.route == SVD:
 		return t.bySVD(ctx, k)
 	case p.route == Krylov:
-		e, err := t.byKrylov(ctx, k, s, p)
-		if !errors.Is(err, errSlow) {
-			return e, err
-		}
-		p = t.planGram(k, s)
+		return t.byKrylov(ctx, k, s, p)
+	case p.single:
+		return t.bySingleGram(ctx, k, s)
 	}
-	return t.byGram(ctx, k, s, p)
+	return t.byGram(ctx, k, s)
 }

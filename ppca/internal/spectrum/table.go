@@ -41,6 +41,8 @@ type table struct {
 	inverse   []float64 // nil unless standard
 	trace     float64   // of the covariance, less its locked part
 
+	slow, coarse bool // Krylov, or single precision, has been found wanting
+
 	// locked holds orthonormal vectors that are projected out of every line.
 	locked blas64.General
 }
