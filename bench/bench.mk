@@ -23,8 +23,8 @@ bench_peers = out/bin/peers -python '$(PYTHON)'
 # $(call bench_save,FILE,COMMAND) shows what COMMAND prints, and keeps it only if it succeeds.
 bench_save = mkdir -p $(BENCH_OUT); f=$(BENCH_OUT)/$(1); { $(2) || rm $$f.new; } | tee $$f.new && mv $$f.new $$f
 
-.PHONY: bench bench-backends bench-threads bench-kernels bench-row bench-compare bench-gate-check bench-history \
-	bench-study bench-peers bench-peers-setup bench-docs bench-smoke bench-tools
+.PHONY: bench bench-backends bench-threads bench-kernels bench-row bench-blas64 bench-compare \
+	bench-gate-check bench-history bench-study bench-peers bench-peers-setup bench-docs bench-smoke bench-tools
 
 bench-tools:
 	go test -c -tags '$(BENCH_TAGS)' -o out/bin/bench.test ./bench
@@ -59,6 +59,10 @@ bench-row: BENCH = Row
 bench-row: bench-tools ## Compare one row's LogProb with its two matrix-vector products
 	$(call bench_save,row.txt,$(bench_run))
 	$(call bench_save,row.md,$(call bench_fenced,-col /op -filter '.unit:(sec/op OR allocs/op)' $(BENCH_OUT)/row.txt))
+
+bench-blas64: ## Time gonum's own mat.Dense.Mul before and after blas64.Use
+	$(call bench_save,blas64.txt,go test ./blas -run '^$$' -bench DenseMul -count 6 -benchtime $(BENCH_TIME))
+	$(call bench_save,blas64.md,$(call bench_fenced,-filter .unit:sec/op $(BENCH_OUT)/blas64.txt))
 
 bench_fenced = (echo '```' && go tool benchstat $(1) && echo '```')
 
