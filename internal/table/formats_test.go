@@ -96,6 +96,26 @@ func constantParquet(t *testing.T) string {
 	return buf.String()
 }
 
+func TestParquetNullsAcrossPages(t *testing.T) {
+	type row struct {
+		Plain  *float64 `parquet:"plain"`
+		Coded  *float32 `parquet:"coded,dict"`
+		Counts *int32   `parquet:"counts"`
+	}
+	rows, want := make([]row, 2000), slices.Repeat([]float64{math.NaN()}, 3*2000)
+	for i := range rows {
+		if x := i % 11; i%3 > 0 && i/400 != 1 {
+			rows[i] = row{new(float64(i)), new(float32(x)), new(int32(-x))}
+			copy(want[3*i:], []float64{float64(i), float64(x), float64(-x)})
+		}
+	}
+	var buf bytes.Buffer
+	require.NoError(t, parquet.Write(&buf, rows, parquet.PageBufferSize(500), parquet.MaxRowsPerRowGroup(900)))
+	_, b, err := read(Options{}, buf.String())
+	require.NoError(t, err)
+	assert.Equal(t, fmt.Sprint(want), fmt.Sprint(b.Values))
+}
+
 func TestCutFilesAreRefused(t *testing.T) {
 	for _, name := range []string{"f8.npy", "f4-fortran.npy", "index.parquet", "book.xlsx"} {
 		data := fixture(t, name)

@@ -13,6 +13,10 @@ import (
 	"github.com/goppca/goppca/internal/table/number"
 )
 
+// tileRows is the number of rows taken from one column before the next, few
+// enough that their place in the block stays in the cache.
+const tileRows = 256
+
 // A parquetDecoder reads a Parquet file a row group at a time, with the columns
 // shared among workers.
 type parquetDecoder struct {
@@ -84,8 +88,7 @@ func (d *parquetDecoder) profile(col *parquetColumn) (profile, error) {
 	}
 	col.start(d.groups[0])
 	defer col.stop()
-	values := make([]parquet.Value, min(256, d.groups[0].NumRows()))
-	err := col.each(values, len(values), func(_ int, v parquet.Value) error {
+	err := col.each(make([]parquet.Value, min(tileRows, d.groups[0].NumRows())), func(_ int, v parquet.Value) error {
 		if v.IsNull() {
 			return nil
 		}
@@ -130,10 +133,12 @@ func (d *parquetDecoder) read(b *Block, to []target) (err error) {
 	b.origins = append(b.origins, origin{first, d.src.name, "row", d.done + 1})
 	workers := min(d.workers, len(d.columns))
 	err = parallel.Try(workers, func(w int) error {
-		values := make([]parquet.Value, 256)
-		for c, hi := parallel.Span(len(d.columns), workers, w); c < hi; c++ {
-			if err := d.readColumn(b, first, rows, c, to[c], values); err != nil {
-				return err
+		values := make([]parquet.Value, tileRows)
+		for lo := 0; lo < rows; lo += tileRows {
+			for c, hi := parallel.Span(len(d.columns), workers, w); c < hi; c++ {
+				if err := d.readColumn(b, first+lo, d.done+lo, c, to[c], values[:min(tileRows, rows-lo)]); err != nil {
+					return err
+				}
 			}
 		}
 		return nil
@@ -142,30 +147,37 @@ func (d *parquetDecoder) read(b *Block, to []target) (err error) {
 	return err
 }
 
-func (d *parquetDecoder) readColumn(b *Block, first, rows, c int, t target, values []parquet.Value) error {
+// readColumn reads the next len(values) cells of column c, which start at the
+// given row of the file, into b from row at.
+func (d *parquetDecoder) readColumn(b *Block, at, row, c int, t target, values []parquet.Value) error {
 	col := &d.columns[c]
 	switch {
 	case t.label >= 0:
-		return col.each(values, rows, func(i int, v parquet.Value) error {
-			if b.Labels[t.label][first+i] = ""; !v.IsNull() {
-				b.Labels[t.label][first+i] = col.text(v)
+		return col.each(values, func(i int, v parquet.Value) error {
+			if b.Labels[t.label][at+i] = ""; !v.IsNull() {
+				b.Labels[t.label][at+i] = col.text(v)
 			}
 			return nil
 		})
-	case t.feature >= 0:
-		out := b.Values[first*b.Width+t.feature:]
-		return col.each(values, rows, func(i int, v parquet.Value) error {
-			x, ok := math.NaN(), true
-			if !v.IsNull() && col.number != nil {
-				x = col.number(v)
-			} else if !v.IsNull() {
-				if x, ok = d.spelling.value([]byte(col.text(v))); !ok {
-					return fmt.Errorf("row %d, column %s: %s", d.done+i+1, quote(d.contents.names[c]), d.spelling.complaint([]byte(col.text(v))))
-				}
-			}
-			out[i*b.Width] = x
-			return nil
-		})
+	case t.feature < 0:
+		return nil
 	}
-	return nil
+	out := b.Values[at*b.Width+t.feature:]
+	if col.floats {
+		return col.readFloats(out, len(values), b.Width)
+	}
+	return col.each(values, func(i int, v parquet.Value) error {
+		switch {
+		case v.IsNull():
+			out[i*b.Width] = math.NaN()
+		case col.number != nil:
+			out[i*b.Width] = col.number(v)
+		default:
+			text, ok := []byte(col.text(v)), false
+			if out[i*b.Width], ok = d.spelling.value(text); !ok {
+				return fmt.Errorf("row %d, column %s: %s", row+i+1, quote(d.contents.names[c]), d.spelling.complaint(text))
+			}
+		}
+		return nil
+	})
 }

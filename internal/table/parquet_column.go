@@ -14,19 +14,19 @@ import (
 
 // A parquetColumn reads the values of one column and converts them.
 type parquetColumn struct {
-	leaf    int
 	number  func(parquet.Value) float64 // nil unless the type is numeric
 	text    func(parquet.Value) string  // nil for a nested column
 	why     string                      // that its type makes it a label
 	sampled bool                        // its values may change its role
-	reader  parquet.ColumnChunkValueReader
+	floats  bool                        // it holds floats or doubles
+	pageReader
 }
 
 func newParquetColumn(c *parquet.Column) parquetColumn {
 	if !c.Leaf() || c.MaxRepetitionLevel() > 0 {
 		return parquetColumn{why: whyText}
 	}
-	col := parquetColumn{leaf: c.Index()}
+	col := parquetColumn{pageReader: pageReader{leaf: c.Index()}}
 	var logical format.LogicalTypeValue
 	if t := c.Type().LogicalType(); t != nil {
 		logical = t.Value
@@ -63,9 +63,9 @@ func newParquetColumn(c *parquet.Column) parquetColumn {
 func (col *parquetColumn) setPhysical(kind parquet.Kind, unsigned bool) {
 	switch {
 	case kind == parquet.Double:
-		col.number = parquet.Value.Double
+		col.floats, col.number = true, parquet.Value.Double
 	case kind == parquet.Float:
-		col.number = func(v parquet.Value) float64 { return float64(v.Float()) }
+		col.floats, col.number = true, func(v parquet.Value) float64 { return float64(v.Float()) }
 	case kind == parquet.Boolean:
 		col.why, col.text = whyText, func(v parquet.Value) string { return strconv.FormatBool(v.Boolean()) }
 	case kind != parquet.Int32 && kind != parquet.Int64:
@@ -134,33 +134,4 @@ func decimalText(v parquet.Value, scale int) string {
 		return n.String()
 	}
 	return fmt.Sprintf("%ve%d", n, -scale)
-}
-
-func (col *parquetColumn) start(g parquet.RowGroup) {
-	col.stop()
-	col.reader = parquet.NewColumnChunkValueReader(g.ColumnChunks()[col.leaf])
-}
-
-func (col *parquetColumn) stop() {
-	if col.reader != nil {
-		col.reader.Close()
-		col.reader = nil
-	}
-}
-
-// each calls f on the next n values, reading them through buf.
-func (col *parquetColumn) each(buf []parquet.Value, n int, f func(i int, v parquet.Value) error) error {
-	for done := 0; done < n; {
-		got, err := col.reader.ReadValues(buf[:min(len(buf), n-done)])
-		if got == 0 {
-			return fmt.Errorf("the Parquet file is damaged: a column ends early: %w", cutShort(err))
-		}
-		for i, v := range buf[:got] {
-			if err := f(done+i, v); err != nil {
-				return err
-			}
-		}
-		done += got
-	}
-	return nil
 }

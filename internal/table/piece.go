@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/goppca/goppca/internal/table/number"
 )
@@ -138,7 +137,8 @@ func (p *piece) store(c int, text []byte, row []float64, watch *int) error {
 	if t.label >= 0 {
 		p.block.Labels[t.label][p.first+p.rows] = string(text)
 	}
-	x, ok := math.NaN(), true
+	var x float64
+	var ok bool
 	switch {
 	case t.watch != nil:
 		w := &p.tallies[*watch]

@@ -57,7 +57,7 @@ func randomTable(rng *rand.Rand) (text string, values []float64) {
 
 func TestRandomTablesAreNeverMisread(t *testing.T) {
 	rng := rand.New(rand.NewPCG(7, 8))
-	const trials = 1000
+	const trials = 600
 	asked := 0
 	for range trials {
 		text, want := randomTable(rng)

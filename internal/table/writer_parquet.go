@@ -15,7 +15,7 @@ const groupCells = 1 << 22
 
 // A parquetWriter writes features as doubles and labels as strings.
 type parquetWriter struct {
-	w       *parquet.Writer
+	w       *parquet.GenericWriter[any]
 	columns []Column
 	workers int
 	pending int // cells in the current row group
@@ -41,7 +41,7 @@ func newParquetWriter(w io.Writer, columns []Column, workers int) Writer {
 	}
 	pageSize := min(1<<18, max(512, 8*groupCells/4/len(columns)))
 	return &parquetWriter{
-		w:       parquet.NewWriter(w, parquet.NewSchema("table", root), parquet.PageBufferSize(pageSize)),
+		w:       parquet.NewGenericWriter[any](w, parquet.NewSchema("table", root), parquet.PageBufferSize(pageSize)),
 		columns: columns, workers: min(workers, len(columns)),
 	}
 }

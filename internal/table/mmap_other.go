@@ -4,6 +4,4 @@ package table
 
 import "os"
 
-func adviseHugePages([]byte) {}
-
 func mapFloats(*os.File, int64, int) []float64 { return nil }

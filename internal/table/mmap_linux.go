@@ -7,14 +7,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// adviseHugePages asks for large pages behind a large new buffer. Faulting it
-// in 4 KB at a time would cost more than filling it.
-func adviseHugePages(b []byte) {
-	if len(b) >= 4<<20 {
-		_ = unix.Madvise(b, unix.MADV_HUGEPAGE) // only advice
-	}
-}
-
 // mapFloats returns the n floats at offset in f without copying them, or nil if
 // it cannot. Writing to them leaves the file alone. The mapping lasts as long as
 // the process, since nothing tells when the last slice of it is gone.
