@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 
@@ -15,7 +16,8 @@ import (
 // successive halving: all run a few iterations, and the better half run on.
 type contest struct {
 	*fitter
-	floor []float64
+	floor    []float64
+	firstLeg int // iterations before the first cut
 
 	// flawed reports whether a mixture owes its likelihood to a collapse, and so
 	// loses to any that does not. Nil means never.
@@ -51,12 +53,16 @@ func (f *fitter) entrants(least, most int, budget float64) int {
 	return max(least, int(min(float64(most), budget/work)))
 }
 
+// randomFor returns the random numbers of start i.
+func (f *fitter) randomFor(i int) *rand.Rand {
+	return rand.New(rand.NewPCG(mix(f.Seed), mix(uint64(i))))
+}
+
 // margin is the least difference in log-likelihood that tells two maxima apart.
 func (c *contest) margin() float64 { return c.Tol * c.columns.Cells() / 4 }
 
 // race returns the best maximum that n starts lead to.
 func (c *contest) race(ctx context.Context, n int, start func(f *fitter, i int) (lingauss.Mixture, error)) (runner, error) {
-	const firstLeg = 8
 	field := make([]runner, n)
 	err := c.inParallel(n, func(f *fitter, i int) (err error) {
 		field[i].Mixture, err = start(f, i)
@@ -64,7 +70,7 @@ func (c *contest) race(ctx context.Context, n int, start func(f *fitter, i int) 
 		return err
 	})
 	best := runner{Outcome: lingauss.Outcome{LogLikelihood: math.Inf(-1)}, flawed: true}
-	for leg := firstLeg; err == nil && len(field) > 0; leg += leg / 2 {
+	for leg := c.firstLeg; err == nil && len(field) > 0; leg += leg / 2 {
 		err = c.inParallel(len(field), func(f *fitter, i int) error { return c.run(ctx, f, &field[i], leg) })
 		field = c.cut(field, &best)
 	}

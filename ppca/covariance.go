@@ -33,48 +33,52 @@ func FitCovariance(ctx context.Context, cov mat.Symmetric, mean []float64, n flo
 	if mean = slices.Clone(mean); mean == nil {
 		mean = make([]float64, d)
 	}
-	sym := mat.NewSymDense(d, nil)
-	sym.CopySym(cov)
 	switch {
 	case f.Weights != nil || f.Groups > 1:
 		return nil, fmt.Errorf("ppca: row weights and mixtures need the rows, not their covariance")
-	case !(n > 0 && n <= 1<<53):
-		return nil, fmt.Errorf("ppca: the number of rows is %g: it must be positive and finite", n)
 	case len(mean) != d:
 		return nil, fmt.Errorf("ppca: the mean has %d values for %d features", len(mean), d)
 	}
 	if err := checkRange("the mean", mean); err != nil {
 		return nil, fmt.Errorf("ppca: %w", err)
 	}
-	if at := slices.IndexFunc(sym.RawSymmetric().Data, func(x float64) bool { return !(math.Abs(x) <= rows.Largest*rows.Largest) }); at >= 0 {
-		return nil, fmt.Errorf("ppca: row %d, column %d of the covariance is %g", at/d, at%d, sym.At(at/d, at%d))
-	}
-	return f.fitCovariance(ctx, sym.RawSymmetric(), mean, n)
-}
-
-func (f *fitter) fitCovariance(ctx context.Context, cov blas64.Symmetric, mean []float64, n float64) (*Model, error) {
-	settings := f.spectrumSettings()
-	closed := f.Noise == Isotropic && f.Method < MethodEM
-	if !closed {
-		settings.K, settings.Scale = f.d-1, true
-	}
-	s, err := spectrum.OfCovariance(ctx, cov, settings)
+	sym, err := checkCovariance(cov, n)
 	if err != nil {
 		return nil, err
 	}
-	s.Rows, s.Weight, s.Mean = int(math.Ceil(n)), n, mean
-	if closed {
+	return f.fitCovariance(ctx, sym, mean, n)
+}
+
+// checkCovariance checks the covariance of n rows, and returns a copy.
+func checkCovariance(cov mat.Symmetric, n float64) (blas64.Symmetric, error) {
+	if !(n > 0 && n <= 1<<53) {
+		return blas64.Symmetric{}, fmt.Errorf("ppca: the number of rows is %g: it must be positive and finite", n)
+	}
+	d := cov.SymmetricDim()
+	sym := mat.NewSymDense(d, nil)
+	sym.CopySym(cov)
+	if at := slices.IndexFunc(sym.RawSymmetric().Data, func(x float64) bool { return !(math.Abs(x) <= rows.Largest*rows.Largest) }); at >= 0 {
+		return blas64.Symmetric{}, fmt.Errorf("ppca: row %d, column %d of the covariance is %g", at/d, at%d, sym.At(at/d, at%d))
+	}
+	return sym.RawSymmetric(), nil
+}
+
+func (f *fitter) fitCovariance(ctx context.Context, cov blas64.Symmetric, mean []float64, n float64) (*Model, error) {
+	count := int(math.Ceil(n))
+	if f.closed() {
+		s, err := spectrum.OfCovariance(ctx, cov, f.spectrumSettings())
+		if err != nil {
+			return nil, err
+		}
+		s.Rows, s.Weight, s.Mean = count, n, mean
 		return f.fromSpectrum(s)
 	}
 
-	// EM reads rows, so it gets the pairs ±row of a square root of the covariance.
-	root := squareRoot(s)
-	points := mat.NewDense(2*max(root.Rows, 1), f.d, nil)
-	for i := range root.Rows {
-		floats.ScaleTo(points.RawRowView(2*i), math.Sqrt(float64(root.Rows)), dense.Row(root, i))
-		floats.ScaleTo(points.RawRowView(2*i+1), -1, points.RawRowView(2*i))
+	points, err := f.standIns(ctx, cov)
+	if err != nil {
+		return nil, err
 	}
-	f.data, f.unit = rows.Wrap(points, nil, 0), n/float64(points.RawMatrix().Rows)
+	f.data, f.unit = rows.Of(points), f.unit*n/float64(points.Rows)
 	if f.Start != nil {
 		f.Start = f.Start.centredOn(make([]float64, f.d))
 	}
@@ -83,7 +87,7 @@ func (f *fitter) fitCovariance(ctx context.Context, cov blas64.Symmetric, mean [
 			return nil, err
 		}
 		m = m.centredOn(mean)
-		m.summary.Rows = s.Rows
+		m.summary.Rows = count
 		return m, nil
 	}
 	if report := f.Progress; report != nil {
@@ -92,6 +96,32 @@ func (f *fitter) fitCovariance(ctx context.Context, cov blas64.Symmetric, mean [
 		}
 	}
 	return restore(f.fit(ctx))
+}
+
+// standIns returns at most d+1 rows with a mean of zero and the covariance cov.
+// They have the likelihood per row of any complete data that has those moments.
+func (f *fitter) standIns(ctx context.Context, cov blas64.Symmetric) (blas64.General, error) {
+	root, ok := spectrum.Triangle(f.Backend.WithWorkers(f.Workers), cov)
+	if !ok {
+		settings := f.spectrumSettings()
+		settings.K, settings.Scale = f.d-1, true
+		s, err := spectrum.OfCovariance(ctx, cov, settings)
+		if err != nil {
+			return root, err
+		}
+		root = squareRoot(s)
+	}
+	// The rows of root and a row of zeros, reflected so that they sum to zero.
+	points, size := dense.New(root.Rows+1, f.d), math.Sqrt(float64(root.Rows+1))
+	last := dense.Row(points, root.Rows)
+	for i := range root.Rows {
+		floats.Sub(last, dense.Row(root, i))
+	}
+	for i := range root.Rows {
+		floats.ScaleTo(dense.Row(points, i), size, dense.Row(root, i))
+		floats.AddScaled(dense.Row(points, i), 1/(size+1), last)
+	}
+	return points, nil
 }
 
 // squareRoot returns R with RᵀR the covariance, from a scaled spectrum that

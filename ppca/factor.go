@@ -2,10 +2,39 @@ package ppca
 
 import (
 	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
 	"slices"
 
+	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
+
+// fitFactors fits factor analysis by EM.
+func (f *fitter) fitFactors(ctx context.Context) (*Model, error) {
+	if err := f.checkVarying(); err != nil {
+		return nil, err
+	}
+	if f.worthCondensing() {
+		return f.fitCondensed(ctx)
+	}
+	start, err := f.factorStart(ctx)
+	if errors.Is(err, ErrDegenerate) {
+		f.Scale = true // so that the rank does not depend on the units
+		return nil, f.explainUnbounded(ctx)
+	} else if err != nil {
+		return nil, err
+	}
+	floor := f.floor()
+	outcome, err := f.climb(ctx, allRaised(start, floor), floor)
+	if err != nil {
+		return nil, err
+	}
+	return f.fromFloored(ctx, outcome, floor)
+}
 
 // checkVarying refuses a constant feature under diagonal noise.
 func (f *fitter) checkVarying() error {
@@ -15,24 +44,89 @@ func (f *fitter) checkVarying() error {
 	return nil
 }
 
-// fitFactors fits factor analysis by EM, from PPCA of the standardised data.
-func (f *fitter) fitFactors(ctx context.Context) (*Model, error) {
-	if err := f.checkVarying(); err != nil {
+// worthCondensing reports whether the data is complete, in memory, and so tall
+// that its covariance costs less than the passes that it saves.
+func (f *fitter) worthCondensing() bool {
+	_, held := f.data.(rows.Chunk)
+	saved := 1 - 2*float64(f.d+1)/float64(f.columns.Rows)
+	return held && !f.holes() && f.d <= spectrum.WidestStreamGram && float64(f.d) < 128*float64(f.k+8)*saved
+}
+
+// fitCondensed fits complete data by way of its covariance.
+func (f *fitter) fitCondensed(ctx context.Context) (*Model, error) {
+	data, all := f.data, f.columns
+	if all.Empty > 0 {
+		data = rows.WithoutEmpty(data)
+	}
+	var moments spectrum.Moments
+	if err := moments.Add(ctx, data.(rows.Chunk), f.Backend, f.Workers); err != nil {
 		return nil, err
 	}
-	var start lingauss.Mixture
+	m, err := f.fitMoments(ctx, &moments)
+	if err == nil {
+		m.summary.Rows, m.summary.Missing = all.Rows, all.Missing
+	}
+	return m, err
+}
+
+// factorStart returns Options.Start, or PPCA of the standardised data, or, where
+// a race is cheap, the best of that and other starts.
+func (f *fitter) factorStart(ctx context.Context) (lingauss.Mixture, error) {
 	if f.Start != nil {
-		start = f.warmStart()
-	} else {
-		c, err := f.filledStart(ctx, f.data, f.columns, true)
-		if err != nil {
-			return nil, err
-		}
-		start = lingauss.Single(c)
+		return f.warmStart(), nil
 	}
-	outcome, err := f.climb(ctx, start, f.floor())
+	budget := 3e6
+	if f.holes() {
+		budget *= 8 // local maxima are more common
+	}
+	principal, err := f.filledStart(ctx, f.data, f.columns, true)
+	n := f.entrants(1, 48, budget)
+	if err != nil || n == 1 || f.k == 0 {
+		return lingauss.Single(principal), err
+	}
+	small, _, err := f.subsample(ctx)
 	if err != nil {
-		return nil, err
+		return lingauss.Mixture{}, err
 	}
-	return f.fromFloored(ctx, outcome, f.floor())
+	c := &contest{fitter: small, floor: f.floor(), firstLeg: 10}
+	best, err := c.race(ctx, n, func(f *fitter, i int) (lingauss.Mixture, error) {
+		random := f.randomFor(i)
+		switch {
+		case i == 0:
+			return lingauss.Single(raised(principal, c.floor)), nil
+		case i%3 == 2:
+			return lingauss.Single(f.scattered(random)), nil
+		}
+		return lingauss.Single(f.anchored(random, principal, i-1-i/3)), nil
+	})
+	return best.Mixture, err
+}
+
+// scattered returns a start with random loadings and random uniquenesses.
+func (f *fitter) scattered(random *rand.Rand) lingauss.Component {
+	c := lingauss.Component{Mean: f.columns.Mean, W: dense.New(f.k, f.d), Noise: make([]float64, f.d)}
+	for j, variance := range f.columns.Variance {
+		c.Noise[j] = variance * (0.01 + random.Float64()/2)
+		for l := range f.k {
+			dense.Row(c.W, l)[j] = math.Sqrt(variance) * random.NormFloat64()
+		}
+	}
+	return c
+}
+
+// anchored returns c with some of its weaker factors each replaced by a single
+// feature with little noise, since local maxima differ mostly in which features
+// the factors follow closely. Every feature has its turn as the first.
+func (f *fitter) anchored(random *rand.Rand, c lingauss.Component, turn int) lingauss.Component {
+	const uniqueness = 0.05
+	c = c.Clone()
+	copy(c.Noise, f.columns.Variance)
+	j := f.randomFor(0).Perm(f.d)[turn%f.d]
+	for l := range 1 + random.IntN(f.k) {
+		axis := dense.Row(c.W, f.k-1-l)
+		clear(axis)
+		axis[j], c.Noise[j] = math.Sqrt(f.columns.Variance[j]), uniqueness*f.columns.Variance[j]
+		j = random.IntN(f.d)
+	}
+	return c
 }

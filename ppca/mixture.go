@@ -107,7 +107,7 @@ func (f *fitter) givenMixture(ctx context.Context) (m lingauss.Mixture, floor []
 }
 
 func (f *fitter) mixtureContest() *contest {
-	c := &contest{fitter: f, floor: f.floor()}
+	c := &contest{fitter: f, floor: f.floor(), firstLeg: 8}
 	c.flawed = func(m lingauss.Mixture) bool { return len(c.collapsed(m)) > 0 }
 	return c
 }

@@ -79,7 +79,7 @@ func (s *seeder) labels(f *fitter, random *rand.Rand, i int) []int {
 
 // start returns start i.
 func (s *seeder) start(ctx context.Context, f *fitter, i int) (m lingauss.Mixture, err error) {
-	random := rand.New(rand.NewPCG(mix(f.Seed), mix(uint64(i))))
+	random := f.randomFor(i)
 	labels := s.labels(f, random, i)
 	for g := range f.Groups {
 		part := s.sample.Filter(func(row int) bool { return labels[row] == g })

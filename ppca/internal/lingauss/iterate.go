@@ -125,7 +125,9 @@ func (l *loop) climb(ctx context.Context, start Mixture) error {
 			case stretch == 0 && promised > l.target():
 				stretch = max(0.1, promised/(2*(promised-gain)))
 			default:
-				stretch = 0
+				if stretch = 0; len(l.history.pairs) == 0 {
+					at.timid = true
+				}
 				l.history.reset()
 			}
 			continue
@@ -168,6 +170,12 @@ func (l *loop) propose(at *point, stretch float64) bool {
 		floats.Scale(stretch, l.move)
 	case len(l.history.pairs) > 0:
 		l.history.direction(l.move, l.work, at)
+	case len(at.plain) > 0 && at.timid:
+		copy(l.move, at.plain)
+		return false
+	case len(at.plain) > 0:
+		copy(l.move, at.step)
+		return true
 	default:
 		copy(l.move, at.step)
 		return false

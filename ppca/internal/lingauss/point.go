@@ -17,7 +17,9 @@ type point struct {
 	Mixture
 	logLikelihood float64
 	gradient      []float64
-	step          []float64 // to the next EM iterate
+	step          []float64 // to the next EM iterate, or bolder
+	plain         []float64 // to the next EM iterate if step is bolder, or empty
+	timid         bool      // the bolder step has failed
 
 	// slope is the gain that the gradient promises for the expanded EM step. It
 	// measures the distance to a stationary point on the likelihood's own scale.
@@ -78,6 +80,9 @@ func (l *loop) evaluate(ctx context.Context, p *point, m Mixture) error {
 		}
 	}
 	p.slope += vec.Dot(p.gradient[weights:], p.step[weights:])
+	if p.plain, p.timid = p.plain[:0], false; e.Groups[0].Squares != nil && !l.Textbook {
+		l.embolden(p, density)
+	}
 	return nil
 }
 

@@ -53,6 +53,20 @@ func cholesky(be backend.Backend, a blas64.General) bool {
 	return true
 }
 
+// Triangle returns the triangular root of the upper triangle of cov, unless a
+// feature is so nearly a combination of the others that rounding could be all
+// that tells them apart.
+func Triangle(be backend.Backend, cov blas64.Symmetric) (root blas64.General, ok bool) {
+	const leastPivot = 1e-6
+	root = dense.Clone(blas64.General{Rows: cov.N, Cols: cov.N, Stride: cov.Stride, Data: cov.Data})
+	ok = cholesky(be, root)
+	for j := 0; ok && j < cov.N; j++ {
+		pivot := dense.Row(root, j)[j]
+		ok = pivot*pivot > leastPivot*cov.Data[j*cov.Stride+j] && pivot > 0
+	}
+	return root, ok
+}
+
 // safelyDefinite reports whether the correlation matrix of s is so far from
 // singular that the rounding of s disturbs no eigenvalue by 1e-9 of itself.
 func safelyDefinite(be backend.Backend, s blas64.General) bool {
