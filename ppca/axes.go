@@ -22,8 +22,8 @@ type principalAxes struct {
 	variances []float64      // of the density, along each
 	total     float64        // variance of the density
 
-	encoder blas64.General // from whitened rows to scores
-	decoder blas64.General // from [scores 1] to rows
+	encoder *lingauss.Encoder // from rows to scores
+	decoder blas64.General    // from [scores 1] to rows
 }
 
 // Axes returns the principal axes as the orthonormal columns of a d×k matrix.
@@ -54,10 +54,11 @@ func (m *Model) findAxes() []principalAxes {
 
 		sd := lingauss.Roots(c.Noise)
 		floats.Div(sd, scale)
-		a.encoder = lingauss.Scaled(a.vectors, sd)
+		a.encoder = lingauss.NewEncoder(c, lingauss.Scaled(a.vectors, sd))
 		a.total = vec.Dot(sd, sd) + vec.Dot(lengths, lengths)
 		for i, length := range lengths {
-			a.variances = append(a.variances, length*length+vec.Dot(dense.Row(a.encoder, i), dense.Row(a.encoder, i)))
+			noise := dense.Row(a.encoder.Whitened, i)
+			a.variances = append(a.variances, length*length+vec.Dot(noise, noise))
 			floats.MulTo(dense.Row(a.decoder, i), dense.Row(a.vectors, i), scale)
 		}
 		copy(dense.Row(a.decoder, m.k), c.Mean)

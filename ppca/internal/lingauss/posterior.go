@@ -40,31 +40,6 @@ func (b *Block) weigh(weights []float64) blas64.General {
 	return weighted
 }
 
-// Project sets dst to the whitened rows times basisᵀ, with each hole at its
-// posterior mean. It needs only Load, and leaves the block unfit for more.
-func (b *Block) Project(dst, basis blas64.General) error {
-	if err := b.times(dst, basis); err != nil || b.missing == 0 {
-		return err
-	}
-	if err := b.Condition(vec.WantNothing); err != nil {
-		return err
-	}
-	b.sweep(func(tile blas64.General, j0 int, _ blas64.General) {
-		b.held = false
-		expected := dense.Reuse(&b.scratch, b.N, tile.Cols)
-		b.be.Gemm(plain, plain, 1, dense.Cols(b.U, 0, b.C.K), dense.Cols(b.C.Q, j0, j0+tile.Cols), 0, expected)
-		for i := range b.N {
-			from, to := dense.Row(expected, i), dense.Row(tile, i)
-			b.list = b.tileHoles(b.list[:0], i, j0, tile.Cols)
-			for _, j := range b.list {
-				to[j] = from[j]
-			}
-		}
-		b.be.Gemm(plain, transposed, 1, tile, dense.Cols(basis, j0, j0+tile.Cols), float64(min(j0, 1)), dst)
-	})
-	return nil
-}
-
 func (b *Block) route(i int) route {
 	if b.missing == 0 {
 		return route{kind: complete}

@@ -89,10 +89,9 @@ func aligned(buf *[]float64, rows, cols int) blas64.General {
 // column j1.
 func (r *reader) ahead(j1 int) blas64.General {
 	hi := r.lo + r.N
-	if j1 < r.run.D {
-		return r.run.View(r.lo, hi, j1, j1+tileWidth)
-	}
 	switch {
+	case j1 < r.run.D:
+		return r.run.View(r.lo, hi, j1, j1+tileWidth)
 	case !r.twice || !r.held:
 		return r.run.View(hi, hi+r.N, 0, tileWidth)
 	case r.swept:

@@ -1,0 +1,84 @@
+package lingauss
+
+import (
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// An Encoder is a linear map of a component's centred rows.
+type Encoder struct {
+	Whitened blas64.General // acts on whitened rows
+
+	raw    blas64.General // acts on rows as they are; empty if that would cancel
+	offset []float64      // −raw·μ
+}
+
+// NewEncoder returns the map that multiplies c's whitened rows by whitenedᵀ.
+func NewEncoder(c Component, whitened blas64.General) *Encoder {
+	// Centring afterwards then errs by about 1e-12 of the noise.
+	const farthest = 1e8
+	e, distance := &Encoder{Whitened: whitened}, 0.0
+	for j, mean := range c.Mean {
+		distance += mean / c.Noise[j] * mean
+	}
+	if distance <= farthest {
+		e.raw, e.offset = Scaled(whitened, Reciprocals(Roots(c.Noise))), make([]float64, whitened.Rows)
+		vec.MulVec(e.offset, e.raw, c.Mean)
+		vec.Scale(e.offset, -1)
+	}
+	return e
+}
+
+// projectInPlace is Project without a centred copy. It reports failure if the
+// block has a hole or a wild value, either of which shows in the result.
+func (b *Block) projectInPlace(dst blas64.General, e *Encoder) bool {
+	if e.raw.Rows == 0 || b.N == 1 {
+		return false
+	}
+	out := dense.Reuse(&b.u, b.N, dst.Cols) // dst may share the data's storage
+	for i := range b.N {
+		copy(dense.Row(out, i), e.offset)
+	}
+	for j0 := 0; j0 < b.C.D; j0 += tileWidth {
+		j1 := min(j0+tileWidth, b.C.D)
+		tile := b.run.Tile(b.lo, b.lo+b.N, j0, j1, &b.raw)
+		backend.GemmAhead(b.be, plain, transposed, 1, tile, dense.Cols(e.raw, j0, j1), 1, out, b.ahead(j1))
+		if !(vec.Dot(out.Data, out.Data) < 1e200) {
+			return false
+		}
+	}
+	dense.Copy(dst, out)
+	return true
+}
+
+// Project sets dst to the image of the rows under e, with each hole at its
+// posterior mean. It needs only Load, and leaves the block unfit for more.
+func (b *Block) Project(dst blas64.General, e *Encoder) error {
+	if b.projectInPlace(dst, e) {
+		return nil
+	}
+	basis := e.Whitened
+	if err := b.times(dst, basis); err != nil || b.missing == 0 {
+		return err
+	}
+	if err := b.Condition(vec.WantNothing); err != nil {
+		return err
+	}
+	b.sweep(func(tile blas64.General, j0 int, _ blas64.General) {
+		b.held = false
+		expected := dense.Reuse(&b.scratch, b.N, tile.Cols)
+		b.be.Gemm(plain, plain, 1, dense.Cols(b.U, 0, b.C.K), dense.Cols(b.C.Q, j0, j0+tile.Cols), 0, expected)
+		for i := range b.N {
+			from, to := dense.Row(expected, i), dense.Row(tile, i)
+			b.list = b.tileHoles(b.list[:0], i, j0, tile.Cols)
+			for _, j := range b.list {
+				to[j] = from[j]
+			}
+		}
+		b.be.Gemm(plain, transposed, 1, tile, dense.Cols(basis, j0, j0+tile.Cols), float64(min(j0, 1)), dst)
+	})
+	return nil
+}
