@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
@@ -126,15 +127,28 @@ func usableRows(x mat.Matrix, weights []float64) (_ rows.Chunk, unit float64, er
 	if err != nil {
 		return rows.Chunk{}, 0, err
 	}
-	data := rows.Wrap(x, weights, 0)
-	var buf []float64
-	return data.Filter(func(i int) bool {
-		const glance = 8
-		observed := func(cols int) bool {
-			return slices.ContainsFunc(dense.Row(data.Tile(i, i+1, 0, cols, &buf), 0), func(x float64) bool { return !math.IsNaN(x) })
-		}
-		return observed(min(glance, data.D)) || observed(data.D)
-	}), unit, nil
+	return withCells(rows.Wrap(x, weights, 0)), unit, nil
+}
+
+// withCells returns the rows that have an observed cell.
+func withCells(data rows.Chunk) rows.Chunk {
+	return rows.WithoutEmpty(data).(rows.Chunk)
+}
+
+// meanDifference returns the weighted mean of a − b and its standard error.
+func meanDifference(a, b, weights []float64) (mean, se float64) {
+	return meanAndError(floats.SubTo(make([]float64, len(a)), a, b), weights)
+}
+
+// meanAndError returns the weighted mean of independent values, and its
+// standard error. Nil weights mean ones.
+func meanAndError(values, weights []float64) (mean, se float64) {
+	n := float64(len(values))
+	mean, sd := stat.PopMeanStdDev(values, weights)
+	if weights != nil {
+		n = math.Pow(floats.Sum(weights), 2) / floats.Dot(weights, weights)
+	}
+	return mean, sd / math.Sqrt(max(n-1, 1))
 }
 
 // rowsPerFeature returns how many rows the fit had for each feature of a group
@@ -143,7 +157,15 @@ func (m *Model) rowsPerFeature(weight float64) float64 {
 	if m.summary.Rows == 0 {
 		return math.Inf(1)
 	}
-	return weight * (float64(m.summary.Rows) - float64(m.summary.Missing)/float64(m.d))
+	return weight * m.informative() * (float64(m.summary.Rows) - float64(m.summary.Missing)/float64(m.d))
+}
+
+// informative returns the worth of a cell in the fit, against one in a complete
+// row: k of a row's cells go to placing it in the latent space.
+func (m *Model) informative() float64 {
+	d, k := float64(m.d), float64(m.k)
+	cells := max(d-float64(m.summary.Missing)/float64(m.summary.Rows), 1)
+	return min(1, max(cells-k, 1)/cells*d/(d-k))
 }
 
 // optimism returns about how much further from the model new rows lie than its

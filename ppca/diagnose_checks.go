@@ -1,0 +1,214 @@
+package ppca
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/ppca/internal/criteria"
+	"github.com/goppca/goppca/ppca/internal/misfit"
+	"github.com/goppca/goppca/ppca/internal/tail"
+)
+
+// checkOrder lists the checks. A failure can cause those after it.
+var checkOrder = []string{"drift", "batch", "clusters", "dimensions", "noise", "correlation", "tails", "outliers"}
+
+// significant gives each check an equal part of Alpha.
+func (e *exam) significant(p float64) bool { return p*float64(len(checkOrder)) <= e.Alpha }
+
+// record adds a check that fails if p is significant and the departure matters.
+// Then its finding is wrong, and otherwise right.
+func (e *exam) record(name string, p float64, matters bool, right, wrong, advice string) {
+	c := Check{Name: name, Passed: true, PValue: min(p, 1), Finding: right}
+	if matters && e.significant(p) {
+		c.Passed, c.Finding, c.Advice = false, wrong, advice
+	}
+	e.Checks = append(e.Checks, c)
+}
+
+// conclude orders the checks and writes the verdict.
+func (e *exam) conclude() {
+	rank := func(c Check) int {
+		switch {
+		case c.Passed:
+			return 100 + slices.Index(checkOrder, c.Name)
+		case c.Name == "noise" && e.gains.noise > e.gains.clusters+e.gains.dimensions:
+			return 3 // between batch and clusters
+		}
+		return 2 * slices.Index(checkOrder, c.Name)
+	}
+	slices.SortFunc(e.Checks, func(a, b Check) int { return cmp.Compare(rank(a), rank(b)) })
+	first := e.Checks[0]
+	switch e.Passed = first.Passed; {
+	case !e.Passed:
+		e.Verdict = "The model does not suit this data. " + first.Finding + " " + first.Advice
+	case e.refit == nil:
+		e.Verdict = "These rows agree with the model, but are too few or too alike to test its shape. Diagnose more rows."
+	default:
+		e.Verdict = "The model suits this data: every check passed. Use it as it is."
+	}
+}
+
+// slack returns the rows behind the model's least sure group, and a generous
+// bound on how much further out that puts new rows.
+func (m *Model) slack() (rows, factor float64) {
+	rows = m.rowsPerFeature(floats.Min(m.params.Weights))
+	return min(max(rows-float64(m.k+1), 2), 1e7), math.Pow(m.optimism(rows), 2)
+}
+
+// checkDrift asks whether the parameters suit the rows, given that they are
+// estimates: by the rows' distances, and by what a refit gains.
+func (e *exam) checkDrift() {
+	const tolerated, leastGain = 1.1, 0.02
+	m, cells := e.m, floats.Sum(e.total.cells)
+	rows, slack := m.slack()
+	far := e.total.distance / cells
+	p := tail.F(far/(tolerated*slack), cells, min(rows*float64(m.d-m.k), 1e7))
+	if r := e.refit; r != nil && r.gain > leastGain*float64(e.Tested) {
+		// Twice the gain is χ² times this, or up to twice it if k is too large.
+		_, own := r.slack()
+		expected := (1 + r.rowsPerFeature(1)/m.rowsPerFeature(1)) * math.Sqrt(slack*own)
+		parameters := criteria.Parameters(r.d, r.k, r.Groups(), r.noise == Diagonal || r.scale != nil)
+		p = min(p, tail.ChiSquare(r.gain/expected, float64(parameters)))
+	}
+	wrong := fmt.Sprintf("These rows differ from those that the model describes: their squared distance from it is %.3g times what it expects", far)
+	if j := e.byRatio()[m.d-1]; e.Features[j].Ratio > 2*slack {
+		wrong += fmt.Sprintf(", and %s is furthest out", e.names[j])
+	}
+	e.record("drift", 2*p, true, "The rows lie where the model expects them.", wrong+".",
+		"Find out what changed (ppca score names the causes), or fit the model to these rows.")
+}
+
+// byRatio returns the features in rising order of their variance ratio.
+func (e *exam) byRatio() []int {
+	ratios, order := make([]float64, len(e.Features)), make([]int, len(e.Features))
+	for j, f := range e.Features {
+		ratios[j] = f.Ratio
+	}
+	floats.ArgsortStable(ratios, order)
+	return order
+}
+
+// checkOutliers tests the largest residuals, each against the rest of its
+// feature, and the row that lies furthest along the loadings.
+func (e *exam) checkOutliers() {
+	m, t := e.m, e.total
+	rows, slack := m.slack()
+	p := float64(e.Rows) * tail.F(t.furthest/slack/float64(m.k), float64(m.k), rows)
+	wrong := fmt.Sprintf("Row %d is an outlier: it lies %.3g standard deviations out along the model's axes.", t.furthestRow+1, math.Sqrt(t.furthest))
+	if m.noise == Isotropic && m.scale == nil {
+		rows = min(rows*float64(m.d-m.k), 1e7)
+	}
+	cells := floats.Sum(t.cells)
+	for _, r := range e.Largest {
+		rest := (t.squares[r.Feature] - r.Z*r.Z) / max(t.cells[r.Feature]-1, 1)
+		if q := cells * tail.F(r.Z*r.Z/max(slack, rest), 1, rows); q < p {
+			p, wrong = q, fmt.Sprintf("Row %d is an outlier: %s is %.4g where %.4g was expected (z = %.1f).", r.Row+1, e.names[r.Feature], r.Seen, r.Expected, r.Z)
+		}
+	}
+	e.record("outliers", 2*p, true, "No single cell or row is further out than chance allows.", wrong,
+		"Check the largest residuals against the source, then correct or blank those cells and fit again.")
+}
+
+func (e *exam) checkTails(t misfit.Tails) {
+	e.Kurtosis = t.Kurtosis
+	shares := fmt.Sprintf("%.2f%% of them lie beyond 3 standard deviations, against %.2f%% of a Gaussian.", 100*t.Beyond, 100*misfit.GaussianBeyond)
+	e.record("tails", t.P, t.Beyond > 2*misfit.GaussianBeyond, "The residuals' tails are light enough: "+shares, "The residuals have heavy tails: "+shares,
+		"Transform skewed features, with a logarithm for example, and take anomaly thresholds from ppca calibrate.")
+}
+
+// checkNoise takes each tested feature's variance ratio and its p-value.
+func (e *exam) checkNoise(ratios, ps []float64) {
+	const tolerated, leastGain = 1.25, 0.005 // the gain is per cell
+	r, p := e.refit, 1.0
+	lowest, highest := floats.MinIdx(ratios), floats.MaxIdx(ratios)
+	for j, ratio := range ratios {
+		if q := 2 * float64(r.d) * ps[j]; ratio > tolerated || ratio < 1/tolerated {
+			p, e.Features[r.feature(j)].Flagged = min(p, q), e.significant(q)
+		}
+	}
+	wrong := fmt.Sprintf("The features are not equally noisy: residual variance runs from %.2g times the average in %s to %.2g times in %s.",
+		ratios[lowest], e.names[r.feature(lowest)], ratios[highest], e.names[r.feature(highest)])
+	if c := e.Comparison; c != nil && r.noise == Isotropic {
+		gain, n := c.Diagonal-c.Isotropic, float64(e.Tested)
+		if gain > leastGain*floats.Sum(e.total.cells)/float64(e.Rows) {
+			p, e.gains.noise = min(p, tail.F(gain*gain/(c.SE*c.SE), 1, n-1)), gain
+			wrong += fmt.Sprintf(" Factor analysis gains %.3g ± %.2g in log-likelihood per held-out row.", gain, c.SE)
+		}
+	}
+	advice := "Fit factor analysis (--noise diagonal), or standardise (--scale) if the features are in different units."
+	switch {
+	case r.noise == Diagonal:
+		advice = "Their noise is not what factor analysis fitted: drop features that repeat others, or use a smaller k."
+	case ratios[lowest] < 1e-12:
+		advice = "Drop constant features (--drop), then fit factor analysis (--noise diagonal)."
+	case r.scale != nil:
+		advice = "Fit factor analysis (--noise diagonal)."
+	}
+	e.record("noise", p, true, "Each feature's residual variance agrees with the model's noise.", wrong, advice)
+}
+
+func (e *exam) checkClusters(c misfit.Clusters) {
+	if e.significant(c.P) {
+		e.gains.clusters = c.Gain
+	}
+	whose := "The rows"
+	if e.m.Groups() > 1 {
+		whose = "The rows of one group"
+	}
+	e.record("clusters", c.P, true, "The latent scores show no split.",
+		fmt.Sprintf("%s fall into clusters: %.0f%% of them lie %.3g standard deviations from the rest.", whose, 100*c.Share, c.Separation),
+		fmt.Sprintf("Fit a mixture (--groups %d), or let ppca select --groups auto choose.", e.m.Groups()+1))
+}
+
+func (e *exam) checkDimensions(s misfit.Structure) {
+	const tolerated = 1.15
+	if e.significant(s.P) {
+		e.gains.dimensions = s.Gain
+	}
+	e.record("dimensions", s.P, s.Excess > tolerated, "The residuals share no further direction.",
+		fmt.Sprintf("The residuals are correlated: one direction holds %.2g times the variance that chance gives, so k = %d leaves structure out.", s.Excess, e.m.k),
+		"Use a larger k; ppca select suggests one.")
+}
+
+func (e *exam) checkCorrelation(pairs []misfit.Pair) {
+	const tolerated = 0.1
+	e.Correlations = []Correlation{}
+	for _, pair := range pairs[:min(len(pairs), listed)] {
+		e.Correlations = append(e.Correlations, Correlation{e.refit.feature(pair.A), e.refit.feature(pair.B), pair.R, pair.P})
+	}
+	if len(pairs) == 0 {
+		return
+	}
+	c := e.Correlations[0]
+	e.record("correlation", c.PValue, math.Abs(c.R) > tolerated, "No two features share their noise.",
+		fmt.Sprintf("The noise of %s and of %s is correlated (r = %.2f).", e.names[c.A], e.names[c.B], c.R),
+		"Drop or average features that measure the same thing, or use a larger k.")
+}
+
+func (e *exam) checkBatch(b misfit.BatchEffects) {
+	const leastShare = 0.005
+	ways := []struct {
+		misfit.Effect
+		what string
+	}{
+		{b.Single, "the residual variance of " + e.names[e.refit.feature(b.Feature)]},
+		{b.Residual, "all residual variance"},
+		{b.Latent, "the variance of the latent scores"},
+		{b.Spread, "the variation in how noisy a row is"},
+	}
+	p, found := 1.0, []string{}
+	for _, way := range ways {
+		if q := way.P * float64(len(ways)); way.Share > leastShare {
+			if p = min(p, q); e.significant(q) {
+				found = append(found, fmt.Sprintf("%.2g%% of %s", min(100*way.Share, 99), way.what))
+			}
+		}
+	}
+	e.record("batch", p, true, "The batches look alike.", "There is a batch effect: the label explains "+strings.Join(found, " and ")+".",
+		"If the batches should not differ, centre and scale each on its own and fit again; otherwise fit a model for each.")
+}
