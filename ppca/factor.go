@@ -49,7 +49,7 @@ func (f *fitter) checkVarying() error {
 func (f *fitter) worthCondensing() bool {
 	_, held := f.data.(rows.Chunk)
 	saved := 1 - 2*float64(f.d+1)/float64(f.columns.Rows)
-	return held && !f.holes() && f.d <= spectrum.WidestStreamGram && float64(f.d) < 128*float64(f.k+8)*saved
+	return held && !f.holes() && f.d <= spectrum.WidestStreamGram && float64(f.d) < 80*float64(f.k+8)*saved
 }
 
 // fitCondensed fits complete data by way of its covariance.
@@ -75,13 +75,12 @@ func (f *fitter) factorStart(ctx context.Context) (lingauss.Mixture, error) {
 	if f.Start != nil {
 		return f.warmStart(), nil
 	}
-	budget := 3e6
+	budget := 6e6
 	if f.holes() {
-		budget *= 8 // local maxima are more common
+		budget *= 5 // local maxima are more common
 	}
 	principal, err := f.filledStart(ctx, f.data, f.columns, true)
-	n := f.entrants(1, 48, budget)
-	if err != nil || n == 1 || f.k == 0 {
+	if err != nil || f.k == 0 || f.entrants(1, 2, budget) == 1 {
 		return lingauss.Single(principal), err
 	}
 	small, _, err := f.subsample(ctx)
@@ -89,15 +88,28 @@ func (f *fitter) factorStart(ctx context.Context) (lingauss.Mixture, error) {
 		return lingauss.Mixture{}, err
 	}
 	c := &contest{fitter: small, floor: f.floor(), firstLeg: 10}
-	best, err := c.race(ctx, n, func(f *fitter, i int) (lingauss.Mixture, error) {
-		random := f.randomFor(i)
+	return c.raceFactors(ctx, raised(principal, c.floor), budget)
+}
+
+// raceFactors returns the best maximum from principal and other starts. It tries
+// fewer if principal converges soon and with no uniqueness at its floor.
+func (c *contest) raceFactors(ctx context.Context, principal lingauss.Component, budget float64) (lingauss.Mixture, error) {
+	const soon, most = 40, 48
+	first := runner{Outcome: lingauss.Outcome{Mixture: lingauss.Single(principal)}}
+	if err := c.run(ctx, c.fitter, &first, soon); err != nil {
+		return lingauss.Mixture{}, err
+	}
+	if first.Converged && len(atFloor(first.Mixture, c.floor)) == 0 {
+		budget /= 6
+	}
+	best, err := c.race(ctx, c.entrants(1, most, budget), func(f *fitter, i int) (lingauss.Mixture, error) {
 		switch {
 		case i == 0:
-			return lingauss.Single(raised(principal, c.floor)), nil
+			return first.Mixture, nil
 		case i%3 == 2:
-			return lingauss.Single(f.scattered(random)), nil
+			return lingauss.Single(f.scattered(f.randomFor(i))), nil
 		}
-		return lingauss.Single(f.anchored(random, principal, i-1-i/3)), nil
+		return lingauss.Single(f.anchored(f.randomFor(i), principal, i-1-i/3)), nil
 	})
 	return best.Mixture, err
 }

@@ -25,16 +25,16 @@ const (
 // AtFloor returns the features whose noise variance the fit held at its floor,
 // in any group. In factor analysis these are the Heywood cases: the factors
 // explain them wholly. In a mixture of PPCA it is all the features or none.
-func (m *Model) AtFloor() (features []int) {
-	for j, least := range m.floor {
-		if slices.ContainsFunc(m.params.Components, func(c lingauss.Component) bool { return onFloor(c.Noise[j], least) }) {
+func (m *Model) AtFloor() []int { return atFloor(m.params, m.floor) }
+
+func atFloor(m lingauss.Mixture, floor []float64) (features []int) {
+	for j, least := range floor {
+		if slices.ContainsFunc(m.Components, func(c lingauss.Component) bool { return c.Noise[j] <= least*(1+1e-6) }) {
 			features = append(features, j)
 		}
 	}
 	return features
 }
-
-func onFloor(noise, floor float64) bool { return noise <= floor*(1+1e-6) }
 
 // floor returns the least noise variance of each feature, or nil for one PPCA.
 func (f *fitter) floor() []float64 {
