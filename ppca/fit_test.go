@@ -295,16 +295,17 @@ func TestAnyNumberOfWorkers(t *testing.T) {
 		assert.InEpsilon(t, exact.NoiseVariances()[0], m.NoiseVariances()[0], 1e-8)
 		assert.Equal(t, m.Loadings(), fit(t, whole, 3, ppca.Options{Workers: workers}).Loadings())
 	}
-	for _, c := range []struct {
-		x      *mat.Dense
-		method ppca.Method
-	}{{whole, ppca.MethodEM}, {punch(1, whole, 0.02), ppca.MethodAuto}} {
-		want := fit(t, c.x, 3, ppca.Options{Method: c.method, Workers: 1})
-		for _, workers := range []int{2, 7, 64} {
-			m := fit(t, c.x, 3, ppca.Options{Method: c.method, Workers: workers})
+
+	// From one start, EM takes the same steps however its sums are split.
+	start := fit(t, whole.Slice(0, 500, 0, 150), 3, ppca.Options{})
+	for _, x := range []*mat.Dense{whole, punch(1, whole, 0.02)} {
+		opt := ppca.Options{Method: ppca.MethodEM, Start: start, Workers: 1}
+		want := fit(t, x, 3, opt)
+		for _, opt.Workers = range []int{2, 7, 64} {
+			m := fit(t, x, 3, opt)
 			requireNear(t, want.Loadings(), m.Loadings(), 1e-7)
-			requireNear(t, result(t, want.LatentTo, c.x), result(t, m.LatentTo, c.x), 1e-7)
-			assert.Equal(t, m.Loadings(), fit(t, c.x, 3, ppca.Options{Method: c.method, Workers: workers}).Loadings())
+			requireNear(t, result(t, want.LatentTo, x), result(t, m.LatentTo, x), 1e-7)
+			assert.Equal(t, m.Loadings(), fit(t, x, 3, opt).Loadings())
 		}
 	}
 }

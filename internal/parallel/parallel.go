@@ -4,7 +4,12 @@ package parallel
 import (
 	"runtime"
 	"sync"
+	"sync/atomic"
+	"time"
 )
+
+// patience is how long Do polls for its last worker before it sleeps.
+const patience = 50 * time.Microsecond
 
 // Workers returns n, or GOMAXPROCS when n is not positive.
 func Workers(n int) int {
@@ -23,11 +28,13 @@ func Do(workers int, f func(worker int)) {
 		return
 	}
 	var (
-		wg    sync.WaitGroup
-		once  sync.Once
-		cause any
+		wg       sync.WaitGroup
+		once     sync.Once
+		cause    any
+		finished atomic.Int64
 	)
 	run := func(worker int) {
+		defer finished.Add(1)
 		defer wg.Done()
 		defer func() {
 			if r := recover(); r != nil {
@@ -40,7 +47,13 @@ func Do(workers int, f func(worker int)) {
 	for w := 1; w < workers; w++ {
 		go run(w)
 	}
+	// The scheduler holds back the newest goroutine from idle processors for
+	// about 50 µs. This one takes that place.
+	go func() {}()
 	run(0)
+	// Going to sleep and being woken costs more than a short wait.
+	for start := time.Now(); finished.Load() < int64(workers) && time.Since(start) < patience; {
+	}
 	wg.Wait()
 	if cause != nil {
 		panic(cause)

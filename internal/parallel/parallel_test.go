@@ -1,0 +1,46 @@
+package parallel_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/goppca/goppca/internal/parallel"
+)
+
+func TestSpansTileTheRange(t *testing.T) {
+	for n := range 20 {
+		for parts := 1; parts < 9; parts++ {
+			end := 0
+			for part := range parts {
+				lo, hi := parallel.Span(n, parts, part)
+				assert.Equal(t, end, lo)
+				assert.Contains(t, []int{n / parts, n/parts + 1}, hi-lo)
+				end = hi
+			}
+			assert.Equal(t, n, end)
+		}
+	}
+}
+
+func TestPanicReachesTheCallerAfterAllHaveFinished(t *testing.T) {
+	ran := make([]bool, 5)
+	assert.PanicsWithValue(t, "in worker 3", func() {
+		parallel.Do(5, func(w int) {
+			if ran[w] = true; w == 3 {
+				panic("in worker 3")
+			}
+		})
+	})
+	assert.NotContains(t, ran, false)
+}
+
+func TestTryReturnsTheFirstWorkersError(t *testing.T) {
+	assert.EqualError(t, parallel.Try(8, func(w int) error {
+		if w < 3 {
+			return nil
+		}
+		return fmt.Errorf("worker %d", w)
+	}), "worker 3")
+}
