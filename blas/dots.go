@@ -20,13 +20,18 @@ func (p *product) suitsDots() bool {
 // a block of A streams past them from L2.
 func (p *product) dots(f *fetcher) {
 	t := &tunings[p.set]
-	width := evenly(p.n, t.panel, 1)
-	depth := evenly(p.k, dotsBlock/width, 8)
+	groups := ceilDiv(p.n, t.panel)
+	width, wider := p.n/groups, p.n%groups
+	depth := evenly(p.k, dotsBlock/ceilDiv(p.n, groups), 8)
 	height := evenly(p.m, t.block/depth, 12)
 	for i := 0; i < p.m; i += height {
 		for k := 0; k < p.k; k += depth {
-			for j := 0; j < p.n; j += width {
-				dotsKernel(p.set, min(height, p.m-i), min(width, p.n-j), min(depth, p.k-k),
+			for g := range groups {
+				j, n := g*width+min(g, wider), width
+				if g < wider {
+					n++
+				}
+				dotsKernel(p.set, min(height, p.m-i), n, min(depth, p.k-k),
 					p.a.at(i, k), p.a.row, p.b.at(j, k), p.b.row, p.c.at(i, j), p.c.row, p.alpha, p.keepAt(k), f)
 			}
 		}

@@ -138,7 +138,7 @@ func (x x86) StoreByte(a Addr, src Reg) { x.c.MOVB(x86Regs[src].As8(), x.mem(a))
 func (x x86) Arith(op Op, dst, a, b Vec) {
 	map[Op]func(...operand.Op){
 		Add: x.c.VADDPD, Sub: x.c.VSUBPD, Mul: x.c.VMULPD, Div: x.c.VDIVPD, AddInt: x.c.VPADDQ,
-		MulAdd: x.c.VFMADD231PD, MulSub: x.c.VFNMADD231PD, MulAdd32: x.c.VFMADD231PS,
+		MulAdd: x.c.VFMADD231PD, MulAdd32: x.c.VFMADD231PS,
 	}[op](x.vec(b), x.vec(a), x.vec(dst))
 }
 

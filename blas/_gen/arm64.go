@@ -147,8 +147,6 @@ func (n neon) Arith(op Op, dst, a, b Vec) {
 		n.emit("VFMLA V%d.D2, V%d.D2, V%d.D2", b, a, dst)
 	case AddInt:
 		n.emit("VADD V%d.D2, V%d.D2, V%d.D2", b, a, dst)
-	case MulSub:
-		n.emit("VFMLS V%d.D2, V%d.D2, V%d.D2", b, a, dst)
 	case MulAdd32:
 		n.emit("VFMLA V%d.S4, V%d.S4, V%d.S4", b, a, dst)
 	default:
