@@ -30,7 +30,7 @@ test-race:
 
 test-arm64:
 	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec $(QEMU) ./blas/... ./internal/vec/...
-	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec $(QEMU) -run 'TestSIMD/neon' ./backend
+	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec $(QEMU) -run TestSIMD ./backend
 
 lint:
 	@$(call each-module,golangci-lint run ./...)

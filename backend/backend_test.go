@@ -16,6 +16,10 @@ func TestGonum(t *testing.T) { backendtest.Run(t, backend.Gonum()) }
 func TestSIMD(t *testing.T) {
 	assert.Implements(t, (*backend.Prefetcher)(nil), backend.SIMD())
 	assert.Implements(t, (*backend.RoughSyrker)(nil), backend.SIMD())
+	if testing.Short() {
+		backendtest.Run(t, backend.SIMD())
+		return
+	}
 	isatest.Each(t, func(t *testing.T) { backendtest.Run(t, backend.SIMD()) })
 }
 

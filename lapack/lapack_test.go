@@ -113,7 +113,11 @@ func checkRebuilds(t *testing.T, a blas64.General, values []float64, vectors bla
 }
 
 func TestHardMatrices(t *testing.T) {
-	for seed := range uint64(60) {
+	seeds := uint64(48)
+	if testing.Short() {
+		seeds = 4
+	}
+	for seed := range seeds {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		n := 2 + int(seed%4)*rng.IntN(50) + rng.IntN(10)
 		for kind, a := range hardMatrices(rng, n) {

@@ -118,9 +118,12 @@ func (it *iteration) solve(lo int, shifts []float64) {
 
 // orthonormalise makes the unit vectors [lo, hi) orthogonal to each other and
 // to vectors [from, lo). It repeats Gram–Schmidt until nothing much cancels.
+// A vector that has nothing at all outside the others' span would cancel for
+// ever, so every few passes those that still do start again at random.
 func (it *iteration) orthonormalise(from, lo, hi int) {
 	earlier, panel := dense.Rows(it.vectors, from, lo), dense.Rows(it.vectors, lo, hi)
-	for shortest := 0.0; shortest < 0.7; {
+	const enough, patience = 0.7, 10
+	for pass, shortest := 1, 0.0; shortest < enough; pass++ {
 		if earlier.Rows > 0 {
 			overlap := dense.Of(panel.Rows, earlier.Rows, it.overlap)
 			it.gemm(it.workers, blas.NoTrans, blas.Trans, 1, panel, earlier, 0, overlap)
@@ -131,7 +134,11 @@ func (it *iteration) orthonormalise(from, lo, hi int) {
 			x, before, overlap := dense.Row(panel, i), dense.Rows(panel, 0, i), it.overlap[:i]
 			vec.MulVec(overlap, before, x)
 			vec.AddMulVecTrans(x, -1, before, overlap)
-			shortest = min(shortest, it.unit(x))
+			length := it.unit(x)
+			if length < enough && pass%patience == 0 {
+				it.randomise(x)
+			}
+			shortest = min(shortest, length)
 		}
 	}
 }
@@ -146,12 +153,13 @@ func (it *iteration) unit(x []float64) float64 {
 		return length
 	}
 	it.randomise(x)
-	it.unit(x)
 	return 0
 }
 
+// randomise makes x a random unit vector.
 func (it *iteration) randomise(x []float64) {
 	for i := range x {
-		x[i] = float64(int64(it.random.Uint64())) * 0x1p-63
+		x[i] = float64(int64(it.random.Uint64() | 1))
 	}
+	it.unit(x)
 }

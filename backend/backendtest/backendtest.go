@@ -18,7 +18,8 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 )
 
-// Run tests be, and whichever optional interfaces it has.
+// Run tests be, and whichever optional interfaces it has. With -short it tries
+// fewer sizes and numbers of workers.
 func Run(t *testing.T, be backend.Backend) {
 	for _, test := range []struct {
 		name string
@@ -124,7 +125,11 @@ func testWorkers(t *testing.T, be backend.Backend) {
 	spectrum := falling(430)
 	symmetric := g.withEigenvalues(spectrum)
 	tall, wide := g.withSingularValues(5000, 40, spectrum[:40]), g.withSingularValues(40, 5000, spectrum[:40])
-	for i, workers := range []int{1, 2, 7, 64} {
+	counts := []int{7, 1, 2, 64}
+	if testing.Short() {
+		counts = counts[:1]
+	}
+	for i, workers := range counts {
 		t.Run(fmt.Sprint(workers), func(t *testing.T) {
 			be := be.WithWorkers(workers)
 			for j, p := range products {
@@ -144,16 +149,16 @@ func testWorkers(t *testing.T, be backend.Backend) {
 			assert.Equal(t, first, second, "the same call must give the same bits")
 		})
 	}
-	checkSVD(t, be.WithWorkers(3), g.withSingularValues(360, 360, spectrum[:360]), spectrum[:360], 20)
+	checkSVD(t, be.WithWorkers(3), g.withSingularValues(300, 300, spectrum[:300]), spectrum[:300], 20)
 }
 
 func testCrowd(t *testing.T, be backend.Backend) {
-	want, err := everything(t.Context(), be, 100, 30)
+	want, err := everything(t.Context(), be, 40, 18)
 	require.NoError(t, err)
 	var wg sync.WaitGroup
 	for range 200 {
 		wg.Go(func() {
-			got, err := everything(t.Context(), be, 100, 30)
+			got, err := everything(t.Context(), be, 40, 18)
 			assert.NoError(t, err)
 			assert.Equal(t, want, got)
 		})

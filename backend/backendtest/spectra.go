@@ -107,6 +107,9 @@ func checkSVD(t *testing.T, be backend.Backend, a blas64.General, want []float64
 func testEigen(t *testing.T, be backend.Backend) {
 	g := newGenerator()
 	for i, n := range []int{0, 1, 2, 3, 9, 34, 75} {
+		if n > 34 && testing.Short() {
+			continue
+		}
 		all := spectra(n)
 		all["indefinite"] = sequence(n, func(i int) float64 { return float64(n/2-i) + 0.5 })
 		all["negative"] = sequence(n, func(i int) float64 { return float64(-1 - i/2) })
@@ -127,6 +130,9 @@ func testSVD(t *testing.T, be backend.Backend) {
 	g := newGenerator()
 	for _, s := range [][2]int{{0, 0}, {0, 3}, {3, 0}, {1, 1}, {7, 1}, {1, 7}, {2, 2}, {9, 3}, {3, 9}, {37, 37}, {38, 37}, {37, 38}, {150, 21}, {21, 150}} {
 		n := min(s[0], s[1])
+		if n > 21 && testing.Short() {
+			continue
+		}
 		all := spectra(n)
 		for _, name := range slices.Sorted(maps.Keys(all)) {
 			t.Run(fmt.Sprintf("%s/%dx%d", name, s[0], s[1]), func(t *testing.T) {
