@@ -35,6 +35,7 @@ func (f *fitFlags) add(cmd *cobra.Command) {
 	choiceFlag(cmd, &f.options.Noise, "noise", "isotropic", byName(ppca.Isotropic, ppca.Diagonal),
 		"noise model: isotropic (PPCA) or diagonal (factor analysis)")
 	flags.IntVar(&f.options.Groups, "groups", 1, "fit a mixture of `G` groups")
+	flags.IntVar(&f.options.Starts, "starts", 0, "race `N` starts of a mixture or a factor analysis (default: as many as are cheap)")
 	choiceFlag(cmd, &f.options.Method, "method", "auto",
 		byName(ppca.MethodAuto, ppca.MethodSVD, ppca.MethodGram, ppca.MethodKrylov, ppca.MethodEM, ppca.MethodTextbookEM),
 		"algorithm: auto, svd, gram, krylov, em or textbook-em")
@@ -55,8 +56,8 @@ func byName[T fmt.Stringer](values ...T) map[string]T {
 
 // check finds the faults that need no data, before any is read.
 func (f *fitFlags) check() error {
-	if f.k < 0 || f.options.MaxIter < 0 || !(f.options.Tol >= 0) || f.options.Groups < 1 {
-		return usagef("-k, --max-iter and --tol cannot be negative, and --groups is at least 1")
+	if f.k < 0 || f.options.MaxIter < 0 || f.options.Starts < 0 || !(f.options.Tol >= 0) || f.options.Groups < 1 {
+		return usagef("-k, --starts, --max-iter and --tol cannot be negative, and --groups is at least 1")
 	}
 	_, err := newBackend(f.backend)
 	return err
@@ -128,6 +129,7 @@ func (a *app) fitAndSave(ctx context.Context, paths []string, flags *fitFlags, o
 		return nil, err
 	}
 	a.warnOfUnits(m)
+	a.warnOfFloor(m)
 	if w != nil {
 		err = a.saveModel(w, m)
 	}

@@ -30,6 +30,8 @@ type summary struct {
 	Converged     bool      `json:"converged"`
 	NoiseVariance any       `json:"noise_variance"` // one number, or one per feature
 	Weights       []float64 `json:"group_weights,omitempty"`
+	Communalities []float64 `json:"communalities,omitempty"`
+	AtFloor       []string  `json:"at_floor,omitempty"`
 	Eigenvalues   []float64 `json:"eigenvalues"`
 	Explained     []float64 `json:"explained_variance"`
 	Names         []string  `json:"feature_names"`
@@ -47,6 +49,9 @@ func summarise(m *ppca.Model) *summary {
 	s.Features, s.K = m.Dims()
 	if s.Groups > 1 {
 		s.Weights = m.GroupWeights()
+	}
+	if s.AtFloor = namesAtFloor(m); m.Noise() == ppca.Diagonal {
+		s.Communalities = m.Communalities()
 	}
 	noise := m.NoiseVariances()
 	if s.NoiseVariance = noise; m.Noise() == ppca.Isotropic && !s.Scaled {
@@ -78,6 +83,9 @@ func (s *summary) write(w io.Writer, asJSON bool) error {
 		fmt.Fprintf(t, "Noise variance\t%.6g to %.6g, by feature\n", slices.Min(each), slices.Max(each))
 	} else {
 		fmt.Fprintf(t, "Noise variance\t%.6g\n", s.NoiseVariance)
+	}
+	if s.Communalities != nil {
+		fmt.Fprintf(t, "Communalities\t%.3f to %.3f; ppca factors gives each, with rotated loadings and the test of fit\n", slices.Min(s.Communalities), slices.Max(s.Communalities))
 	}
 	if s.K > 0 {
 		fmt.Fprint(t, "\nComponent\tVariance\tShare\tCumulative\tLargest weights\n")
@@ -124,10 +132,15 @@ func (s *summary) leaders(axis []float64) string {
 			}
 		}
 		if axis[best] != 0 {
-			name := fmt.Sprintf("%.30q", s.Names[best]) // no control characters reach the terminal
-			parts = append(parts, fmt.Sprintf("%s %+.2f", name[1:len(name)-1], axis[best]))
+			parts = append(parts, fmt.Sprintf("%s %+.2f", shown(s.Names[best]), axis[best]))
 			axis[best] = 0
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+// shown returns the start of a name, with no control character to reach the terminal.
+func shown(name string) string {
+	quoted := fmt.Sprintf("%.30q", name)
+	return quoted[1 : len(quoted)-1]
 }

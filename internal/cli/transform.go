@@ -22,15 +22,17 @@ var transformations = map[string]transformation{
 	"scores":     {(*ppca.Model).ScoresTo, "PC"},
 	"whitened":   {(*ppca.Model).WhitenedScoresTo, "PC"},
 	"latent":     {(*ppca.Model).LatentTo, "z"},
+	"factors":    {nil, "F"}, // the verb depends on the rotation
 	"projection": {(*ppca.Model).ProjectTo, ""},
 	"denoised":   {(*ppca.Model).DenoiseTo, ""},
 }
 
 func transformCommand(a *app) *cobra.Command {
 	var (
-		flags  applyFlags
-		as     transformation
-		output string
+		flags    applyFlags
+		as       transformation
+		rotation ppca.Rotation
+		output   string
 	)
 	cmd := &cobra.Command{
 		Use:   "transform MODEL FILE...",
@@ -40,6 +42,7 @@ func transformCommand(a *app) *cobra.Command {
   scores       classical principal component scores: PC1, PC2, ...
   whitened     the scores scaled to unit variance
   latent       the expected latent position: z1, z2, ...
+  factors      the same after --rotate, as in the factors command: F1, F2, ...
   projection   the row rebuilt from its scores
   denoised     the expected signal, shrunk towards the mean
 
@@ -48,7 +51,10 @@ Columns are matched to the model by name. Rows may have missing values.`,
   ppca transform wine.json examples/wine.csv --as denoised -o clean.parquet`,
 		Args: operands("MODEL", "FILE..."),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.apply(args, &flags, func(p application) error {
+			if as.verb != nil && cmd.Flags().Changed("rotate") {
+				return usagef("--rotate goes with --as factors")
+			}
+			return a.apply(args, &flags, func(p application) (err error) {
 				width, k := p.model.Dims()
 				columns := p.table.Columns()
 				if as.prefix != "" {
@@ -57,6 +63,11 @@ Columns are matched to the model by name. Rows may have missing values.`,
 				if width == 0 {
 					return errors.New("the model has no components (k = 0), so rows have no scores")
 				}
+				if as.verb == nil {
+					if as.verb, err = factorScores(p.model, rotation); err != nil {
+						return err
+					}
+				}
 				var result table.Block
 				return p.write(cmd.Context(), output, columns, func(b *table.Block) (*table.Block, error) {
 					return &result, as.verb(p.model, resultFor(&result, b, width), b.Matrix())
@@ -64,7 +75,8 @@ Columns are matched to the model by name. Rows may have missing values.`,
 			})
 		},
 	}
-	choiceFlag(cmd, &as, "as", "scores", transformations, "what to give: scores, whitened, latent, projection or denoised")
+	choiceFlag(cmd, &as, "as", "scores", transformations, "what to give: scores, whitened, latent, factors, projection or denoised")
+	rotationFlag(cmd, &rotation)
 	outputFlag(cmd, &output)
 	flags.add(cmd)
 	return cmd
