@@ -60,6 +60,9 @@ func (c costs) product(cells, flops float64) float64 {
 func (c costs) lanczos(size, k int, cells, flops float64, rough bool) plan {
 	best := plan{cost: math.Inf(1)}
 	for _, width := range []int{4, 8, 12, 16, 24, 32, 48, 64} {
+		if width > k+16 {
+			break // more only costs memory
+		}
 		b, blocks := float64(width), float64(k)/float64(width)
 		// The steps that a spectrum decaying like 1/j takes.
 		steps := max(2+7*math.Pow(blocks, 0.55), 4+2.8*blocks)
@@ -70,7 +73,7 @@ func (c costs) lanczos(size, k int, cells, flops float64, rough bool) plan {
 		orthogonalise := (basis/c.factor + b/8e9) * 2 * b * float64(size)
 		step := c.product(cells, flops*b) + orthogonalise + 10e-6
 		if cost := steps*step + 4*c.eigen(int(basis), k); cost < best.cost {
-			best = plan{route: Krylov, cost: cost, width: width, step: step, costs: c}
+			best = plan{route: Krylov, cost: cost, width: width, basis: 3*k + 12*width, step: step, costs: c}
 		}
 	}
 	return best
@@ -178,8 +181,10 @@ func (t *table) planKrylov(k int, s Settings) plan {
 	if t.stream && t.n < t.d {
 		p.budget = math.Inf(1) // the direct routes would need a d×d matrix
 	}
-	if !t.stream {
-		p.basis = min(t.lines()/12, 400)
+	if t.stream {
+		p.basis = min(p.basis, scratchCells/t.size)
+	} else {
+		p.basis = max(p.basis, min(t.lines()/12, 400))
 	}
 	return p
 }

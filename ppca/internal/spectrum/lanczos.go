@@ -49,6 +49,7 @@ type iteration struct {
 
 	basis     blas64.General // orthonormal rows: m that have been multiplied, then the next block
 	m         int
+	room      int            // the most rows that basis may need
 	projected blas64.General // the operator in the basis, in its lower triangle
 	coupling  blas64.General // how the last block's products lean on the next block
 	scratch   []float64
@@ -66,15 +67,16 @@ type ritz struct {
 
 func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 	l.m, l.basis, l.projected = 0, blas64.General{}, blas64.General{}
-	l.grow(min(2*l.k+10*width, l.size))
+	limit := max(l.plan.basis, 2*l.k+4*width)
+	if limit+2*width > l.size {
+		limit = l.size + 1 // the basis may as well fill the space
+	}
+	l.room = min(limit+2*width, l.size)
+	l.grow(2*l.k + 10*width)
 	start := dense.Rows(l.basis, 0, width)
 	randomise(start.Data, l.rng)
 	l.extend(start, blas64.General{})
 
-	limit := max(3*l.k+12*width, l.plan.basis)
-	if limit+2*width > l.size {
-		limit = l.size + 1 // the basis may as well fill the space
-	}
 	products := dense.New(width, l.size)
 	for due := l.k + l.plan.spare + 1; ; {
 		if err := l.step(dense.Rows(products, 0, min(width, l.size-l.m))); err != nil {
@@ -118,6 +120,7 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 
 // grow makes room for a basis of the given number of vectors.
 func (l *iteration) grow(vectors int) {
+	vectors = min(vectors, l.room)
 	basis, projected := dense.New(vectors, l.size), dense.New(vectors, vectors)
 	dense.Copy(basis, l.basis)
 	dense.Copy(projected, l.projected)
@@ -137,7 +140,7 @@ func (l *iteration) step(z blas64.General) error {
 
 	end := min(hi+z.Rows, l.size)
 	if end > l.basis.Rows {
-		l.grow(min(end+end/2, l.size))
+		l.grow(end + end/2)
 	}
 	next := dense.Rows(l.basis, hi, end)
 	l.coupling = dense.New(next.Rows, z.Rows)

@@ -79,7 +79,7 @@ func TestLanczosStopsOnlyWhenAccurate(t *testing.T) {
 		rng := seeded(seed)
 		k := 1 + rng.IntN(25)
 		values := awkwardSpectrum(rng, 600, k)
-		p := plan{width: 4 << rng.IntN(3), budget: math.Inf(1), step: 1, costs: costsOf(backend.Default(), 1)}
+		p := plan{width: 4 << rng.IntN(3), basis: rng.IntN(200), budget: math.Inf(1), step: 1, costs: costsOf(backend.Default(), 1)}
 		e, err := onDiagonal(t, values, k, p)
 		require.NoError(t, err)
 		residual, loadings := diagonalErrors(e, values)

@@ -127,15 +127,7 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 	}
 	h := t.total()
 	mirror(h)
-	// But for the error, h would be the diagonal matrix of the values. What is
-	// left in row j samples the components of vector j's misfit, and samples the
-	// largest, since rounding is in proportion to the variance.
-	misfits := make([]float64, k)
-	for j := range misfits {
-		row := floats.ScaleTo(make([]float64, m), 1/t.trace, dense.Row(h, j))
-		row[j] = 0
-		misfits[j] = math.Sqrt(vec.Dot(row, row) * float64(t.size) / float64(m-1))
-	}
+	misfits := sampledMisfits(h, t.trace, shares, k, cut, t.size)
 	if !(g.excess(shares[:k+1], misfits, shares[cut]) <= 1) {
 		return errCoarse
 	}
@@ -146,4 +138,25 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 	t.be.Gemm(blas.NoTrans, blas.NoTrans, 1, mix, e.vectors, 0, rotated)
 	e.vectors = rotated
 	return nil
+}
+
+// sampledMisfits estimates the misfits of the first k vectors, relative to the
+// trace. But for the error, their Rayleigh quotient h would be diagonal. What
+// else is in row j samples the components of vector j's misfit, and samples the
+// largest, since rounding is in proportion to the variance.
+//
+// A component counts in full only along an eigenvalue as high as shares[cut],
+// and the residual has room for only so many of those.
+func sampledMisfits(h blas64.General, trace float64, shares []float64, k, cut, size int) []float64 {
+	samples := float64(h.Rows - 1)
+	near := (1 - floats.Sum(shares[:cut])) / max(shares[cut], misfitFloor)
+	misfits, row := make([]float64, k), make([]float64, h.Rows)
+	for j := range misfits {
+		floats.ScaleTo(row, 1/trace, dense.Row(h, j))
+		row[j] = 0
+		square := vec.Dot(row, row) / samples * (1 + 16/samples) // allowing for an unlucky sample
+		gap := 1 - shares[cut]/shares[j]
+		misfits[j] = math.Sqrt(square * min(float64(size), max(near, 1)+float64(size)*gap*gap))
+	}
+	return misfits
 }
