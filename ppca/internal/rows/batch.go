@@ -26,36 +26,45 @@ type batched struct {
 
 func (b *batched) Each(ctx context.Context, f func(Chunk) error) error {
 	b.waiting.Clear()
+	_, d := b.Dims()
 	started := false
+	flush := func() error {
+		if b.waiting.Len() == 0 {
+			return nil
+		}
+		defer b.waiting.Clear()
+		return f(b.waiting.Chunk(d))
+	}
 	err := b.Source.Each(ctx, func(c Chunk) error {
-		for c.N > 0 {
-			if b.waiting.Len() == 0 && c.N >= b.size {
-				started = true
-				return f(c)
+		if !started {
+			missing := b.size - b.waiting.Len()
+			if started = c.N >= missing; !started || b.waiting.Len() > 0 {
+				take := min(c.N, missing)
+				b.waiting.Hold(c.Slice(0, take), b.size)
+				c = c.Slice(take, c.N)
 			}
-			take := min(c.N, b.size-b.waiting.Len())
-			b.waiting.Hold(c.Slice(0, take), b.size)
-			c = c.Slice(take, c.N)
-			if b.waiting.Len() == b.size {
-				started = true
-				if err := f(b.waiting.Chunk(c.D)); err != nil {
-					return err
-				}
-				b.waiting.Clear()
+		}
+		large := 4*c.N >= b.size || c.N >= 256 && c.N*d >= 1<<16 // too much to be worth copying
+		if large || b.waiting.Len()+c.N > b.size {
+			if err := flush(); err != nil {
+				return err
 			}
+		}
+		if large {
+			return f(c)
+		}
+		if c.N > 0 {
+			b.waiting.Hold(c, b.size)
 		}
 		return ctx.Err()
 	})
-	_, d := b.Dims()
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case !started:
-		return &Short{b.waiting.Chunk(d)}
-	case b.waiting.Len() > 0:
-		return f(b.waiting.Chunk(d))
 	}
-	return nil
+	if !started {
+		return &Short{b.waiting.Chunk(d)}
+	}
+	return flush()
 }
 
 // A Buffer holds copies of rows. The zero value is empty.
