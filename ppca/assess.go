@@ -9,7 +9,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/rows"
@@ -59,7 +58,7 @@ func (m *Model) Assess(x mat.Matrix) (_ []Assessment, err error) {
 		return nil, err
 	}
 	all := make([]Assessment, data.N)
-	err = m.inspect(context.Background(), data, func(p *inspection, i int) { all[p.first+i] = m.assess(p, i) })
+	err = m.inspect(context.Background(), data, func(p *inspection, i int) { all[p.start+i] = m.assess(p, i) })
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +105,7 @@ type inspection struct {
 	*workspace
 	groups []*lingauss.Inspector
 	worker int // less than the model's workers
-	first  int // the position of the block in the data
+	start  int // the position of the block in the data
 }
 
 // inspect calls f, in parallel, for each row of data, as row i of a block.
@@ -121,10 +120,9 @@ func (m *Model) inspect(ctx context.Context, data rows.Chunk, f func(p *inspecti
 			p.groups = append(p.groups, lingauss.NewInspector(m.serial, c))
 		}
 	}
-	return rows.Visit(ctx, data, len(all), lingauss.BlockRows(m.d, m.k), func(worker int, run rows.Chunk, lo, hi int) error {
+	return rows.VisitAt(ctx, data, len(all), lingauss.BlockRows(m.d, m.k), func(worker int, run rows.Chunk, lo, hi, first int) error {
 		p := &all[worker]
-		p.first, _ = parallel.Span(data.N, len(all), worker)
-		p.first += lo
+		p.start = first
 		p.Load(m.serial, density, run, lo, hi)
 		if err := p.Condition(vec.WantInverse); err != nil {
 			return err

@@ -120,17 +120,14 @@ func (m *Model) heldOutDistances(ctx context.Context, data rows.Chunk, o Calibra
 	if m.summary.Method >= MethodEM {
 		o.Start = m
 	}
-	of, sample := deal(data.N, o.Folds, o.TimeSeries, o.Seed), make([]tail.Distance, data.N)
-	for fold := range o.Folds {
-		distances, err := m.foldDistances(ctx, newSplit(data, of, fold), o.Options)
-		if err != nil {
-			return nil, fmt.Errorf("%w (with fold %d of %d held out for calibration)", err, fold+1, o.Folds)
-		}
-		for i := range of {
-			if of[i] == fold {
-				sample[i], distances = distances[0], distances[1:]
-			}
-		}
+	sample := make([]tail.Distance, data.N)
+	err := eachFold(data, deal(data.N, o.Folds, o.TimeSeries, o.Seed), m.workers, func(s split, workers int) error {
+		opt := o.Options
+		opt.Workers = workers
+		return m.foldDistances(ctx, s, opt, sample)
+	})
+	if err != nil {
+		return nil, err
 	}
 	if sample = slices.DeleteFunc(sample, func(d tail.Distance) bool { return d.Cells == 0 }); len(sample) < leastCalibrationRows {
 		return nil, fmt.Errorf("ppca: calibration needs at least %d rows that share features with other rows, and there are %d", leastCalibrationRows, len(sample))
@@ -138,29 +135,27 @@ func (m *Model) heldOutDistances(ctx context.Context, data rows.Chunk, o Calibra
 	return sample, nil
 }
 
-// foldDistances returns the distances of the test rows, less what is due to the
+// foldDistances sets the test rows' distances in sample, less what is due to the
 // fold's model having had fewer rows than m.
-func (m *Model) foldDistances(ctx context.Context, s split, opt Options) (_ []tail.Distance, err error) {
+func (m *Model) foldDistances(ctx context.Context, s split, opt Options, sample []tail.Distance) (err error) {
 	if m.summary.Missing > 0 || m.noise == Diagonal {
-		if s, err = s.fittable(ctx, m.noise, m.workers); err != nil {
-			return nil, err
+		if s, err = s.fittable(ctx, m.noise, opt.Workers); err != nil {
+			return err
 		}
 	}
 	partial, err := s.fit(ctx, m.k, opt)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	share := float64(s.train.N) / float64(s.train.N+s.test.N)
-	distances := make([]tail.Distance, s.test.N)
-	err = partial.inspect(ctx, s.test, func(p *inspection, i int) {
+	return partial.inspect(ctx, s.test, func(p *inspection, i int) {
 		g := p.Likeliest(i)
 		b, n := &p.Blocks[g], m.rowsPerFeature(partial.params.Weights[g])
-		distances[p.first+i] = tail.Distance{
+		sample[s.held[p.start+i]] = tail.Distance{
 			Value: max(0, b.Distance[i]) * m.optimism(n) / m.optimism(share*n),
-			Cells: float64(b.Observed(i)), Weight: s.test.Weight(p.first + i),
+			Cells: float64(b.Observed(i)), Weight: s.test.Weight(p.start + i),
 		}
 	})
-	return distances, err
 }
 
 // check reports what is wrong with the calibration in the file of a model with

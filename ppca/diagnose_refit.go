@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/goppca/goppca/internal/dense"
@@ -93,7 +94,7 @@ func (e *exam) fitAgain(ctx context.Context) error {
 		return nil
 	}
 	s, err := split{train: sample}.fittable(ctx, m.noise, m.workers)
-	if err != nil || s.train.D <= m.k {
+	if err != nil {
 		return err
 	}
 	opt := m.likeFit(e.seed)
@@ -104,15 +105,10 @@ func (e *exam) fitAgain(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	before, err := m.marginal(s.kept).logProbs(ctx, s.train)
-	e.refit = &refit{again, s, sample, again.summary.LogLikelihood - stat.Mean(before, nil)*float64(sample.N)}
+	before := make([]float64, sample.N)
+	err = m.marginal(s.kept).inspect(ctx, s.train, func(p *inspection, i int) { before[p.start+i] = p.LogProb[i] })
+	e.refit = &refit{again, s, sample, again.summary.LogLikelihood - floats.Sum(before)}
 	return err
-}
-
-// logProbs returns the log-density of each row of data.
-func (m *Model) logProbs(ctx context.Context, data rows.Chunk) ([]float64, error) {
-	all := make([]float64, data.N)
-	return all, m.inspect(ctx, data, func(p *inspection, i int) { all[p.first+i] = p.LogProb[i] })
 }
 
 func (r *refit) residuals(ctx context.Context, seed uint64) (*misfit.Residuals, error) {
@@ -124,7 +120,7 @@ func (r *refit) residuals(ctx context.Context, seed uint64) (*misfit.Residuals, 
 	// The data itself may be a sample drawn with the same seed.
 	draws := sampler{seed: mix(mix(seed))}
 	return out, r.inspect(ctx, r.train, func(p *inspection, i int) {
-		row := p.first + i
+		row := p.start + i
 		random, seek := draws.streams()
 		seek(row)
 		g := pickGroup(random, r.Groups(), func(g int) float64 { return p.Share(g, i) })
@@ -143,30 +139,25 @@ func (r *refit) residuals(ctx context.Context, seed uint64) (*misfit.Residuals, 
 func (r *refit) compareNoise(ctx context.Context, seed uint64) (*Comparison, error) {
 	const folds, mostRows = 5, 5000
 	data := thinned(r.train, mostRows, seed)
-	of := deal(data.N, folds, false, seed+1)
-	var held [2][]float64
-	for fold := range folds {
-		s, err := newSplit(data, of, fold).fittable(ctx, Diagonal, r.workers)
-		if err != nil || s.train.D <= r.k {
-			return nil, err
-		}
-		for _, noise := range []Noise{Isotropic, Diagonal} {
+	held := [2][]float64{make([]float64, data.N), make([]float64, data.N)}
+	err := eachFold(data, deal(data.N, folds, false, seed+1), r.workers, func(s split, workers int) error {
+		s, err := s.fittable(ctx, Diagonal, workers)
+		for noise := Isotropic; noise <= Diagonal && err == nil; noise++ {
 			opt := r.likeFit(seed)
-			if opt.Noise, opt.Tol, opt.MaxIter = noise, 1e-4, 100; noise != r.noise && r.Groups() == 1 {
+			if opt.Noise, opt.Tol, opt.MaxIter, opt.Workers = noise, 1e-4, 100, workers; noise != r.noise && r.Groups() == 1 {
 				opt.Start = nil
 			}
-			m, err := s.fit(ctx, r.k, opt)
-			if errors.Is(err, ErrDegenerate) {
-				return nil, nil
-			} else if err != nil {
-				return nil, err
+			var m *Model
+			if m, err = s.fit(ctx, r.k, opt); err == nil {
+				err = m.inspect(ctx, s.test, func(p *inspection, i int) { held[noise][s.held[p.start+i]] = p.LogProb[i] })
 			}
-			logProbs, err := m.logProbs(ctx, s.test)
-			if err != nil {
-				return nil, err
-			}
-			held[noise] = append(held[noise], logProbs...)
 		}
+		return err
+	})
+	if errors.Is(err, ErrDegenerate) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
 	c := &Comparison{Isotropic: stat.Mean(held[Isotropic], nil), Diagonal: stat.Mean(held[Diagonal], nil)}
 	if _, c.SE = meanDifference(held[Diagonal], held[Isotropic], nil); math.IsNaN(c.SE) || math.IsInf(c.SE, 0) {

@@ -42,7 +42,7 @@ func (e *exam) survey(ctx context.Context) error {
 		if tallies[p.worker].cells == nil {
 			tallies[p.worker] = e.newTally()
 		}
-		tallies[p.worker].add(p, i, e.data.Number(p.first+i), e.batch)
+		tallies[p.worker].add(p, i, e.data.Number(p.start+i), e.batch)
 	})
 	if err != nil {
 		return err

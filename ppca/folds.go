@@ -1,10 +1,12 @@
 package ppca
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
@@ -12,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/rows"
 )
@@ -41,12 +44,35 @@ func deal(n, folds int, contiguous bool, seed uint64) []int {
 // A split is rows to fit and rows to test, in the features that can be fitted.
 type split struct {
 	train, test rows.Chunk
+	held        []int // the position in the data of each test row
 	kept        []int // the features, or nil for all
 }
 
-// newSplit holds out the rows i of data with of[i] == fold.
-func newSplit(data rows.Chunk, of []int, fold int) split {
-	return split{train: data.Filter(func(i int) bool { return of[i] != fold }), test: data.Filter(func(i int) bool { return of[i] == fold })}
+// eachFold calls f on the split that holds out each fold, where row i of data is
+// in fold of[i]. Small data has its folds share out the workers.
+func eachFold(data rows.Chunk, of []int, workers int, f func(s split, workers int) error) error {
+	const small = 1 << 20 // cells
+	errs, abreast := make([]error, slices.Max(of)+1), 1
+	if data.N*data.D <= small {
+		abreast = min(workers, len(errs))
+	}
+	parallel.Do(abreast, func(w int) {
+		for fold := w; fold < len(errs); fold += abreast {
+			var s split
+			s.train = data.Filter(func(i int) bool {
+				if of[i] == fold {
+					s.held = append(s.held, i)
+				}
+				return of[i] != fold
+			})
+			s.test = data.Filter(func(i int) bool { return of[i] == fold })
+			if err := f(s, workers/abreast); err != nil {
+				errs[fold] = fmt.Errorf("%w (with fold %d of %d held out)", err, fold+1, len(errs))
+				return
+			}
+		}
+	})
+	return cmp.Or(errs...)
 }
 
 // fittable returns s without the features that its training rows never observe
@@ -65,7 +91,7 @@ func (s split) fittable(ctx context.Context, noise Noise, workers int) (split, e
 	if len(kept) == s.train.D {
 		return s, nil
 	}
-	return split{narrowRows(s.train, kept), narrowRows(s.test, kept), kept}, nil
+	return split{narrowRows(s.train, kept), narrowRows(s.test, kept), s.held, kept}, nil
 }
 
 // narrowRows returns a copy of some columns of c, with its rows numbered from 0.
@@ -108,6 +134,9 @@ func (m *Model) marginal(kept []int) *Model {
 func (s split) fit(ctx context.Context, k int, opt Options) (*Model, error) {
 	if opt.Progress = nil; opt.Start != nil {
 		opt.Start = opt.Start.marginal(s.kept)
+	}
+	if s.train.D <= k {
+		return nil, fmt.Errorf("%w at k = %d: the rows can fit only %d features", ErrDegenerate, k, s.train.D)
 	}
 	f, err := newFitter(s.train.D, k, &opt)
 	if err != nil {

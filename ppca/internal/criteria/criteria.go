@@ -75,6 +75,10 @@ func (s Spectrum) Evidence(most int) []float64 {
 				logHessian += math.Log(s.gap(larger, value)/value) - unbias
 			}
 		}
+		if at > 0 && s.tied(s.Values[at-1], noise[at]) {
+			evidence[at] = evidence[at-1] // the new axis has no loading, so the model is the same
+			continue
+		}
 		withNoise := logHessian
 		for _, value := range s.Values[:at] {
 			withNoise += (d - k) * (math.Log(s.gap(value, noise[at])/noise[at]) - unbias)
@@ -90,9 +94,13 @@ func (s Spectrum) Evidence(most int) []float64 {
 // flat in the angle, and Laplace's method would give infinity. Then gap returns
 // the value at which that method gives the angle's whole range, π.
 func (s Spectrum) gap(larger, smaller float64) float64 {
-	const tied = 1e-5
-	if gap := 1 - smaller/larger; gap > tied {
-		return gap
+	if s.tied(larger, smaller) {
+		return math.Sqrt(2 / (math.Pi * s.N))
 	}
-	return math.Sqrt(2 / (math.Pi * s.N))
+	return 1 - smaller/larger
+}
+
+// tied reports whether two eigenvalues are far closer than sampling leaves them.
+func (s Spectrum) tied(larger, smaller float64) bool {
+	return 1-smaller/larger < max(0.02/math.Sqrt(s.N), 1e-9)
 }

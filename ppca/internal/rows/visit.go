@@ -28,3 +28,12 @@ func Visit(ctx context.Context, src Source, workers, size int, f func(worker int
 		})
 	})
 }
+
+// VisitAt is Visit for one chunk. It also gives f the position in c of row lo.
+func VisitAt(ctx context.Context, c Chunk, workers, size int, f func(worker int, run Chunk, lo, hi, first int) error) error {
+	parts := max(1, min(workers, c.N))
+	return Visit(ctx, c, parts, size, func(worker int, run Chunk, lo, hi int) error {
+		start, _ := parallel.Span(c.N, parts, worker)
+		return f(worker, run, lo, hi, start+lo)
+	})
+}

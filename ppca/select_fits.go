@@ -1,0 +1,207 @@
+package ppca
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/internal/dense"
+)
+
+// searchFits scores candidates that each need fits of their own.
+func (s *selector) searchFits(ctx context.Context) error {
+	const patience = 2
+	for groups := s.Groups; groups <= s.MaxGroups; groups++ {
+		found, err := s.searchK(ctx, groups)
+		if errors.Is(err, ErrDegenerate) && len(s.tried) > 0 {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if s.tried = append(s.tried, found...); groups-s.tried[s.best(s.tried, s.Criterion)].Groups >= patience {
+			break
+		}
+	}
+	return nil
+}
+
+// searchK returns candidates in order of k. It climbs in growing steps until it
+// is well past the best, and then closes the gaps on either side of that.
+func (s *selector) searchK(ctx context.Context, groups int) (found []Candidate, err error) {
+	const patience, usual = 3, 50
+	most := s.mostK(usual)
+	if d := float64(s.data.D); s.Noise == Diagonal && s.MaxK == nil {
+		// Past Ledermann's bound, more factors cannot fit any better.
+		most = min(most, max(s.MinK, 1, int(d+0.5-math.Sqrt(2*d+0.25))))
+	}
+	for k := s.MinK; len(found)-s.best(found, s.Criterion) <= patience; k = min(k+1+k/6, most) {
+		c, err := s.score(ctx, k, groups)
+		if errors.Is(err, ErrDegenerate) && len(found) > 0 {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if found = append(found, c); k >= most {
+			break
+		}
+	}
+	for {
+		at := s.best(found, s.Criterion)
+		if at == 0 || found[at].K-found[at-1].K == 1 {
+			at++
+		}
+		if at == len(found) || found[at].K-found[at-1].K == 1 {
+			return found, nil
+		}
+		c, err := s.score(ctx, (found[at-1].K+found[at].K)/2, groups)
+		if errors.Is(err, ErrDegenerate) {
+			return found, nil
+		} else if err != nil {
+			return nil, err
+		}
+		found = slices.Insert(found, at, c)
+	}
+}
+
+// score fits and scores one candidate. Only the deciding criterion must succeed.
+func (s *selector) score(ctx context.Context, k, groups int) (Candidate, error) {
+	c, opt := s.candidate(k, groups), s.Options
+	opt.Groups, opt.Starts = groups, cmp.Or(opt.Starts, 6)
+	heldOut := s.Criterion == CriterionLikelihood || s.Criterion == CriterionCells
+	if s.All || !heldOut {
+		if err := s.scoreFit(ctx, c, opt); err != nil && (!heldOut || !errors.Is(err, ErrDegenerate)) {
+			return c, err
+		}
+	}
+	if s.All || heldOut {
+		if err := s.crossValidate(ctx, &c, opt); err != nil && (heldOut || !errors.Is(err, ErrDegenerate)) {
+			return c, err
+		}
+	}
+	if math.IsNaN(c.Scores[s.Criterion].Value) {
+		return c, fmt.Errorf("%w: no held-out row shares a feature with the others", ErrDegenerate)
+	}
+	if s.Tried != nil {
+		s.Tried(c)
+	}
+	return c, nil
+}
+
+func (s *selector) scoreFit(ctx context.Context, c Candidate, opt Options) error {
+	m, err := split{train: s.data}.fit(ctx, c.K, opt)
+	if err != nil {
+		return err
+	}
+	c.Scores[CriterionBIC] = s.bic(c, m.summary.LogLikelihood*s.unit)
+	share := 0.0
+	for g, a := range m.axes() {
+		share += m.params.Weights[g] * floats.Sum(a.variances) / a.total
+	}
+	c.Scores[CriterionVariance] = Score{Value: share}
+	return nil
+}
+
+// crossValidate scores c on held-out rows, and on their cells if those are wanted.
+// Each fold starts afresh: a start from all the rows would favour a larger model.
+func (s *selector) crossValidate(ctx context.Context, c *Candidate, opt Options) error {
+	opt.Tol = cmp.Or(opt.Tol, 1e-4)
+	n, of := s.data.N, deal(s.data.N, s.Folds, s.TimeSeries, s.Seed)
+	held := heldOutRows{logProbs: make([]float64, n)}
+	if s.Criterion == CriterionCells || s.All && s.holes {
+		held.errors, held.cellWeights = make([]float64, n), make([]float64, n)
+	}
+	err := eachFold(s.data, of, s.Workers, func(part split, workers int) error {
+		part, err := part.fittable(ctx, s.Noise, workers)
+		if err != nil {
+			return err
+		}
+		own := opt
+		own.Workers = workers
+		m, err := part.fit(ctx, c.K, own)
+		if err != nil {
+			return err
+		}
+		return held.add(ctx, m, part, s.cellUnits(part.kept))
+	})
+	if err != nil {
+		return err
+	}
+	mean, se := meanAndError(held.logProbs, s.data.Weights)
+	c.Scores[CriterionLikelihood] = Score{mean, se}
+	if c.errors = held.errors; c.errors != nil {
+		s.cellWeights = held.cellWeights
+		mean, se := meanAndError(held.errors, held.cellWeights)
+		c.Scores[CriterionCells] = Score{math.Sqrt(mean), se / (2 * math.Sqrt(mean))}
+	}
+	return nil
+}
+
+// cellUnits returns the unit of each kept feature's errors: its standard
+// deviation where the model does not depend on the input's units.
+func (s *selector) cellUnits(kept []int) []float64 {
+	units := slices.Repeat([]float64{1}, s.data.D)
+	if s.Scale || s.Noise == Diagonal {
+		units = s.columns.Scale()
+	}
+	if kept == nil {
+		return units
+	}
+	return pickColumns(dense.New(1, len(kept)), dense.Of(1, len(units), units), kept).Data
+}
+
+// heldOutRows has the scores of each row while it was held out.
+type heldOutRows struct {
+	logProbs            []float64
+	errors, cellWeights []float64 // nil if they are not wanted
+}
+
+func (h heldOutRows) add(ctx context.Context, m *Model, part split, units []float64) error {
+	return m.inspect(ctx, part.test, func(p *inspection, i int) {
+		at, weight := part.held[p.start+i], part.test.Weight(p.start+i)
+		h.logProbs[at] = p.LogProb[i]
+		if cells := float64(p.Blocks[0].Observed(i)); h.errors != nil && cells > 0 {
+			for j, miss := range p.misses(i, m.params.Weights) {
+				if miss /= units[j]; !math.IsNaN(miss) {
+					h.errors[at] += miss * miss / cells
+				}
+			}
+			h.cellWeights[at] = weight * cells
+		}
+	})
+}
+
+// misses returns each cell of row i less its mean given the row's other cells,
+// with NaN in the holes. The groups, which have the given prior weights, are
+// weighed without the cell too.
+func (p *inspection) misses(i int, weights []float64) []float64 {
+	if len(weights) == 1 {
+		z, sd := p.groups[0].Conditionals(&p.Blocks[0], i)
+		return floats.MulTo(z, z, sd)
+	}
+	d := p.Blocks[0].C.D
+	misses, logs := dense.Reuse(&p.first, d, len(weights)), dense.Reuse(&p.second, d, len(weights))
+	var z, sd []float64
+	for g, weight := range weights {
+		z, sd = p.groups[g].Conditionals(&p.Blocks[g], i)
+		joint := math.Log(weight) + p.Blocks[g].LogProb[i]
+		for j := range z {
+			dense.Row(misses, j)[g], dense.Row(logs, j)[g] = z[j]*sd[j], joint+z[j]*z[j]/2+math.Log(sd[j])
+		}
+	}
+	for j := range z {
+		if math.IsNaN(z[j]) {
+			continue
+		}
+		total := floats.LogSumExp(dense.Row(logs, j))
+		z[j] = 0
+		for g, log := range dense.Row(logs, j) {
+			z[j] += math.Exp(log-total) * dense.Row(misses, j)[g]
+		}
+	}
+	return z
+}
