@@ -45,7 +45,7 @@ func FitStream(ctx context.Context, src Source, d, k int, opt *Options) (_ *Mode
 	// Large batches spread the cost of adding d×d sums, and of waking the workers.
 	var m spectrum.Moments
 	batch := max(spectrum.LeastBatch(d), 1<<20/d, min(8*d, 1<<23/d))
-	err = rows.Batched(f.data, batch).Each(ctx, func(c rows.Chunk) error { return m.Add(ctx, c, f.Backend, f.Workers) })
+	err = rows.Batched(f.data, batch, batch).Each(ctx, func(c rows.Chunk) error { return m.Add(ctx, c, f.Backend, f.Workers) })
 	if short, ok := errors.AsType[*rows.Short](err); ok {
 		if missing, _ := short.All.Check(0, short.All.N); missing == 0 { // the fit reports a bad cell
 			f.data = short.All

@@ -13,15 +13,17 @@ type Short struct{ All Chunk }
 
 func (*Short) Error() string { return "rows: the stream is shorter than one batch" }
 
-// Batched returns src with its small chunks gathered into batches of size rows.
-// The first chunk has at least that many; if src has fewer, Each fails with a
-// *Short that holds them all.
-func Batched(src Source, size int) Source { return &batched{Source: src, size: size} }
+// Batched returns src with its small chunks gathered into batches of up to size
+// rows. Chunks of enough rows, which is at most size, are passed on uncopied. If
+// src has fewer than size rows, Each fails with a *Short that holds them all.
+func Batched(src Source, size, enough int) Source {
+	return &batched{Source: src, size: size, enough: enough}
+}
 
 type batched struct {
 	Source
-	size    int
-	waiting Buffer
+	size, enough int
+	waiting      Buffer
 }
 
 func (b *batched) Each(ctx context.Context, f func(Chunk) error) error {
@@ -44,7 +46,7 @@ func (b *batched) Each(ctx context.Context, f func(Chunk) error) error {
 				c = c.Slice(take, c.N)
 			}
 		}
-		large := 4*c.N >= b.size || c.N >= 256 && c.N*d >= 1<<16 // too much to be worth copying
+		large := c.N >= b.enough
 		if large || b.waiting.Len()+c.N > b.size {
 			if err := flush(); err != nil {
 				return err

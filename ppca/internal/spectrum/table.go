@@ -54,7 +54,8 @@ func newTable(src rows.Source, s Settings) *table {
 	c, ok := src.(rows.Chunk)
 	if !ok {
 		t.stream = true
-		t.src = rows.Batched(src, t.batchRows(s))
+		batch := t.batchRows(s)
+		t.src = rows.Batched(src, batch, min(batch/4, max(256, 1<<16/t.d)))
 		return t
 	}
 	t.chunk = c
