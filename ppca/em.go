@@ -205,5 +205,9 @@ func (f *fitter) fromOutcome(ctx context.Context, o lingauss.Outcome) (*Model, e
 		params.Components = append(params.Components, c)
 	}
 	summary := Summary{Method: max(f.Method, MethodEM), Iterations: o.Iterations, Converged: o.Converged, LogLikelihood: o.LogLikelihood}
-	return f.model(params, scale, summary)
+	m, err := f.model(params, scale, summary)
+	if err == nil {
+		m.trace = traceOf(o, f.unit)
+	}
+	return m, err
 }

@@ -33,6 +33,7 @@ type modelFile struct {
 	Scale      numbers        `json:"scale,omitempty"`
 	Floor      numbers        `json:"noise_floor,omitempty"`
 	Fit        Summary        `json:"fit,omitzero"`
+	Trace      []Step         `json:"trace,omitempty"`
 
 	Calibration *calibration `json:"calibration,omitempty"`
 }
@@ -75,7 +76,7 @@ func (v *variances) UnmarshalJSON(text []byte) error {
 func (m *Model) Save(w io.Writer) (err error) {
 	defer guard(&err)
 	file := modelFile{Format: fileFormat, Version: fileVersion, Features: m.Features(), Noise: &m.noise, Scale: m.scale, Floor: m.floor, Fit: m.summary}
-	file.Calibration = m.calibration
+	file.Trace, file.Calibration = m.trace, m.calibration
 	for _, c := range m.params.Components {
 		g := gaussianFile{Mean: c.Mean, Loadings: make([]numbers, m.d), Noise: c.Noise}
 		byFeature := dense.Transposed(c.W).Data
@@ -179,7 +180,7 @@ func (f *modelFile) model() (*Model, error) {
 	}
 
 	m := newModel(params, noise, f.Scale)
-	if m.summary = f.Fit; f.Noise != nil {
+	if m.summary, m.trace = f.Fit, f.Trace; f.Noise != nil {
 		m.noise = *f.Noise
 	}
 	if f.Scale != nil && (len(f.Scale) != m.d || floats.Min(f.Scale) <= 0) {

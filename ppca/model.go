@@ -30,6 +30,7 @@ type Model struct {
 	floor    []float64 // the least noise that the fit allowed; nil for none
 	features []string  // nil for the default names
 	summary  Summary
+	trace    []Step // nil unless EM made the model
 
 	calibration *calibration // nil unless the model comes from Calibrate
 

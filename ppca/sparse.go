@@ -28,7 +28,7 @@ func (f *fitter) restart(ctx context.Context, best lingauss.Outcome) (lingauss.O
 		}
 		if other.Converged && other.LogLikelihood > best.LogLikelihood+c.margin() {
 			best = other
-			best.Iterations = first.Iterations + 1
+			best.Iterations, best.Trace = first.Iterations+1, first.Trace
 		}
 	}
 	if best.Iterations > first.Iterations && settings.Progress != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/bits"
 	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
@@ -39,6 +40,13 @@ type Outcome struct {
 	LogLikelihood float64
 	Iterations    int // E-steps, after the one at the start
 	Converged     bool
+	Trace         []Step // iterations 0 to 32, and then 16 for each doubling
+}
+
+// A Step is the best log-likelihood after some iterations.
+type Step struct {
+	Iteration     int
+	LogLikelihood float64
 }
 
 type loop struct {
@@ -195,11 +203,13 @@ func (l *loop) record(p *point, count bool) {
 	if p.logLikelihood > l.best.LogLikelihood {
 		l.best.Mixture, l.best.LogLikelihood = p.Mixture, p.logLikelihood
 	}
-	if !count {
-		return
+	if count {
+		l.best.Iterations++
 	}
-	l.best.Iterations++
-	if l.Progress != nil {
+	if i := uint(l.best.Iterations); i == 0 || bits.Len(i)-bits.TrailingZeros(i) <= 5 {
+		l.best.Trace = append(l.best.Trace, Step{l.best.Iterations, l.best.LogLikelihood})
+	}
+	if count && l.Progress != nil {
 		l.Progress(l.best)
 	}
 }
