@@ -116,6 +116,7 @@ func (j *fitJob) stream(ctx context.Context) (*ppca.Model, error) {
 		return nil, err
 	}
 	j.console.inform("streaming the table, without holding it in memory")
+	defer debug.SetGCPercent(debug.SetGCPercent(25)) // the heap is a few large arrays, which are cheap to collect
 	j.table.Rewind()
 	if err := j.table.Settle(ctx); err != nil {
 		return nil, err

@@ -46,6 +46,23 @@ func fit(opt ppca.Options) func(context.Context, job) (result, error) {
 	}
 }
 
+// stream feeds FitStream blocks of 5d rows, as IncrementalPCA takes by default.
+func stream(ctx context.Context, j job) (r result, err error) {
+	source := func(_ context.Context, yield func(mat.Matrix, []float64) error) error {
+		for lo := 0; lo < j.N; lo += 5 * j.D {
+			if err := yield(j.x.Slice(lo, min(lo+5*j.D, j.N), 0, j.D), nil); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	r.seconds, err = machine.Best(j.budget, func() (err error) {
+		r.model, err = ppca.FitStream(ctx, source, j.D, j.K, &ppca.Options{Backend: j.backend})
+		return err
+	})
+	return r, err
+}
+
 // apply times a verb of the default fit. Like the peer's, it allocates its result.
 func (j job) apply(ctx context.Context, verb func(*ppca.Model) error) (result, error) {
 	m, err := ppca.Fit(ctx, j.x, j.K, &ppca.Options{Backend: j.backend})

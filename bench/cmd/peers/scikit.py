@@ -10,7 +10,7 @@ try:
     import numpy as np
     import sklearn
     from numpy.typing import NDArray
-    from sklearn.decomposition import PCA, FactorAnalysis
+    from sklearn.decomposition import PCA, FactorAnalysis, IncrementalPCA
     from threadpoolctl import threadpool_info
 except ImportError:
     sys.exit(3)
@@ -53,6 +53,14 @@ def save_model(solver: str, mean: Array, noise: Array, loadings: Array) -> None:
     )
 
 
+def save_spectrum(
+    solver: str, pca: PCA | IncrementalPCA, values: Array, noise: float
+) -> None:
+    """Leave the model that has the axes of pca, these eigenvalues and this noise."""
+    loadings = pca.components_.T * np.sqrt(np.maximum(values - noise, 0))
+    save_model(solver, pca.mean_, np.full(len(loadings), noise), loadings)
+
+
 def solvers(n: int, d: int, k: int) -> list[str]:
     """Return the PCA solvers that stand a chance on this shape, the likeliest first."""
     randomized = 32 * n * d * (k + 10)  # operations, roughly
@@ -76,8 +84,18 @@ def fit(x: Array, k: int, budget: float) -> None:
         # scikit-learn divides by n - 1, and averages min(n, d) - k discarded eigenvalues.
         values = pca.explained_variance_ * (n - 1) / n
         noise = pca.noise_variance_ * (n - 1) / n * (min(n, d) - k) / (d - k)
-        loadings = pca.components_.T * np.sqrt(np.maximum(values - noise, 0))
-        save_model(solver, pca.mean_, np.full(d, noise), loadings)
+        save_spectrum(solver, pca, values, noise)
+
+
+def stream(x: Array, k: int, budget: float) -> None:
+    """Time IncrementalPCA with its default batches."""
+    pca = IncrementalPCA(k)
+    report("incremental", best_time(partial(pca.fit, x), budget))
+    # Its own noise_variance_ covers only what the last batch discarded.
+    n, d = x.shape
+    values = pca.explained_variance_ * (n - 1) / n
+    noise = (pca.var_.sum() - values.sum()) / (d - k)
+    save_spectrum("incremental", pca, values, noise)
 
 
 def fitted(x: Array, k: int) -> PCA:
@@ -108,7 +126,13 @@ def factor(x: Array, k: int, budget: float) -> None:
     save_model(solver, model.mean_, model.noise_variance_, model.components_.T)
 
 
-TASKS = {"fit": fit, "transform": transform, "score": score, "factor": factor}
+TASKS = {
+    "fit": fit,
+    "transform": transform,
+    "score": score,
+    "factor": factor,
+    "stream": stream,
+}
 
 
 def main() -> None:

@@ -43,6 +43,8 @@ var suites = []suite{
 		takes: complete, ours: logProb, peer: scikit("score")},
 	{name: "factor", title: "Factor analysis against scikit-learn's FactorAnalysis", workloads: "small,tall,mid,wide",
 		takes: complete, ours: fit(ppca.Options{Noise: ppca.Diagonal}), peer: scikit("factor")},
+	{name: "stream", title: "FitStream against scikit-learn's IncrementalPCA", workloads: "tall,images",
+		takes: complete, ours: stream, peer: scikit("stream")},
 	{name: "holes", title: "Fit with missing values against pcaMethods' ppca", workloads: "missing",
 		takes: holey, ours: fit(ppca.Options{}), peer: pcaMethods},
 	{name: "gonum", title: "Fit against gonum's stat.PC", workloads: "small,tall,images",

@@ -1,0 +1,176 @@
+// Command ppca-beam fits a model to sharded files on an Apache Beam runner.
+// docs/scale.md is its manual.
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/io/filesystem"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/log"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/options/jobopts"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/runners"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/x/beamx"
+
+	ppcabeam "github.com/goppca/goppca/beam"
+	"github.com/goppca/goppca/internal/atomicfile"
+	"github.com/goppca/goppca/ppca"
+)
+
+// A job is what the flags ask for.
+type job struct {
+	input, output, scratch string
+	k                      int
+	options                ppca.Options
+	reading                ppcabeam.Reading
+}
+
+func (j *job) declare(f *flag.FlagSet) {
+	f.StringVar(&j.input, "input", "", "fit the files that match `GLOB`")
+	f.IntVar(&j.k, "k", -1, "fit `K` components")
+	f.StringVar(&j.output, "output", "", "save the model as JSON in `FILE`")
+	f.StringVar(&j.scratch, "scratch", "", "pass each job's sums through this `FOLDER`, which the workers must share (default: a temporary one, for workers on this machine)")
+	f.BoolVar(&j.options.Scale, "scale", false, "standardise the features")
+	f.TextVar(&j.options.Noise, "noise", ppca.Isotropic, "noise `MODEL`: isotropic (PPCA) or diagonal (factor analysis)")
+	f.IntVar(&j.options.Groups, "groups", 1, "fit a mixture of `G` groups")
+	f.TextVar(&j.options.Method, "method", ppca.MethodAuto, "`ALGORITHM`: auto, svd, gram or em")
+	f.Float64Var(&j.options.Tol, "tol", 0, "stop within `TOL` of the maximum log-likelihood, per observed cell (default 1e-6)")
+	f.IntVar(&j.options.MaxIter, "max-iter", 0, "stop after `N` iterations (default 2000)")
+	f.Uint64Var(&j.options.Seed, "seed", 0, "start the random numbers from `N`")
+	f.Func("drop", "leave out these `COLUMNS`, by name or number", func(list string) error {
+		j.reading.Drop = append(j.reading.Drop, strings.Split(list, ",")...)
+		return nil
+	})
+	f.Func("na", "read `TEXT` as a missing value too; may be repeated", func(text string) error {
+		j.reading.NA = append(j.reading.NA, text)
+		return nil
+	})
+}
+
+func main() {
+	var j job
+	j.declare(flag.CommandLine)
+	flag.StringVar(&log.LogLevel, "log-level", "warn", "show Beam's messages from this `LEVEL` up: debug, info, warn or error")
+	flag.Parse()
+	beam.Init() // a worker does not return from this
+	if j.input == "" || j.output == "" || j.k < 0 || flag.NArg() > 0 {
+		fmt.Fprintln(os.Stderr, "usage: ppca-beam --input 'GLOB' --k K --output MODEL [FLAGS]\nQuote the glob, so that the shell leaves it alone. --help lists the flags.")
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := j.run(ctx, os.Stderr)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "ppca-beam:", err)
+		if errors.Is(err, errUnconverged) {
+			os.Exit(3)
+		}
+		os.Exit(1)
+	}
+}
+
+var errUnconverged = errors.New("the fit did not converge; the model is that of the last iteration")
+
+func (j job) run(ctx context.Context, notes io.Writer) error {
+	shards, err := ppcabeam.Find(ctx, j.input, j.reading)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(shards.Paths, func(path string) bool { return sameFile(path, j.output) }) {
+		return fmt.Errorf("%s is an input, and will not be overwritten", j.output)
+	}
+	out, err := create(ctx, j.output) // now, so that a bad path does not waste a long fit
+	if err != nil {
+		return err
+	}
+	defer out.Abort()
+	if j.scratch == "" {
+		if !workersAreLocal() {
+			return errors.New("--scratch must name a folder that the runner's workers share with this machine")
+		}
+		if j.scratch, err = os.MkdirTemp("", "ppca-beam-"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(j.scratch)
+	}
+
+	m, err := j.fit(ctx, shards, notes)
+	if err != nil {
+		return err
+	}
+	if err := m.Save(out); err != nil {
+		return err
+	}
+	if err := out.Commit(); err != nil || m.Summary().Converged {
+		return err
+	}
+	return errUnconverged
+}
+
+func (j job) fit(ctx context.Context, shards ppcabeam.Shards, notes io.Writer) (*ppca.Model, error) {
+	j.options.Progress = func(p ppca.Progress) {
+		fmt.Fprintf(notes, "ppca-beam: iteration %d, log-likelihood %.10g\n", p.Iteration, p.LogLikelihood)
+	}
+	driver := ppcabeam.Driver{
+		Rows:    func(s beam.Scope) beam.PCollection { return ppcabeam.Read(s, shards) },
+		Run:     beamx.Run,
+		Scratch: j.scratch,
+	}
+	m, err := driver.Fit(ctx, len(shards.Features), j.k, &j.options)
+	if column, ok := errors.AsType[*ppca.ColumnError](err); ok {
+		return nil, fmt.Errorf("column %q %s; --drop leaves it out", shards.Features[column.Column], column.Cause)
+	} else if err != nil {
+		return nil, err
+	}
+	s := m.Summary()
+	fmt.Fprintf(notes, "ppca-beam: fitted %d rows × %d features from %d files, %d missing, by %v; log-likelihood %.10g\n",
+		s.Rows, len(shards.Features), len(shards.Paths), s.Missing, s.Method, s.LogLikelihood)
+	return m.WithFeatures(shards.Features)
+}
+
+func workersAreLocal() bool {
+	prism := slices.Contains([]string{"", "prism", "PrismRunner"}, *runners.Runner)
+	return jobopts.IsLoopback() || prism && *jobopts.Endpoint == "" && *jobopts.EnvironmentType == ""
+}
+
+func sameFile(p, q string) bool {
+	a, errA := os.Stat(p)
+	b, errB := os.Stat(q)
+	return p == q || errA == nil && errB == nil && os.SameFile(a, b)
+}
+
+// An output appears whole, at Commit, or not at all.
+type output interface {
+	io.Writer
+	Commit() error
+	Abort()
+}
+
+func create(ctx context.Context, path string) (output, error) {
+	if !strings.Contains(path, "://") {
+		return atomicfile.Create(path)
+	}
+	fs, err := filesystem.New(ctx, path)
+	return &object{ctx: ctx, fs: fs, path: path}, err
+}
+
+// An object is an output in a store, such as GCS, whose writes are atomic.
+type object struct {
+	bytes.Buffer
+	ctx  context.Context
+	fs   filesystem.Interface
+	path string
+}
+
+func (o *object) Commit() error { return filesystem.Write(o.ctx, o.fs, o.path, o.Bytes()) }
+func (o *object) Abort()        { o.fs.Close() }
