@@ -333,6 +333,15 @@ func TestTwoHundredFitsAtOnce(t *testing.T) {
 	}
 }
 
+// Long rows take another way through the E-step.
+func TestEMOnLongWeightedRows(t *testing.T) {
+	x, weights := planted(1, 101, 16500, 2, 1), slices.Repeat([]float64{1}, 101)
+	weights[3], weights[100] = 5, 0.5
+	want := fit(t, x, 2, ppca.Options{Weights: weights})
+	got := fit(t, x, 2, ppca.Options{Weights: weights, Method: ppca.MethodEM, Workers: 3})
+	assert.InDelta(t, want.Summary().LogLikelihood, got.Summary().LogLikelihood, 1e-8*101*16500)
+}
+
 // A d×d matrix here would take 80 GB.
 func TestVeryWideData(t *testing.T) {
 	x := planted(1, 20, 100000, 2, 1)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/rows"
 )
@@ -34,36 +35,91 @@ func (s *Pass) readsInPlace(p *Density) bool {
 	return sum <= typical*float64(c.D)
 }
 
-// inPlaceRows returns the rows of a block: enough to outweigh a sweep over the
-// k×d sums, and few enough to stay in the cache for the second product.
-func inPlaceRows(d, k int) int {
-	if d > 16<<10 {
-		return 8
-	}
-	return 24 * max(1+k/32, 100/d)
-}
-
 // expectInPlace is Expect for complete data and one component.
 func (s *Pass) expectInPlace(ctx context.Context, be backend.Backend, c *Conditioner) (*Expectation, error) {
-	d, k := c.D, c.K
-	v := dense.Reuse(&s.loadings, k, d)
+	// The most features at which a block of rows stays in the cache for a second product.
+	const fusedWidth = 16 << 10
+	v := dense.Reuse(&s.loadings, c.K, c.D)
 	scaleColumns(v, c.Q, c.whiten)
-	err := rows.Visit(ctx, s.Data, len(s.workers), inPlaceRows(d, k), func(w int, run rows.Chunk, lo, hi int) error {
-		worker, n := &s.workers[w], hi-lo
-		x, u := run.Tile(lo, hi, 0, d, &worker.tile), dense.Reuse(&worker.scores, n, k)
-		backend.GemmAhead(be, plain, transposed, 1, x, v, 0, u, run.View(hi, hi+n/2, 0, d))
-		for i := 0; i < n && run.Weights != nil; i++ {
-			vec.Scale(dense.Row(u, i), run.Weights[lo+i])
-		}
-		backend.GemmAhead(be, transposed, plain, 1, u, x, 1, dense.Of(k, d, worker.Groups[0].Cross), run.View(hi+n/2, hi+n, 0, d))
-		return nil
-	})
+	var total *Expectation
+	var err error
+	if c.D <= fusedWidth {
+		err = s.multiplyFused(ctx, be, v)
+		total = s.merge()
+	} else {
+		total = &s.workers[0].Expectation
+		err = s.Data.Each(ctx, func(x rows.Chunk) error {
+			return s.multiplyTwice(ctx, be, dense.Of(c.K, c.D, total.Groups[0].Cross), v, x)
+		})
+	}
 	if err != nil {
 		return nil, err
 	}
-	total := s.merge()
 	total.LogLikelihood = total.Groups[0].complete(s.Backend.WithWorkers(s.Workers), c, v, s.Columns)
 	return total, nil
+}
+
+// multiplyFused adds V·XᵀX to the workers' Cross, reading the data once.
+func (s *Pass) multiplyFused(ctx context.Context, be backend.Backend, v blas64.General) error {
+	d, k := v.Cols, v.Rows
+	// Enough rows to outweigh a sweep over the k×d sums.
+	size := 24 * max(1+k/32, 100/d)
+	return rows.Visit(ctx, s.Data, len(s.workers), size, func(w int, run rows.Chunk, lo, hi int) error {
+		worker, n := &s.workers[w], hi-lo
+		x, u := run.Tile(lo, hi, 0, d, &worker.tile), dense.Reuse(&worker.scores, n, k)
+		backend.GemmAhead(be, plain, transposed, 1, x, v, 0, u, run.View(hi, hi+n/2, 0, d))
+		weighRows(u, run.Slice(lo, hi).Weights)
+		backend.GemmAhead(be, transposed, plain, 1, u, x, 1, dense.Of(k, d, worker.Groups[0].Cross), run.View(hi+n/2, hi+n, 0, d))
+		return nil
+	})
+}
+
+// multiplyTwice adds V·XᵀX to cross, for long rows. It reads x by rows for XVᵀ,
+// and then by columns, so that each worker owns a strip of cross.
+func (s *Pass) multiplyTwice(ctx context.Context, be backend.Backend, cross, v blas64.General, x rows.Chunk) error {
+	const height, width = 48, 512
+	u := dense.Reuse(&s.scores, x.N, v.Rows)
+	clear(u.Data)
+	// tiles calls f on each tile of a region, down one strip after another.
+	tiles := func(w, lo, hi, left, right int, f func(tile, u, ahead blas64.General, j0, j1 int)) error {
+		for j0 := left; j0 < right; j0 += width {
+			j1 := min(j0+width, right)
+			for i0 := lo; i0 < hi; i0 += height {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				i1 := min(i0+height, hi)
+				ahead := x.View(i1, min(i1+height, hi), j0, j1)
+				if i1 == hi {
+					ahead = x.View(lo, lo+height, j1, min(j1+width, right))
+				}
+				f(x.Tile(i0, i1, j0, j1, &s.workers[w].tile), dense.Rows(u, i0, i1), ahead, j0, j1)
+			}
+		}
+		return nil
+	}
+	err := parallel.Try(len(s.workers), func(w int) error {
+		lo, hi := parallel.Span(x.N, len(s.workers), w)
+		return tiles(w, lo, hi, 0, x.D, func(tile, u, ahead blas64.General, j0, j1 int) {
+			backend.GemmAhead(be, plain, transposed, 1, tile, dense.Cols(v, j0, j1), 1, u, ahead)
+		})
+	})
+	if err != nil {
+		return err
+	}
+	weighRows(u, x.Weights)
+	return parallel.Try(len(s.workers), func(w int) error {
+		left, right := parallel.Span(x.D, len(s.workers), w)
+		return tiles(w, 0, x.N, left, right, func(tile, u, ahead blas64.General, j0, j1 int) {
+			backend.GemmAhead(be, transposed, plain, 1, u, tile, 1, dense.Cols(cross, j0, j1), ahead)
+		})
+	})
+}
+
+func weighRows(a blas64.General, weights []float64) {
+	for i, w := range weights {
+		vec.Scale(dense.Row(a, i), w)
+	}
 }
 
 // complete finishes s, whose Cross holds V·XᵀX for V = Q/√ψ, and returns the

@@ -34,9 +34,9 @@ type Pass struct {
 	Backend  backend.Backend
 	Workers  int
 
-	workers  []passWorker
-	common   []bool
-	loadings []float64
+	workers          []passWorker
+	common           []bool
+	loadings, scores []float64
 }
 
 type passWorker struct {

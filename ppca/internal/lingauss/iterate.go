@@ -116,7 +116,7 @@ func (l *loop) climb(ctx context.Context, start Mixture) error {
 		extrapolated := l.propose(at, stretch)
 		promised := vec.Dot(at.gradient, l.move)
 		err := l.evaluate(ctx, next, moved(at.Mixture, l.move, l.Floor))
-		if err != nil && !(extrapolated && outOfRange(err)) {
+		if err != nil && (!extrapolated || !outOfRange(err)) {
 			return err
 		}
 		gain := next.logLikelihood - at.logLikelihood
