@@ -39,7 +39,7 @@ func (f *longFitFlags) add(cmd *cobra.Command) {
 	choiceFlag(cmd, &f.stream, "stream", "auto", map[string]streaming{"auto": streamIfLarge, "yes": streamAlways, "no": streamNever},
 		"read the table in blocks on each pass, without holding it: yes, no or auto")
 	cmd.Flags().StringVar(&f.checkpoint, "checkpoint", "", "keep the fit's progress in `FILE`, and resume from it (default: the model's name + .checkpoint)")
-	cmd.Flags().DurationVar(&f.interval, "checkpoint-every", 10*time.Second, "save the checkpoint at most once per `INTERVAL`; 0 turns it off")
+	cmd.Flags().DurationVar(&f.interval, "checkpoint-every", 5*time.Second, "save the checkpoint at most once per `INTERVAL`; 0 turns it off")
 }
 
 // A fitJob is a fit of a table that may be too large to hold.

@@ -30,7 +30,7 @@ type EStep func(ctx context.Context, p *Density) (*Expectation, error)
 type Pass struct {
 	Data     rows.Source
 	Diagonal bool     // gather what diagonal noise needs
-	Columns  *Columns // of the whole data
+	Columns  *Columns // of Data, or of data that it is a part of
 	Backend  backend.Backend
 	Workers  int
 

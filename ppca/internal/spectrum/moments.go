@@ -29,7 +29,8 @@ type Moments struct {
 	Scatter blas64.General // d×d, in its upper triangle; or empty
 	Root    blas64.General // d columns without gaps, and up to about 3d rows
 
-	tested []float64 // the diagonal of Scatter when its condition was last tested
+	tested  []float64 // the diagonal of Scatter when its condition was last tested
+	retryAt int       // the number of rows at which a failed test is worth repeating
 }
 
 // Add adds the rows of c. It fails as Leading does, and then changes nothing.
@@ -40,7 +41,7 @@ func (m *Moments) Add(ctx context.Context, c rows.Chunk, be backend.Backend, wor
 	t := newRowTable(c, be, workers)
 	defer t.release()
 	var part Moments
-	if c.N > rootRows(c.D) {
+	if c.N > rootRows(c.D) && m.Rows >= m.retryAt {
 		g, err := t.gram(ctx)
 		if err != nil {
 			return err
@@ -149,9 +150,12 @@ func (m *Moments) compact(t *table) (err error) {
 	if m.Root.Rows <= rootRows(m.Root.Cols) {
 		return nil
 	}
-	if sum := m.sum(t.be); safelyDefinite(t.be, sum) {
-		m.Scatter, m.Root = sum, dense.Of(0, m.Root.Cols, m.Root.Data)
-		return nil
+	if m.Rows >= m.retryAt {
+		if sum := m.sum(t.be); safelyDefinite(t.be, sum) {
+			m.Scatter, m.Root = sum, dense.Of(0, m.Root.Cols, m.Root.Data)
+			return nil
+		}
+		m.retryAt = 2 * m.Rows
 	}
 	m.Root, err = triangulate(context.Background(), t.be, t.threads, m.Root)
 	return err
