@@ -292,8 +292,13 @@ func (s *selector) choice(by Criterion) int {
 func (s *selector) selection() *Selection {
 	r := &Selection{Criterion: s.Criterion, Choices: map[Criterion]int{}, Candidates: s.tried}
 	for by := CriterionEvidence; by <= CriterionVariance; by++ {
-		if at := s.choice(by); at >= 0 && (by != CriterionVariance || s.MaxGroups == s.Groups) {
+		if at := s.choice(by); at >= 0 {
 			r.Choices[by] = at
+		}
+	}
+	if at, ok := r.Choices[CriterionVariance]; ok && s.Criterion != CriterionVariance {
+		if reached := s.merit(s.tried[at], CriterionVariance) > 1; !reached || s.MaxGroups > s.Groups {
+			delete(r.Choices, CriterionVariance)
 		}
 	}
 	chosen := s.tried[r.Choices[s.Criterion]]

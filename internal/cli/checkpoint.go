@@ -86,7 +86,7 @@ func (j *fitJob) openCheckpoint(output string) (*checkpoint, error) {
 // pass that a checkpoint saves.
 func (j *fitJob) key() ([]byte, error) {
 	h := sha256.New()
-	fmt.Fprintf(h, "%d %#v %#v\n", j.flags.k, j.flags.options, j.flags.reading)
+	fmt.Fprintf(h, "%d %v %#v %#v\n", j.flags.k, j.flags.auto, j.flags.options, j.flags.reading)
 	for _, path := range j.paths {
 		info, err := os.Stat(path)
 		if path == "-" || err != nil || !info.Mode().IsRegular() {

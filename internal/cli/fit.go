@@ -20,21 +20,30 @@ func init() { register(fitCommand) }
 // fitFlags are the options of a command that fits a model.
 type fitFlags struct {
 	k       int
+	auto    automatic
 	options ppca.Options
 	backend string
 	reading table.Options
 	long    longFitFlags
 	observe func(ppca.Progress) // or nil
+
+	calibration *ppca.CalibrateOptions // or nil for a plain fit
 }
 
 func (f *fitFlags) add(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.IntVarP(&f.k, "components", "k", 0, "fit `K` components")
+	cmd.Flags().VarP(countOrAuto{&f.k, &f.auto.k}, "components", "k", "fit `K` components; auto chooses, as ppca select does")
 	_ = cmd.MarkFlagRequired("components") // the flag exists
+	f.addForm(cmd)
+}
+
+// addForm adds every flag but -k.
+func (f *fitFlags) addForm(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	flags.BoolVar(&f.options.Scale, "scale", false, "standardise the features, so that their units do not matter")
 	choiceFlag(cmd, &f.options.Noise, "noise", "isotropic", byName(ppca.Isotropic, ppca.Diagonal),
 		"noise model: isotropic (PPCA) or diagonal (factor analysis)")
-	flags.IntVar(&f.options.Groups, "groups", 1, "fit a mixture of `G` groups")
+	f.options.Groups = 1
+	flags.Var(countOrAuto{&f.options.Groups, &f.auto.groups}, "groups", "fit a mixture of `G` groups; auto chooses")
 	flags.IntVar(&f.options.Starts, "starts", 0, "race `N` starts of a mixture or a factor analysis (default: as many as are cheap)")
 	choiceFlag(cmd, &f.options.Method, "method", "auto",
 		byName(ppca.MethodAuto, ppca.MethodSVD, ppca.MethodGram, ppca.MethodKrylov, ppca.MethodEM, ppca.MethodTextbookEM),
@@ -156,11 +165,20 @@ func (a *app) fitOptions(flags *fitFlags) (*ppca.Options, error) {
 
 // fit fits a model that knows the names of its features.
 func (a *app) fit(ctx context.Context, data dataset, flags *fitFlags) (*ppca.Model, error) {
+	if err := a.settle(ctx, flags, func() (dataset, error) { return data, nil }); err != nil {
+		return nil, err
+	}
 	opt, err := a.fitOptions(flags)
 	if err != nil {
 		return nil, err
 	}
-	m, err := ppca.Fit(ctx, data.Matrix(), flags.k, opt)
+	var m *ppca.Model
+	if c := flags.calibration; c != nil {
+		c.Options = *opt
+		m, err = ppca.Calibrate(ctx, data.Matrix(), flags.k, c)
+	} else {
+		m, err = ppca.Fit(ctx, data.Matrix(), flags.k, opt)
+	}
 	if a.console.clear(); err != nil {
 		return nil, data.locate(err)
 	}

@@ -1,28 +1,42 @@
 package cli
 
 import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
 	"github.com/spf13/cobra"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/table"
+	"github.com/goppca/goppca/ppca"
 )
 
 func init() { register(scoreCommand) }
 
 func scoreCommand(a *app) *cobra.Command {
 	var (
-		flags  applyFlags
-		output string
+		flags      applyFlags
+		output     string
+		statistics bool
 	)
 	cmd := &cobra.Command{
 		Use:   "score MODEL FILE...",
-		Short: "Give each row's log-density under a model",
+		Short: "Give each row's log-density, and flag anomalies",
 		Long: `Give each row's labels and log_prob: the natural logarithm of the model's
-density at the cells that the row has. Lower means less typical.`,
+density at the cells that the row has. Lower means less typical.
+
+A model from ppca calibrate adds p_value, anomaly (true or false), the causes of
+each anomaly, and the columns of --statistics.`,
 		Example: `  ppca score wine.json examples/wine.csv -o scores.csv`,
 		Args:    operands("MODEL", "FILE..."),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.apply(args, &flags, func(p application) error {
+				if _, calibrated := p.model.Calibration(); calibrated || statistics {
+					return p.assess(cmd.Context(), output)
+				}
 				var result table.Block
 				return p.write(cmd.Context(), output, p.labelsAnd(numberColumns("log_prob")...), func(b *table.Block) (*table.Block, error) {
 					resultFor(&result, b, 1)
@@ -31,7 +45,53 @@ density at the cells that the row has. Lower means less typical.`,
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&statistics, "statistics", false, "add cells, t2 and residual, even if the model is not calibrated")
 	outputFlag(cmd, &output)
 	flags.add(cmd)
 	return cmd
+}
+
+// assess writes each row's statistics and, if the model is calibrated, its verdict.
+func (p application) assess(ctx context.Context, output string) error {
+	columns := numberColumns("log_prob", "cells", "t2", "residual", "p_value")
+	calibration, calibrated := p.model.Calibration()
+	if labels := len(p.labelsAnd()); calibrated {
+		columns = slices.Insert(columns[:4:4], 1, columns[4],
+			table.Column{Name: "anomaly", Role: table.Label, Index: labels}, table.Column{Name: "causes", Role: table.Label, Index: labels + 1})
+	} else {
+		columns = columns[:4]
+	}
+	var (
+		result          table.Block
+		rows, anomalies int
+	)
+	names := p.model.Features()
+	err := p.write(ctx, output, p.labelsAnd(columns...), func(b *table.Block) (*table.Block, error) {
+		all, err := p.model.Assess(b.Matrix())
+		if err != nil {
+			return nil, err
+		}
+		numbers, verdicts, causes := resultFor(&result, b, 5), make([]string, b.Rows), make([]string, b.Rows)
+		for i, a := range all {
+			numbers.SetRow(i, []float64{a.LogProb, float64(a.Cells), a.T2, a.Residual, a.PValue})
+			if verdicts[i] = strconv.FormatBool(a.Anomaly); a.Anomaly {
+				causes[i], anomalies = causesText(a.Causes, names), anomalies+1
+			}
+		}
+		result.Labels, rows = append(slices.Clip(b.Labels), verdicts, causes), rows+b.Rows
+		return &result, nil
+	})
+	if err == nil && calibrated {
+		p.console.inform(fmt.Sprintf("%d of %d rows are anomalies; chance alone gives about %.3g", anomalies, rows, calibration.Alpha*float64(rows)))
+	}
+	return err
+}
+
+// causesText has no comma of its own, so that it seldom needs quoting in CSV.
+func causesText(causes []ppca.Cause, names []string) string {
+	parts := make([]string, len(causes))
+	for i, c := range causes {
+		parts[i] = fmt.Sprintf("%s (seen %.6g expected %.6g z %+.1f)", names[c.Feature], c.Seen, c.Expected, c.Z)
+	}
+	return strings.Join(parts, "; ")
 }

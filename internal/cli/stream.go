@@ -111,14 +111,17 @@ func (j *fitJob) run(ctx context.Context, output string) (_ *ppca.Model, err err
 
 // stream fits the table without holding it.
 func (j *fitJob) stream(ctx context.Context) (*ppca.Model, error) {
-	opt, err := j.fitOptions(&j.flags)
-	if err != nil {
-		return nil, err
-	}
 	j.console.inform("streaming the table, without holding it in memory")
 	defer debug.SetGCPercent(debug.SetGCPercent(25)) // the heap is a few large arrays, which are cheap to collect
 	j.table.Rewind()
 	if err := j.table.Settle(ctx); err != nil {
+		return nil, err
+	}
+	if err := j.settle(ctx, &j.flags, func() (dataset, error) { return j.sampleRows(ctx) }); err != nil {
+		return nil, err
+	}
+	opt, err := j.fitOptions(&j.flags)
+	if err != nil {
 		return nil, err
 	}
 	features := j.table.Features()

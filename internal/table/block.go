@@ -35,6 +35,9 @@ func (b *Block) Matrix() *mat.Dense { return mat.NewDense(b.Rows, b.Width, b.Val
 
 // Place says where row i was read, as in "wine.csv: line 12".
 func (b *Block) Place(i int) string {
+	if len(b.origins) == 0 { // the caller made the block
+		return "a row of the table"
+	}
 	o := b.origins[sort.Search(len(b.origins), func(j int) bool { return b.origins[j].row > i })-1]
 	return fmt.Sprintf("%s: %s %d", o.input, o.unit, o.number+i-o.row)
 }

@@ -81,6 +81,19 @@ func logProb(ctx context.Context, j job) (result, error) {
 	return j.apply(ctx, func(m *ppca.Model) error { return m.LogProbTo(&mat.VecDense{}, j.x) })
 }
 
+// crossValidation times five folds over every k from a tenth of the job's up to it.
+func crossValidation(ctx context.Context, j job) (r result, err error) {
+	opt := ppca.SelectOptions{Options: ppca.Options{Backend: j.backend}, Criterion: ppca.CriterionLikelihood, MinK: max(1, j.K/10), MaxK: &j.K}
+	r.seconds, err = machine.Best(j.budget, func() error {
+		s, err := ppca.Select(ctx, j.x, &opt)
+		if err == nil {
+			r.solver = fmt.Sprintf("%d values, k = %d", len(s.Candidates), s.K)
+		}
+		return err
+	})
+	return r, err
+}
+
 func iteration(groups int) func(context.Context, job) (result, error) {
 	return func(ctx context.Context, j job) (result, error) {
 		opt, err := work.Started(ctx, j.x, j.K, ppca.Options{Backend: j.backend, Groups: groups})

@@ -11,6 +11,7 @@ try:
     import sklearn
     from numpy.typing import NDArray
     from sklearn.decomposition import PCA, FactorAnalysis, IncrementalPCA
+    from sklearn.model_selection import cross_val_score
     from threadpoolctl import threadpool_info
 except ImportError:
     sys.exit(3)
@@ -126,12 +127,32 @@ def factor(x: Array, k: int, budget: float) -> None:
     save_model(solver, model.mean_, model.noise_variance_, model.components_.T)
 
 
+def select(x: Array, k: int, budget: float) -> None:
+    """Time five folds of cross_val_score for each of ten values up to k."""
+    n, d = x.shape
+    if d > WIDEST_SCORE:
+        return
+    solver = solvers(n, d, k)[0]
+    values = sorted({max(1, k * tenth // 10) for tenth in range(1, 11)})
+    scores: dict[int, float] = {}
+
+    def search() -> None:
+        for value in values:
+            pca = PCA(value, svd_solver=solver, random_state=0)
+            scores[value] = cross_val_score(pca, x, cv=5).mean()
+
+    seconds = best_time(search, budget)
+    best = max(values, key=scores.__getitem__)
+    report(f"{solver}, {len(values)} values, k = {best}", seconds)
+
+
 TASKS = {
     "fit": fit,
     "transform": transform,
     "score": score,
     "factor": factor,
     "stream": stream,
+    "select": select,
 }
 
 

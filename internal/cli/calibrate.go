@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/goppca/goppca/ppca"
+)
+
+func init() { register(calibrateCommand) }
+
+func calibrateCommand(a *app) *cobra.Command {
+	var (
+		opt    ppca.CalibrateOptions
+		flags  = fitFlags{calibration: &opt}
+		output string
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "calibrate FILE... -k K -o MODEL",
+		Short: "Fit a model to ordinary rows, with a threshold for anomalies",
+		Long: `Fit a model as fit does, and set its anomaly threshold by cross-validation, so
+that ppca score flags a share --alpha of rows like these. Give it ordinary rows
+only, and --time-series if they are in time order. It holds the table in memory.`,
+		Example: `  ppca calibrate plant.csv -k 9 --scale --alpha 0.01 --time-series -o plant.json
+  ppca score plant.json today.csv`,
+		Args: operands("FILE..."),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case !(opt.Alpha > 0 && opt.Alpha < 1):
+				return usagef("--alpha must lie between 0 and 1, as in 0.01")
+			case opt.Folds < 0 || opt.Folds == 1:
+				return usagef("--folds is at least 2")
+			case output == "":
+				return usagef("-o needs the name of a file")
+			}
+			m, err := a.fitAndSave(cmd.Context(), args, &flags, output)
+			if err != nil {
+				return err
+			}
+			c, _ := m.Calibration()
+			if a.warnOfCalibration(c); output != "-" {
+				err = writeCalibration(a.stdout, summarise(m), c, asJSON)
+			}
+			return cmp.Or(checkConverged(m), err)
+		},
+	}
+	f := cmd.Flags()
+	f.StringVarP(&output, "output", "o", "", "save the model as JSON in `FILE`")
+	_ = cmd.MarkFlagRequired("output") // the flag exists
+	f.Float64Var(&opt.Alpha, "alpha", 0.01, "flag this `SHARE` of ordinary rows")
+	f.BoolVar(&opt.TimeSeries, "time-series", false, "the rows are in time order: hold out runs of them")
+	f.IntVar(&opt.Folds, "folds", 0, "hold out `N` parts in turn (default 10, or 5 for a time series or over 1000 rows)")
+	f.BoolVar(&asJSON, "json", false, "print the summary as JSON")
+	flags.add(cmd)
+	return cmd
+}
+
+func (a *app) warnOfCalibration(c ppca.Calibration) {
+	if c.Alpha < c.Resolution {
+		a.console.notef("%d rows measure false-alarm rates down to %.2g, so the threshold for %g is extrapolated; %.0f rows would measure it",
+			c.Rows, c.Resolution, c.Alpha, math.Ceil(1/c.Alpha))
+	}
+	if !c.TimeSeries && c.SerialCorrelation > max(0.1, 4/math.Sqrt(float64(c.Rows))) {
+		a.console.notef("neighbouring rows are alike (correlation %.2f); if they are in time order, use --time-series, or expect too many false alarms", c.SerialCorrelation)
+	}
+}
+
+func writeCalibration(w io.Writer, s *summary, c ppca.Calibration, asJSON bool) error {
+	if asJSON {
+		return writeJSON(w, struct {
+			*summary
+			Calibration ppca.Calibration `json:"calibration"`
+		}{s, c})
+	}
+	if err := s.write(w, false); err != nil {
+		return err
+	}
+	folds := "random"
+	if c.TimeSeries {
+		folds = "contiguous"
+	}
+	_, err := fmt.Fprintf(w, "\nA row is an anomaly at p ≤ %g: for a complete row, t2 + residual ≥ %.6g (%d rows in %d %s folds).\n", c.Alpha, c.Threshold, c.Rows, c.Folds, folds)
+	return err
+}
