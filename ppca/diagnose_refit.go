@@ -40,7 +40,7 @@ func thinned(c rows.Chunk, n int, seed uint64) rows.Chunk {
 
 // likeFit returns options that fit a model of m's kind, from m.
 func (m *Model) likeFit(seed uint64) Options {
-	return Options{Noise: m.noise, Groups: m.Groups(), Scale: m.scale != nil, Start: m, Backend: m.backend, Workers: m.workers, Seed: seed}
+	return Options{Noise: m.noise, Groups: m.Groups(), Scale: m.scale != nil, Start: m, Starts: 1, Backend: m.backend, Workers: m.workers, Seed: seed}
 }
 
 // testShape runs the checks that need a refit, if the rows allow one.

@@ -42,7 +42,8 @@ func (c *Criterion) UnmarshalText(text []byte) error {
 
 // SelectOptions control [Select]. Nil, and each zero field, mean the default.
 type SelectOptions struct {
-	// Options are those of each fit, except that Start and Progress are not used.
+	// Options are those of each fit, except that Start and Progress are not used,
+	// and that Starts, MaxIter and Tol default to less effort.
 	Options
 
 	Criterion Criterion

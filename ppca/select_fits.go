@@ -71,7 +71,7 @@ func (s *selector) searchK(ctx context.Context, groups int) (found []Candidate, 
 // score fits and scores one candidate. Only the deciding criterion must succeed.
 func (s *selector) score(ctx context.Context, k, groups int) (Candidate, error) {
 	c, opt := s.candidate(k, groups), s.Options
-	opt.Groups, opt.Starts = groups, cmp.Or(opt.Starts, 6)
+	opt.Groups, opt.Starts = groups, cmp.Or(opt.Starts, min(1+3*(groups-1), 8))
 	heldOut := s.Criterion == CriterionLikelihood || s.Criterion == CriterionCells
 	if s.All || !heldOut {
 		if err := s.scoreFit(ctx, c, opt); err != nil && (!heldOut || !errors.Is(err, ErrDegenerate)) {
