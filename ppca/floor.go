@@ -19,7 +19,7 @@ const (
 	// mixtureFloor is the least share of the variance that is noise in a group.
 	// Groups can lie any distance apart, so it only keeps the arithmetic sound,
 	// and collapsed tells a tight cluster from an accident.
-	mixtureFloor = 1e-14
+	mixtureFloor = 1e-18
 )
 
 // AtFloor returns the features whose noise variance the fit held at its floor,
@@ -43,10 +43,16 @@ func (f *fitter) floor() []float64 {
 		return nil
 	case f.Groups == 1:
 		return floats.ScaleTo(make([]float64, f.d), uniquenessFloor, f.columns.Variance)
-	case f.Noise == Diagonal:
-		return floats.ScaleTo(make([]float64, f.d), mixtureFloor, f.columns.Variance)
 	}
-	return pooledNoise(mixtureFloor*pooled(f.columns.Variance, f.scale()), f.scale(), f.d)
+	floor := make([]float64, f.d)
+	for j, variance := range f.columns.Variance {
+		rounding := 0x1p-51 * f.columns.Mean[j]
+		floor[j] = max(mixtureFloor*variance+min(rounding*rounding, variance*uniquenessFloor), smallestNoise)
+	}
+	if f.Noise == Diagonal {
+		return floor
+	}
+	return pooledNoise(pooled(floor, f.scale()), f.scale(), f.d)
 }
 
 // fromFloored is fromOutcome for a fit under a floor.
@@ -114,11 +120,12 @@ func (c *contest) collapsed(m lingauss.Mixture) (groups []int) {
 	usual := floats.Dot(heights, m.Weights)
 	for g, group := range m.Components {
 		size, tightness := m.Weights[g]*n, (usual-heights[g])/2
-		few := size < min(5*(plane+1), n/float64(2*c.Groups))
+		handful, minor := size < 5*(plane+1), size < n/float64(2*c.Groups)
 		switch {
 		case size < plane+0.5,
-			few && tightness > 1 && (size-plane)*float64(c.d-c.k)*tightness < size*math.Log(n),
-			(flat(group, c.floor) || few && c.pinched(group)) && size < n/float64(2*c.Groups):
+			handful && minor && tightness > 1 && (size-plane)*float64(c.d-c.k)*tightness < size*math.Log(n),
+			handful && minor && c.pinched(group),
+			(handful || minor) && flat(group, c.floor):
 			groups = append(groups, g)
 		}
 	}
