@@ -32,15 +32,15 @@ func TestInvariants(t *testing.T) {
 		holes   float64
 		methods []ppca.Method
 	}{
-		"ppca":                    {ppca.Options{}, 0, append(slices.Clone(methods), ppca.MethodTextbookEM)},
-		"ppca, standardised":      {ppca.Options{Scale: true}, 0, methods},
-		"ppca, holes":             {ppca.Options{}, 0.15, iterative[:1]},
-		"factors":                 {ppca.Options{Noise: ppca.Diagonal}, 0, iterative},
-		"factors, holes":          {ppca.Options{Noise: ppca.Diagonal}, 0.15, iterative[:1]},
-		"mixture":                 {ppca.Options{Groups: 2}, 0, iterative},
-		"mixture, standardised":   {ppca.Options{Groups: 2, Scale: true}, 0, iterative[:1]},
-		"mixture, holes":          {ppca.Options{Groups: 2}, 0.15, iterative[:1]},
-		"mixture of factor model": {ppca.Options{Groups: 2, Noise: ppca.Diagonal}, 0, iterative[:1]},
+		"ppca":                  {ppca.Options{}, 0, append(slices.Clone(methods), ppca.MethodTextbookEM)},
+		"ppca, standardised":    {ppca.Options{Scale: true}, 0, methods},
+		"ppca, holes":           {ppca.Options{}, 0.15, iterative[:1]},
+		"factors":               {ppca.Options{Noise: ppca.Diagonal}, 0, iterative},
+		"factors, holes":        {ppca.Options{Noise: ppca.Diagonal}, 0.15, iterative[:1]},
+		"mixture":               {ppca.Options{Groups: 2}, 0, iterative},
+		"mixture, standardised": {ppca.Options{Groups: 2, Scale: true}, 0, iterative[:1]},
+		"mixture, holes":        {ppca.Options{Groups: 2}, 0.15, iterative[:1]},
+		"mixture, diagonal":     {ppca.Options{Groups: 2, Noise: ppca.Diagonal}, 0, iterative[:1]},
 	} {
 		x, _ := clustered(1, subjectFeatures, subjectK, 0, cluster{subjectRows, 0.7})
 		if c.opt.Groups > 1 {
