@@ -21,8 +21,7 @@ func init() { register(diagnoseCommand) }
 func diagnoseCommand(a *app) *cobra.Command {
 	var (
 		flags  applyFlags
-		opt    ppca.DiagnoseOptions
-		batch  string
+		checks diagnoseFlags
 		asJSON bool
 	)
 	cmd := &cobra.Command{
@@ -34,11 +33,11 @@ code is 0 whatever the verdict; in --json that is "passed".`,
 		Example: `  ppca diagnose wine.json examples/wine.csv --batch cultivar`,
 		Args:    operands("MODEL", "FILE..."),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !(opt.Alpha > 0 && opt.Alpha < 1) {
-				return usagef("--alpha must lie between 0 and 1, as in 0.01")
+			if err := checks.check(); err != nil {
+				return err
 			}
 			return a.apply(args, &flags, func(p application) error {
-				label, err := p.batchLabel(batch)
+				label, err := p.labelNamed("--batch", checks.batch)
 				if err != nil {
 					return err
 				}
@@ -47,9 +46,9 @@ code is 0 whatever the verdict; in --json that is "passed".`,
 					return err
 				}
 				if label >= 0 {
-					opt.Batch = data.Labels[label]
+					checks.options.Batch = data.Labels[label]
 				}
-				d, err := p.model.Diagnose(cmd.Context(), data.Matrix(), &opt)
+				d, err := p.model.Diagnose(cmd.Context(), data.Matrix(), &checks.options)
 				if err != nil {
 					return data.locate(err)
 				}
@@ -57,17 +56,34 @@ code is 0 whatever the verdict; in --json that is "passed".`,
 			})
 		},
 	}
-	f := cmd.Flags()
-	f.StringVar(&batch, "batch", "", "look for differences between the labels in `COLUMN`, by name or number")
-	f.Float64Var(&opt.Alpha, "alpha", 0.01, "let data that the model suits fail with at most this `CHANCE`")
-	f.Uint64Var(&opt.Seed, "seed", 0, "start the random numbers from `N`")
-	f.BoolVar(&asJSON, "json", false, "print the diagnosis as JSON")
+	checks.add(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the diagnosis as JSON")
 	flags.add(cmd)
 	return cmd
 }
 
-// batchLabel returns which of the table's labels --batch names, or −1 for "".
-func (p application) batchLabel(name string) (int, error) {
+// diagnoseFlags are the options of a command that checks a model.
+type diagnoseFlags struct {
+	options ppca.DiagnoseOptions
+	batch   string
+}
+
+func (d *diagnoseFlags) add(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.StringVar(&d.batch, "batch", "", "look for differences between the labels in `COLUMN`, by name or number")
+	f.Float64Var(&d.options.Alpha, "alpha", 0.01, "let data that the model suits fail with at most this `CHANCE`")
+	f.Uint64Var(&d.options.Seed, "seed", 0, "start the random numbers from `N`")
+}
+
+func (d *diagnoseFlags) check() error {
+	if !(d.options.Alpha > 0 && d.options.Alpha < 1) {
+		return usagef("--alpha must lie between 0 and 1, as in 0.01")
+	}
+	return nil
+}
+
+// labelNamed returns which of the table's labels a flag names, or −1 for "".
+func (p application) labelNamed(flag, name string) (int, error) {
 	if name == "" {
 		return -1, nil
 	}
@@ -78,11 +94,11 @@ func (p application) batchLabel(name string) (int, error) {
 	}
 	switch {
 	case at < 0:
-		return 0, usagef("--batch: the table has no column %q", name)
+		return 0, usagef("%s: the table has no column %q", flag, name)
 	case columns[at].Role == table.Feature:
-		return 0, usagef("--batch: %q is a feature of the model; fit again with --id %[1]q", columns[at].Name)
+		return 0, usagef("%s: %q is a feature of the model; fit again with --id %[2]q", flag, columns[at].Name)
 	case columns[at].Role == table.LeftOut:
-		return 0, usagef("--batch: column %q is left out; do not --drop it", columns[at].Name)
+		return 0, usagef("%s: column %q is left out; do not --drop it", flag, columns[at].Name)
 	}
 	return columns[at].Index, nil
 }

@@ -1,0 +1,167 @@
+package report
+
+import (
+	"bufio"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/goppca/goppca/internal/report/chart"
+)
+
+//go:embed page.tmpl
+var pageTemplate string
+
+var parsed = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("page").Parse(chart.Templates + pageTemplate))
+})
+
+// A page is a report, ready for its template.
+type page struct {
+	Title, Subtitle string
+	Passed          bool
+	Verdict         string
+	Warnings        []string
+	Facts           []fact
+	Sections        []*section
+}
+
+type fact struct{ Name, Value, Detail string }
+
+type section struct {
+	ID, Title string
+	Figures   []figure
+}
+
+// A figure is panels side by side, and a caption on how to read them.
+type figure struct {
+	Charts    []*chart.Chart
+	Tables    []*table
+	Galleries []gallery
+	Caption   string
+	Wide      bool // each panel has the whole width
+}
+
+type table struct {
+	Title string
+	Head  []cell
+	Rows  [][]cell
+}
+
+// A cell is text in a table. Its class is number, good, bad, or, with a bar of
+// the given percentage of the greatest, positive or negative.
+type cell struct {
+	Text, Class string
+	Bar         int
+}
+
+func (p *page) write(w io.Writer) error {
+	buffered := bufio.NewWriter(w)
+	if err := parsed().ExecuteTemplate(buffered, "report", p); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+// newTable takes the heads of the columns, where a leading # marks one of numbers.
+func newTable(title string, heads ...string) *table {
+	t := &table{Title: title}
+	for _, head := range heads {
+		c := cell{Text: strings.TrimPrefix(head, "#")}
+		if c.Text != head {
+			c.Class = "number"
+		}
+		t.Head = append(t.Head, c)
+	}
+	return t
+}
+
+// add adds a row, and returns it.
+func (t *table) add(texts ...string) []cell {
+	row := make([]cell, len(texts))
+	for j, text := range texts {
+		row[j] = cell{Text: text, Class: t.Head[j].Class}
+	}
+	t.Rows = append(t.Rows, row)
+	return row
+}
+
+// The most letters to show of the user's text.
+const (
+	shortName = 24
+	longName  = 48
+	sentence  = 800
+)
+
+// clip returns valid text of at most n letters. It cuts out the middle, since
+// long names often differ only at their ends.
+func clip(text string, n int) string {
+	letters := []rune(text)
+	if len(letters) <= n {
+		return string(letters)
+	}
+	return string(letters[:n/2]) + "…" + string(letters[len(letters)-(n-1)/2:])
+}
+
+// name returns the name of feature j, for a table or an axis.
+func (s *study) name(j int) string { return clip(s.names[j], longName) }
+
+// count returns n with its thousands separated.
+func count(n int) string {
+	text := strconv.Itoa(n)
+	for at := len(text) - 3; at > 0; at -= 3 {
+		text = text[:at] + "," + text[at:]
+	}
+	return text
+}
+
+// counted returns n and the noun, in the plural if need be.
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return count(n) + " " + noun
+}
+
+func number(v float64) string { return chart.Number(v, 3) }
+
+func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
+
+// signed returns v with its sign and the given number of decimals.
+func signed(v float64, decimals int) string {
+	if math.Abs(v) >= 1e6 {
+		return number(v)
+	}
+	return strings.Replace(fmt.Sprintf("%+.*f", decimals, v), "-", "−", 1)
+}
+
+func pValue(p float64) string {
+	if p < 1e-9 {
+		return "< 1e−9"
+	}
+	return chart.Number(p, 2)
+}
+
+// compared returns two values with enough digits to show how they differ.
+func compared(seen, expected float64) (string, string) {
+	digits := 4
+	if gap := math.Abs(seen - expected); gap > 0 {
+		digits = int(min(15, max(4, 3+math.Log10(math.Abs(seen)/gap))))
+	}
+	return chart.Number(seen, digits), chart.Number(expected, digits)
+}
+
+// bar puts a bar behind the text, for a value between −1 and 1.
+func (c *cell) bar(value float64) {
+	if math.Abs(value) < 0.005 || math.IsNaN(value) {
+		return
+	}
+	if c.Class, c.Bar = "positive", int(math.Round(100*math.Abs(value))); value < 0 {
+		c.Class = "negative"
+	}
+}

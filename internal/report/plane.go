@@ -1,0 +1,136 @@
+package report
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/goppca/goppca/internal/report/chart"
+	"github.com/goppca/goppca/ppca"
+)
+
+// plane shows a model of two features whole.
+func (s *study) plane(context.Context) (*section, error) {
+	if s.d != 2 {
+		return nil, nil
+	}
+	f, err := s.density()
+	out := &section{"plane", "The model in the plane", []figure{f}}
+	if err != nil || s.k == 0 {
+		return out, err
+	}
+	p, err := s.newProbe(s.groups[0])
+	if err != nil {
+		return nil, err
+	}
+	out.Figures = append(out.Figures, figure{
+		Charts: []*chart.Chart{s.probeChart(p), p.posteriorChart()},
+		Caption: fmt.Sprintf("The probe is an imagined row. Classical PCA projects it on to the axis. The model puts part of any reading down to noise, "+
+			"so its expected signal lies %.0f%% as far from the mean as that projection. Seeing the probe narrows the latent coordinate from a standard deviation of 1 to %s, "+
+			"if the model's parameters are taken as exact.", 100*p.shrinkage(), number(p.posterior.Sigma)),
+	})
+	return out, nil
+}
+
+func (s *study) planeChart(title string) *chart.Chart {
+	return &chart.Chart{Title: title, X: chart.Axis{Label: s.name(0)}, Y: chart.Axis{Label: s.name(1)}, Equal: s.sharedUnits()}
+}
+
+// density shows the rows beside as many draws from the model, on the same axes.
+func (s *study) density() (figure, error) {
+	rows := s.sample(s.rows, mostDots/2)
+	var draws mat.Dense
+	if err := s.m.SampleTo(&draws, max(len(rows), 200), &ppca.SampleOptions{Seed: s.Diagnose.Seed}); err != nil {
+		return figure{}, err
+	}
+	data, model := s.planeChart("The rows and the fitted density"), s.planeChart("Samples from the model")
+	data.Add(s.dots(s.colours, rows, func(i int) (x, y float64) { return s.x.At(rows[i], 0), s.x.At(rows[i], 1) })...)
+	samples := chart.Series{Name: "samples", Colour: green}
+	for i := range draws.RawMatrix().Rows {
+		samples.Points = append(samples.Points, pointAt(draws.RawRowView(i)))
+	}
+	model.Add(samples)
+	outlines := s.outlines(view{[]float64{0, 0}, mat.NewDense(2, 2, []float64{1, 0, 0, 1})})
+	data.Add(outlines...)
+	model.Add(outlines...)
+	data.Beside, model.Beside = model, data
+
+	f := figure{Charts: []*chart.Chart{data, model}}
+	f.Caption = "If the model is right, the two clouds look alike, and an ellipse holds about 95% of each." + s.colours.note() + sampleNote(len(rows), len(s.rows))
+	if s.missing() > 0 {
+		f.Caption += " Rows with a hole are left out."
+	}
+	return f, nil
+}
+
+func pointAt(row []float64) chart.Point { return chart.Point{X: row[0], Y: row[1]} }
+
+// A probe is an imagined row, and what a group with d = 2 and k = 1 makes of it.
+type probe struct {
+	group                        group
+	mean, at, projection, signal chart.Point
+	posterior                    distuv.Normal
+}
+
+// newProbe places a probe 1.25 standard deviations along the axis, and as many
+// across it.
+func (s *study) newProbe(g group) (*probe, error) {
+	const reach = 1.25
+	mean, scale, noise, axes := g.Mean(), s.scale(), g.NoiseVariances(), g.Axes()
+	u, v := axes.At(0, 0), axes.At(1, 0)
+	along := reach * math.Sqrt(g.Eigenvalues()[0])
+	across := reach * math.Hypot(v*math.Sqrt(noise[0])/scale[0], u*math.Sqrt(noise[1])/scale[1])
+	row := []float64{mean[0] + (along*u-across*v)*scale[0], mean[1] + (along*v+across*u)*scale[1]}
+
+	var projection, signal, z mat.Dense
+	var variance mat.SymDense
+	x := mat.NewDense(1, 2, row)
+	if err := errors.Join(g.ProjectTo(&projection, x), g.DenoiseTo(&signal, x), g.LatentTo(&z, x), g.LatentCovarianceTo(&variance, row)); err != nil {
+		return nil, err
+	}
+	return &probe{
+		g, pointAt(mean), pointAt(row), pointAt(projection.RawRowView(0)), pointAt(signal.RawRowView(0)),
+		distuv.Normal{Mu: z.At(0, 0), Sigma: math.Sqrt(variance.At(0, 0))},
+	}, nil
+}
+
+// shrinkage returns the signal's distance from the mean over the projection's.
+func (p *probe) shrinkage() float64 {
+	return math.Hypot(p.signal.X-p.mean.X, p.signal.Y-p.mean.Y) / math.Hypot(p.projection.X-p.mean.X, p.projection.Y-p.mean.Y)
+}
+
+func (s *study) probeChart(p *probe) *chart.Chart {
+	onAxis := func(t float64) chart.Point {
+		return chart.Point{X: p.mean.X + t*(p.projection.X-p.mean.X), Y: p.mean.Y + t*(p.projection.Y-p.mean.Y)}
+	}
+	c := s.planeChart(p.group.titled("A probe's projection and its signal"))
+	c.Add(
+		chart.Series{Name: "principal axis", Kind: chart.Line, Colour: grey, Points: []chart.Point{onAxis(-0.25), onAxis(1.3)}},
+		chart.Series{Kind: chart.Line, Colour: grey, Dashed: true, Points: []chart.Point{p.at, p.projection}},
+		chart.Series{Name: "mean", Colour: ink, Radius: 4, Points: []chart.Point{p.mean}},
+		chart.Series{Name: "probe", Colour: ink, Marker: chart.Cross, Radius: 5, Points: []chart.Point{p.at}},
+		chart.Series{Name: "classical projection", Colour: blue, Marker: chart.Ring, Radius: 7, Points: []chart.Point{p.projection}},
+		chart.Series{Name: "expected signal", Colour: vermilion, Marker: chart.Diamond, Radius: 5, Points: []chart.Point{p.signal}})
+	return c
+}
+
+func (p *probe) posteriorChart() *chart.Chart {
+	c := &chart.Chart{Title: "Its latent coordinate, before and after", X: chart.Axis{Label: "z1"}, Y: chart.Axis{Label: "density"}}
+	c.Add(
+		chart.Series{Name: "prior", Kind: chart.Line, Colour: ink, Dashed: true, Points: bell(distuv.UnitNormal)},
+		chart.Series{Name: "posterior for the probe", Kind: chart.Area, Colour: vermilion, Points: bell(p.posterior)})
+	return c
+}
+
+// bell returns a Gaussian density out to 3.5 standard deviations.
+func bell(n distuv.Normal) (curve []chart.Point) {
+	for i := -50; i <= 50; i++ {
+		z := n.Mu + 0.07*float64(i)*n.Sigma
+		curve = append(curve, chart.Point{X: z, Y: n.Prob(z)})
+	}
+	return curve
+}
