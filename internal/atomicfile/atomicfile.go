@@ -13,9 +13,14 @@ import (
 
 // A File collects its contents beside its destination, which is untouched
 // until Commit. A device or a pipe cannot be replaced, and is written directly.
+//
+// On Linux's usual file systems the contents have no name until they are whole,
+// so a killed process leaves nothing. Elsewhere it leaves a file .ppca-*.tmp.
 type File struct {
 	*os.File
-	path string // the destination, or "" when File is the destination itself
+	path    string // the destination, or "" when File is the destination itself
+	temp    string // the name from which File is moved there
+	unnamed bool   // File has yet to be given that name
 
 	mu   sync.Mutex
 	done bool
@@ -23,7 +28,9 @@ type File struct {
 
 // Create starts a file that will replace path. It follows a symbolic link and
 // keeps the permissions of the file that it replaces.
-func Create(path string) (*File, error) {
+func Create(path string) (*File, error) { return create(path, createUnnamed) }
+
+func create(path string, createUnnamed func(string, fs.FileMode) *os.File) (*File, error) {
 	old, err := os.Stat(path)
 	exists := err == nil
 	if exists {
@@ -44,14 +51,17 @@ func Create(path string) (*File, error) {
 		mode = old.Mode().Perm()
 	}
 	temp := filepath.Join(filepath.Dir(path), ".ppca-"+rand.Text()[:12]+".tmp")
-	f, err := os.OpenFile(temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return nil, &fs.PathError{Op: "create", Path: path, Err: errors.Unwrap(err)}
+	f := createUnnamed(path, mode)
+	unnamed := f != nil
+	if !unnamed {
+		if f, err = os.OpenFile(temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode); err != nil {
+			return nil, &fs.PathError{Op: "create", Path: path, Err: errors.Unwrap(err)}
+		}
 	}
 	if exists {
 		_ = f.Chmod(mode) // undoes the umask, where the file system has permissions
 	}
-	return &File{File: f, path: path}, nil
+	return &File{File: f, path: path, temp: temp, unnamed: unnamed}, nil
 }
 
 // Commit puts the file in its place, or removes it if that fails.
@@ -65,12 +75,15 @@ func (f *File) Commit() error {
 	if f.path == "" {
 		return f.Close()
 	}
-	err := errors.Join(f.Sync(), f.Close())
-	if err == nil {
-		err = os.Rename(f.Name(), f.path)
+	err := f.Sync()
+	if err == nil && f.unnamed {
+		err = link(f.File, f.temp)
+	}
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = os.Rename(f.temp, f.path)
 	}
 	if err != nil {
-		os.Remove(f.Name())
+		os.Remove(f.temp)
 	}
 	return err
 }
@@ -86,7 +99,7 @@ func (f *File) Abort() {
 	f.done = true
 	f.Close()
 	if f.path != "" {
-		os.Remove(f.Name())
+		os.Remove(f.temp)
 	}
 }
 

@@ -40,6 +40,21 @@ func TestFailureLeavesTheOldFile(t *testing.T) {
 	requireOnly(t, path, "old", 1)
 }
 
+func TestWithoutUnnamedFiles(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "f")
+	start := func(text string) *File {
+		f, err := create(path, func(string, os.FileMode) *os.File { return nil })
+		require.NoError(t, err)
+		require.NoError(t, writing(text, nil)(f))
+		return f
+	}
+	require.NoError(t, start("old").Commit())
+	f := start("half")
+	requireOnly(t, path, "old", 2)
+	f.Abort()
+	requireOnly(t, path, "old", 1)
+}
+
 func TestLinksAndPermissionsSurvive(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("needs Unix permissions and links")

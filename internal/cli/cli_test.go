@@ -263,16 +263,13 @@ func TestInterruptionLeavesNoFile(t *testing.T) {
 	stall := stalled{make(chan struct{}), make(chan struct{})}
 	defer close(stall.released)
 	ctx, cancel := context.WithCancel(context.Background())
-	var during []string
 	go func() {
 		<-stall.reached
-		during, _ = filepath.Glob("*")
 		cancel()
 	}()
 	stdin := io.MultiReader(strings.NewReader("a,b\n"+strings.Repeat("1.5,2.5\n", 100000)), stall)
 	var stderr bytes.Buffer
 	assert.Equal(t, exitInterrupted, Run(ctx, []string{"score", "m.json", "-", "-o", "out.csv"}, stdin, io.Discard, &stderr))
-	assert.Len(t, during, 2, "the output had been started")
 	assert.Equal(t, []string{"m.json"}, listDir(t))
 	assert.Equal(t, "ppca: interrupted\n", stderr.String())
 }
