@@ -1,5 +1,6 @@
 # make setup test   installs OpenBLAS if it is missing, and tests all three backends
 # make check        runs every other check that CI does
+# make dist         writes the release archives to dist/
 
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod */*/go.mod))
 PYTHON_FILES = $(shell git ls-files '*.py')
@@ -45,4 +46,4 @@ check-generated:
 	before=$$(sums) && go generate ./blas && test "$$before" = "$$(sums)" || \
 	{ echo "The kernels do not match blas/_gen: commit what go generate ./blas writes." >&2; exit 1; }
 
--include bench/bench.mk cmd/ppca/cmd.mk
+include bench/bench.mk cmd/ppca/cmd.mk release/release.mk
