@@ -101,11 +101,10 @@ func (c *cluster) expect(ctx context.Context, p *lingauss.Density) (*lingauss.Ex
 func (c *cluster) start(ctx context.Context) (*Model, error) {
 	const cells, most, perAxis = 1 << 21, 8192, 16
 	size := max(min(cells/c.d, most), perAxis*c.Groups*(c.k+1))
-	s, err := c.pass(ctx, sumsState{Sample: &rows.Reservoir{Size: size}})
+	x, weights, err := c.sample(ctx, size)
 	if err != nil {
 		return nil, err
 	}
-	x, weights := s.Sample.Matrix(c.d)
 	partial := len(weights) == size
 	var patched []int
 	if partial {
@@ -130,6 +129,25 @@ func (c *cluster) start(ctx context.Context) (*Model, error) {
 		}
 	}
 	return m, nil
+}
+
+// sample returns size distinct rows, or all that there are. The workers send only
+// their share, unless repeated rows leave that short.
+func (c *cluster) sample(ctx context.Context, size int) (x *mat.Dense, weights []float64, err error) {
+	const margin = 4
+	var beyond uint64
+	if c.columns.Rows > margin*size {
+		beyond = math.MaxUint64 / uint64(c.columns.Rows) * uint64(margin*size)
+	}
+	s, err := c.pass(ctx, sumsState{Sample: &rows.Reservoir{Size: size, Beyond: beyond}})
+	if err == nil && beyond != 0 && len(s.Sample.Rows) < size {
+		s, err = c.pass(ctx, sumsState{Sample: &rows.Reservoir{Size: size}})
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	x, weights = s.Sample.Matrix(c.d)
+	return x, weights, nil
 }
 
 // patchColumns gives two plausible values to each feature that the sample x

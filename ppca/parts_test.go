@@ -143,16 +143,14 @@ func TestClusterWithHoles(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			got, passes, err := fitCluster(t, x, 1700, 2, opt)
 			require.NoError(t, err)
-			if opt.Groups == 0 {
-				assert.Equal(t, got.Summary().Iterations+3, passes)
-			}
+			assert.Equal(t, got.Summary().Iterations+3+opt.Groups, passes) // a mixture's start is probed first
 			requireSameMaximum(t, x, opt.Weights, fit(t, x, 2, opt), got)
 		})
 	}
 }
 
 func TestClusterWithFeaturesThatTheSampleMisses(t *testing.T) {
-	const n, common = 30000, 5
+	const n, common = 20000, 5
 	x := mapCells(planted(6, n, 25, 1, 1), func(i, j int, v float64) float64 {
 		if j >= common && i/4 != j {
 			return nan
@@ -162,6 +160,27 @@ func TestClusterWithFeaturesThatTheSampleMisses(t *testing.T) {
 	got, _, err := fitCluster(t, x, 9000, 1, ppca.Options{})
 	require.NoError(t, err)
 	requireSameMaximum(t, x, nil, fit(t, x, 1, ppca.Options{}), got)
+}
+
+func TestClusterSendsLittleOfItsData(t *testing.T) {
+	const n, d = 140000, 3
+	distinct := punch(1, planted(1, n, d, 1, 1), 0.05)
+	repeated := mapCells(distinct, func(i, j int, _ float64) float64 { return distinct.At(i%40, j) })
+	for x, before := range map[*mat.Dense]int{distinct: 3, repeated: 4} {
+		passes, offered := 0, 0
+		gather := gatherFrom(t, x, nil, n/2, &passes)
+		m, err := ppca.FitCluster(t.Context(), func(ctx context.Context, s *ppca.Sums) error {
+			part := sent(t, s)
+			require.NoError(t, part.Add(ctx, distinct.Slice(0, 1000, 0, d), nil))
+			if passes == 1 {
+				offered = len(marshal(t, part))
+			}
+			return gather(ctx, s)
+		}, d, 1, &ppca.Options{MaxIter: 1})
+		require.NoError(t, err)
+		assert.Equal(t, m.Summary().Iterations+before, passes)
+		assert.Less(t, offered, 1000*d*8*2/3)
+	}
 }
 
 func TestClusterFaults(t *testing.T) {

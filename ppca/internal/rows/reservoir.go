@@ -11,10 +11,9 @@ import (
 // A Reservoir is the Size distinct rows with the least hashes, each with the total
 // weight of its copies. It does not depend on how the data is ordered or cut up.
 type Reservoir struct {
-	Size int
-	Rows map[uint64]Sampled // by hash; until Trim, up to twice Size of them
-
-	beyond uint64 // 0, or a hash that is known to be out of the sample
+	Size   int
+	Rows   map[uint64]Sampled // by hash; until Trim, up to twice Size of them
+	Beyond uint64             // 0, or a hash from which rows are refused
 }
 
 // Sampled is a row of a Reservoir.
@@ -36,7 +35,7 @@ func (s *Reservoir) Merge(o *Reservoir) {
 }
 
 func (s *Reservoir) offer(h uint64, row Sampled) {
-	if s.beyond != 0 && h >= s.beyond {
+	if s.Beyond != 0 && h >= s.Beyond {
 		return
 	}
 	if s.Rows == nil {
@@ -55,8 +54,8 @@ func (s *Reservoir) offer(h uint64, row Sampled) {
 // Trim drops the rows that are out of the sample.
 func (s *Reservoir) Trim() {
 	if len(s.Rows) > s.Size {
-		s.beyond = slices.Sorted(maps.Keys(s.Rows))[s.Size]
-		maps.DeleteFunc(s.Rows, func(h uint64, _ Sampled) bool { return h >= s.beyond })
+		s.Beyond = slices.Sorted(maps.Keys(s.Rows))[s.Size]
+		maps.DeleteFunc(s.Rows, func(h uint64, _ Sampled) bool { return h >= s.Beyond })
 	}
 }
 
