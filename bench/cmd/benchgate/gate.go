@@ -27,6 +27,7 @@ const (
 	same       verdict = "ok"
 	improved   verdict = "improved"
 	added      verdict = "added"
+	noisy      verdict = "not significant"
 	regressed  verdict = "regressed"
 	vanished   verdict = "vanished"
 	fewSamples verdict = "too few samples"
@@ -118,6 +119,8 @@ func (g gate) compare(key results.Key, before, after *results.File, higherIsBett
 		f.Verdict = fewSamples
 	case p < g.alpha && cost > limit:
 		f.Verdict = regressed
+	case cost > limit:
+		f.Verdict = noisy
 	case p < g.alpha && cost < 1/limit:
 		f.Verdict = improved
 	default:
@@ -142,7 +145,7 @@ func (r *report) tally() string {
 	if len(r.Failures) > 0 {
 		parts = append(parts, "a run failed")
 	}
-	for _, v := range []verdict{regressed, vanished, fewSamples, improved, added, same} {
+	for _, v := range []verdict{regressed, vanished, fewSamples, noisy, improved, added, same} {
 		switch {
 		case counts[v] == 0:
 		case v == fewSamples:

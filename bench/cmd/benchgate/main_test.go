@@ -51,7 +51,7 @@ func TestVerdicts(t *testing.T) {
 		{"lower threshold", times("A", 100), times("A", 108), "-threshold=5%", false, "REGRESSED"},
 		{"faster", times("A", 100), times("A", 50), "", true, "1 improved"},
 		{"large but not significant", lines("A", 6, 100, "ns/op") + lines("A", 4, 200, "ns/op"),
-			lines("A", 4, 100, "ns/op") + lines("A", 6, 200, "ns/op"), "", true, "1 ok"},
+			lines("A", 4, 100, "ns/op") + lines("A", 6, 200, "ns/op"), "", true, "1 not significant"},
 		{"vanished", times("A", 1) + times("B", 1), times("A", 1), "", false, "VANISHED"},
 		{"added", times("A", 1), times("A", 1) + times("B", 1), "", true, "1 added"},
 		{"failed", times("A", 1), times("A", 1) + "--- FAIL: BenchmarkB\n", "", false, "new:11: --- FAIL: BenchmarkB"},
