@@ -75,18 +75,22 @@ func softmax(a blas64.General, i int) float64 {
 	column := a.Data[i:]
 	top, sum := math.Inf(-1), 0.0
 	for g := range a.Rows {
-		top = max(top, column[g*a.Stride])
+		if x := column[g*a.Stride]; x > top {
+			top = x
+		}
 	}
 	for g := range a.Rows {
 		share := 0.0
-		if x := column[g*a.Stride] - top; x > negligible {
+		if x := column[g*a.Stride] - top; x == 0 {
+			share = 1
+		} else if x > negligible {
 			share = math.Exp(x)
 		}
 		column[g*a.Stride] = share
 		sum += share
 	}
-	for g := range a.Rows {
-		column[g*a.Stride] /= sum
+	for g, by := 0, 1/sum; g < a.Rows; g++ {
+		column[g*a.Stride] *= by
 	}
 	return top + math.Log(sum)
 }

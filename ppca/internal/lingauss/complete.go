@@ -17,6 +17,10 @@ import (
 // column summaries and one product with XᵀX. That needs no work for each row, and
 // no centred copy as long as centring the product afterwards cancels little.
 
+// fusedWidth is the most features at which a block of rows stays in the cache
+// for a second product.
+const fusedWidth = 16 << 10
+
 // readsInPlace reports whether expectInPlace applies and is accurate.
 func (s *Pass) readsInPlace(p *Density) bool {
 	// Bounds on a feature's mean square over its noise: on average, and for any one.
@@ -37,8 +41,6 @@ func (s *Pass) readsInPlace(p *Density) bool {
 
 // expectInPlace is Expect for complete data and one component.
 func (s *Pass) expectInPlace(ctx context.Context, be backend.Backend, c *Conditioner) (*Expectation, error) {
-	// The most features at which a block of rows stays in the cache for a second product.
-	const fusedWidth = 16 << 10
 	v := dense.Reuse(&s.loadings, c.K, c.D)
 	scaleColumns(v, c.Q, c.whiten)
 	var total *Expectation
@@ -126,7 +128,7 @@ func weighRows(a blas64.General, weights []float64) {
 // log-likelihood.
 func (s *Sums) complete(be backend.Backend, c *Conditioner, v blas64.General, columns *Columns) float64 {
 	d, k, weight := c.D, c.K, columns.Weight
-	cross, second := dense.Of(k+1, d, s.Cross), dense.Of(k+1, k+1, s.Second)
+	cross := dense.Of(k+1, d, s.Cross)
 	total, distance := dense.Row(cross, k), 0.0
 	for j, w := range c.whiten {
 		offset := (columns.Mean[j] - c.Mean[j]) * w
@@ -142,16 +144,23 @@ func (s *Sums) complete(be backend.Backend, c *Conditioner, v blas64.General, co
 		floats.Mul(row, c.whiten)
 		vec.Axpy(row, vec.Dot(dense.Row(c.Q, i), total)/weight, total)
 	}
+	distance -= s.secondFromCross(be, c, weight)
+	s.Misfit = distance + weight*float64(k)
+	return -(weight*c.logNorm + distance) / 2
+}
 
-	// E[u] is Q·r, so the sums of E[v]·E[u]ᵀ are Cross·Qᵀ.
-	be.Gemm(plain, transposed, 1, cross, c.Q, 0, dense.Cols(second, 0, k))
+// secondFromCross sets s.Second for complete rows of the given total weight, and
+// returns the sum of |E[u]|². E[u] is Q·r, so the sums of E[v]·E[u]ᵀ are Cross·Qᵀ.
+func (s *Sums) secondFromCross(be backend.Backend, c *Conditioner, weight float64) (explained float64) {
+	k := c.K
+	second := dense.Of(k+1, k+1, s.Second)
+	be.Gemm(plain, transposed, 1, dense.Of(k+1, c.D, s.Cross), c.Q, 0, dense.Cols(second, 0, k))
 	for i := range k {
-		distance -= dense.Row(second, i)[i]
+		explained += dense.Row(second, i)[i]
 		for j := i + 1; j <= k; j++ {
 			dense.Row(second, i)[j] = dense.Row(second, j)[i]
 		}
 	}
 	addDiagonal(second, k+1, weight)
-	s.Misfit = distance + weight*float64(k)
-	return -(weight*c.logNorm + distance) / 2
+	return explained
 }

@@ -41,6 +41,7 @@ type Pass struct {
 
 type passWorker struct {
 	Expectation
+	stackWorker
 	batch        Batch
 	weights      []float64
 	tile, scores []float64
@@ -66,6 +67,9 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 	be := s.Backend.WithWorkers(max(1, s.Workers/len(s.workers)))
 	if s.readsInPlace(p) {
 		return s.expectInPlace(ctx, be, p.Groups[0])
+	}
+	if s.stacks(p) {
+		return s.expectStacked(ctx, be, p)
 	}
 	err := rows.Visit(ctx, s.Data, len(s.workers), BlockRows(d, k), func(w int, run rows.Chunk, lo, hi int) error {
 		worker := &s.workers[w]

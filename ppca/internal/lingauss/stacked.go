@@ -1,0 +1,147 @@
+package lingauss
+
+import (
+	"context"
+	"math"
+
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/rows"
+)
+
+// A stack is a mixture with pooled noise, laid out for complete rows. The groups'
+// noise variances are in proportion, so one centred and whitened row y serves
+// them all: a group's own is r = ratio·(y − offset). One product with [y 1] then
+// gives every group's scores, and one more gives every group's sums.
+type stack struct {
+	*Density
+	centre, whiten []float64
+	ratios         []float64
+	offsets        blas64.General // G×d
+
+	// basis has k+1 rows for each group. They take [y 1] to u, and to
+	// |r|² − ratio²·|y|².
+	basis blas64.General
+}
+
+// stacks reports whether expectStacked applies and is accurate.
+func (s *Pass) stacks(p *Density) bool {
+	// A bound on the mean over the features of a square that cancels, in units of noise.
+	const typical = 1e4
+	d, _ := p.Dims()
+	if n, _ := s.Data.Dims(); len(p.Groups) == 1 || s.Diagonal || s.Columns.Missing > 0 || n != s.Columns.Rows || d > fusedWidth {
+		return false
+	}
+	for _, c := range p.Groups {
+		sum := 0.0
+		for j, w := range c.whiten {
+			offset := (c.Mean[j] - s.Columns.Mean[j]) * w
+			sum += offset*offset + s.Columns.Variance[j]*w*w
+		}
+		if !(sum <= typical*float64(d)) {
+			return false
+		}
+	}
+	return true
+}
+
+func newStack(p *Density, centre []float64) *stack {
+	d, k := p.Dims()
+	t := &stack{Density: p, centre: centre, whiten: p.Groups[0].whiten}
+	t.offsets, t.basis = dense.New(len(p.Groups), d), dense.New(len(p.Groups)*(k+1), d+1)
+	for g, c := range p.Groups {
+		ratio, offset := c.whiten[0]/t.whiten[0], dense.Row(t.offsets, g)
+		t.ratios = append(t.ratios, ratio)
+		floats.Mul(floats.SubTo(offset, c.Mean, centre), t.whiten)
+		for i := range k {
+			row := dense.Row(t.basis, g*(k+1)+i)
+			row[d] = -vec.Dot(floats.ScaleTo(row[:d], ratio, dense.Row(c.Q, i)), offset)
+		}
+		row := dense.Row(t.basis, g*(k+1)+k)
+		row[d] = -vec.Dot(floats.ScaleTo(row[:d], -2*ratio*ratio, offset), offset) / 2
+	}
+	return t
+}
+
+// A stackWorker holds one worker's sums of [u 1]·[y 1]ᵀ, and its workspace.
+type stackWorker struct {
+	sums                                         []float64
+	centred, norms, distances, shares, discarded []float64
+}
+
+// expectStacked is Expect for complete data and several groups with pooled noise.
+func (s *Pass) expectStacked(ctx context.Context, be backend.Backend, p *Density) (*Expectation, error) {
+	d, k := p.Dims()
+	t := newStack(p, s.Columns.Mean)
+	for w := range s.workers {
+		s.workers[w].sums = zeroed(s.workers[w].sums, len(t.basis.Data))
+	}
+	err := rows.Visit(ctx, s.Data, len(s.workers), max(24, min(96, 8*tileCells/d)), func(w int, run rows.Chunk, lo, hi int) error {
+		s.workers[w].addStacked(be, t, run, lo, hi)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	total, sums := s.merge(), dense.Of(t.basis.Rows, d+1, s.workers[0].sums)
+	for w := 1; w < len(s.workers); w++ {
+		vec.Axpy(sums.Data, 1, s.workers[w].sums)
+	}
+	for g, c := range p.Groups {
+		group, weight := &total.Groups[g], dense.Row(sums, g*(k+1)+k)[d]
+		for i := range k + 1 {
+			sum, cross := dense.Row(sums, g*(k+1)+i), group.Cross[i*d:][:d]
+			floats.ScaleTo(cross, t.ratios[g], sum[:d])
+			vec.Axpy(cross, -t.ratios[g]*sum[d], dense.Row(t.offsets, g))
+		}
+		group.secondFromCross(be, c, weight)
+		group.Misfit += weight * float64(k)
+	}
+	return total, nil
+}
+
+// addStacked adds rows [lo, hi) of run. Its matrices have a column for each row.
+func (w *passWorker) addStacked(be backend.Backend, t *stack, run rows.Chunk, lo, hi int) {
+	d, k := t.Dims()
+	n, groups := hi-lo, len(t.Groups)
+	y := dense.Cols(dense.Of(n, vec.Padded(d+1), vec.Aligned(&w.centred, n*vec.Padded(d+1))), 0, d+1)
+	w.norms, w.discarded = zeroed(w.norms, n), zeroed(w.discarded, max(n, k+1))
+	vec.Centre(dense.Cols(y, 0, d), run.Tile(lo, hi, 0, d, &w.tile), t.centre, t.whiten, w.norms)
+	for i := range n {
+		dense.Row(y, i)[d] = 1
+	}
+	scores := dense.Reuse(&w.scores, t.basis.Rows, n)
+	backend.GemmAhead(be, plain, transposed, 1, t.basis, y, 0, scores, run.View(hi, hi+n/2, 0, d))
+
+	distances, shares := dense.Reuse(&w.distances, groups, n), dense.Reuse(&w.shares, groups, n)
+	clear(distances.Data)
+	for g, c := range t.Groups {
+		distance, share, rest := dense.Row(distances, g), dense.Row(shares, g), dense.Row(scores, g*(k+1)+k)
+		vec.AddColumns(w.discarded[:n], distance, dense.Rows(scores, g*(k+1), g*(k+1)+k), nil)
+		square, prior := t.ratios[g]*t.ratios[g], math.Log(t.Weights[g])-c.logNorm/2
+		for i, explained := range distance {
+			distance[i] = square*w.norms[i] + rest[i] - explained
+			share[i], rest[i] = prior-distance[i]/2, 1
+		}
+	}
+	sum := 0.0
+	for i := range n {
+		sum += run.Weight(lo+i) * softmax(shares, i)
+	}
+	w.LogLikelihood += sum
+
+	clear(w.norms)
+	for g := range groups {
+		share, v := dense.Row(shares, g), dense.Rows(scores, g*(k+1), (g+1)*(k+1))
+		if run.Weights != nil {
+			floats.Mul(share, run.Weights[lo:hi])
+		}
+		w.Groups[g].Misfit += vec.Dot(share, dense.Row(distances, g))
+		vec.Centre(v, v, w.norms, share, w.discarded[:k+1]) // a vectorised scaling of the columns
+	}
+	backend.GemmAhead(be, plain, plain, 1, scores, y, 1, dense.Of(scores.Rows, d+1, w.sums), run.View(hi+n/2, hi+n, 0, d))
+}
