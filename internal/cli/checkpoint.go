@@ -18,9 +18,12 @@ import (
 	"github.com/goppca/goppca/ppca"
 )
 
-// A checkpoint file is checkpointHeader, the key of its fit, the SHA-256 of what
-// follows, and a savedFit as a gob.
-const checkpointHeader = "goppca checkpoint\n"
+// A checkpoint file is the header, the version in one byte, the key of its fit,
+// the SHA-256 of what follows, and a savedFit as a gob.
+const (
+	checkpointHeader  = "goppca checkpoint\n"
+	checkpointVersion = 1
+)
 
 // A savedFit is the progress of a fit. Either part may be absent.
 type savedFit struct {
@@ -113,12 +116,15 @@ func (c *checkpoint) load() error {
 	}
 	defer f.Close()
 	r := bufio.NewReader(f)
-	head, _ := r.Peek(len(checkpointHeader) + len(c.key)) // a short file fails the tests below
-	key, ok := bytes.CutPrefix(head, []byte(checkpointHeader))
+	head, _ := r.Peek(len(checkpointHeader) + 1 + len(c.key)) // a short file fails the tests below
+	rest, ok := bytes.CutPrefix(head, []byte(checkpointHeader))
 	switch {
 	case !ok:
 		return fmt.Errorf("%s %w", c.path, errNotCheckpoint)
-	case !bytes.Equal(key, c.key):
+	case len(rest) == 0 || rest[0] != checkpointVersion:
+		c.console.notef("%s is from another release; starting afresh", c.path)
+		return nil
+	case !bytes.Equal(rest[1:], c.key):
 		c.console.notef("%s is of other files or options; starting afresh", c.path)
 		return nil
 	}
@@ -201,7 +207,7 @@ func (c *checkpoint) write() error {
 	}
 	sum := sha256.Sum256(body.Bytes())
 	return atomicfile.Write(c.path, func(w io.Writer) error {
-		_, err := fmt.Fprintf(w, "%s%s%s", checkpointHeader, c.key, sum[:])
+		_, err := fmt.Fprintf(w, "%s%c%s%s", checkpointHeader, checkpointVersion, c.key, sum[:])
 		if err == nil {
 			_, err = body.WriteTo(w)
 		}
