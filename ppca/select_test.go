@@ -1,0 +1,201 @@
+package ppca_test
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/goppca/goppca/ppca"
+)
+
+func choose(t *testing.T, x mat.Matrix, opt ppca.SelectOptions) *ppca.Selection {
+	t.Helper()
+	s, err := ppca.Select(t.Context(), x, &opt)
+	require.NoError(t, err)
+	return s
+}
+
+// contiguousFolds calls f with a fit of x without each of five runs of rows, and
+// with that run.
+func contiguousFolds(t *testing.T, x *mat.Dense, k int, opt ppca.Options, f func(m *ppca.Model, test *mat.Dense)) {
+	n, d := x.Dims()
+	for fold := range 5 {
+		lo, hi := fold*n/5, (fold+1)*n/5
+		opt.Weights = slices.Repeat([]float64{1}, n)
+		clear(opt.Weights[lo:hi])
+		f(fit(t, x, k, opt), x.Slice(lo, hi, 0, d).(*mat.Dense))
+	}
+}
+
+func TestOneSpectrumAgreesWithSeparateFits(t *testing.T) {
+	for _, c := range []struct {
+		n, d  int
+		noise float64
+		scale bool
+	}{{500, 6, 1, false}, {500, 6, 1, true}, {30, 40, 1, true}, {50, 6, 1e-6, false}} {
+		x, opt := planted(1, c.n, c.d, 2, c.noise), ppca.Options{Scale: c.scale}
+		s := choose(t, x, ppca.SelectOptions{Options: opt, All: true, TimeSeries: true, MaxK: new(4)})
+		require.Len(t, s.Candidates, 5)
+		for k, got := range s.Candidates {
+			var held []float64
+			contiguousFolds(t, x, k, opt, func(m *ppca.Model, test *mat.Dense) { held = append(held, logProbs(t, m, test)...) })
+			mean, sd := stat.MeanStdDev(held, nil)
+			assert.InDelta(t, mean, got.Scores[ppca.CriterionLikelihood].Value, 1e-5)
+			assert.InEpsilon(t, sd/math.Sqrt(float64(c.n)), got.Scores[ppca.CriterionLikelihood].SE, 1e-4)
+
+			m, share := fit(t, x, k, opt), 0.0
+			assert.InEpsilon(t, -2*m.Summary().LogLikelihood+float64(got.Parameters)*math.Log(float64(c.n)), got.Scores[ppca.CriterionBIC].Value, 1e-6)
+			for _, part := range m.ExplainedVariance() {
+				share += part
+			}
+			assert.InDelta(t, share, got.Scores[ppca.CriterionVariance].Value, 1e-6)
+		}
+	}
+}
+
+func TestHeldOutCellsAgreeWithImputation(t *testing.T) {
+	for _, p := range []population{{"one", 40, 5, 1, 0.2, ppca.Options{Tol: 1e-9}}, {"two", 90, 5, 1, 0.2, ppca.Options{Tol: 1e-9, Groups: 2, Starts: 4}}} {
+		x, _ := p.draw(1, 1)
+		var squares []float64
+		contiguousFolds(t, x, 1, p.Options, func(m *ppca.Model, test *mat.Dense) {
+			for hidden := range p.d {
+				var filled mat.Dense
+				require.NoError(t, m.ImputeTo(&filled, nil, mapCells(test, func(_, j int, v float64) float64 { return v + 0/indicator(j != hidden) })))
+				for i, v := range mat.Col(nil, hidden, test) {
+					squares = append(squares, math.Pow(v-filled.At(i, hidden), 2))
+				}
+			}
+		})
+		s := choose(t, x, ppca.SelectOptions{Options: p.Options, TimeSeries: true, MinK: 1, MaxK: new(1)})
+		assert.InEpsilon(t, math.Sqrt(stat.Mean(withoutNaN(squares), nil)), s.Candidates[0].Scores[ppca.CriterionCells].Value, 1e-3, p.name)
+		assert.False(t, s.AtLimit, "there was no choice")
+	}
+}
+
+func TestSelectFindsThePlantedModel(t *testing.T) {
+	defaults := []ppca.Criterion{ppca.CriterionEvidence, ppca.CriterionCells, ppca.CriterionLikelihood, ppca.CriterionBIC, ppca.CriterionBIC}
+	for i, p := range populations {
+		x, _ := p.draw(1, 1)
+		opt := ppca.SelectOptions{Options: p.Options, MaxK: new(3)}
+		if p.Groups > 1 {
+			opt.Groups, opt.MaxGroups = 0, 3
+		}
+		s := choose(t, x, opt)
+		assert.Equal(t, []any{p.k, max(p.Groups, 1), defaults[i], false, false}, []any{s.K, s.Groups, s.Criterion, s.AtLimit, s.GroupsAtLimit}, p.name)
+	}
+
+	// These lie between the steps of the search, and past its first range.
+	strong := func(n, d, k int) *mat.Dense {
+		x := normals(seeded(1), n, d)
+		return mapCells(x, func(_, j int, v float64) float64 { return v * (1 + 9*indicator(j < k)) })
+	}
+	assert.Equal(t, 40, choose(t, strong(200, 100, 40), ppca.SelectOptions{}).K)
+	x := strong(300, 14, 9)
+	x.Set(0, 0, nan)
+	assert.Equal(t, 9, choose(t, x, ppca.SelectOptions{Criterion: ppca.CriterionBIC, MinK: 8}).K)
+}
+
+func TestSelectPitfalls(t *testing.T) {
+	assert.Equal(t, 1, choose(t, axes(5, 4, 3, 1, 1, 1), ppca.SelectOptions{}).K)
+	assert.Equal(t, 2, choose(t, axes(5, 5, 3, 3, 1, 1, 1), ppca.SelectOptions{}).K)
+	assert.Equal(t, 0, choose(t, axes(5, 3, 1, 1, 1), ppca.SelectOptions{}).K)
+
+	b := axes(5, 3, 3, 2, 1)
+	want := choose(t, b, ppca.SelectOptions{All: true})
+	assert.True(t, want.AtLimit)
+	for _, change := range [][2]float64{{1e-9, 0}, {1e100, 0}, {1, 1e9}} {
+		x := mapCells(b, func(_, _ int, v float64) float64 { return v*change[0] + change[1] })
+		assert.Equal(t, want.Choices, choose(t, x, ppca.SelectOptions{All: true}).Choices)
+	}
+	// B's variances are 9, 4 and 1 fourteenths.
+	for share, k := range map[float64]int{0.6: 1, 0.65: 2, 0.99: 2} {
+		assert.Equal(t, k, choose(t, b, ppca.SelectOptions{Criterion: ppca.CriterionVariance, Share: share}).K)
+	}
+
+	zeros := 0
+	for seed := range uint64(100) {
+		zeros += int(indicator(choose(t, normals(seeded(seed), 200, 6), ppca.SelectOptions{}).K == 0))
+	}
+	assert.GreaterOrEqual(t, zeros, 95)
+
+	x := planted(1, 300, 10, 3, 1)
+	x.SetCol(4, make([]float64, 300))
+	x.SetRow(8, slices.Repeat([]float64{nan}, 10))
+	assert.Equal(t, 3, choose(t, x, ppca.SelectOptions{}).K, "a constant column and an empty row change nothing")
+	assert.True(t, choose(t, x, ppca.SelectOptions{MaxK: new(2)}).AtLimit)
+	assert.Equal(t, 0, choose(t, planted(1, 3, 9, 0, 1), ppca.SelectOptions{All: true}).K)
+}
+
+func TestSelectRefusals(t *testing.T) {
+	x := punch(1, planted(1, 30, 4, 1, 1), 0.1)
+	for want, opt := range map[string]ppca.SelectOptions{
+		"the evidence is for": {Criterion: ppca.CriterionEvidence}, "unknown criterion": {Criterion: 9}, "range of k": {MinK: 2, MaxK: new(1)},
+		"0 ≤ k < d": {MinK: 4}, "between 0 and 1": {Share: 90}, "number of folds": {Folds: 1},
+	} {
+		_, err := ppca.Select(t.Context(), x, &opt)
+		assert.ErrorContains(t, err, want)
+	}
+	_, err := ppca.Select(t.Context(), mat.NewDense(9, 3, nil), nil)
+	assert.ErrorIs(t, err, ppca.ErrDegenerate)
+}
+
+func TestMinkasRates(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a simulation")
+	}
+	for _, c := range []struct {
+		n, d, draws      int
+		noise, rate, tol float64
+	}{{100, 10, 1000, 1, 0.81, 0.04}, {60, 100, 100, 0.25, 0.99, 0.03}} {
+		variances := append([]float64{10, 8, 6, 4, 2}, slices.Repeat([]float64{c.noise}, c.d-5)...)
+		random, rate := seeded(1), 0.0
+		for range c.draws {
+			x := mapCells(normals(random, c.n, c.d), func(_, j int, v float64) float64 { return v * math.Sqrt(variances[j]) })
+			rate += indicator(choose(t, x, ppca.SelectOptions{Criterion: ppca.CriterionEvidence}).K == 5) / float64(c.draws)
+		}
+		assert.InDelta(t, c.rate, rate, c.tol)
+	}
+}
+
+func TestGolubsChoice(t *testing.T) {
+	assert.Contains(t, []int{3, 4}, choose(t, dataset(t, "golub.csv"), ppca.SelectOptions{}).K)
+}
+
+// Table 1 of Tipping and Bishop (1999) gives a bootstrap estimate of the
+// prediction error. Here that is the .632 estimate of log |C| plus the distance.
+func TestTippingAndBishopsTable(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a simulation")
+	}
+	const resamples = 1000
+	raw := dataset(t, "tobamovirus.csv")
+	n, d := raw.Dims()
+	x := mapCells(raw, func(_, j int, v float64) float64 {
+		mean, sd := stat.PopMeanStdDev(mat.Col(nil, j, raw), nil)
+		return (v - mean) / sd
+	})
+	loss := func(logProb float64) float64 { return -2*logProb - float64(d)*math.Log(2*math.Pi) }
+	for k, want := range []float64{18.6, 16.8, 14.8, 15.6} {
+		random := seeded(1)
+		var unseen []float64
+		for range resamples {
+			weights := make([]float64, n)
+			for range n {
+				weights[random.IntN(n)]++
+			}
+			for i, logProb := range logProbs(t, fit(t, x, k, ppca.Options{Weights: weights}), x) {
+				if weights[i] == 0 {
+					unseen = append(unseen, logProb)
+				}
+			}
+		}
+		apparent := fit(t, x, k, ppca.Options{}).Summary().LogLikelihood / float64(n)
+		assert.InDelta(t, want, 0.368*loss(apparent)+0.632*loss(stat.Mean(unseen, nil)), 0.5, "k = %d", k)
+	}
+	assert.Equal(t, 2, choose(t, x, ppca.SelectOptions{}).K)
+}
