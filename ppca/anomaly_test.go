@@ -151,7 +151,7 @@ func TestTennesseeEastman(t *testing.T) {
 	m := calibrate(t, dataset(t, "tep_train.csv", "fault"), 9, ppca.CalibrateOptions{Options: ppca.Options{Scale: true}, TimeSeries: true})
 	normal := assess(t, m, dataset(t, "tep_test_normal.csv", "fault"))
 	assert.LessOrEqual(t, shareOf(normal, isAnomaly), 0.03)
-	assert.InDelta(t, 0.134, shareOf(normal, func(a ppca.Assessment) bool { return a.NominalP() <= 0.01 }), 0.001)
+	assert.InDelta(t, 131.0/960, shareOf(normal, func(a ppca.Assessment) bool { return a.NominalP() <= 0.01 }), 1e-9, "the χ² threshold, as NumPy counts it")
 	assert.GreaterOrEqual(t, shareOf(assess(t, m, dataset(t, "tep_test_fault01.csv", "fault"))[onset:], isAnomaly), 0.95)
 
 	x := dataset(t, "tep_test_fault04.csv", "fault")

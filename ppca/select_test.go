@@ -71,7 +71,7 @@ func TestHeldOutCellsAgreeWithImputation(t *testing.T) {
 				}
 			}
 		})
-		s := choose(t, x, ppca.SelectOptions{Options: p.Options, TimeSeries: true, MinK: 1, MaxK: new(1)})
+		s := choose(t, x, ppca.SelectOptions{Options: p.Options, Criterion: ppca.CriterionCells, TimeSeries: true, MinK: 1, MaxK: new(1)})
 		assert.InEpsilon(t, math.Sqrt(stat.Mean(withoutNaN(squares), nil)), s.Candidates[0].Scores[ppca.CriterionCells].Value, 1e-3, p.name)
 		assert.False(t, s.AtLimit, "there was no choice")
 	}
@@ -172,11 +172,11 @@ func TestTippingAndBishopsTable(t *testing.T) {
 	if testing.Short() {
 		t.Skip("a simulation")
 	}
-	const resamples = 1000
+	const resamples = 1500
 	raw := dataset(t, "tobamovirus.csv")
 	n, d := raw.Dims()
 	x := mapCells(raw, func(_, j int, v float64) float64 {
-		mean, sd := stat.PopMeanStdDev(mat.Col(nil, j, raw), nil)
+		mean, sd := stat.MeanStdDev(mat.Col(nil, j, raw), nil)
 		return (v - mean) / sd
 	})
 	loss := func(logProb float64) float64 { return -2*logProb - float64(d)*math.Log(2*math.Pi) }
