@@ -30,6 +30,7 @@ type runner struct {
 	gain   float64 // over its last leg
 	spent  int     // iterations
 	flawed bool
+	course []Step // which ends at iteration 0
 }
 
 // compareRunners puts the better runner first.
@@ -106,6 +107,7 @@ func (c *contest) run(ctx context.Context, f *fitter, r *runner, iterations int)
 		return err
 	}
 	r.gain, r.spent = outcome.LogLikelihood-r.LogLikelihood, r.spent+settings.MaxIter
+	r.course = joined(r.course, moved(courseOf(outcome), -outcome.Iterations))
 	r.Outcome, r.flawed = outcome, c.flawed != nil && c.flawed(outcome.Mixture)
 	return nil
 }

@@ -207,7 +207,7 @@ func (f *fitter) fromOutcome(ctx context.Context, o lingauss.Outcome) (*Model, e
 	summary := Summary{Method: max(f.Method, MethodEM), Iterations: o.Iterations, Converged: o.Converged, LogLikelihood: o.LogLikelihood}
 	m, err := f.model(params, scale, summary)
 	if err == nil {
-		m.trace = traceOf(o, f.unit)
+		m.trace = f.trace(o)
 	}
 	return m, err
 }

@@ -88,16 +88,18 @@ func (f *fitter) factorStart(ctx context.Context) (lingauss.Mixture, error) {
 		return lingauss.Mixture{}, err
 	}
 	c := &contest{fitter: small, floor: f.floor(), firstLeg: 10}
-	return c.raceFactors(ctx, raised(principal, c.floor), budget)
+	best, err := c.raceFactors(ctx, raised(principal, c.floor), budget)
+	f.raced = best.course
+	return best.Mixture, err
 }
 
 // raceFactors returns the best maximum from principal and other starts. It tries
 // fewer if principal converges soon and with no uniqueness at its floor.
-func (c *contest) raceFactors(ctx context.Context, principal lingauss.Component, budget float64) (lingauss.Mixture, error) {
+func (c *contest) raceFactors(ctx context.Context, principal lingauss.Component, budget float64) (runner, error) {
 	const soon, most = 40, 48
 	first := runner{Outcome: lingauss.Outcome{Mixture: lingauss.Single(principal)}}
 	if err := c.run(ctx, c.fitter, &first, soon); err != nil {
-		return lingauss.Mixture{}, err
+		return first, err
 	}
 	if first.Converged && len(atFloor(first.Mixture, c.floor)) == 0 {
 		budget /= 6
@@ -111,7 +113,8 @@ func (c *contest) raceFactors(ctx context.Context, principal lingauss.Component,
 		}
 		return lingauss.Single(f.anchored(f.randomFor(i), principal, i-1-i/3)), nil
 	})
-	return best.Mixture, err
+	best.course = joined(first.course, best.course)
+	return best, err
 }
 
 // scattered returns a start with random loadings and random uniquenesses.

@@ -51,6 +51,7 @@ type fitter struct {
 	unit    float64           // the caller's weight of a row that has weight 1 in data
 	columns *lingauss.Columns // nil until describe
 	remote  lingauss.EStep    // stands in for data, which is then nil
+	raced   []Step            // the course of the start that won a race
 }
 
 func newFitter(d, k int, opt *Options) (*fitter, error) {

@@ -81,6 +81,7 @@ func (f *fitter) racedMixture(ctx context.Context) (m lingauss.Mixture, floor []
 			return m, nil, err
 		}
 	}
+	f.raced = best.course
 	return f.floored(best.Mixture, c.collapsed(best.Mixture))
 }
 

@@ -17,7 +17,7 @@ func TestTrace(t *testing.T) {
 
 	for name, opt := range map[string]ppca.Options{
 		"long":    {Method: ppca.MethodTextbookEM, MaxIter: 301, Weights: slices.Repeat([]float64{1e9}, 60)},
-		"factors": {Noise: ppca.Diagonal, Starts: 1, MaxIter: 40},
+		"factors": {Noise: ppca.Diagonal, Starts: 2, MaxIter: 40},
 		"mixture": {Groups: 2, Starts: 1, MaxIter: 20},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -26,10 +26,14 @@ func TestTrace(t *testing.T) {
 			m, err := ppca.Fit(t.Context(), x, 2, &opt)
 			require.NoError(t, err)
 			trace := m.Trace()
-			assert.Zero(t, trace[0].Iteration)
+			assert.Equal(t, name != "long", trace[0].Iteration < 0, "the winner of a race comes first")
 			assert.Equal(t, ppca.Step{Iteration: m.Summary().Iterations, LogLikelihood: m.Summary().LogLikelihood}, trace[len(trace)-1])
-			for _, s := range trace[1:] {
-				assert.Equal(t, seen[s.Iteration], s.LogLikelihood)
+			for i, s := range trace[1:] {
+				assert.Greater(t, s.Iteration, trace[i].Iteration)
+				assert.GreaterOrEqual(t, s.LogLikelihood, trace[i].LogLikelihood-1e-6)
+				if s.Iteration > 0 {
+					assert.Equal(t, seen[s.Iteration], s.LogLikelihood)
+				}
 			}
 			if name == "long" {
 				assert.Len(t, trace, 33+3*16+2+1) // to 32, to 256, 272 and 288, 301
