@@ -102,7 +102,7 @@ func (c *contest) raceFactors(ctx context.Context, principal lingauss.Component,
 		return first, err
 	}
 	if first.Converged && len(atFloor(first.Mixture, c.floor)) == 0 {
-		budget /= 6
+		budget /= 10
 	}
 	best, err := c.race(ctx, c.entrants(1, most, budget), func(f *fitter, i int) (lingauss.Mixture, error) {
 		switch {

@@ -59,7 +59,7 @@ type loop struct {
 }
 
 func newLoop(expect EStep, s Settings) *loop {
-	l := &loop{Settings: s, expect: expect, best: Outcome{LogLikelihood: math.Inf(-1)}}
+	l := &loop{Settings: s, expect: expect, history: secants{workers: s.Workers}, best: Outcome{LogLikelihood: math.Inf(-1)}}
 	l.regression = regression{be: s.Backend.WithWorkers(s.Workers), workers: s.Workers}
 	return l
 }

@@ -3,6 +3,7 @@ package lingauss
 import (
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 )
 
@@ -11,7 +12,8 @@ import (
 // still costs one E-step. Unlike SQUAREM or Anderson mixing, which seek any
 // fixed point, it is not drawn to saddles.
 type secants struct {
-	pairs []secant // oldest first
+	pairs   []secant // oldest first
+	workers int
 }
 
 type secant struct {
@@ -27,6 +29,9 @@ func (h *secants) reset() { h.pairs = h.pairs[:0] }
 func (h *secants) add(move []float64, from, to *point, curvature float64) {
 	// Small models can afford the longer memory that hard ones need.
 	memory := max(6, min(24, 1<<17/len(move)))
+	if len(move) > 1<<19 {
+		memory = 3 // the sweeps would rival the E-step
+	}
 	if len(h.pairs) == memory {
 		oldest := h.pairs[0]
 		copy(h.pairs, h.pairs[1:])
@@ -37,24 +42,46 @@ func (h *secants) add(move []float64, from, to *point, curvature float64) {
 		h.pairs = append(h.pairs, secant{})
 	}
 	p := &h.pairs[len(h.pairs)-1]
-	p.move, p.curvature = append(p.move[:0], move...), curvature
-	p.gradient = floats.SubTo(grown(p.gradient, len(move)), from.gradient, to.gradient)
-	p.step = floats.SubTo(grown(p.step, len(move)), from.step, to.step)
+	p.move, p.gradient, p.step = grown(p.move, len(move)), grown(p.gradient, len(move)), grown(p.step, len(move))
+	p.curvature = curvature
+	h.sweep(len(move), func(lo, hi int) float64 {
+		copy(p.move[lo:hi], move[lo:hi])
+		floats.SubTo(p.gradient[lo:hi], from.gradient[lo:hi], to.gradient[lo:hi])
+		floats.SubTo(p.step[lo:hi], from.step[lo:hi], to.step[lo:hi])
+		return 0
+	})
 }
 
 // direction sets dst to the quasi-Newton step at p. work has the same length.
 func (h *secants) direction(dst, work []float64, p *point) {
 	copy(dst, p.step)
 	copy(work, p.gradient)
+	dot := func(a, b []float64) float64 {
+		return h.sweep(len(a), func(lo, hi int) float64 { return vec.Dot(a[lo:hi], b[lo:hi]) })
+	}
+	axpy := func(y []float64, alpha float64, x []float64) {
+		h.sweep(len(y), func(lo, hi int) float64 { vec.Axpy(y[lo:hi], alpha, x[lo:hi]); return 0 })
+	}
 	alpha := make([]float64, len(h.pairs))
 	for i := len(h.pairs) - 1; i >= 0; i-- {
 		s := &h.pairs[i]
-		alpha[i] = vec.Dot(s.move, work) / s.curvature
-		vec.Axpy(work, -alpha[i], s.gradient)
-		vec.Axpy(dst, -alpha[i], s.step)
+		alpha[i] = dot(s.move, work) / s.curvature
+		axpy(work, -alpha[i], s.gradient)
+		axpy(dst, -alpha[i], s.step)
 	}
 	for i := range h.pairs {
 		s := &h.pairs[i]
-		vec.Axpy(dst, alpha[i]-vec.Dot(s.gradient, dst)/s.curvature, s.move)
+		axpy(dst, alpha[i]-dot(s.gradient, dst)/s.curvature, s.move)
 	}
+}
+
+// sweep returns the sum of f over the workers' parts of a vector of length n.
+func (h *secants) sweep(n int, f func(lo, hi int) float64) float64 {
+	workers := Share(h.workers, n*scalarCost)
+	if workers == 1 {
+		return f(0, n)
+	}
+	sums := make([]float64, workers)
+	parallel.Do(workers, func(w int) { sums[w] = f(parallel.Span(n, workers, w)) })
+	return floats.Sum(sums)
 }
