@@ -12,6 +12,9 @@ import (
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
+// mostStarts bounds Options.Starts, since a race holds every start at once.
+const mostStarts = 10000
+
 // A contest races starts for a likelihood with several local maxima, by
 // successive halving: all run a few iterations, and the better half run on.
 type contest struct {

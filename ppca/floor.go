@@ -153,7 +153,7 @@ func (f *fitter) floored(m lingauss.Mixture, collapsed []int) (lingauss.Mixture,
 			least[j] = min(least[j], noise)
 		}
 	}
-	if math.IsInf(least[0], 1) && f.Start == nil {
+	if math.IsInf(least[0], 1) {
 		return m, nil, f.errExact()
 	}
 	for j := range floor {

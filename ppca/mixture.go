@@ -62,8 +62,9 @@ func (f *fitter) racedMixture(ctx context.Context) (m lingauss.Mixture, floor []
 	if err != nil {
 		return m, nil, err
 	}
-	best, err := c.race(ctx, small.entrants(6, 48, 2e8), func(f *fitter, i int) (lingauss.Mixture, error) { return seeds.start(ctx, f, i) })
-	for round := 0; err == nil && round < f.Groups && (f.Starts != 1 || best.flawed); round++ {
+	starts := small.entrants(6, 48, 2e8)
+	best, err := c.race(ctx, starts, func(f *fitter, i int) (lingauss.Mixture, error) { return seeds.start(ctx, f, i) })
+	for round := 0; err == nil && round < f.Groups && (round < starts-1 || best.flawed); round++ {
 		var next runner
 		next, err = c.reseat(ctx, best.Mixture)
 		if best.LogLikelihood += c.margin(); compareRunners(best, next) <= 0 {
@@ -103,6 +104,9 @@ func (f *fitter) givenMixture(ctx context.Context) (m lingauss.Mixture, floor []
 		if m, err = f.split(ctx, m, floats.MaxIdx(m.Weights)); err != nil {
 			return m, nil, err
 		}
+	}
+	if len(f.Start.AtFloor()) > 0 { // so that a resumed fit keeps a floor that had to rise
+		return f.floored(m, c.collapsed(m))
 	}
 	return f.floored(m, nil)
 }

@@ -174,6 +174,7 @@ func TestNoGroupWinsByCollapsing(t *testing.T) {
 	m := fit(t, x, 0, ppca.Options{Groups: 2, Starts: 4})
 	assert.InDeltaSlice(t, []float64{1, math.Sqrt(0.1)}, noiseDeviations(t, m), 0.1)
 	assert.Len(t, m.AtFloor(), 5)
+	assert.InDeltaSlice(t, noiseDeviations(t, m), noiseDeviations(t, fit(t, x, 0, ppca.Options{Groups: 2, Start: m})), 1e-6)
 }
 
 func TestDeadGroupIsPutToUse(t *testing.T) {

@@ -44,7 +44,7 @@ type Options struct {
 	Seed uint64
 
 	// Starts is how many starts to try where the likelihood has local maxima: a
-	// mixture, a factor analysis, or data with holes. 0 means as many as are cheap.
+	// mixture, a factor analysis, or data with holes. 0 means as many as are cheap. The most is 10000.
 	Starts int
 
 	// Start is where an iterative fit begins. It must have the fit's shape.
@@ -141,6 +141,8 @@ func (o *Options) resolved() (Options, error) {
 		return r, fmt.Errorf("ppca: Tol is %g: it must be finite and not negative", r.Tol)
 	case min(r.Groups, r.Starts, r.MaxIter, r.Workers) < 0:
 		return r, fmt.Errorf("ppca: Groups (%d), Starts (%d), MaxIter (%d) and Workers (%d) must not be negative", r.Groups, r.Starts, r.MaxIter, r.Workers)
+	case r.Starts > mostStarts:
+		return r, fmt.Errorf("ppca: Starts is %d, and the limit is %d", r.Starts, mostStarts)
 	case r.Method.closedForm() && (r.Noise == Diagonal || r.Groups > 1):
 		return r, fmt.Errorf("ppca: method %v is a closed form, which factor analysis and mixtures do not have: use method auto or em", r.Method)
 	}
