@@ -81,6 +81,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		"transform model.json wine.csv -o old.npy",
 		"score model.json wine.csv -o old.parquet",
 		"impute model.json wine.csv -o old.csv --sd new.csv",
+		"report model.json wine.csv -o old.html",
 		"sample model.json -n 20000 -o old.csv",
 	} {
 		cmd := command(t, dir, "ppca-full "+line)

@@ -64,6 +64,15 @@ func create(path string, createUnnamed func(string, fs.FileMode) *os.File) (*Fil
 	return &File{File: f, path: path, temp: temp, unnamed: unnamed}, nil
 }
 
+// Write is that of [os.File], except that its errors name the destination.
+func (f *File) Write(p []byte) (int, error) {
+	n, err := f.File.Write(p)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok && f.path != "" {
+		failure.Path = f.path
+	}
+	return n, err
+}
+
 // Commit puts the file in its place, or removes it if that fails.
 func (f *File) Commit() error {
 	f.mu.Lock()

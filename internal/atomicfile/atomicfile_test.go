@@ -53,6 +53,8 @@ func TestWithoutUnnamedFiles(t *testing.T) {
 	requireOnly(t, path, "old", 2)
 	f.Abort()
 	requireOnly(t, path, "old", 1)
+	_, err := f.Write([]byte("late"))
+	assert.ErrorContains(t, err, filepath.Base(path)+": file already closed")
 }
 
 func TestLinksAndPermissionsSurvive(t *testing.T) {
