@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -23,10 +24,11 @@ func rotationFlag(cmd *cobra.Command, r *ppca.Rotation) {
 
 func factorsCommand(a *app) *cobra.Command {
 	var (
-		flags    applyFlags
-		rotation ppca.Rotation
-		group    int
-		asJSON   bool
+		flags      applyFlags
+		rotation   ppca.Rotation
+		group      int
+		covariance uint
+		asJSON     bool
 	)
 	cmd := &cobra.Command{
 		Use:   "factors MODEL [FILE...]",
@@ -43,7 +45,10 @@ factors are enough.`,
 		Args: func(cmd *cobra.Command, args []string) error { return operands("MODEL")(cmd, args[:min(1, len(args))]) },
 		RunE: func(cmd *cobra.Command, args []string) error {
 			report := func(p application) error {
-				r, err := p.describeFactors(cmd.Context(), group, rotation)
+				r, err := p.describeFactors(group, rotation)
+				if err == nil && p.table != nil {
+					r.Test, err = p.testFit(cmd.Context(), covariance)
+				}
 				if err != nil {
 					return err
 				}
@@ -62,6 +67,7 @@ factors are enough.`,
 	rotationFlag(cmd, &rotation)
 	cmd.Flags().IntVar(&group, "group", 0, "describe group `G` of a mixture, counted from 1")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
+	covarianceFlag(cmd, &covariance)
 	flags.add(cmd)
 	return cmd
 }
@@ -79,9 +85,8 @@ type factorReport struct {
 	Test          *ppca.ChiSquare `json:"chi_square,omitempty"`
 }
 
-// describeFactors describes the model or one of its groups, and tests it on the
-// table if there is one.
-func (p application) describeFactors(ctx context.Context, group int, rotation ppca.Rotation) (*factorReport, error) {
+// describeFactors describes the model or one of its groups.
+func (p application) describeFactors(group int, rotation ppca.Rotation) (*factorReport, error) {
 	if groups := p.model.Groups(); group < 0 || group > groups || group == 0 && groups > 1 {
 		return nil, usagef("choose one of the model's groups with --group, from 1 to %d", groups)
 	}
@@ -100,22 +105,27 @@ func (p application) describeFactors(ctx context.Context, group int, rotation pp
 	for _, communality := range r.Communalities {
 		r.Uniquenesses = append(r.Uniquenesses, 1-communality)
 	}
-	if p.table != nil {
-		r.Test, err = p.testFit(ctx)
-	}
-	return r, err
+	return r, nil
 }
 
 // testFit tests the model on the table, which must look like that of its fit.
-func (p application) testFit(ctx context.Context) (*ppca.ChiSquare, error) {
+// If covariance is positive, the table is the covariance of that many rows.
+func (p application) testFit(ctx context.Context, covariance uint) (*ppca.ChiSquare, error) {
 	data, err := p.readAll(ctx, p.table)
 	if err != nil {
 		return nil, err
 	}
-	if fitted := p.model.Summary().Rows; fitted > 0 && fitted != data.Rows {
-		return nil, fmt.Errorf("the test of fit needs the %d rows that the model was fitted to, and the table has %d", fitted, data.Rows)
+	if fitted, n := p.model.Summary().Rows, cmp.Or(int(covariance), data.Rows); fitted > 0 && fitted != n {
+		return nil, fmt.Errorf("the test of fit needs the %d rows that the model was fitted to, or --covariance %[1]d for their covariance, and it was given %d", fitted, n)
 	}
-	test, err := p.model.ChiSquare(ctx, data.Matrix(), nil)
+	var test ppca.ChiSquare
+	if covariance == 0 {
+		test, err = p.model.ChiSquare(ctx, data.Matrix(), nil)
+	} else if cov, fault := data.symmetric(); fault != nil {
+		err = fault
+	} else {
+		test, err = p.model.ChiSquareCovariance(ctx, cov, float64(covariance))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; name no table to get the loadings alone", data.locate(err))
 	}

@@ -51,3 +51,18 @@ func TestClusterByHand(t *testing.T) {
 	assert.Contains(t, run("", "factors", "m.json").stderr, "--group")
 	assert.Regexp(t, `\nb +0.707 +0.500`, succeed(t, "", "factors", "m.json", "--group", "2"))
 }
+
+func TestFactorsOfACovariance(t *testing.T) {
+	// One factor with the loadings 0.9, 0.8, 0.7 and 0.6, as a whole matrix and as a triangle.
+	const whole = "name,a,b,c,d\na,1,.72,.63,.54\nb,.72,1,.56,.48\nc,.63,.56,1,.42\nd,.54,.48,.42,1\n"
+	const lower = "name,a,b,c,d\na,1,,,\nb,.72,1,,\nc,.63,.56,1,\nd,.54,.48,.42,1\n"
+	inTempDir(t, nil)
+	fit := []string{"fit", "-", "-k", "1", "--noise", "diagonal", "--covariance", "50", "-o", "m.json", "--json"}
+	for _, text := range []string{whole, lower} {
+		assert.InDeltaSlice(t, []any{.81, .64, .49, .36}, object(t, succeed(t, text, fit...))["communalities"], 1e-5)
+		assert.Contains(t, succeed(t, text, "factors", "m.json", "-", "--covariance", "50"), "χ² = 0.00 on 2 degrees of freedom, p = 1")
+	}
+	assert.Contains(t, run(whole, "factors", "m.json", "-").stderr, "--covariance 50")
+	assert.Contains(t, run(axes, fit...).stderr, "is square")
+	assert.Contains(t, run("a,b\n1,.5\n.4,1\n", fit...).stderr, "across the diagonal")
+}

@@ -27,6 +27,7 @@ type fitFlags struct {
 	long    longFitFlags
 	observe func(ppca.Progress) // or nil
 
+	covariance  uint                   // if positive, the table is the covariance of this many rows
 	calibration *ppca.CalibrateOptions // or nil for a plain fit
 }
 
@@ -114,6 +115,7 @@ them. Leave out others, such as a numeric class, with --drop.`,
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the summary as JSON")
 	flags.add(cmd)
 	flags.long.add(cmd)
+	covarianceFlag(cmd, &flags.covariance)
 	return cmd
 }
 

@@ -83,6 +83,9 @@ func (j *fitJob) close() {
 
 // run fits the model that will be saved at output.
 func (j *fitJob) run(ctx context.Context, output string) (_ *ppca.Model, err error) {
+	if j.flags.covariance > 0 {
+		return j.fitCovariance(ctx)
+	}
 	if j.checkpoint, err = j.openCheckpoint(output); err != nil {
 		return nil, err
 	}
