@@ -136,16 +136,23 @@ func (s *selector) crossValidate(ctx context.Context, c *Candidate, opt Options)
 	if c.errors = held.errors; c.errors != nil {
 		s.cellWeights = held.cellWeights
 		mean, se := meanAndError(held.errors, held.cellWeights)
-		c.Scores[CriterionCells] = Score{math.Sqrt(mean), se / (2 * math.Sqrt(mean))}
+		rmse, unit := math.Sqrt(mean), 1.0
+		if !s.unitFree() {
+			unit = s.cellUnits(nil)[0]
+		}
+		c.Scores[CriterionCells] = Score{unit * rmse, unit * se / (2 * max(rmse, 0x1p-500))}
 	}
 	return nil
 }
 
-// cellUnits returns the unit of each kept feature's errors: its standard
-// deviation where the model does not depend on the input's units.
+// unitFree reports whether the fits do not depend on each feature's units.
+func (s *selector) unitFree() bool { return s.Scale || s.Noise == Diagonal }
+
+// cellUnits returns the unit of each kept feature's errors: its own standard
+// deviation, or a common one that keeps their fourth powers in range.
 func (s *selector) cellUnits(kept []int) []float64 {
-	units := slices.Repeat([]float64{1}, s.data.D)
-	if s.Scale || s.Noise == Diagonal {
+	units := slices.Repeat([]float64{math.Sqrt(floats.Max(s.columns.Variance))}, s.data.D)
+	if s.unitFree() {
 		units = s.columns.Scale()
 	}
 	if kept == nil {

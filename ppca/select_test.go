@@ -112,6 +112,13 @@ func TestSelectPitfalls(t *testing.T) {
 		x := mapCells(b, func(_, _ int, v float64) float64 { return v*change[0] + change[1] })
 		assert.Equal(t, want.Choices, choose(t, x, ppca.SelectOptions{All: true}).Choices)
 	}
+	holed := punch(1, planted(1, 60, 5, 1, 1), 0.2)
+	cells := func(x mat.Matrix) ppca.Score {
+		return choose(t, x, ppca.SelectOptions{MaxK: new(1)}).Candidates[1].Scores[ppca.CriterionCells]
+	}
+	for _, unit := range []float64{1e-100, 1e100} {
+		assert.InEpsilon(t, unit*cells(holed).SE, cells(mapCells(holed, func(_, _ int, v float64) float64 { return unit * v })).SE, 1e-3)
+	}
 	// B's variances are 9, 4 and 1 fourteenths.
 	for share, k := range map[float64]int{0.6: 1, 0.65: 2, 0.99: 2} {
 		assert.Equal(t, k, choose(t, b, ppca.SelectOptions{Criterion: ppca.CriterionVariance, Share: share}).K)

@@ -26,7 +26,7 @@ type Pair struct {
 
 const (
 	candidates = 64   // pairs that pass the screening
-	pairBudget = 5e10 // multiply-adds, a pair's scan counting as 64 more
+	pairBudget = 5e11 // multiply-adds, a pair's scan counting as 64 more
 )
 
 // Pairs returns the most significantly correlated pairs, and how many features
