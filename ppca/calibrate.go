@@ -139,7 +139,7 @@ func (m *Model) heldOutDistances(ctx context.Context, data rows.Chunk, o Calibra
 // fold's model having had fewer rows than m.
 func (m *Model) foldDistances(ctx context.Context, s split, opt Options, sample []tail.Distance) (err error) {
 	if m.summary.Missing > 0 || m.noise == Diagonal {
-		if s, err = s.fittable(ctx, m.noise, opt.Workers); err != nil {
+		if s, err = s.fittable(ctx, m.noise == Diagonal, opt.Workers); err != nil {
 			return err
 		}
 	}

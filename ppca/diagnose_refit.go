@@ -93,7 +93,7 @@ func (e *exam) fitAgain(ctx context.Context) error {
 	if sample.N < spent+spareRows {
 		return nil
 	}
-	s, err := split{train: sample}.fittable(ctx, m.noise, m.workers)
+	s, err := split{train: sample}.fittable(ctx, m.noise == Diagonal, m.workers)
 	if err != nil {
 		return err
 	}
@@ -141,7 +141,7 @@ func (r *refit) compareNoise(ctx context.Context, seed uint64) (*Comparison, err
 	data := thinned(r.train, mostRows, seed)
 	held := [2][]float64{make([]float64, data.N), make([]float64, data.N)}
 	err := eachFold(data, deal(data.N, folds, false, seed+1), r.workers, func(s split, workers int) error {
-		s, err := s.fittable(ctx, Diagonal, workers)
+		s, err := s.fittable(ctx, true, workers)
 		for noise := Isotropic; noise <= Diagonal && err == nil; noise++ {
 			opt := r.likeFit(seed)
 			if opt.Noise, opt.Tol, opt.MaxIter, opt.Workers = noise, 1e-4, 100, workers; noise != r.noise && r.Groups() == 1 {

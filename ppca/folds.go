@@ -76,15 +76,15 @@ func eachFold(data rows.Chunk, of []int, workers int, f func(s split, workers in
 }
 
 // fittable returns s without the features that its training rows never observe
-// or, for diagonal noise, in which they are constant.
-func (s split) fittable(ctx context.Context, noise Noise, workers int) (split, error) {
+// or, if they must vary, in which they are constant.
+func (s split) fittable(ctx context.Context, mustVary bool, workers int) (split, error) {
 	columns, err := lingauss.Describe(ctx, s.train, workers)
 	if err != nil {
 		return s, err
 	}
 	kept := []int{}
 	for j, seen := range columns.Seen {
-		if seen > 0 && (noise == Isotropic || columns.Variance[j] > 0) {
+		if seen > 0 && (!mustVary || columns.Variance[j] > 0) {
 			kept = append(kept, j)
 		}
 	}

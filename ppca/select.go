@@ -187,7 +187,7 @@ func newSelector(ctx context.Context, x mat.Matrix, o SelectOptions) (*selector,
 	s := &selector{SelectOptions: o, data: data, unit: unit, columns: f.columns}
 	if slices.Contains(f.columns.Variance, 0) {
 		// A constant feature would drive σ² to 0, and so k to the rank.
-		varying, err := split{train: data}.fittable(ctx, Diagonal, f.Workers)
+		varying, err := split{train: data}.fittable(ctx, true, f.Workers)
 		if err != nil {
 			return nil, err
 		}

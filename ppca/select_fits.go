@@ -116,7 +116,7 @@ func (s *selector) crossValidate(ctx context.Context, c *Candidate, opt Options)
 		held.errors, held.cellWeights = make([]float64, n), make([]float64, n)
 	}
 	err := eachFold(s.data, of, s.Workers, func(part split, workers int) error {
-		part, err := part.fittable(ctx, s.Noise, workers)
+		part, err := part.fittable(ctx, s.unitFree(), workers)
 		if err != nil {
 			return err
 		}

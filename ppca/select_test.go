@@ -119,6 +119,13 @@ func TestSelectPitfalls(t *testing.T) {
 	for _, unit := range []float64{1e-100, 1e100} {
 		assert.InEpsilon(t, unit*cells(holed).SE, cells(mapCells(holed, func(_, _ int, v float64) float64 { return unit * v })).SE, 1e-3)
 	}
+	for _, x := range []*mat.Dense{planted(1, 60, 5, 1, 1), holed} {
+		// The first feature varies in one row, and so not at all in one fold.
+		for _, unit := range []float64{1, 1e100} {
+			rare := mapCells(x, func(i, j int, v float64) float64 { return []float64{unit * indicator(i == 0), v}[min(j, 1)] })
+			assert.Equal(t, 1, choose(t, rare, ppca.SelectOptions{Options: ppca.Options{Scale: true}, Criterion: ppca.CriterionLikelihood, MaxK: new(1)}).K)
+		}
+	}
 	// B's variances are 9, 4 and 1 fourteenths.
 	for share, k := range map[float64]int{0.6: 1, 0.65: 2, 0.99: 2} {
 		assert.Equal(t, k, choose(t, b, ppca.SelectOptions{Criterion: ppca.CriterionVariance, Share: share}).K)

@@ -102,8 +102,10 @@ func project(ctx context.Context, test rows.Chunk, r *spectrum.Result, scored in
 	fitted := Of(r, 1)
 	noise, norms, axes := fitted.Noise(), fitted.LogNorms(), dense.Rows(r.Vectors, 0, scored-1)
 	whiten := slices.Repeat([]float64{1}, test.D)
-	if r.Scale != nil {
-		whiten = lingauss.Reciprocals(r.Scale)
+	for j, scale := range r.Scale {
+		if whiten[j] = 1 / scale; r.Variances[j] == 0 {
+			whiten[j] = 0 // it has no scale in this fold, so its units would count
+		}
 	}
 	be, out := s.Backend.WithWorkers(1), dense.New(test.N, scored)
 	workers := lingauss.Share(min(s.Workers, test.N), test.N*test.D*(scored+32))
