@@ -1,7 +1,7 @@
 #!/bin/sh
 # Builds both images with buildah and runs them. The base images are made here,
 # from this machine's Debian mirror, Go toolchain and certificates. Needs root,
-# buildah and debootstrap, and leaves nothing behind.
+# buildah and debootstrap, and leaves no image behind.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -21,24 +21,27 @@ base=$(buildah from scratch)
 buildah add -q "$base" "$work/root" /
 buildah add -q "$base" /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 buildah config --env PATH=/usr/local/go/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin "$base"
-buildah commit -q "$base" debian
+buildah commit -q "$base" localhost/debian
 buildah run "$base" -- sh -c 'apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev' >&2
 buildah add -q "$base" "$(realpath "$(go env GOROOT)")" /usr/local/go
 buildah config --env "GOPROXY=$(go env GOPROXY)" "$base"
-buildah commit -q --rm "$base" golang
+buildah commit -q --rm "$base" localhost/golang
 
+# The builds share this machine's Go caches, which saves compiling everything twice.
+mkdir -p "$(go env GOCACHE)" "$(go env GOMODCACHE)"
 for target in ppca bench; do
-	buildah build -f docker/Dockerfile --target $target -t $target \
+	buildah build --pull-never -f docker/Dockerfile --target $target -t localhost/$target \
+		-v "$(go env GOCACHE):/root/.cache/go-build" -v "$(go env GOMODCACHE):/root/go/pkg/mod" \
 		--build-arg GO_IMAGE=localhost/golang --build-arg RUNTIME_IMAGE=localhost/debian .
 done
 
 set -x
-static=$(buildah from localhost/ppca)
+static=$(buildah from --pull-never localhost/ppca)
 buildah add -q "$static" examples/digits.csv /digits.csv
 buildah run "$static" -- /ppca fit /digits.csv -k 10 --drop digit -o model.json
 [ "$(stat -c %u "$(buildah mount "$static")/data/model.json")" = 65532 ]
 
-bench=$(buildah from localhost/bench)
+bench=$(buildah from --pull-never localhost/bench)
 [ "$(buildah run "$bench" -- id -u)" = 65532 ]
 buildah run "$bench" -- bench -test.run '^$' -test.bench 'Fit/method=auto' -test.benchtime 1x -test.short -backends simd,gonum,openblas
 buildah run "$bench" -- study -n 60 -k 2 -min-d 8 -max-d 32 -budget 0
