@@ -39,6 +39,7 @@ type app struct {
 	files   files
 	workers int
 
+	foreign bool // the backend is C code, where a memory fault cannot be caught
 	started bool // the arguments were understood
 }
 
@@ -60,7 +61,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 	done := make(chan int, 1)
 	go func() {
-		cmd, err := root.ExecuteContextC(ctx)
+		cmd, err := a.execute(ctx, root)
 		if ctx.Err() == nil || err == nil {
 			done <- a.exit(cmd, err)
 		}
@@ -72,6 +73,20 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		a.console.close("interrupted")
 		return exitInterrupted
 	}
+}
+
+// execute runs the command. If a mapped input changes meanwhile, that is the
+// cause of whatever else went wrong, a memory fault included.
+func (a *app) execute(ctx context.Context, root *cobra.Command) (cmd *cobra.Command, err error) {
+	debug.SetPanicOnFault(true)
+	defer a.files.mapped.Close()
+	defer func() {
+		if changed := a.files.mapped.Check(); changed != nil && !a.files.committed {
+			_ = recover()
+			cmd, err = root, changed
+		}
+	}()
+	return root.ExecuteContextC(ctx)
 }
 
 // exit reports err and returns the exit code for it.
@@ -120,7 +135,8 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 the fit did not converge,
 				return errors.New("--workers cannot be negative")
 			}
 			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-			a.started = err == nil
+			name := cmd.Flags().Lookup("backend")
+			a.started, a.foreign = err == nil, name != nil && name.Value.String() == "openblas"
 			return err
 		},
 	}

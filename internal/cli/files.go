@@ -20,7 +20,9 @@ type files struct {
 	inputs  []os.FileInfo
 	paths   []string // of the outputs
 	outputs []*atomicfile.File
-	aborted bool
+	mapped  table.Mappings
+
+	committed, aborted bool
 }
 
 // protect keeps outputs off a file, given by its path or open.
@@ -67,12 +69,15 @@ func samePlace(p, q string) bool {
 func (f *files) commit() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err := f.mapped.Check(); err != nil {
+		return err
+	}
 	for i, out := range f.outputs {
 		if err := out.Commit(); err != nil {
 			return fmt.Errorf("%s: %w", f.paths[i], err)
 		}
 	}
-	f.paths, f.outputs = nil, nil
+	f.paths, f.outputs, f.committed = nil, nil, true
 	return nil
 }
 

@@ -82,6 +82,9 @@ func (a *app) open(paths []string, opt table.Options) (*table.Reader, error) {
 
 func (a *app) openInputs(inputs []table.Input, opt table.Options) (*table.Reader, error) {
 	opt.Workers = a.workers
+	if !a.foreign {
+		opt.Mappings = &a.files.mapped
+	}
 	opt.Progress = func(rows int64) { a.console.progressf("%d rows read", rows) }
 	return table.Open(inputs, opt)
 }

@@ -3,6 +3,7 @@ package parallel
 
 import (
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,7 +22,7 @@ func Workers(n int) int {
 
 // Do runs f(0), …, f(workers-1) concurrently and waits for them all. f(0) runs
 // on the calling goroutine, and a panic in any of them is raised again there,
-// where the caller can recover it.
+// where the caller can recover it. They inherit its debug.SetPanicOnFault.
 func Do(workers int, f func(worker int)) {
 	if workers <= 1 {
 		f(0)
@@ -33,7 +34,10 @@ func Do(workers int, f func(worker int)) {
 		cause    any
 		finished atomic.Int64
 	)
+	panicOnFault := debug.SetPanicOnFault(false)
+	debug.SetPanicOnFault(panicOnFault)
 	run := func(worker int) {
+		debug.SetPanicOnFault(panicOnFault)
 		defer finished.Add(1)
 		defer wg.Done()
 		defer func() {

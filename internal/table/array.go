@@ -60,9 +60,9 @@ func (a *arrayDecoder) isDirect(to []target) bool {
 
 // mapInto makes a large file the storage of the empty block b, if it is laid out
 // as a block is. The next read then delivers every row for nothing.
-func (a *arrayDecoder) mapInto(b *Block, to []target) {
+func (a *arrayDecoder) mapInto(b *Block, to []target, owner *Mappings) {
 	if a.file != nil && a.done == 0 && a.n*a.d >= blockCells && a.element.native && !a.byColumn && a.isDirect(to) {
-		b.Values = mapFloats(a.file, a.offset, a.n*a.d)[:0]
+		b.Values = owner.floats(a.file, a.offset, a.n*a.d)[:0]
 		a.mapped = b.Values != nil
 	}
 }

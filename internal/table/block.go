@@ -59,6 +59,7 @@ func (b *Block) truncate(rows int) {
 func (b *Block) reserve(rows int) {
 	if cells := rows * b.Width; cells > cap(b.Values) {
 		values := make([]float64, max(cells, 2*cap(b.Values)))
+		preferHugePages(values)
 		b.Values = values[:copy(values, b.Values)]
 	}
 }

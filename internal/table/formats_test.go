@@ -43,6 +43,7 @@ func TestBinaryFormats(t *testing.T) {
 		{file: "f8.npy", opt: Options{Transpose: true}, want: "[V1 V2] [1 4 2 5 3 6]"},
 		{file: "f8.npy", opt: Options{ID: []string{"1"}, NA: []string{"5"}}, want: `[V2 V3] [2 3 NaN 6] [["1" "4"]]`},
 		{file: "index.parquet", want: `[a] [1 2 3] [["9" "3" "5"]]`},
+		{file: "labels.parquet", want: `[a] [1 2] [["7" "9"] ["60" "5"]]`},
 		{file: "types.parquet", opt: Options{Drop: []string{"list"}}, want: "[double single small large money typed] " +
 			`[1.5 0.25 -3 4.294967295e+09 -1.1 0.5 NaN 2 4 0 2.25 NaN] [["p" ""] ["2024-01-31" "1969-12-31"] ` +
 			`["1970-01-01T00:00:01.5Z" ""] ["1152921504606846977" "5"] ["true" "false"]]`},
@@ -256,7 +257,9 @@ func TestReadingLeavesALargeArrayAlone(t *testing.T) {
 	want := randomBlock(blockCells/4+1, 4)
 	want.Values[5] = -200
 	in := File(write(t, "t.npy", featureColumns(4), want))
-	_, b, err := readInputs(Options{NA: []string{"-200"}}, in)
+	var mapped Mappings
+	defer mapped.Close()
+	_, b, err := readInputs(Options{NA: []string{"-200"}, Mappings: &mapped}, in)
 	require.NoError(t, err)
 	assert.True(t, math.IsNaN(b.Values[5]))
 	assert.Contains(t, b.Place(b.Rows-1), fmt.Sprint("row ", want.Rows))

@@ -63,7 +63,7 @@ func findLayout(text []byte, opt *Options) (*layout, error) {
 			return nil, err
 		}
 	}
-	for len(rows) > 1 && f.sort(rows[len(rows)-1]).numbers == 0 && isNote(rows[len(rows)-1].cells, f.width, false) {
+	for len(rows) > 1 && f.sort(rows[len(rows)-1]).numbers == 0 && isNote(rows[len(rows)-1].cells, f.width, func(c int) bool { return !f.numeric[c] }) {
 		rows = rows[:len(rows)-1]
 	}
 	f.profiles = profileRows(rows, f.width, &f.spelling)
@@ -150,7 +150,7 @@ func (f *finder) findHeader() (first int, err error) {
 			return 0, err
 		}
 		f.start = f.records[header].end
-	} else {
+	} else if first > 0 {
 		f.start = f.records[first].start
 	}
 	if top > 0 {
@@ -266,7 +266,7 @@ func (f *finder) setNames(h record, below []record) error {
 	}
 	switch {
 	case len(f.names) == f.width:
-	case empty(f.width - 1):
+	case empty(f.width-1) && !hasQuotedCount(rows):
 		f.names = append(f.names, "")
 	case f.hasRowNames(rows):
 		f.names = slices.Insert(f.names, 0, "")
@@ -281,10 +281,24 @@ func (f *finder) setNames(h record, below []record) error {
 }
 
 // hasRowNames reports whether the first column could be R's row names: text, or
-// distinct whole numbers that are quoted or rise.
+// whole numbers that are quoted, rise, or are too many to be distinct by chance.
 func (f *finder) hasRowNames(rows []record) bool {
 	p := profileRows(rows, 1, &f.spelling)[0]
-	return !p.numeric() || p.whole() && (p.rises() || p.values == 1 || rows[0].cells[0].quoted)
+	var column record
+	for _, r := range rows {
+		column.cells = append(column.cells, r.cells[0])
+	}
+	return !p.numeric() || p.whole() && (p.rises() || p.values == 1 || hasQuotedCount(rows) || len(rows) >= 10 && coverage(column) == len(rows))
+}
+
+// hasQuotedCount reports whether rows start with a number in quotes, as R writes
+// its row names and not its values.
+func hasQuotedCount(rows []record) bool {
+	if len(rows) == 0 {
+		return false
+	}
+	c := rows[0].cells
+	return c[0].quoted && number.Resembles(c[0].text) && !slices.ContainsFunc(c[1:], func(c cell) bool { return c.quoted && number.Resembles(c.text) })
 }
 
 var unit = regexp.MustCompile(`^(?:[(\[].*[)\]]|:?-+:?|[^#]*[/%°].*|[kcmµμunMG]?(?:m[²³23]?|g|s|[lL]|Pa|W|V|A|Hz|J|N|mol|M|bar)|K|C|F|h|min|d|pp[mb]|rpm|deg|mmHg|years?|units?)$`)

@@ -1,20 +1,21 @@
 package table
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"math"
-	"slices"
+	"strings"
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/table/number"
 )
 
-// tileRows is the number of rows taken from one column before the next, few
-// enough that their place in the block stays in the cache.
+// tileRows is the number of values that are converted at a time, and profiled.
 const tileRows = 256
 
 // A parquetDecoder reads a Parquet file a row group at a time, with the columns
@@ -28,6 +29,7 @@ type parquetDecoder struct {
 	groups   []parquet.RowGroup // those not yet started
 	left     int64              // rows of the current one
 	done     int
+	scratch  []float64 // a block's features, column by column
 }
 
 func openParquet(s *source, opt *Options) (_ decoder, err error) {
@@ -50,32 +52,48 @@ func openParquet(s *source, opt *Options) (_ decoder, err error) {
 	if f.NumRows() <= 0 || len(d.groups) == 0 || len(f.Root().Columns()) == 0 {
 		return nil, errNoRows
 	}
-	index := pandasIndex(f)
+	labels := pandasLabels(f)
 	for _, c := range f.Root().Columns() {
 		col := newParquetColumn(c)
+		// Floats are costly to read twice, so they are only where a name suggests a label.
+		col.sampled = col.sampled || col.number != nil && namesLabel(c.Name())
 		p, err := d.profile(&col)
 		if err != nil {
 			return nil, err
 		}
-		if slices.Contains(index, any(c.Name())) {
-			p.label = whyIdentifier
-		}
+		p.label = cmp.Or(labels[c.Name()], p.label)
 		d.columns = append(d.columns, col)
 		d.contents.names, d.contents.profiles = append(d.contents.names, c.Name()), append(d.contents.profiles, p)
 	}
 	return d, nil
 }
 
-// pandasIndex returns the names of the columns in which pandas saved its index.
-func pandasIndex(f *parquet.File) []any {
+// pandasLabels returns the columns in which pandas saved its index, or durations
+// as bare integers, with the reason that each is a label.
+func pandasLabels(f *parquet.File) map[string]string {
 	var meta struct {
-		Index []any `json:"index_columns"`
+		Index   []any `json:"index_columns"`
+		Columns []struct {
+			Name string `json:"field_name"`
+			Type string `json:"numpy_type"`
+		} `json:"columns"`
 	}
 	text, _ := f.Lookup("pandas")
 	if json.Unmarshal([]byte(text), &meta) != nil {
 		return nil
 	}
-	return slices.DeleteFunc(meta.Index, func(v any) bool { _, ok := v.(string); return !ok })
+	labels := map[string]string{}
+	for _, c := range meta.Columns {
+		if strings.HasPrefix(c.Type, "timedelta") || strings.HasPrefix(c.Type, "period") {
+			labels[c.Name] = whyDate
+		}
+	}
+	for _, index := range meta.Index {
+		if name, ok := index.(string); ok {
+			labels[name] = whyIdentifier
+		}
+	}
+	return labels
 }
 
 // profile looks at the first values of a column that could be an identifier, or
@@ -88,7 +106,7 @@ func (d *parquetDecoder) profile(col *parquetColumn) (profile, error) {
 	}
 	col.start(d.groups[0])
 	defer col.stop()
-	err := col.each(make([]parquet.Value, min(tileRows, d.groups[0].NumRows())), func(_ int, v parquet.Value) error {
+	err := col.each(int(min(tileRows, d.groups[0].NumRows())), func(_ int, v parquet.Value) error {
 		if v.IsNull() {
 			return nil
 		}
@@ -131,51 +149,45 @@ func (d *parquetDecoder) read(b *Block, to []target) (err error) {
 	rows := int(min(d.left, int64(max(64, blockCells/len(d.columns)))))
 	first := b.extend(rows)
 	b.origins = append(b.origins, origin{first, d.src.name, "row", d.done + 1})
+	columns := dense.Reuse(&d.scratch, b.Width, rows)
 	workers := min(d.workers, len(d.columns))
-	err = parallel.Try(workers, func(w int) error {
-		values := make([]parquet.Value, tileRows)
-		for lo := 0; lo < rows; lo += tileRows {
-			for c, hi := parallel.Span(len(d.columns), workers, w); c < hi; c++ {
-				if err := d.readColumn(b, first+lo, d.done+lo, c, to[c], values[:min(tileRows, rows-lo)]); err != nil {
-					return err
-				}
+	err = parallel.Try(workers, func(w int) (err error) {
+		for c, hi := parallel.Span(len(d.columns), workers, w); c < hi && err == nil; c++ {
+			if t := to[c]; t.label >= 0 {
+				err = d.columns[c].readLabels(b.Labels[t.label][first:])
+			} else if t.feature >= 0 {
+				err = d.readFeature(c, dense.Row(columns, t.feature))
 			}
 		}
-		return nil
+		return err
+	})
+	out := dense.Of(rows, b.Width, b.Values[first*b.Width:])
+	parallel.Do(d.workers, func(w int) {
+		for lo, hi := parallel.Span(rows, d.workers, w); lo < hi; lo += tileRows {
+			end := min(hi, lo+tileRows)
+			dense.Transpose(dense.Rows(out, lo, end), dense.Cols(columns, lo, end))
+		}
 	})
 	d.left, d.done = d.left-int64(rows), d.done+rows
 	return err
 }
 
-// readColumn reads the next len(values) cells of column c, which start at the
-// given row of the file, into b from row at.
-func (d *parquetDecoder) readColumn(b *Block, at, row, c int, t target, values []parquet.Value) error {
+// readFeature fills out with the next cells of column c.
+func (d *parquetDecoder) readFeature(c int, out []float64) error {
 	col := &d.columns[c]
-	switch {
-	case t.label >= 0:
-		return col.each(values, func(i int, v parquet.Value) error {
-			if b.Labels[t.label][at+i] = ""; !v.IsNull() {
-				b.Labels[t.label][at+i] = col.text(v)
-			}
-			return nil
-		})
-	case t.feature < 0:
-		return nil
+	if col.native {
+		return col.readNumbers(out)
 	}
-	out := b.Values[at*b.Width+t.feature:]
-	if col.floats {
-		return col.readFloats(out, len(values), b.Width)
-	}
-	return col.each(values, func(i int, v parquet.Value) error {
+	return col.each(len(out), func(i int, v parquet.Value) error {
 		switch {
 		case v.IsNull():
-			out[i*b.Width] = math.NaN()
+			out[i] = math.NaN()
 		case col.number != nil:
-			out[i*b.Width] = col.number(v)
+			out[i] = col.number(v)
 		default:
 			text, ok := []byte(col.text(v)), false
-			if out[i*b.Width], ok = d.spelling.value(text); !ok {
-				return fmt.Errorf("row %d, column %s: %s", row+i+1, quote(d.contents.names[c]), d.spelling.complaint(text))
+			if out[i], ok = d.spelling.value(text); !ok {
+				return fmt.Errorf("row %d, column %s: %s", d.done+i+1, quote(d.contents.names[c]), d.spelling.complaint(text))
 			}
 		}
 		return nil

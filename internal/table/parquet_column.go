@@ -18,7 +18,7 @@ type parquetColumn struct {
 	text    func(parquet.Value) string  // nil for a nested column
 	why     string                      // that its type makes it a label
 	sampled bool                        // its values may change its role
-	floats  bool                        // it holds floats or doubles
+	native  bool                        // its pages hold floats or signed integers, for readNumbers
 	pageReader
 }
 
@@ -63,9 +63,9 @@ func newParquetColumn(c *parquet.Column) parquetColumn {
 func (col *parquetColumn) setPhysical(kind parquet.Kind, unsigned bool) {
 	switch {
 	case kind == parquet.Double:
-		col.floats, col.number = true, parquet.Value.Double
+		col.native, col.number = true, parquet.Value.Double
 	case kind == parquet.Float:
-		col.floats, col.number = true, func(v parquet.Value) float64 { return float64(v.Float()) }
+		col.native, col.number = true, func(v parquet.Value) float64 { return float64(v.Float()) }
 	case kind == parquet.Boolean:
 		col.why, col.text = whyText, func(v parquet.Value) string { return strconv.FormatBool(v.Boolean()) }
 	case kind != parquet.Int32 && kind != parquet.Int64:
@@ -78,9 +78,19 @@ func (col *parquetColumn) setPhysical(kind parquet.Kind, unsigned bool) {
 		col.sampled, col.number = true, func(v parquet.Value) float64 { return float64(v.Uint64() & mask) }
 		col.text = func(v parquet.Value) string { return strconv.FormatUint(v.Uint64()&mask, 10) }
 	default:
-		col.sampled, col.number = true, func(v parquet.Value) float64 { return float64(signed(v)) }
+		col.sampled, col.native, col.number = true, true, func(v parquet.Value) float64 { return float64(signed(v)) }
 		col.text = func(v parquet.Value) string { return strconv.FormatInt(signed(v), 10) }
 	}
+}
+
+// readLabels fills out with the column's next cells.
+func (col *parquetColumn) readLabels(out []string) error {
+	return col.each(len(out), func(i int, v parquet.Value) error {
+		if out[i] = ""; !v.IsNull() {
+			out[i] = col.text(v)
+		}
+		return nil
+	})
 }
 
 func signed(v parquet.Value) int64 {

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 
@@ -8,7 +9,7 @@ import (
 )
 
 // A pageReader goes through the pages of one column of a row group, by each or
-// by readFloats but not both.
+// by readNumbers but not both.
 type pageReader struct {
 	leaf  int
 	pages parquet.Pages
@@ -16,12 +17,7 @@ type pageReader struct {
 	left  int // cells in page
 
 	values parquet.ValueReader // of page
-
-	// What is left of page, for readFloats.
-	present []byte  // 0 for a null; nil where there are none
-	indices []int32 // into the floats; nil where those are in order
-	doubles []float64
-	singles []float32
+	spread func(out []float64) // converts the next cells of page
 }
 
 func (r *pageReader) start(g parquet.RowGroup) {
@@ -53,9 +49,10 @@ func endsEarly(err error) error {
 	return fmt.Errorf("the Parquet file is damaged: a column ends early: %w", cutShort(err))
 }
 
-// each calls f on the next len(buf) values, reading them through buf.
-func (r *pageReader) each(buf []parquet.Value, f func(i int, v parquet.Value) error) error {
-	for done := 0; done < len(buf); {
+// each calls f on the next n values.
+func (r *pageReader) each(n int, f func(i int, v parquet.Value) error) error {
+	buf := make([]parquet.Value, min(n, tileRows))
+	for done := 0; done < n; {
 		if r.left == 0 {
 			if err := r.turn(); err != nil {
 				return err
@@ -63,7 +60,7 @@ func (r *pageReader) each(buf []parquet.Value, f func(i int, v parquet.Value) er
 			r.values = r.page.Values()
 			continue
 		}
-		got, err := r.values.ReadValues(buf[:min(r.left, len(buf)-done)])
+		got, err := r.values.ReadValues(buf[:min(r.left, len(buf), n-done)])
 		if got == 0 {
 			return endsEarly(err)
 		}
@@ -77,64 +74,77 @@ func (r *pageReader) each(buf []parquet.Value, f func(i int, v parquet.Value) er
 	return nil
 }
 
-// readFloats puts the next n floats or doubles in out, stride apart, straight
-// from the pages' storage.
-func (r *pageReader) readFloats(out []float64, n, stride int) error {
-	for n > 0 {
+// readNumbers fills out straight from the pages' storage.
+func (r *pageReader) readNumbers(out []float64) error {
+	for len(out) > 0 {
 		if r.left == 0 {
 			if err := r.turn(); err != nil {
 				return err
 			}
-			r.exposeFloats()
+			r.spread = pageSpreader(r.page)
 		}
-		m := min(n, r.left)
-		if r.singles != nil {
-			r.singles = spread(r, r.singles, out, m, stride)
-		} else {
-			r.doubles = spread(r, r.doubles, out, m, stride)
-		}
-		out, n, r.left = out[min(m*stride, len(out)):], n-m, r.left-m
+		n := min(len(out), r.left)
+		r.spread(out[:n])
+		out, r.left = out[n:], r.left-n
 	}
 	return nil
 }
 
-func (r *pageReader) exposeFloats() {
-	data := r.page.Data()
-	if r.page.NumNulls() > 0 {
-		r.present = r.page.DefinitionLevels()
+func pageSpreader(page parquet.Page) func(out []float64) {
+	var (
+		present []byte
+		indices []int32
+	)
+	if page.NumNulls() > 0 {
+		present = page.DefinitionLevels()
 	}
-	kind := r.page.Type().Kind()
-	if dict := r.page.Dictionary(); dict != nil {
-		r.indices, data, kind = data.Int32(), dict.Page().Data(), dict.Page().Type().Kind()
+	data := page.Data()
+	if dict := page.Dictionary(); dict != nil {
+		page = dict.Page()
+		indices, data = data.Int32(), page.Data()
 	}
-	if kind == parquet.Float {
-		r.singles = data.Float()
-	} else {
-		r.doubles = data.Double()
+	switch page.Type().Kind() {
+	case parquet.Float:
+		return spreader(data.Float(), indices, present)
+	case parquet.Int32:
+		return spreader(data.Int32(), indices, present)
+	case parquet.Int64:
+		return spreader(data.Int64(), indices, present)
 	}
+	return spreader(data.Double(), indices, present)
 }
 
-// spread writes n cells to out, and returns the floats that later cells need.
-func spread[T float32 | float64](r *pageReader, floats []T, out []float64, n, stride int) []T {
-	present, indices, used := r.present, r.indices, 0
-	for i := range n {
-		switch {
-		case present != nil && present[i] == 0:
-			out[i*stride] = math.NaN()
-			continue
-		case indices != nil:
-			out[i*stride] = float64(floats[indices[used]])
-		default:
-			out[i*stride] = float64(floats[used])
+// spreader returns a function that delivers successive cells of a page. indices,
+// unless nil, select the values. present, unless nil, has a 0 for each null and
+// a 1 for each value.
+func spreader[T float32 | float64 | int32 | int64](values []T, indices []int32, present []byte) func(out []float64) {
+	return func(out []float64) {
+		n := len(out)
+		if present != nil {
+			n -= bytes.Count(present[:n], []byte{0})
 		}
-		used++
+		if from := values; indices != nil {
+			for i, index := range indices[:n] {
+				out[i] = float64(from[index])
+			}
+			indices = indices[n:]
+		} else {
+			for i, x := range from[:n] {
+				out[i] = float64(x)
+			}
+			values = from[n:]
+		}
+		if present == nil {
+			return
+		}
+		for i := len(out) - 1; i >= n; i-- { // move the values to their places, last first
+			if present[i] == 0 {
+				out[i] = math.NaN()
+			} else {
+				n--
+				out[i] = out[n]
+			}
+		}
+		present = present[len(out):]
 	}
-	if present != nil {
-		r.present = present[n:]
-	}
-	if indices != nil {
-		r.indices = indices[used:]
-		return floats
-	}
-	return floats[used:]
 }

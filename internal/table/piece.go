@@ -20,6 +20,7 @@ type piece struct {
 	rows, lines, used int // parsed so far
 	jumps             []jump
 	tallies           []watchTally
+	passed            passedLines
 	err               error // about the record at used
 
 	_ [64]byte // keeps the workers' counters in separate cache lines
@@ -27,6 +28,16 @@ type piece struct {
 
 // A jump gives the line of a row that does not follow on from the row before.
 type jump struct{ row, line int }
+
+// passedLines counts the lines within a table that someone might take for rows.
+type passedLines struct{ count, first int }
+
+func (l *passedLines) add(count, first int) {
+	if l.count == 0 {
+		l.first = first
+	}
+	l.count += count
+}
 
 type watchTally struct {
 	tally
@@ -44,7 +55,10 @@ func (p *piece) parse() {
 	}
 	quotes := bytes.IndexByte(p.text, '"') >= 0
 	for offset := -1; p.used < len(p.text); {
-		if p.passOver() {
+		if pass, notable := p.passOver(); pass {
+			if notable {
+				p.passed.add(1, p.lines)
+			}
 			p.used = lineEnd(p.text, p.used)
 			p.lines++
 			continue
@@ -64,33 +78,59 @@ func (p *piece) parse() {
 	}
 }
 
-// passOver reports whether the next line is blank, a comment or the header again.
-func (p *piece) passOver() bool {
+// passOver reports whether the next line is blank, a comment or the header again,
+// and if so whether someone might take it for a row.
+func (p *piece) passOver() (pass, notable bool) {
 	text := p.text[p.used:]
 	if p.header != nil && text[0] == p.header[0] && bytes.HasPrefix(text, p.header) {
-		return true
+		return true, false
 	}
 	if text[0] > '#' && text[0] != byte(p.sep) {
-		return false
+		return false, false
 	}
 	line := text[:lineEnd(text, 0)]
-	if p.sep.blank(line, 0) {
-		// Bare separators are a row of missing values, as pandas writes one,
-		// unless the table's rows have labels.
-		return p.sep == aligned || p.labelled || bytes.Count(line, []byte{byte(p.sep)}) < max(1, p.width-1)
+	switch {
+	case p.isBareRow(line):
+		return p.labelled, true
+	case p.sep.blank(line, 0):
+		return true, p.sheet && len(line) == 1
+	case startsComment(line):
+		return p.isComment(line)
 	}
-	if !startsComment(line) {
-		return false
-	}
+	return false, false
+}
+
+// isBareRow reports whether line is a row of empty cells. That is how pandas
+// writes missing values, and how a spreadsheet writes a gap.
+func (l *layout) isBareRow(line []byte) bool {
+	return l.sep != aligned && l.sep.blank(line, 0) &&
+		(bytes.Count(line, []byte{byte(l.sep)}) >= max(1, l.width-1) || l.width == 1 && line[0] == '"')
+}
+
+// isComment reports whether a line that starts with # is a comment, rather than
+// a row that starts with a label such as #3 or a fault such as #WERT! or #####,
+// and if so whether it holds values.
+func (p *piece) isComment(line []byte) (comment, values bool) {
+	inFeature := p.to[0].feature >= 0
 	cells, _, err := p.sep.split(nil, line, 0)
+	if err != nil {
+		return inFeature, false
+	}
 	var t tally
-	for c, cell := range cells[:min(len(cells), p.width)] {
+	for c := 1; c < min(len(cells), p.width); c++ {
 		if p.to[c].feature >= 0 {
-			p.count(&t, cell.text)
+			p.count(&t, cells[c].text)
 		}
 	}
-	// A label may start with #, but then the line is a full row.
-	return p.to[0].feature >= 0 || err == nil && (len(cells) < p.width || t.numbers <= t.texts)
+	first := cells[0].text[1:]
+	word := len(first) > 0 && !bytes.Contains(first, []byte(" "))
+	switch values = t.numbers > t.texts; {
+	case len(cells) < p.width:
+		return true, false
+	case inFeature:
+		return !word || isValue(first) || !values || filled(cells[p.width:]) > 0, values
+	}
+	return !values && (!word || t.texts > 0), false
 }
 
 // parseRow parses the next record and returns the start of the one after.

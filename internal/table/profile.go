@@ -69,6 +69,13 @@ func (p *profile) counts() bool {
 	return p.values >= 10 && p.whole() && p.rises() && p.last-p.first == float64(p.values-1)
 }
 
+// startsAtOne allows for counting from 0.
+func (p *profile) startsAtOne() bool { return p.first == 0 || p.first == 1 }
+
+// serial reports whether a count is too long or too high for a measurement, such
+// as an age or a height, by which the rows happen to be sorted.
+func (p *profile) serial() bool { return p.values > 100 || p.first >= 1000 || p.first == 101 }
+
 var (
 	// Whole numbers under these names identify rows.
 	identifierName = regexp.MustCompile(`^(?i:id|uid|uuid|index|idx|row ?(?:id|names?)|zip|(?:zip|post)[ _]?code|unnamed: \d+.*|level_\d|\.\.\.1)$` +
@@ -81,6 +88,11 @@ var (
 	dateName = regexp.MustCompile(`(?i)(?:^|[ _.-])(?:date|datetime|timestamp)$`)
 	timeName = regexp.MustCompile(`(?i)^(?:time|epoch)(?:[ _]*[(\[]?(?:s|ms|sec|seconds|min|h)[)\]]?)?$`)
 )
+
+// namesLabel reports whether name could make a column of numbers a label.
+func namesLabel(name string) bool {
+	return identifierName.MatchString(name) || serialName.MatchString(name) || timeName.MatchString(name)
+}
 
 // whyLabel returns the reason that column c is a label, or "" if it is not one.
 // names is nil in a file that has none.
@@ -95,7 +107,7 @@ func whyLabel(profiles []profile, names []string, c int) string {
 		return ""
 	case names == nil:
 		fractional := func(q profile) bool { return q.broken }
-		if c == 0 && p.counts() && (p.first == 0 || p.first == 1) && slices.ContainsFunc(profiles, fractional) {
+		if c == 0 && p.counts() && p.startsAtOne() && slices.ContainsFunc(profiles, fractional) {
 			return whyIdentifier
 		}
 		return ""
@@ -110,7 +122,7 @@ func whyLabel(profiles []profile, names []string, c int) string {
 		return whyDate
 	case p.whole() && identifierName.MatchString(name),
 		p.whole() && p.rises() && serialName.MatchString(name),
-		p.counts() && (c == 0 || p.first == 0 || p.first == 1) && len(name) > 1 && !isNumbered(name),
+		p.counts() && (p.startsAtOne() || c == 0 && p.serial()) && len(name) > 1 && !isNumbered(name),
 		p.counts() && c == 0 && name == "X" && !slices.Contains(names, "Y"): // R's name for an index
 		return whyIdentifier
 	}

@@ -239,7 +239,7 @@ func (r *Reader) readAll(ctx context.Context, cells int64) (*Block, error) {
 		return nil, tooLarge
 	}
 	if a, ok := r.dec.(*arrayDecoder); ok && len(r.inputs) == 1 {
-		a.mapInto(b, r.targets)
+		a.mapInto(b, r.targets, r.opt.Mappings)
 	}
 	if b.Values == nil {
 		// Room to spare costs nothing until it is touched, but a wild guess could

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -32,8 +33,12 @@ func newSchema(in *contents, opt *Options) (*schema, error) {
 	if !s.named {
 		own = nil
 	}
+	levels := slices.IndexFunc(in.names, func(name string) bool { return name != "" }) // of a pandas index
 	for c, name := range names {
 		s.columns[c] = Column{Name: name, why: whyLabel(in.profiles, own, c)}
+		if c < levels && in.profiles[c].whole() {
+			s.columns[c].why = cmp.Or(s.columns[c].why, whyIdentifier)
+		}
 		if s.columns[c].why != "" {
 			s.columns[c].Role = Label
 		}
@@ -112,8 +117,10 @@ func (s *schema) match(in *contents, dir *directory, opt *Options) error {
 	anonymous := !slices.ContainsFunc(want, func(name string) bool { return !isDefaultName(name) })
 	switch {
 	case !s.named, anonymous && len(absent) == len(want):
-		var err error
-		if found, err = s.byPosition(in, want, anonymous); err != nil {
+		// A gap among V1, V2 and so on shows that the fit left out columns of a file like this.
+		if inOrder, err := s.byPosition(in, want, anonymous); err == nil {
+			found = inOrder
+		} else if !anonymous || absent != nil || slices.Equal(want, DefaultNames(len(want))) {
 			return err
 		}
 	case len(absent) == len(want):

@@ -38,6 +38,9 @@ type Options struct {
 	Labels  bool // fill Block.Labels, which is otherwise nil
 	Workers int  // goroutines; 0 means GOMAXPROCS
 
+	// Mappings, unless nil, lets ReadAll map a large .npy file rather than copy it.
+	Mappings *Mappings
+
 	// Progress, unless nil, is called after each block with the rows so far.
 	Progress func(rows int64)
 }

@@ -24,6 +24,7 @@ type textDecoder struct {
 
 	batch  int // bytes to read at a time
 	line   int // the number of the first line in the buffer
+	passed passedLines
 	runs   []int
 	pieces []piece
 }
@@ -186,6 +187,7 @@ func (d *textDecoder) collect(b *Block, p *piece, row int, to []target) int {
 		}
 		to[w.column].watch.add(w.tally)
 	}
+	d.passed.add(p.passed.count, d.line+p.passed.first)
 	d.line += p.lines
 	return row + p.rows
 }

@@ -135,6 +135,17 @@ func TestReadings(t *testing.T) {
 		{name: "missing", text: "a,b,c\n1,nA,?\n#N/A,2,NULL\n,,\n-,,3\n", want: "[a b c] [1 NaN NaN NaN 2 NaN NaN NaN NaN NaN NaN 3]"},
 		{name: "last row missing", text: "a,b\n1,2\nNA,NA\n", want: "[a b] [1 2 NaN NaN]"},
 		{name: "last row a label", text: "k,a,b\np,1,2\n,,\nq,,\n", want: `[a b] [1 2 NaN NaN] [["p" "q"]]`},
+		{name: "last row bare", text: "a,b\n,\n1,2\n,\n", want: "[a b] [NaN NaN 1 2 NaN NaN]"},
+		{name: "no header, first row bare", text: ",\n1.5,2\n3,4.5\n", want: "[V1 V2] [NaN NaN 1.5 2 3 4.5]"},
+		{name: "one column, holes", text: "a\n1\n\"\"\n2\n\n", want: "[a] [1 NaN 2]"},
+		{name: "last row a long label", text: "k,a\nPeru,1\nIsle of Saint Kilda,\n", want: `[a] [1 NaN] [["Peru" "Isle of Saint Kilda"]]`},
+		{name: "# label, no values", text: "k,a\np,1\n#2,\n# a note,\nq,3\n#4,\n", want: `[a] [1 NaN 3 NaN] [["p" "#2" "q" "#4"]]`},
+		{name: "commented rows", text: "a,b\n1,2\n#5,6\n# 7,8\n#note,\n3,4\n", want: "[a b] [1 2 3 4]"},
+		{name: "note below an indented table", text: ",a,b\n,1,2\n,3,4\n,Made by us,\n", want: `[a b] [1 2 3 4]`},
+		{name: "two levels of index", text: ",,a,b\np,0,1.5,1\nq,0,2,3\n", want: `[a b] [1.5 1 2 3] [["p" "q"] ["0" "0"]]`},
+		{name: "R, last column empty", text: "\"a\",\"b\"\n\"1\",1.5,\n\"2\",3,\n", want: `[a] [1.5 3] [["1" "2"]]`},
+		{name: "R, shuffled", text: "a\tb\n" + strings.Join(strings.Split("7301942685", ""), "\t1\t2\n") + "\t1\t2\n", opt: Options{Drop: []string{"1", "b"}}, want: "[a] [1 1 1 1 1 1 1 1 1 1]"},
+		{name: "model with a gap", text: "1.5,7,2\n3,8,4.5\n", opt: Options{Features: []string{"V1", "V3"}}, want: `[V1 V3] [1.5 2 3 4.5] [["7" "8"]]`},
 		{name: "own missing", text: "a;b\n-200;1,5\n2;-200,0\nerr;3\n", opt: Options{NA: []string{"-200", "ERR"}}, want: "[a b] [NaN 1.5 2 NaN NaN 3]"},
 		{name: "thousands", text: "a,b\n\"1,234\",\"1,234.5\"\n", want: "[a b] [1234 1234.5]"},
 		{name: "told of point", text: "a;b\n1,234;2\n", opt: Options{Decimal: '.'}, want: "[a b] [1234 2]"},
@@ -170,6 +181,10 @@ func TestRefusals(t *testing.T) {
 		{text: "a,b,c\nERR,ERR,ERR\n1,2,3\n2,3,4\n", want: `line 2, column "a": "ERR"`},
 		{text: "1.5,oops,3\n2,3,4\n4,5,6\n", want: `line 1, column 2: "oops"`},
 		{text: "a,b\n#DIV/0!,1\n2,3\n4,5\n", want: `line 2, column "a": "#DIV/0!"`},
+		{text: "a,b\n1,2\n#WERT!,1\n4,5\n", want: `line 3, column "a": "#WERT!"`},
+		{text: "a,b\n1,2\n4,5\n#####,1\n", want: `line 4, column "a": "#####"`},
+		{text: "a,b\n1,2\n4,5\n,bad\n", want: `line 4, column "b": "bad"`},
+		{text: "1.5,7,2\n3,8,4.5\n", opt: Options{Features: DefaultNames(2)}, want: "the model has 2 features and the file 3"},
 		{text: "a,b\n1,<LOD\n2,<LOD\n3,<LOD\n4,0.5\n", want: `line 2, column "b": "<LOD"`},
 		{text: "a,b\n1,5%\n2,6%\n", want: `line 2, column "b": "5%"`},
 		{text: "a,b\n1,2\n3,-inf\n", want: `line 3, column "b": "-inf" is not a finite number`},
@@ -268,14 +283,34 @@ func TestVeryLongRows(t *testing.T) {
 }
 
 func TestCounters(t *testing.T) {
-	for header, want := range map[string]int{"X,a": 1, "customer,a": 1, "x1,x2": 2, "t,a": 2, "X,Y": 2} {
-		text := header + "\n"
+	for _, c := range []struct {
+		header          string
+		first, features int
+	}{{"X,a", 1, 1}, {"customer,a", 1, 1}, {"customer,a", 5001, 1}, {"height,a", 58, 2}, {"x1,x2", 1, 2}, {"t,a", 1, 2}, {"X,Y", 1, 2}} {
+		text := c.header + "\n"
 		for i := range 12 {
-			text += fmt.Sprintf("%d,%d\n", i+1, i*i)
+			text += fmt.Sprintf("%d,%d\n", i+c.first, i*i)
 		}
 		_, b, err := read(Options{}, text)
 		require.NoError(t, err)
-		assert.Equal(t, want, b.Width, header)
+		assert.Equal(t, c.features, b.Width, c)
+	}
+}
+
+func TestWhatIsPassedOverIsSaid(t *testing.T) {
+	for _, c := range []struct {
+		text, want string
+		opt        Options
+	}{
+		{text: "k,a\np,1\n\n,\nq,2\n,\nr,3\n", want: "empty or commented rows were passed over: 2, from line 4 on"},
+		{text: "a,b\n1,2\n#5,6\n3,4\n", want: "empty or commented rows were passed over: 1, from line 3 on"},
+		{text: "a,b\n1,2\n,\n,\n", want: "the empty rows from line 3 on were passed over; write NA in one to keep it"},
+		{text: fixture(t, "book.xlsx"), opt: Options{Sheet: "Bad", NA: []string{"#DIV/0!"}}, want: "empty or commented rows were passed over: 1, from row 3 on"},
+		{text: "gene,s1,s2,s3\np,1,x,2\nq,3,y,4\n", opt: Options{Transpose: true}, want: `these columns of the file hold labels, and gave no rows: "s2"`},
+	} {
+		r, _, err := read(c.opt, c.text)
+		require.NoError(t, err)
+		assert.Contains(t, r.Notes(), c.want)
 	}
 }
 

@@ -19,15 +19,21 @@ func isTotal(cells []cell) bool {
 	return c >= 0 && len(cells[c].text) > 2 && cells[c].text[0] >= 'A' && totalWord.Match(cells[c].text)
 }
 
-// isNote reports whether a record without values is prose rather than a row.
-// One that has the table's width, and text in a label alone, needs a further sign.
-func isNote(cells []cell, width int, inLabel bool) bool {
-	if len(cells) != width {
-		return true
+// isNote reports whether a record without values is prose rather than a row. One
+// that has the table's width must have a single text. That is enough in a first
+// column of numbers; anywhere else it must read as a phrase, and in a label as
+// one longer than the name of a country.
+func isNote(cells []cell, width int, isLabel func(column int) bool) bool {
+	if len(cells) != width || filled(cells) != 1 {
+		return len(cells) != width
 	}
-	text := cells[0].text
-	prose := bytes.Contains(text, []byte(": ")) || bytes.Count(text, []byte(" ")) >= 3 || bytes.HasPrefix(text, []byte("#"))
-	return filled(cells) == 1 && len(text) > 0 && (!inLabel || prose)
+	c := slices.IndexFunc(cells, func(c cell) bool { return len(c.text) > 0 })
+	text := cells[c].text
+	marked, words := bytes.Contains(text, []byte(": ")) || bytes.HasPrefix(text, []byte("# ")), len(bytes.Fields(text))
+	if isLabel(c) {
+		return c == 0 && (marked || words > 5)
+	}
+	return c == 0 || marked || words > 2
 }
 
 // tail returns where the lines at the end of text start that are not rows of
@@ -42,6 +48,10 @@ func (d *textDecoder) tail(text []byte, to []target) int {
 			}
 		}
 		end = start
+	}
+	// A spreadsheet pads its export with many bare rows; one alone is a last row of missing values.
+	if rest := text[end:]; d.buffer.eof && !d.labelled && countLines(rest) == 1 && d.isBareRow(rest) {
+		return len(text)
 	}
 	return end
 }
@@ -78,12 +88,19 @@ func (d *textDecoder) isTrailing(line []byte, to []target) bool {
 	case len(cells) < d.width && t.texts == 0 && len(cells) > 1, t.numbers > t.texts:
 		return false
 	}
-	return isNote(cells, d.width, to[0].feature < 0)
+	return isNote(cells, d.width, func(c int) bool { return to[c].feature < 0 })
 }
 
-// endWith accounts for the trailer. A word or two straight after the rows, with
-// no line end, is more likely a row cut short.
+// endWith accounts for the lines passed over and for the trailer. A word or two
+// straight after the rows, with no line end, is more likely a row cut short.
 func (d *textDecoder) endWith(trailer []byte) error {
+	if !d.labelled && len(trailer) > 0 && d.isBareRow(trailer[:lineEnd(trailer, 0)]) {
+		d.contents.notes = append(d.contents.notes, fmt.Sprintf("the empty rows from %s %d on were passed over; write NA in one to keep it", d.unit(), d.line))
+	}
+	if d.passed.count > 0 {
+		d.contents.notes = append(d.contents.notes,
+			fmt.Sprintf("empty or commented rows were passed over: %d, from %s %d on", d.passed.count, d.unit(), d.passed.first))
+	}
 	for i, line := 0, d.line; i < len(trailer); i, line = lineEnd(trailer, i), line+1 {
 		if d.sep.blank(trailer, i) {
 			continue
@@ -92,7 +109,7 @@ func (d *textDecoder) endWith(trailer []byte) error {
 		if i == 0 && d.buffer.bare && lineEnd(trailer, 0) == len(trailer) && bytes.Count(text, []byte(" ")) < 2 && !endMark.Match(text) {
 			return fmt.Errorf("line %d: the file ends in the middle of a row, at %s; if that is not a row, give --skip %[1]d", line, quote(text))
 		}
-		d.contents.notes = append(d.contents.notes, fmt.Sprintf("the table ends before line %d: %s", line, quote(text)))
+		d.contents.notes = append(d.contents.notes, fmt.Sprintf("the table ends before %s %d: %s", d.unit(), line, quote(text)))
 		break
 	}
 	return nil

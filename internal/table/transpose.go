@@ -37,9 +37,17 @@ func transpose(dec decoder, name string, opt *Options) (decoder, error) {
 		data: bytes.NewReader(bytesOf(b.Values)), n: b.Width, d: b.Rows, byColumn: true, element: nativeFloat,
 	}
 	a.contents = contents{form: in.form + ", transposed", typed: true, rows: int64(a.n), notes: in.notes, profiles: numericProfiles(a.d)}
-	corner := ""
-	if c := namingColumn(s, inner.ID); c >= 0 {
-		a.contents.names, corner = b.Labels[s.columns[c].Index], s.columns[c].Name
+	corner, naming := "", namingColumn(s, inner.ID)
+	var lost []string
+	for c, col := range s.columns {
+		if c == naming {
+			a.contents.names, corner = b.Labels[col.Index], col.Name
+		} else if col.Role == Label {
+			lost = append(lost, col.Name)
+		}
+	}
+	if lost != nil {
+		a.contents.notes = append(a.contents.notes, "these columns of the file hold labels, and gave no rows: "+List(lost))
 	}
 	if s.named {
 		a.rowNames = s.features

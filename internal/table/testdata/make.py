@@ -39,6 +39,9 @@ def parquet() -> None:
     pq.write_table(pa.table(columns), HERE / "types.parquet", store_schema=False)
     frame = pd.DataFrame({"a": [1.0, 2.0, 3.0]}, index=pd.Index([9, 3, 5], name="k"))
     frame.to_parquet(HERE / "index.parquet", row_group_size=2, compression="zstd")
+    waits = np.array([60, 5], dtype="timedelta64[s]")
+    frame = pd.DataFrame({"id": [7.0, 9.0], "wait": waits, "a": [1.0, 2.0]})
+    frame.to_parquet(HERE / "labels.parquet")
 
 
 def workbook() -> None:
