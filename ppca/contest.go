@@ -140,5 +140,10 @@ func (c *contest) cut(field []runner, best *runner) (kept []runner) {
 func (f *fitter) climb(ctx context.Context, start lingauss.Mixture, floor []float64) (lingauss.Outcome, error) {
 	settings := f.loopSettings()
 	settings.Floor = floor
+	if f.Groups == 1 && !f.holes() {
+		// The slow mode of complete data turns one axis towards another of nearly
+		// the same variance. What that can gain per cell falls as 1/d.
+		settings.Slack = min(50, float64(f.d)/1000)
+	}
 	return lingauss.Iterate(ctx, start, f.eStep(), settings)
 }

@@ -146,7 +146,9 @@ func (f *fitter) randomStart(stream uint64) lingauss.Component {
 // that is seen, which the loadings undo.
 func (f *fitter) filledStart(ctx context.Context, data rows.Source, columns *lingauss.Columns, scaled bool) (lingauss.Component, error) {
 	settings := f.spectrumSettings()
-	settings.Scale, settings.Rough = scaled, true
+	// Few complete rows have an exact spectrum that costs no more than a rough one.
+	exact := f.Noise == Diagonal && f.Groups == 1 && columns.Missing == 0 && columns.Rows <= min(600, f.d)
+	settings.Scale, settings.Rough = scaled, !exact
 	if columns.Missing > 0 {
 		data = rows.Filled(data, columns.Mean)
 	}

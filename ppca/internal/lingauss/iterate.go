@@ -21,6 +21,7 @@ var ErrUnbounded = errors.New("lingauss: the likelihood is unbounded")
 type Settings struct {
 	Columns  *Columns // of the data that the E-step reads
 	Tol      float64  // the allowed shortfall in log-likelihood per observed cell
+	Slack    float64  // if over 1, narrows the margin that stopping keeps within Tol by this factor
 	MaxIter  int
 	Textbook bool // no parameter expansion and no extrapolation
 
@@ -90,7 +91,7 @@ func Iterate(ctx context.Context, start Mixture, expect EStep, s Settings) (Outc
 // a wider one on small data, where steps are cheap and such modes weigh more.
 func (l *loop) target() float64 {
 	cells := float64(l.Columns.Rows*len(l.Columns.Seen) - l.Columns.Missing)
-	return l.Tol * l.Columns.Cells() * min(1e-3, max(1e-6, 1e-9*cells))
+	return l.Tol * l.Columns.Cells() * min(1e-3, max(1e-6, 1e-9*cells)) * max(1, l.Slack)
 }
 
 // climb runs from start to a stationary point or to MaxIter.
