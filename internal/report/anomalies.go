@@ -155,5 +155,21 @@ func (s *study) causeCaption() string {
 		return "Every table has its most unusual rows, and this model has no threshold to say whether they are anomalies: ppca calibrate gives it one." + causes
 	}
 	return fmt.Sprintf("p is the share of ordinary rows that are at least as unusual, as measured on %s held-out rows; under %s it is extrapolated. "+
-		"A row is an anomaly if p is at most %s.", count(c.Rows), chart.Number(c.Resolution, 1), number(c.Alpha)) + causes + " ppca score lists every row."
+		"A row is an anomaly if p is at most %s.", count(c.Rows), chart.Number(c.Resolution, 1), number(c.Alpha)) + causes + s.blameNote() + " ppca score lists every row."
+}
+
+// blameNote names the feature that is most often the first cause of an anomaly.
+func (s *study) blameNote() string {
+	blamed, anomalies := make([]int, s.d), 0
+	for _, a := range s.assessed {
+		if a.Anomaly && len(a.Causes) > 0 {
+			blamed[a.Causes[0].Feature]++
+			anomalies++
+		}
+	}
+	most := slices.Max(blamed)
+	if most < 2 {
+		return ""
+	}
+	return fmt.Sprintf(" The commonest first cause is %s, in %s of the %s anomalies.", s.name(slices.Index(blamed, most)), count(most), count(anomalies))
 }

@@ -7,22 +7,26 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode"
 
 	"github.com/goppca/goppca/internal/report/chart"
 )
 
 // The colours of Okabe and Ito, which stay distinct under colour blindness.
 const (
-	blue        = "#0072b2"
-	vermilion   = "#d55e00"
-	green       = "#009e73"
-	orange      = "#e69f00"
-	purple      = "#cc79a7"
-	sky         = "#56b4e9"
-	ink         = "#1c2330"
-	grey        = "#8b94a1"
-	mostColours = 10
+	blue      = "#0072b2"
+	vermilion = "#d55e00"
+	green     = "#009e73"
+	orange    = "#e69f00"
+	purple    = "#cc79a7"
+	sky       = "#56b4e9"
+	ink       = "#1c2330"
+	grey      = "#8b94a1"
 )
+
+// mostColours bounds the values of a label that get a colour of their own.
+const mostColours = 10
 
 var (
 	fewColours = []string{blue, vermilion, green, orange, purple, sky, ink}
@@ -33,6 +37,8 @@ var (
 	// rampColours darken in order.
 	rampColours = []string{"#e0c81c", "#5ec962", "#21918c", "#3b528b", "#440154"}
 )
+
+const byGroup = "likeliest group"
 
 // A colouring sorts the rows into classes, each with its own colour and marker.
 type colouring struct {
@@ -47,12 +53,34 @@ func (s *study) chooseColours() colouring {
 	if s.Colour != nil {
 		return colourBy(*s.Colour)
 	}
-	for _, l := range s.Labels {
-		if values := len(tally(l.Values, mostColours)); 1 < values && values <= min(mostColours, s.n/2) {
-			return colourBy(l)
+	for _, candidate := range []func(Label) Label{func(l Label) Label { return l }, unnumbered} {
+		for _, l := range s.Labels {
+			if l = candidate(l); few(l.Values) {
+				return colourBy(l)
+			}
 		}
 	}
 	return s.groupColours()
+}
+
+// few reports whether values are of several kinds, but few enough to colour.
+func few(values []string) bool {
+	kinds := len(tally(values, mostColours))
+	return 1 < kinds && kinds <= min(mostColours, len(values)/2)
+}
+
+// unnumbered returns l without the serial numbers of names such as control_07, or
+// with no values if some have none.
+func unnumbered(l Label) Label {
+	stems := Label{Name: l.Name}
+	for _, v := range l.Values {
+		stem := strings.TrimRight(v, "0123456789")
+		if stem == v || !strings.ContainsFunc(stem, unicode.IsLetter) {
+			return Label{}
+		}
+		stems.Values = append(stems.Values, strings.TrimRight(stem, " _-."))
+	}
+	return stems
 }
 
 // tally counts each value, and stops once it has over limit distinct ones.
@@ -87,15 +115,18 @@ func (s *study) groupColours() colouring {
 	for _, g := range first(s.groups, mostColours) {
 		names = append(names, g.name)
 	}
-	return colouring{"their likeliest group", classes(names, "other groups"), func(row int) int { return min(s.assessed[row].Group, len(names)) }}
+	return colouring{byGroup, classes(names, "other groups"), func(row int) int { return min(s.assessed[row].Group, len(names)) }}
 }
 
 // colourBy gives a class to each value of l. Of too many, it takes ranges if they
-// are mostly numbers, and otherwise the commonest.
+// are mostly numbers, their stems if those are few, and otherwise the commonest.
 func colourBy(l Label) colouring {
 	if len(tally(l.Values, mostColours)) > mostColours {
 		if c, ok := colourByRange(l); ok {
 			return c
+		}
+		if stems := unnumbered(l); few(stems.Values) {
+			l = stems
 		}
 	}
 	counts := tally(l.Values, math.MaxInt)
@@ -138,8 +169,11 @@ func colourByRange(l Label) (c colouring, ok bool) {
 	slices.Sort(sorted)
 	var tops []float64
 	for i, from := 0, 0; from < len(sorted); i++ {
-		top := sorted[max(from, (i+1)*len(sorted)/len(rampColours)-1)]
-		name := fmt.Sprintf("%s to %s", chart.Number(sorted[from], 8), chart.Number(top, 8))
+		top := sorted[from+(len(sorted)-from-1)/(len(rampColours)-i)]
+		name := chart.Number(top, 8)
+		if sorted[from] < top {
+			name = chart.Number(sorted[from], 8) + " to " + name
+		}
 		tops, c.classes = append(tops, top), append(c.classes, chart.Series{Name: name, Colour: rampColours[i]})
 		from, _ = slices.BinarySearch(sorted, math.Nextafter(top, math.Inf(1)))
 	}
@@ -155,21 +189,21 @@ func colourByRange(l Label) (c colouring, ok bool) {
 	return c, true
 }
 
-// note says in a caption what the colours mean.
-func (c colouring) note() string {
-	if c.by == "" {
-		return ""
-	}
-	return " Rows are coloured by " + c.by + "."
-}
-
-// dots returns a series for each class, with rows[i] at the position at(i).
+// dots returns series that have rows[i] at the position at(i). The classes take
+// turns, so that none lies over all the others.
 func (s *study) dots(c colouring, rows []int, at func(i int) (x, y float64)) []chart.Series {
-	all := slices.Clone(c.classes)
+	const turns = 10
+	all := slices.Repeat(c.classes, turns)
+	for i := len(c.classes); i < len(all); i++ {
+		all[i].Name = ""
+	}
 	for i, row := range rows {
+		series := c.of(row)
+		if len(all[series].Points) > 0 { // so the legend has it
+			series += i * turns / len(rows) * len(c.classes)
+		}
 		x, y := at(i)
-		class := &all[c.of(row)]
-		class.Points = append(class.Points, chart.Point{X: x, Y: y, Note: s.rowNote(row, len(rows))})
+		all[series].Points = append(all[series].Points, chart.Point{X: x, Y: y, Note: s.rowNote(row, len(rows))})
 	}
 	return all
 }
@@ -189,7 +223,7 @@ func (s *study) rowName(row int) string {
 	if s.rowNames == nil {
 		return strconv.Itoa(row + 1)
 	}
-	return fmt.Sprintf("%d (%s)", row+1, clip(s.rowNames[row], shortName))
+	return fmt.Sprintf("%d\u00a0(%s)", row+1, clip(s.rowNames[row], shortName))
 }
 
 // rowNote returns the note on a row's dot, which has its name if the dots are few.

@@ -3,6 +3,7 @@ package report
 import (
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/goppca/goppca/internal/report/chart"
 	"github.com/goppca/goppca/ppca"
@@ -10,7 +11,7 @@ import (
 
 // convergence shows the likelihood of the fit by iteration.
 func (s *study) convergence(context.Context) (*section, error) {
-	const mostSteps = 500 // more than a fit records
+	const mostSteps = 2000 // more than a fit records
 	var f figure
 	fit, trace := s.m.Summary(), s.m.Trace()
 	switch {
@@ -25,12 +26,12 @@ func (s *study) convergence(context.Context) (*section, error) {
 }
 
 func (s *study) traceFigure(trace []ppca.Step) figure {
-	last := trace[len(trace)-1]
+	start, last := min(trace[0].Iteration, 0), trace[len(trace)-1]
 	var levels, gaps []chart.Point
 	for _, step := range trace {
-		levels = append(levels, chart.Point{X: float64(step.Iteration), Y: step.LogLikelihood})
+		levels = append(levels, chart.Point{X: float64(step.Iteration - start), Y: step.LogLikelihood})
 		if gap := last.LogLikelihood - step.LogLikelihood; gap > 0 {
-			gaps = append(gaps, chart.Point{X: float64(step.Iteration), Y: gap})
+			gaps = append(gaps, chart.Point{X: float64(step.Iteration - start), Y: gap})
 		}
 	}
 	draw := func(title string, y chart.Axis, points []chart.Point) *chart.Chart {
@@ -39,17 +40,22 @@ func (s *study) traceFigure(trace []ppca.Step) figure {
 		}}
 	}
 
-	f := figure{Caption: "EM converged in " + counted(last.Iteration, "iteration") + "."}
+	iterations := counted(last.Iteration-start, "iteration")
+	f := figure{Caption: "EM converged in " + iterations + "."}
 	if !s.m.Summary().Converged {
-		f.Caption = "EM stopped after " + counted(last.Iteration, "iteration") + " without converging."
+		f.Caption = "EM stopped after " + iterations + " without converging."
 	}
-	f.Charts = append(f.Charts, draw("Log-likelihood of the fit", chart.Axis{Label: "log-likelihood"}, levels))
-	if len(gaps) > 1 {
-		f.Charts = append(f.Charts, draw("What was still to gain", chart.Axis{Label: "below the final value (log scale)", Log: true}, gaps))
-		f.Caption += " The likelihood never falls. In a sound fit it levels off, and what is still to gain drops by many powers of ten."
+	if start < 0 {
+		f.Caption += fmt.Sprintf(" It took the first %d in a race of starts, which this one won.", -start)
 	}
-	if len(s.groups) > 1 || s.m.Noise() == ppca.Diagonal {
-		f.Caption += " Where the fit raced several starts, iteration 0 is where the winner ended, so there may be little left to gain."
+	if len(gaps) == 0 || gaps[0].Y < 1e-8*math.Abs(last.LogLikelihood) {
+		f.Caption += " The likelihood all but stood still from the start."
+		return f
 	}
+	f.Charts = []*chart.Chart{
+		draw("Log-likelihood of the fit", chart.Axis{Label: "log-likelihood"}, levels),
+		draw("What was still to gain", chart.Axis{Label: "below the final value (log scale)", Log: true}, gaps),
+	}
+	f.Caption += " In a sound fit the likelihood levels off, and what is still to gain drops by many powers of ten."
 	return f
 }

@@ -38,8 +38,7 @@ func (s *study) checks() figure {
 		f.Caption += fmt.Sprintf(" The residuals have a kurtosis of %s, against 3 for a Gaussian.", number(d.Kurtosis))
 	}
 	if c := d.Comparison; c != nil {
-		f.Caption += fmt.Sprintf(" On held-out rows the mean log-density is %s under PPCA and %s under factor analysis, a difference of %s ± %s.",
-			chart.Number(c.Isotropic, 5), chart.Number(c.Diagonal, 5), number(c.Diagonal-c.Isotropic), chart.Number(c.SE, 2))
+		f.Caption += fmt.Sprintf(" In mean log-density of held-out rows, factor analysis differs from PPCA by %s ± %.3f.", signed(c.Diagonal-c.Isotropic, 3), c.SE)
 	}
 	return f
 }
@@ -66,7 +65,7 @@ func (s *study) noiseByFeature() figure {
 	}
 	f := figure{Charts: []*chart.Chart{s.ratioChart(drawn)}, Tables: []*table{t}}
 	f.Caption = "The ratio is a feature's residual variance, corrected for its leverage, over the noise variance that the model gives it. " +
-		"It is near 1 for every feature if the noise model is right."
+		"It is near 1 for every feature if the noise model is right. The noise check itself judges a copy of the model refitted to these rows."
 	if fits[order[len(order)-1]].Ratio < leastRatio {
 		f.Caption += fmt.Sprintf(" Ratios under %s are drawn at that value.", number(leastRatio))
 	}
@@ -81,8 +80,8 @@ const leastRatio = 0.001
 
 // ratioChart takes features from the noisiest down.
 func (s *study) ratioChart(features []int) *chart.Chart {
-	agree := chart.Series{Name: "agrees", Colour: blue}
-	differ := chart.Series{Name: "fails the noise check", Colour: vermilion, Marker: chart.Triangle}
+	agree := chart.Series{Name: "features", Colour: blue}
+	differ := chart.Series{Name: "flagged by the noise check", Colour: vermilion, Marker: chart.Triangle}
 	names := chart.Series{Kind: chart.Text, Colour: ink}
 	for rank, j := range features {
 		fit := s.diagnosis.Features[j]
@@ -115,7 +114,7 @@ func (s *study) residuals() figure {
 	}
 	pairs := newTable("The strongest residual correlations", "Feature", "With", "#r", "#p")
 	for _, c := range d.Correlations {
-		pairs.add(s.name(c.A), s.name(c.B), signed(c.R, 2), pValue(c.PValue))[2].bar(c.R)
+		pairs.add(s.name(c.A), s.name(c.B), signed(c.R, 2), pValue(c.PValue))[2].tint(c.R)
 	}
 	f.Tables = append(f.Tables, pairs)
 	f.Caption += fmt.Sprintf(" The model takes the noise of any two features to be uncorrelated; each p allows for all the pairs among the %s searched.", counted(d.Searched, "feature"))

@@ -36,9 +36,9 @@ func (s *study) latent(ctx context.Context) (*section, error) {
 	}
 
 	var f figure
-	drawn, all := 0, 0
+	var drawn scatter
 	for _, g := range s.shownGroups() {
-		rows := s.sample(g.rows, mostDots/len(s.shownGroups()))
+		rows := s.scattered(&drawn, g.rows, mostDots/len(s.shownGroups()))
 		if len(rows) == 0 {
 			continue
 		}
@@ -46,15 +46,15 @@ func (s *study) latent(ctx context.Context) (*section, error) {
 		if err != nil {
 			return nil, err
 		}
-		f.Charts, drawn, all = append(f.Charts, charts...), drawn+len(rows), all+len(g.rows)
+		f.Charts = append(f.Charts, charts...)
 	}
 	shape := "ellipse"
 	if s.k == 1 {
 		shape = "upright line"
 	}
-	f.Caption = "Each dot is a row's expected latent position, in standard deviations of the prior. An " + shape +
-		" holds 95% of one row's posterior: rows whose posteriors overlap are hard to tell apart, and a row with holes has a larger one. " +
-		"Rows that follow the model form one cloud, with about 95% or more inside the prior's dashed bounds." + s.colours.note() + sampleNote(drawn, all) + s.groupsNote()
+	f.Caption = "Each dot is a row's expected latent position, in standard deviations of the prior. Some rows have an " + shape +
+		" that holds 95% of their posterior, which shows how finely the model tells rows apart; holes make it larger. " +
+		"Rows that follow the model form one cloud, with about 95% or more inside the prior's dashed bounds." + drawn.note() + s.groupsNote()
 	out.Figures = append(out.Figures, f)
 	return out, nil
 }
@@ -66,11 +66,23 @@ type posteriors struct {
 	covariances []mat.SymDense
 }
 
-func (s *study) latentCharts(g group, rows []int) ([]*chart.Chart, error) {
-	p := &posteriors{rows: rows, covariances: make([]mat.SymDense, len(rows))}
-	if len(rows) > 50 {
-		p.covariances = p.covariances[:12]
+// apart returns some of the rows with a covariance, among which clash holds for
+// no pair. That is all of them if they are few and it never does.
+func (p *posteriors) apart(clash func(i, j int) bool) (chosen []int) {
+	most := len(p.covariances)
+	if len(p.rows) > most {
+		most = 10
 	}
+	for i := range p.covariances {
+		if len(chosen) < most && !slices.ContainsFunc(chosen, func(j int) bool { return clash(i, j) }) {
+			chosen = append(chosen, i)
+		}
+	}
+	return chosen
+}
+
+func (s *study) latentCharts(g group, rows []int) ([]*chart.Chart, error) {
+	p := &posteriors{rows: rows, covariances: make([]mat.SymDense, min(len(rows), 50))}
 	if err := g.LatentTo(&p.means, s.gather(rows)); err != nil {
 		return nil, err
 	}
@@ -93,26 +105,33 @@ func (s *study) latentCharts(g group, rows []int) ([]*chart.Chart, error) {
 // latentPlane draws the posteriors of latent coordinates a and b.
 func (s *study) latentPlane(g group, p *posteriors, a, b int) *chart.Chart {
 	c := &chart.Chart{
-		Title: g.titled(fmt.Sprintf("Components %d and %d", a+1, b+1)), Equal: true,
+		Title: g.titled(fmt.Sprintf("Components %d and %d", a+1, b+1)), Equal: true, Key: s.colours.by,
 		X: chart.Axis{Label: fmt.Sprintf("z%d", a+1)}, Y: chart.Axis{Label: fmt.Sprintf("z%d", b+1)},
 	}
 	dots := s.dots(s.colours, p.rows, func(i int) (x, y float64) { return p.means.At(i, a), p.means.At(i, b) })
 	regions := chart.Series{Name: "posterior, 95%", Kind: chart.Area, Colour: ink}
-	for i := range p.covariances {
-		v := &p.covariances[i]
-		regions.Points = append(regions.Points, ellipse(p.means.At(i, a), p.means.At(i, b), v.At(a, a), v.At(a, b), v.At(b, b))...)
+	centres := chart.Series{Colour: ink, Marker: chart.Cross, Radius: 2}
+	separation := func(i, j, l int) float64 {
+		return (p.means.At(i, l) - p.means.At(j, l)) / (math.Sqrt(p.covariances[i].At(l, l)) + math.Sqrt(p.covariances[j].At(l, l)))
+	}
+	for _, i := range p.apart(func(i, j int) bool { return math.Hypot(separation(i, j, a), separation(i, j, b)) < math.Sqrt(disc95) }) {
+		v, centre := &p.covariances[i], chart.Point{X: p.means.At(i, a), Y: p.means.At(i, b)}
+		regions.Points = append(regions.Points, ellipse(centre.X, centre.Y, v.At(a, a), v.At(a, b), v.At(b, b))...)
+		if len(p.rows) > len(p.covariances) {
+			centres.Points = append(centres.Points, centre)
+		}
 	}
 	c.Add(dots...)
-	c.Add(regions, chart.Series{Name: "prior, 95%", Kind: chart.Line, Colour: grey, Dashed: true, Points: ellipse(0, 0, 1, 0, 1)})
+	c.Add(regions, centres, chart.Series{Name: "prior, 95%", Kind: chart.Line, Colour: grey, Dashed: true, Points: ellipse(0, 0, 1, 0, 1)})
 	return c
 }
 
 // latentLine draws the posteriors of the only latent coordinate, by row.
 func (s *study) latentLine(g group, p *posteriors) *chart.Chart {
-	c := &chart.Chart{Title: g.titled("Component 1 by row"), X: chart.Axis{Label: "row", Whole: true}, Y: chart.Axis{Label: "z1"}}
+	c := &chart.Chart{Title: g.titled("Component 1 by row"), Key: s.colours.by, X: chart.Axis{Label: "row", Whole: true}, Y: chart.Axis{Label: "z1"}}
 	c.Add(s.dots(s.colours, p.rows, func(i int) (x, y float64) { return float64(p.rows[i] + 1), p.means.At(i, 0) })...)
 	intervals := chart.Series{Name: "posterior, 95%", Kind: chart.Line, Colour: ink}
-	for i := range p.covariances {
+	for _, i := range p.apart(func(i, j int) bool { return max(p.rows[i]-p.rows[j], p.rows[j]-p.rows[i]) < s.n/50 }) {
 		x, z, reach := float64(p.rows[i]+1), p.means.At(i, 0), interval95*math.Sqrt(p.covariances[i].At(0, 0))
 		intervals.Points = append(intervals.Points, chart.Point{X: x, Y: z - reach}, chart.Point{X: x, Y: z + reach}, gap)
 	}
@@ -149,10 +168,9 @@ func (v view) of(row []float64) (x, y float64) {
 	return x, y
 }
 
-// outlines returns the ellipse that holds 95% of each group, as v shows it, and
-// in a mixture the group's number.
-func (s *study) outlines(v view) []chart.Series {
-	lines, numbers := chart.Series{Name: "model, 95%", Kind: chart.Line, Colour: ink}, chart.Series{Kind: chart.Text, Colour: ink}
+// outlines returns the ellipse that holds 95% of each group, as v shows it. The
+// ellipses take the rows' colours if those go by group.
+func (s *study) outlines(v view, c colouring) (all []chart.Series) {
 	for i, g := range first(s.groups, 50) {
 		var root, cov mat.Dense // cov is rootᵀ·root
 		noise := g.NoiseVariances()
@@ -164,17 +182,22 @@ func (s *study) outlines(v view) []chart.Series {
 			cov.Add(&cov, &signal)
 		}
 		x, y := v.of(g.Mean())
-		if lines.Points = append(lines.Points, ellipse(x, y, cov.At(0, 0), cov.At(0, 1), cov.At(1, 1))...); len(s.groups) > 1 {
-			numbers.Points = append(numbers.Points, chart.Point{X: x, Y: y, Note: fmt.Sprint(i + 1)})
+		line := chart.Series{Kind: chart.Line, Colour: ink, Points: ellipse(x, y, cov.At(0, 0), cov.At(0, 1), cov.At(1, 1))}
+		if c.by == byGroup {
+			line.Colour = c.classes[min(i, len(c.classes)-1)].Colour
+		} else if i == 0 {
+			line.Name = "model, 95%"
 		}
+		all = append(all, line)
 	}
-	return []chart.Series{lines, numbers}
+	return all
 }
 
 // overview shows all the rows on the two leading axes of the data, for a model
 // that has no one latent space.
 func (s *study) overview(ctx context.Context) (figure, error) {
-	rows := s.sample(s.rows, mostDots/2)
+	var drawn scatter
+	rows := s.scattered(&drawn, s.rows, mostDots/2)
 	x, err := s.completed(s.m, rows)
 	if err != nil {
 		return figure{}, err
@@ -190,18 +213,18 @@ func (s *study) overview(ctx context.Context) (figure, error) {
 		v.basis.Apply(func(j, _ int, value float64) float64 { return value / scale[j] }, v.basis)
 	}
 	f := figure{Caption: "The rows on the two leading principal axes of the whole table, with the ellipse that should hold 95% of each group." +
-		" Groups that overlap here may lie apart in other directions." + sampleNote(len(rows), len(s.rows))}
+		" Groups that overlap here may lie apart in other directions." + drawn.note()}
 	if len(s.groups) == 1 {
-		f.Caption = "The rows on their two leading principal axes. Spread well beyond the model's ellipse is structure that k = 0 leaves out." + sampleNote(len(rows), len(s.rows))
+		f.Caption = "The rows on their two leading principal axes. Spread well beyond the model's ellipse is structure that k = 0 leaves out." + drawn.note()
 	}
 	for _, colours := range slices.CompactFunc([]colouring{s.groupColours(), s.colours}, func(a, b colouring) bool { return a.by == b.by }) {
-		c := &chart.Chart{Title: "All rows", Equal: true, X: chart.Axis{Label: "principal axis 1"}, Y: chart.Axis{Label: "principal axis 2"}}
+		c := &chart.Chart{Title: "All rows", Key: colours.by, Equal: true, X: chart.Axis{Label: "principal axis 1"}, Y: chart.Axis{Label: "principal axis 2"}}
 		if colours.by != "" {
 			c.Title += ", by " + colours.by
 		}
 		c.Add(s.dots(colours, rows, func(i int) (float64, float64) { return v.of(x.RawRowView(i)) })...)
-		c.Add(s.outlines(v)...)
 		f.Charts = append(f.Charts, c)
 	}
+	f.Charts[0].Add(s.outlines(v, s.groupColours())...)
 	return f, nil
 }

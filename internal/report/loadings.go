@@ -86,7 +86,7 @@ func (s *study) loadingTable(g group, w *mat.Dense, features []int) *table {
 		}
 		row := t.add(append(texts, percent(signal[j]))...)
 		for l, v := range w.RawRowView(j) {
-			row[l+1].bar(v / largest)
+			row[l+1].tint(v / largest)
 		}
 	}
 	return t

@@ -7,6 +7,7 @@ import (
 	"html/template"
 	"io"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,7 +19,7 @@ import (
 var pageTemplate string
 
 var parsed = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("page").Parse(chart.Templates + pageTemplate))
+	return template.Must(template.New("page").Funcs(template.FuncMap{"phrases": phrases}).Parse(chart.Templates + pageTemplate))
 })
 
 // A page is a report, ready for its template.
@@ -53,11 +54,11 @@ type table struct {
 	Rows  [][]cell
 }
 
-// A cell is text in a table. Its class is number, good, bad, or, with a bar of
-// the given percentage of the greatest, positive or negative.
+// A cell is text in a table. Its class is number, good, bad, or, with a tint of
+// the given percentage, positive or negative.
 type cell struct {
 	Text, Class string
-	Bar         int
+	Tint        int
 }
 
 func (p *page) write(w io.Writer) error {
@@ -137,7 +138,11 @@ func signed(v float64, decimals int) string {
 	if math.Abs(v) >= 1e6 {
 		return number(v)
 	}
-	return strings.Replace(fmt.Sprintf("%+.*f", decimals, v), "-", "−", 1)
+	text := fmt.Sprintf("%+.*f", decimals, v)
+	if !strings.ContainsAny(text, "123456789") {
+		return text[1:]
+	}
+	return strings.Replace(text, "-", "−", 1)
 }
 
 func pValue(p float64) string {
@@ -156,12 +161,26 @@ func compared(seen, expected float64) (string, string) {
 	return chart.Number(seen, digits), chart.Number(expected, digits)
 }
 
-// bar puts a bar behind the text, for a value between −1 and 1.
-func (c *cell) bar(value float64) {
-	if math.Abs(value) < 0.005 || math.IsNaN(value) {
+// tint shades the cell by a value between −1 and 1.
+func (c *cell) tint(value float64) {
+	if !(math.Abs(value) > 0.005) {
 		return
 	}
-	if c.Class, c.Bar = "positive", int(math.Round(100*math.Abs(value))); value < 0 {
+	if c.Class, c.Tint = "positive", int(math.Round(100*math.Abs(value))); value < 0 {
 		c.Class = "negative"
 	}
+}
+
+var option = regexp.MustCompile(`\B--[a-z]+(-[a-z]+)*`)
+
+// A phrase is text and the command-line option that follows it, which a browser
+// would break at its hyphens.
+type phrase struct{ Text, Option string }
+
+func phrases(text string) (all []phrase) {
+	from := 0
+	for _, at := range option.FindAllStringIndex(text, -1) {
+		all, from = append(all, phrase{text[from:at[0]], text[at[0]:at[1]]}), at[1]
+	}
+	return append(all, phrase{Text: text[from:]})
 }

@@ -42,7 +42,8 @@ func (s *study) planeChart(title string) *chart.Chart {
 
 // density shows the rows beside as many draws from the model, on the same axes.
 func (s *study) density() (figure, error) {
-	rows := s.sample(s.rows, mostDots/2)
+	var drawn scatter
+	rows := s.scattered(&drawn, s.rows, mostDots/2)
 	var draws mat.Dense
 	if err := s.m.SampleTo(&draws, max(len(rows), 200), &ppca.SampleOptions{Seed: s.Diagnose.Seed}); err != nil {
 		return figure{}, err
@@ -54,13 +55,13 @@ func (s *study) density() (figure, error) {
 		samples.Points = append(samples.Points, pointAt(draws.RawRowView(i)))
 	}
 	model.Add(samples)
-	outlines := s.outlines(view{[]float64{0, 0}, mat.NewDense(2, 2, []float64{1, 0, 0, 1})})
+	outlines := s.outlines(view{[]float64{0, 0}, mat.NewDense(2, 2, []float64{1, 0, 0, 1})}, s.colours)
 	data.Add(outlines...)
 	model.Add(outlines...)
-	data.Beside, model.Beside = model, data
+	data.Key, data.Beside, model.Beside = s.colours.by, model, data
 
 	f := figure{Charts: []*chart.Chart{data, model}}
-	f.Caption = "If the model is right, the two clouds look alike, and an ellipse holds about 95% of each." + s.colours.note() + sampleNote(len(rows), len(s.rows))
+	f.Caption = "If the model is right, the two clouds look alike, and an ellipse holds about 95% of each." + drawn.note()
 	if s.missing() > 0 {
 		f.Caption += " Rows with a hole are left out."
 	}

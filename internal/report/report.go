@@ -165,12 +165,33 @@ func (s *study) sample(rows []int, limit int) []int {
 	return first(rows, min(limit, max(mostCells/s.d, leastRows)))
 }
 
-// sampleNote says in a caption that only some rows are drawn, if so.
-func sampleNote(drawn, all int) string {
-	if drawn == all {
-		return ""
+// A scatter counts the rows behind some scatter plots.
+type scatter struct{ all, sampled, far int }
+
+// scattered returns a sample of rows, without any so far out that they would
+// squeeze the rest into a corner, and counts them in c.
+func (s *study) scattered(c *scatter, rows []int, limit int) []int {
+	const tooFar = 100 // times the squared distance that nine rows in ten keep within
+	distance := func(row int) float64 {
+		a := s.assessed[row]
+		return max(1, a.T2/float64(max(s.k, 1)), (a.T2+a.Residual)/float64(a.Cells))
 	}
-	return fmt.Sprintf(" A random %s of the %s rows are drawn.", count(drawn), count(all))
+	sample := s.sample(rows, limit)
+	furthest := greatest(sample, len(sample)/10+2, func(a, b int) int { return cmp.Compare(distance(a), distance(b)) })
+	near := slices.DeleteFunc(slices.Clone(sample), func(row int) bool { return distance(row) > tooFar*distance(furthest[len(furthest)-1]) })
+	c.all, c.sampled, c.far = c.all+len(rows), c.sampled+len(sample), c.far+len(sample)-len(near)
+	return near
+}
+
+// note says in a caption which rows are not drawn, if any.
+func (c scatter) note() (text string) {
+	if c.sampled < c.all {
+		text = fmt.Sprintf(" A random %s of the %s rows are drawn.", count(c.sampled), count(c.all))
+	}
+	if c.far > 0 {
+		text += fmt.Sprintf(" Left out as too far off to draw: %s (see Anomalies).", counted(c.far, "row"))
+	}
+	return text
 }
 
 // gather returns a copy of the given rows, of which there is at least one.

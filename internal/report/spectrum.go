@@ -162,7 +162,7 @@ func (s *study) componentTable(g group) *table {
 			t.add(fmt.Sprintf("%s to %d", name, s.k), percent(floats.Sum(shares[l:])), percent(floats.Sum(shares)))
 			break
 		}
-		t.add(name, percent(share), percent(floats.Sum(shares[:l+1])))[1].bar(share / floats.Max(shares))
+		t.add(name, percent(share), percent(floats.Sum(shares[:l+1])))[1].tint(share / floats.Max(shares))
 	}
 	return t
 }
@@ -170,7 +170,7 @@ func (s *study) componentTable(g group) *table {
 func (s *study) groupTable() *table {
 	t := newTable("Groups", "Group", "#Weight", "#Rows", "#Variance explained")
 	for i, g := range first(s.groups, 50) {
-		t.add(strconv.Itoa(i+1), percent(g.weight), count(len(g.rows)), percent(floats.Sum(s.shares(g))))[1].bar(g.weight)
+		t.add(strconv.Itoa(i+1), percent(g.weight), count(len(g.rows)), percent(floats.Sum(s.shares(g))))[1].tint(g.weight)
 	}
 	return t
 }

@@ -56,7 +56,7 @@ func (s *study) provenance() string {
 func (s *study) dataFact() fact {
 	f := fact{"Rows × features", count(s.n) + " × " + count(s.d), "no missing cells"}
 	if missing := s.missing() + (s.n-len(s.rows))*s.d; missing > 0 {
-		f.Detail = fmt.Sprintf("%s missing (%s)", counted(missing, "cell"), percent(float64(missing)/float64(s.n*s.d)))
+		f.Detail = fmt.Sprintf("%s missing (%s)", count(missing), percent(float64(missing)/float64(s.n*s.d)))
 	}
 	return f
 }
@@ -64,7 +64,7 @@ func (s *study) dataFact() fact {
 func (s *study) modelFact() fact {
 	f := fact{"Model", fmt.Sprintf("k = %d", s.k), s.m.Noise().String() + " noise"}
 	if len(s.groups) > 1 {
-		f.Value += fmt.Sprintf(", %d groups", len(s.groups))
+		f.Value = fmt.Sprintf("%d groups, %s", len(s.groups), f.Value)
 	}
 	if s.m.Scale() != nil {
 		f.Detail += ", standardised"
@@ -78,7 +78,7 @@ func (s *study) explainedFact() fact {
 		share += g.weight * floats.Sum(s.shares(g))
 	}
 	if f.Value = percent(share); len(s.groups) > 1 {
-		f.Detail = "within a group, on average"
+		f.Detail = "within the groups"
 	}
 	return f
 }
@@ -98,9 +98,9 @@ func (s *study) noiseFact() fact {
 	case len(all) > 1:
 		f.Detail = "by group"
 	case s.m.Scale() != nil:
-		f.Value, f.Detail = chart.Number(all[0], 4), "of a standardised feature"
+		f.Value, f.Detail = chart.Number(all[0], 4), "once standardised"
 	default:
-		f.Value, f.Detail = chart.Number(all[0], 4), "the same in every feature"
+		f.Value, f.Detail = chart.Number(all[0], 4), "in every feature"
 	}
 	return f
 }

@@ -20,6 +20,7 @@ var Templates string
 // A Chart is some series on a pair of axes, which span them all.
 type Chart struct {
 	Title  string
+	Key    string // heads the legend
 	X, Y   Axis
 	Equal  bool     // a unit has the same length on both axes
 	Series []Series // from the back to the front
@@ -76,12 +77,12 @@ func (c *Chart) Add(series ...Series) { c.Series = append(c.Series, series...) }
 
 // A Drawing is a chart in pixels.
 type Drawing struct {
-	Title, XLabel, YLabel    string
-	Width, Height            float64
-	Left, Top, Right, Bottom float64 // of the plot
-	MidX, MidY               float64
-	XTicks, YTicks           []tick
-	Layers, Legend           []layer
+	Title, Key, XLabel, YLabel string
+	Width, Height              float64
+	Left, Top, Right, Bottom   float64 // of the plot
+	MidX, MidY                 float64
+	XTicks, YTicks             []tick
+	Layers, Legend             []layer
 }
 
 // A layer is a series in pixels.
@@ -95,15 +96,15 @@ type layer struct {
 
 const (
 	width, height = 520, 360
-	letterWidth   = 6.6 // about, in pixels
+	letterWidth   = 7.2 // about, in pixels
 )
 
 // Draw lays the chart out.
 func (c *Chart) Draw() *Drawing {
-	d := &Drawing{Title: c.Title, XLabel: c.X.Label, YLabel: c.Y.Label, Width: width, Height: height, Top: 8, Right: width - 16, Bottom: height - 44}
+	d := &Drawing{Title: c.Title, Key: c.Key, XLabel: c.X.Label, YLabel: c.Y.Label, Width: width, Height: height, Top: 8, Right: width - 16, Bottom: height - 44}
 	x, y := c.extent()
 	y.from, y.to = d.Bottom, d.Top
-	d.Left = 34 + letterWidth*float64(max(3, longest(y.ticks())))
+	d.Left = 32 + letterWidth*float64(max(3, longest(y.ticks())))
 	x.from, x.to = d.Left, d.Right
 	if c.Equal {
 		unit := max(x.perPixel(), y.perPixel())

@@ -48,12 +48,12 @@ func (s *scale) pad() {
 	if s.lo > s.hi {
 		s.lo, s.hi = 0, 0
 	}
-	least := 1e-13 * math.Abs(s.lo)
+	least := 1e-12 * math.Abs(s.lo)
 	switch {
 	case s.Log:
 		least = 0.3
 	case s.Whole || s.lo == 0 && s.hi == 0:
-		least = 1
+		least = max(least, 1)
 	case s.lo == s.hi:
 		least = math.Abs(s.lo) / 10
 	}
