@@ -133,8 +133,8 @@ func TestColours(t *testing.T) {
 		"(blank):25 2:50 10:25": cycling("", 100, "10", "2", "", "2").Values,
 		"1 to 20:20 21 to 40:20 41 to 60:20 61 to 80:20 81 to 100:20": numbered("%[1]d"),
 		"a:50 b:50": numbered("%[2]c_%[1]d"),
-		"a:9 b:9 c:9 d:9 e:8 f:8 g:8 h:8 i:8 j:8 2 others:16": cycling("", 100, "a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l").Values,
-		"0:89 1 to 3:3 4 to 6:3 7 to 9:3 10 to 11:2 no number:1":                    slices.Concat(slices.Repeat([]string{"0"}, 89), numbered("%[1]d")[:11], []string{"NA"}),
+		"a:9 b:9 c:9 d:9 e:8 f:8 g:8 h:8 i:8 j:8 2 others:16":    cycling("", 100, "a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l").Values,
+		"0:89 1 to 3:3 4 to 6:3 7 to 9:3 10 to 11:2 no number:1": slices.Concat(slices.Repeat([]string{"0"}, 89), numbered("%[1]d")[:11], []string{"NA"}),
 	} {
 		c, got := colourBy(Label{"label", values}), ""
 		sizes := make([]int, len(c.classes))

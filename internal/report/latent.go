@@ -53,8 +53,8 @@ func (s *study) latent(ctx context.Context) (*section, error) {
 		shape = "upright line"
 	}
 	f.Caption = "Each dot is a row's expected latent position, in standard deviations of the prior. Some rows have an " + shape +
-		" that holds 95% of their posterior, which shows how finely the model tells rows apart; holes make it larger. " +
-		"Rows that follow the model form one cloud, with about 95% or more inside the prior's dashed bounds." + drawn.note() + s.groupsNote()
+		" that holds 95% of their posterior, which shows how finely the model tells rows apart; holes make it larger, and many features can make it smaller than the dot. " +
+		"Rows that follow the model form one cloud, with about 95% or more inside the prior's dashed bounds." + drawn.note() + s.membersNote()
 	out.Figures = append(out.Figures, f)
 	return out, nil
 }
@@ -215,7 +215,8 @@ func (s *study) overview(ctx context.Context) (figure, error) {
 	f := figure{Caption: "The rows on the two leading principal axes of the whole table, with the ellipse that should hold 95% of each group." +
 		" Groups that overlap here may lie apart in other directions." + drawn.note()}
 	if len(s.groups) == 1 {
-		f.Caption = "The rows on their two leading principal axes. Spread well beyond the model's ellipse is structure that k = 0 leaves out." + drawn.note()
+		f.Caption = "The rows on their two leading principal axes. Chance alone spreads them somewhat beyond the model's ellipse, " +
+			"and far beyond if the features are many; clusters or streaks are structure that k = 0 leaves out." + drawn.note()
 	}
 	for _, colours := range slices.CompactFunc([]colouring{s.groupColours(), s.colours}, func(a, b colouring) bool { return a.by == b.by }) {
 		c := &chart.Chart{Title: "All rows", Key: colours.by, Equal: true, X: chart.Axis{Label: "principal axis 1"}, Y: chart.Axis{Label: "principal axis 2"}}

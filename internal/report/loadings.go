@@ -39,6 +39,7 @@ func (s *study) loadings(context.Context) (*section, error) {
 	if k < s.k {
 		f.Caption += fmt.Sprintf(" The first %d of the %d components are shown.", k, s.k)
 	}
+	f.Caption += s.groupsNote()
 	return &section{"loadings", "Loadings", []figure{f}}, nil
 }
 

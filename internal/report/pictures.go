@@ -31,7 +31,7 @@ type strip struct {
 
 const (
 	stripLength = 7  // pictures, from −3 to +3
-	mostWalks   = 24 // in all the groups together
+	mostWalks   = 50 // in all the groups together
 	widestSide  = 56 // of a picture, in pixels
 )
 
@@ -48,6 +48,7 @@ func (s *study) pictures(context.Context) (*section, error) {
 	if walks < s.k {
 		f.Caption += fmt.Sprintf(" The first %d of the %d components are walked.", walks, s.k)
 	}
+	f.Caption += s.groupsNote()
 	samples, err := s.samples(p)
 	f.Galleries = append(f.Galleries, samples)
 	for _, g := range s.shownGroups() {

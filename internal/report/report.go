@@ -47,7 +47,7 @@ const (
 	mostDots   = 3000    // rows in a scatter plot, or in one for each group together
 	mostCells  = 8 << 20 // in a sample of rows
 	leastRows  = 100     // in a sample, however wide the rows
-	mostGroups = 6       // of a mixture that get figures of their own
+	mostGroups = 10      // of a mixture that get figures of their own
 )
 
 // CheckImage fails unless the rows of m can be pictures of the given size.
@@ -149,15 +149,20 @@ func newStudy(ctx context.Context, m *ppca.Model, x *mat.Dense, opt Options) (s 
 // shownGroups returns the groups that get figures of their own.
 func (s *study) shownGroups() []group { return first(s.groups, mostGroups) }
 
-// groupsNote says in a caption that the figures go by group, if they do.
+// groupsNote says in a caption that some groups have no figure, if so.
 func (s *study) groupsNote() string {
-	switch n := len(s.groups); {
-	case n > mostGroups:
-		return fmt.Sprintf(" Each row counts in its likeliest group, and the first %d of the %d groups are shown.", mostGroups, n)
-	case n > 1:
-		return " Each row counts in its likeliest group."
+	if len(s.groups) <= mostGroups {
+		return ""
 	}
-	return ""
+	return fmt.Sprintf(" The first %d of the %d groups are shown.", mostGroups, len(s.groups))
+}
+
+// membersNote is groupsNote for figures that divide the rows among the groups.
+func (s *study) membersNote() string {
+	if len(s.groups) == 1 {
+		return ""
+	}
+	return " Each row counts in its likeliest group." + s.groupsNote()
 }
 
 // sample returns at most limit of rows, and fewer if they are wide.

@@ -62,7 +62,7 @@ func (s *study) spectrumCaption(used, all int) string {
 	if used < all {
 		text += fmt.Sprintf(" The eigenvalues are those of a random %s of the %s rows.", count(used), count(all))
 	}
-	return text + s.groupsNote()
+	return text + s.membersNote()
 }
 
 // floor returns the noise variance of g in the units of its spectrum.

@@ -110,7 +110,7 @@ func (s *study) likelihoodFact() fact {
 	for _, a := range s.assessed {
 		total += a.LogProb
 	}
-	return fact{"Log-likelihood per row", chart.Number(total/float64(len(s.rows)), 5), chart.Number(total, 8) + " in all"}
+	return fact{"Log-likelihood per row", chart.Number(total/float64(s.n), 5), chart.Number(total, 8) + " in all"}
 }
 
 func (s *study) anomalyFact() fact {
