@@ -33,8 +33,10 @@ test-arm64:
 	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec $(QEMU) ./blas/... ./internal/vec/...
 	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec $(QEMU) -run TestSIMD ./backend
 
+# staticcheck and govet would analyse all of Beam's dependencies, at five times
+# the cost of the other linters. go test still vets that module.
 lint:
-	@$(call each-module,golangci-lint run ./...)
+	@$(call each-module,golangci-lint run $$(test $$module != beam || echo --disable staticcheck --disable govet) ./...)
 
 lint-python:
 	ruff check $(PYTHON_FILES)
