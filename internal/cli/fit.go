@@ -95,7 +95,8 @@ files are read as one table. Missing values need no preparation. A table of over
 model, and the same command resumes from it.
 
 Columns of text, dates and identifiers are not features; standard error lists
-them. Leave out others, such as a numeric class, with --drop.`,
+them. Leave out others, such as a numeric class, with --drop; --keep makes a
+column a feature after all.`,
 		Example: `  ppca fit examples/digits.csv -k 10 --drop digit
   ppca fit examples/wine.csv -k 3 --drop cultivar --scale -o wine.json
   ppca fit sensors.csv.gz -k 4 --na -200 --noise diagonal --json`,

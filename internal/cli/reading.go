@@ -109,8 +109,12 @@ func (a *app) readAll(ctx context.Context, r *table.Reader) (dataset, error) {
 // name of the file.
 func (d dataset) locate(err error) error {
 	if cell, ok := errors.AsType[*ppca.CellError](err); ok && cell.Row < d.Rows && cell.Column < d.Width {
-		return fmt.Errorf("%s, column %q: %v is too large to compute with; correct it, or treat it as missing with --na %[3]v",
-			d.Place(cell.Row), d.features[cell.Column], cell.Value)
+		fault := "too large to compute with"
+		if math.IsInf(cell.Value, 0) {
+			fault = "not a finite number"
+		}
+		return fmt.Errorf("%s, column %q: %v is %s; correct it, or treat it as missing with --na %[3]v",
+			d.Place(cell.Row), d.features[cell.Column], cell.Value, fault)
 	}
 	if column, ok := errors.AsType[*ppca.ColumnError](err); ok && column.Column < len(d.features) {
 		return fmt.Errorf("column %q %s; --drop leaves it out", d.features[column.Column], column.Cause)

@@ -36,12 +36,8 @@ type chunk struct {
 	err   error
 }
 
-func newLineBuffer(s *source, skip []LineRange) *lineBuffer {
-	var r io.Reader = s
-	if s.startsWith("\xff\xfe") || s.startsWith("\xfe\xff") || s.startsWith("\xef\xbb\xbf") {
-		r = transform.NewReader(s, unicode.BOMOverride(transform.Nop))
-	}
-	return &lineBuffer{r: r, skip: skip, headroom: 1 << 16}
+func newLineBuffer(r io.Reader, skip []LineRange) *lineBuffer {
+	return &lineBuffer{r: transform.NewReader(r, unicode.BOMOverride(transform.Nop)), skip: skip, headroom: 1 << 16}
 }
 
 // lines returns the whole lines in the buffer.
@@ -128,8 +124,8 @@ func (l *lineBuffer) sample() ([]byte, error) {
 		if err := l.fill(max(2*size, len(l.data))); err != nil {
 			return nil, err
 		}
-		if head := l.data[:min(len(l.data), 1024)]; bytes.Count(head, []byte{0}) > len(head)/8 {
-			return nil, errors.New("this is not UTF-8 text, UTF-16 with a byte-order mark, .npy, Parquet or .xlsx")
+		if bytes.ContainsAny(l.data[:min(len(l.data), 1024)], "\x00\x01\x02\x03\x04\x05\x06\x07\x08") {
+			return nil, errors.New("this is not UTF-8 text, UTF-16 with a byte-order mark, .npy, Parquet or .xlsx, plain or gzipped; save it as one of those")
 		}
 	}
 	text, end := l.lines(), size

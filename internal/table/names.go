@@ -116,7 +116,11 @@ func indexNames(names []string, key func(string) string) map[string]int {
 	return index
 }
 
-func fold(name string) string { return strings.ToLower(strings.Join(strings.Fields(name), " ")) }
+// fold also drops a leading #, which a first name loses if its header is taken for
+// NumPy's comment.
+func fold(name string) string {
+	return strings.ToLower(strings.Join(strings.Fields(strings.TrimLeft(name, "#")), " "))
+}
 
 // List quotes the first few names for a message, and counts the rest.
 func List(names []string) string {

@@ -103,7 +103,7 @@ func (p *piece) passOver() (pass, notable bool) {
 // isBareRow reports whether line is a row of empty cells. That is how pandas
 // writes missing values, and how a spreadsheet writes a gap.
 func (l *layout) isBareRow(line []byte) bool {
-	return l.sep != aligned && l.sep.blank(line, 0) &&
+	return !l.sep.spaced() && l.sep.blank(line, 0) &&
 		(bytes.Count(line, []byte{byte(l.sep)}) >= max(1, l.width-1) || l.width == 1 && line[0] == '"')
 }
 
@@ -154,7 +154,7 @@ func (p *piece) parseRow() (next int, err error) {
 		if cell, i, last, err = p.sep.cell(b, i); err != nil {
 			return 0, err
 		}
-		if p.sep == aligned && len(cell.text) == 0 && !cell.quoted {
+		if p.sep.spaced() && len(cell.text) == 0 && !cell.quoted {
 			return 0, errWidth
 		}
 		if err := p.store(c, cell.text, row, &watch); err != nil {

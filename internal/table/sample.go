@@ -108,7 +108,7 @@ func detectSeparator(text []byte) separator {
 		return bytes.IndexByte(text, byte(s)) < 0 && (s != aligned || bytes.IndexByte(text, '\t') < 0)
 	})
 	if len(candidates) == 1 {
-		return candidates[0]
+		return refine(text, candidates[0])
 	}
 	best, bestScore := separator(','), math.Inf(-1)
 	for _, sep := range candidates {
@@ -124,7 +124,39 @@ func detectSeparator(text []byte) separator {
 			best, bestScore = sep, score
 		}
 	}
-	return best
+	return refine(text, best)
+}
+
+// refine turns aligned into gapped where more lines then have the usual width,
+// as they do when names or labels have spaces in them.
+func refine(text []byte, sep separator) separator {
+	if sep != aligned {
+		return sep
+	}
+	regular := func(sep separator) (lines int) {
+		records, _ := splitSample(text, sep, 2*maxPreamble) // an error comes again with the layout
+		width, score := usualWidth(records)
+		for _, r := range records {
+			if len(r.cells) != width || r.comment {
+				continue
+			}
+			if lines++; width < 2 || score < 1 || slices.ContainsFunc(r.cells, isJoined) {
+				return 0
+			}
+		}
+		return lines
+	}
+	if lines := regular(gapped); lines > 0 && lines > regular(aligned) {
+		return gapped
+	}
+	return aligned
+}
+
+// isJoined reports whether a cell ends in a value that is a cell of its own, as
+// in "1 2" or "p 1.5" but not in "Site 1".
+func isJoined(c cell) bool {
+	i := bytes.LastIndexByte(c.text, ' ')
+	return i >= 0 && (isTwoNumbers(c.text) || isValue(c.text[i+1:]) && bytes.ContainsAny(c.text[i+1:], ".,-"))
 }
 
 // detectStyle returns the style of the numbers in rows.

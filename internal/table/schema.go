@@ -124,7 +124,7 @@ func (s *schema) match(in *contents, dir *directory, opt *Options) error {
 			return err
 		}
 	case len(absent) == len(want):
-		return fmt.Errorf("the file has none of the model's features, %s; to match columns by position, give --header=no and --skip the header", List(absent))
+		return fmt.Errorf("the file has none of the model's features, %s; if they are in rows, give --transpose; to match columns by position, give --header=no and --skip the header", List(absent))
 	case absent != nil:
 		return fmt.Errorf("the file lacks %d of the model's %d features: %s", len(absent), len(want), List(absent))
 	}
@@ -179,7 +179,7 @@ func (s *schema) byPosition(in *contents, want []string, anonymous bool) ([]int,
 	case len(filled):
 		return filled, nil
 	}
-	return nil, fmt.Errorf("the model has %d features and the file %d numeric columns, with no names to match them by; set others aside with --id or --drop", len(want), len(all))
+	return nil, fmt.Errorf("the model has %d features and the file %d numeric columns, with no names to match them by; set others aside with --id or --drop, or give --transpose if the features are in rows", len(want), len(all))
 }
 
 // targets returns where each column of an input goes. Inputs after the first

@@ -9,8 +9,18 @@ import (
 // A separator splits text into cells. The text always ends with a line feed.
 type separator byte
 
-// aligned separates cells by any run of spaces and tabs.
-const aligned separator = ' '
+const (
+	aligned separator = ' '  // any run of spaces and tabs
+	gapped  separator = '\v' // the same, except that a lone space is part of a cell
+)
+
+// spaced reports whether s is white space, which cannot mark an empty cell.
+func (s separator) spaced() bool { return s == aligned || s == gapped }
+
+// ends reports whether white space at b[i] ends a cell.
+func (s separator) ends(b []byte, i int) bool {
+	return s.spaced() && s.pads(b[i]) && (s == aligned || b[i] != ' ' || s.pads(b[i+1]))
+}
 
 var (
 	errOpenQuote  = errors.New("a quotation mark is opened and never closed")
@@ -31,7 +41,7 @@ func (s separator) String() string {
 		return "semicolons"
 	case '\t':
 		return "tabs"
-	case aligned:
+	case aligned, gapped:
 		return "spaces"
 	}
 	return quote(string(s))
@@ -58,7 +68,7 @@ func (s separator) cell(b []byte, i int) (c cell, next int, last bool, err error
 		}
 	}
 	rest := i
-	for b[i] != byte(s) && b[i] != '\n' && (s != aligned || !s.pads(b[i])) {
+	for b[i] != byte(s) && b[i] != '\n' && !s.ends(b, i) {
 		i++
 	}
 	if len(bytes.TrimSpace(b[rest:i])) > 0 {
@@ -68,7 +78,7 @@ func (s separator) cell(b []byte, i int) (c cell, next int, last bool, err error
 		c = cell{text: b[start:i]} // any quotes are part of the text
 	}
 	c.text = bytes.TrimSpace(c.text)
-	if s != aligned {
+	if !s.spaced() {
 		return c, i + 1, b[i] == '\n', nil
 	}
 	if i = s.skipPadding(b, i); b[i] == '\n' {

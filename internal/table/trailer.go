@@ -9,6 +9,10 @@ import (
 
 var totalWord = regexp.MustCompile(`(?i)^(?:(?:grand |sub)?totals?|totale?|sum|summe|gesamt|mean|average|avg):?$`)
 
+// statisticWord matches the rows that may follow a total. On their own they could
+// be data: Max is a name, and SD a state.
+var statisticWord = regexp.MustCompile(`(?i)^["\s,;]*(?:s\.?d\.?|se|sem|cv|n|count|st(?:andard|d)?\.? ?(?:dev(?:iation)?|error)?\.?|var(?:iance)?|median|min(?:imum)?|max(?:imum)?):?[",;\s]`)
+
 // endMark matches a short last line that is meant as one.
 var endMark = regexp.MustCompile("(?i)^(?:[#`(*=]|end\\b|eof$|total|sum)|: |[,;\t]")
 
@@ -40,14 +44,18 @@ func isNote(cells []cell, width int, isLabel func(column int) bool) bool {
 // data, but would be a trailer if no row followed.
 func (d *textDecoder) tail(text []byte, to []target) int {
 	end := len(text)
-	for notes := 0; end > 0 && notes < maxPreamble; {
-		start := lineStart(text, end)
-		if !d.sep.blank(text, start) {
-			if notes++; !d.isTrailing(text[start:end], to) {
+	for at, notes := end, 0; at > 0 && notes < maxPreamble; {
+		start := lineStart(text, at)
+		line, settled := text[start:at], at == end
+		if at = start; !d.sep.blank(line, 0) {
+			notes++
+			if settled = d.isTrailing(line, to); !settled && !statisticWord.Match(line[:min(len(line), 64)]) {
 				break
 			}
 		}
-		end = start
+		if settled { // a statistic belongs to the trailer only if a line above it does
+			end = start
+		}
 	}
 	// A spreadsheet pads its export with many bare rows; one alone is a last row of missing values.
 	if rest := text[end:]; d.buffer.eof && !d.labelled && countLines(rest) == 1 && d.isBareRow(rest) {

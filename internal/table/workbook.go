@@ -28,7 +28,7 @@ func openWorkbook(s *source, opt *Options) (_ decoder, err error) {
 		UnzipSizeLimit: limit, UnzipXMLSizeLimit: limit, ShortDatePattern: "yyyy-mm-dd",
 	})
 	if err != nil {
-		return nil, fmt.Errorf("this zip file is not a readable .xlsx workbook: %w", err)
+		return nil, fmt.Errorf("this zip file is not a readable .xlsx workbook (%w); if it is an archive, unpack it first", err)
 	}
 	s.closers = append(s.closers, func() { book.Close() })
 	sheets, err := candidateSheets(book, opt.Sheet)
