@@ -47,6 +47,7 @@ func TestBinaryFormats(t *testing.T) {
 		{file: "types.parquet", opt: Options{Drop: []string{"list"}}, want: "[double single small large money typed] " +
 			`[1.5 0.25 -3 4.294967295e+09 -1.1 0.5 NaN 2 4 0 2.25 NaN] [["p" ""] ["2024-01-31" "1969-12-31"] ` +
 			`["1970-01-01T00:00:01.5Z" ""] ["1152921504606846977" "5"] ["true" "false"]]`},
+		{file: "book.xlsx", opt: Options{Sheet: "Bad", NA: []string{"#DIV/0!"}, Features: []string{"a", "b"}}, want: "[a b] [1 2 NaN NaN 3 NaN 5 6]"},
 		{file: "book.xlsx", want: `[a b] [1234.56789 0.125 2 NaN] [["2024-01-31" "2024-02-01"] ["TRUE" "FALSE"]]`},
 	} {
 		data := fixture(t, c.file)

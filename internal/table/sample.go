@@ -143,6 +143,9 @@ func refine(text []byte, sep separator) separator {
 			if lines++; width < 2 || score < 1 || slices.ContainsFunc(r.cells, isJoined) {
 				return 0
 			}
+			if isSpacedHeader(r.cells) { // its extra words may just match those of the labels
+				lines++
+			}
 		}
 		return lines
 	}
@@ -150,6 +153,12 @@ func refine(text []byte, sep separator) separator {
 		return gapped
 	}
 	return aligned
+}
+
+// isSpacedHeader reports whether cells are all words, and one has a space in it.
+func isSpacedHeader(cells []cell) bool {
+	return !slices.ContainsFunc(cells, func(c cell) bool { return isValue(c.text) }) &&
+		slices.ContainsFunc(cells, func(c cell) bool { return !c.quoted && bytes.Contains(c.text, []byte(" ")) })
 }
 
 // isJoined reports whether a cell ends in a value that is a cell of its own, as

@@ -150,6 +150,7 @@ func TestReadings(t *testing.T) {
 		{name: "spaces in names", text: "Birds\n body mass  wing\n1.5  2\n3   4\n", want: "[body mass wing] [1.5 2 3 4]"},
 		{name: "uneven spaces", text: "a  b c\n1  2 3\n4  5 6.5\n", want: "[a b c] [1 2 3 4 5 6.5]"},
 		{name: "R, printed", text: "     a   b\np -1.5   2\nq -2.5   3\n", want: `[a b] [-1.5 2 -2.5 3] [["p" "q"]]`},
+		{name: "spaces in both", text: "site  body mass\nSite 1  1.5\nSite 2  3\n", want: `[body mass] [1.5 3] [["Site 1" "Site 2"]]`},
 		{name: "statistics", text: "k,a\np,1\nMax,2\n\nMean,1.5\nStd. dev.,0.5\nMax,2\n", want: `[a] [1 2] [["p" "Max"]]`},
 		{name: "no statistics", text: "k,a\nND,1\n\nSD,2\n\nSource: us\n", want: `[a] [1 2] [["ND" "SD"]]`},
 		{name: "model, # in a name", text: "b,# rooms\n1,2\n", opt: Options{Features: []string{"rooms", "b"}}, want: "[rooms b] [2 1]"},

@@ -84,7 +84,7 @@ func openSheet(book *excelize.File, sheet string, s *source, opt *Options) (deco
 	r, w := io.Pipe()
 	done := make(chan struct{})
 	go func() {
-		w.CloseWithError(renderSheet(w, book, sheet))
+		w.CloseWithError(renderSheet(w, book, sheet, opt.Features != nil))
 		close(done)
 	}()
 	stop := func() {
@@ -102,15 +102,17 @@ func openSheet(book *excelize.File, sheet string, s *source, opt *Options) (deco
 }
 
 // renderSheet writes a sheet as CSV, with one record for each row. Rows are
-// padded to one width, since a sheet does not store empty cells.
-func renderSheet(w io.Writer, book *excelize.File, sheet string) (err error) {
+// padded to one width, since a sheet does not store empty cells. An empty row
+// could be a gap or a row of missing values: it is a blank line unless inStep,
+// when results must line up with the sheet.
+func renderSheet(w io.Writer, book *excelize.File, sheet string, inStep bool) (err error) {
 	defer damaged(".xlsx", &err)
 	out := csv.NewWriter(w)
 	var held [][]string // the first rows, until their width is known
 	width, cells := 0, 0
 	flush := func() error {
 		for _, row := range held {
-			if len(row) > 0 {
+			if len(row) > 0 || inStep {
 				row = append(row, make([]string, max(0, width-len(row)))...)
 			}
 			if cells += len(row); cells > maxWorkbook/16 {
