@@ -98,7 +98,11 @@ func (j *fitJob) run(ctx context.Context, output string) (_ *ppca.Model, err err
 	}
 	read := j.table.ReadAll
 	if j.flags.long.stream == streamIfLarge {
-		read = func(ctx context.Context) (*table.Block, error) { return j.table.ReadUpTo(ctx, heldCells) }
+		cells := heldCells
+		if j.table.EstimateRows() < 0 {
+			cells /= 8 // a table of unknown length takes several times its size as it grows
+		}
+		read = func(ctx context.Context) (*table.Block, error) { return j.table.ReadUpTo(ctx, cells) }
 	}
 	b, err := read(ctx)
 	switch {
