@@ -36,7 +36,7 @@ func newSchema(in *contents, opt *Options) (*schema, error) {
 	levels := slices.IndexFunc(in.names, func(name string) bool { return name != "" }) // of a pandas index
 	for c, name := range names {
 		s.columns[c] = Column{Name: name, why: whyLabel(in.profiles, own, c)}
-		if c < levels && in.profiles[c].whole() {
+		if p := &in.profiles[c]; s.named && in.names[c] == "" && (c < levels && p.whole() || p.counts() && p.startsAtOne()) {
 			s.columns[c].why = cmp.Or(s.columns[c].why, whyIdentifier)
 		}
 		if s.columns[c].why != "" {

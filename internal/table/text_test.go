@@ -144,6 +144,7 @@ func TestReadings(t *testing.T) {
 		{name: "note below an indented table", text: ",a,b\n,1,2\n,3,4\n,Made by us,\n", want: `[a b] [1 2 3 4]`},
 		{name: "two levels of index", text: ",,a,b\np,0,1.5,1\nq,0,2,3\n", want: `[a b] [1.5 1 2 3] [["p" "q"] ["0" "0"]]`},
 		{name: "R, last column empty", text: "\"a\",\"b\"\n\"1\",1.5,\n\"2\",3,\n", want: `[a] [1.5 3] [["1" "2"]]`},
+		{name: "index moved", text: "a,b,\n1.5,2," + strings.Join(strings.Split("0123456789", ""), "\n1.5,2,"), opt: Options{Drop: []string{"b"}}, want: `[a] [1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5] [["0" "1" "2" "3" "4" "5" "6" "7" "8" "9"]]`},
 		{name: "R, shuffled", text: "a\tb\n" + strings.Join(strings.Split("7301942685", ""), "\t1\t2\n") + "\t1\t2\n", opt: Options{Drop: []string{"1", "b"}}, want: "[a] [1 1 1 1 1 1 1 1 1 1]"},
 		{name: "model with a gap", text: "1.5,7,2\n3,8,4.5\n", opt: Options{Features: []string{"V1", "V3"}}, want: `[V1 V3] [1.5 2 3 4.5] [["7" "8"]]`},
 		{name: "spaces in labels", text: "site  mass\nSite 1   1.5\nSite 2\t3 \n", want: `[mass] [1.5 3] [["Site 1" "Site 2"]]`},
