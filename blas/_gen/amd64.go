@@ -138,8 +138,12 @@ func (x x86) StoreByte(a Addr, src Reg) { x.c.MOVB(x86Regs[src].As8(), x.mem(a))
 func (x x86) Arith(op Op, dst, a, b Vec) {
 	map[Op]func(...operand.Op){
 		Add: x.c.VADDPD, Sub: x.c.VSUBPD, Mul: x.c.VMULPD, Div: x.c.VDIVPD, AddInt: x.c.VPADDQ,
-		MulAdd: x.c.VFMADD231PD, MulAdd32: x.c.VFMADD231PS,
+		Max: x.c.VMAXPD, Min: x.c.VMINPD, MulAdd: x.c.VFMADD231PD, MulAdd32: x.c.VFMADD231PS,
 	}[op](x.vec(b), x.vec(a), x.vec(dst))
+}
+
+func (x x86) Shift(op Op, v Vec, bits int) {
+	map[Op]func(...operand.Op){Shl: x.c.VPSLLQ, Shr: x.c.VPSRLQ}[op](operand.U8(bits), x.vec(v), x.vec(v))
 }
 
 // copy moves a power of two of lanes, or all of them for 0.

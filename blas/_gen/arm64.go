@@ -150,10 +150,14 @@ func (n neon) Arith(op Op, dst, a, b Vec) {
 	case MulAdd32:
 		n.emit("VFMLA V%d.S4, V%d.S4, V%d.S4", b, a, dst)
 	default:
-		name := map[Op]string{Add: "fadd", Sub: "fsub", Mul: "fmul", Div: "fdiv"}[op]
-		opcode := map[Op]uint32{Add: 0x4e60d400, Sub: 0x4ee0d400, Mul: 0x6e60dc00, Div: 0x6e60fc00}[op]
+		name := map[Op]string{Add: "fadd", Sub: "fsub", Mul: "fmul", Div: "fdiv", Max: "fmax", Min: "fmin"}[op]
+		opcode := map[Op]uint32{Add: 0x4e60d400, Sub: 0x4ee0d400, Mul: 0x6e60dc00, Div: 0x6e60fc00, Max: 0x4e60f400, Min: 0x4ee0f400}[op]
 		n.word(fmt.Sprintf("%s v%d.2d, v%d.2d, v%d.2d", name, dst, a, b), opcode, dst, a, b)
 	}
+}
+
+func (n neon) Shift(op Op, v Vec, bits int) {
+	n.emit("%s $%d, V%[3]d.D2, V%[3]d.D2", map[Op]string{Shl: "VSHL", Shr: "VUSHR"}[op], bits, v)
 }
 
 func (n neon) KeepNumbers(kept Reg, x, probe Vec) {

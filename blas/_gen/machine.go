@@ -76,11 +76,17 @@ func (m *machine) splat(a Addr) Vec {
 	return v
 }
 
-// constant returns a new vector register with the given bits in every lane. It
-// borrows the argument set, which is free once a body has been chosen.
+// constant returns a new vector register with the given bits in every lane.
 func (m *machine) constant(bits uint64) Vec {
+	v := m.vec()
+	m.setConstant(v, bits)
+	return v
+}
+
+// setConstant borrows the argument set, which is free once a body has been chosen.
+func (m *machine) setConstant(v Vec, bits uint64) {
 	m.scope(func() { m.Move(m.arg("set"), m.reg(Imm(bits))) })
-	return m.splat(m.arg("set"))
+	m.Broadcast(v, m.arg("set"))
 }
 
 // tail returns the mask of the last vector of a run of n > 0 values.

@@ -12,6 +12,7 @@ positions and the count of the bits of each byte. It writes up to 8 entries too 
 	{"gatherKernel", listParams, `is Gather for one row of n > 0 columns. It stops at the first entry
 of the list that is negative or not below limit, and reports how many it used.`, gather},
 	{"scatterKernel", listParams, "is the transpose of gatherKernel.", scatter},
+	{"listDotsKernel", "count, n int, y, table *float64, ld int, list *int32, x *float64", "is ListDots for n > 0 columns.", listDots},
 }
 
 func centreMasked(m *machine) {
@@ -160,5 +161,31 @@ func scatter(m *machine) {
 				m.Store(row.plus(j*m.bytes()), x, all)
 			}
 		})
+	})
+}
+
+func listDots(m *machine) {
+	m.toBytes("ld")
+	tail, y, list := m.tail(m.arg("n")), m.reg(m.arg("y")), m.reg(m.arg("list"))
+	m.groups(m.arg("count"), 8, func(height int) {
+		acc, entries := m.zeros(height), make([]Reg, height)
+		for i := range entries {
+			entries[i] = m.reg(Imm(0))
+			m.LoadUint(entries[i], at(list, 4*i), 4)
+			m.Calc(Mul, entries[i], m.arg("ld"))
+			m.Calc(Add, entries[i], m.arg("table"))
+		}
+		xs, offset := m.reg(m.arg("x")), m.row(Imm(0))
+		m.sweep(m.arg("n"), tail, func(k Mask) {
+			x, t := m.vec(), m.vec()
+			m.Load(x, indexed(xs, offset.bases[0]), k)
+			for i, entry := range entries {
+				m.Load(t, indexed(entry, offset.bases[0]), k)
+				m.Arith(MulAdd, acc[i], t, x)
+			}
+		}, offset)
+		m.storeAll(at(y, 0), m.sums(acc), m.fixedTail(height))
+		m.Calc(Add, y, Imm(8*height))
+		m.Calc(Add, list, Imm(4*height))
 	})
 }

@@ -51,6 +51,8 @@ const (
 	Shl
 	Shr
 	Div
+	Max
+	Min
 	MulAdd   // dst += a·b
 	AddInt   // on int64 lanes
 	MulAdd32 // dst += a·b on float32 lanes
@@ -90,6 +92,7 @@ type target interface {
 	Store(a Addr, src Vec, k Mask)
 	Broadcast(dst Vec, a Addr)
 	Arith(op Op, dst, a, b Vec)
+	Shift(op Op, v Vec, bits int) // Shl or Shr, on uint64 lanes
 
 	// KeepNumbers zeroes the lanes of x in which probe is NaN, and sets a bit of
 	// kept for each other lane. It overwrites probe.

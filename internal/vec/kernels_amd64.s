@@ -10784,6 +10784,1373 @@ l73:
 	VZEROUPPER
 	RET
 
+// func listDotsKernel(set int, count int, n int, y *float64, table *float64, ld int, list *int32, x *float64)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI2, FMA3
+TEXT ·listDotsKernel(SB), NOSPLIT, $64-64
+	CMPQ  set+0(FP), $+3
+	JNE   l1
+	SHLQ  $0x03, ld+40(FP)
+	MOVQ  n+16(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+7, AX
+	ADDQ  $+1, AX
+	MOVQ  $-1, BX
+	BZHIQ AX, BX, BX
+	KMOVW BX, K1
+	MOVQ  y+24(FP), AX
+	MOVQ  list+48(FP), BX
+	CMPQ  count+8(FP), $+8
+	JLT   l2
+
+l3:
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	VXORPD Z4, Z4, Z4
+	VXORPD Z5, Z5, Z5
+	VXORPD Z6, Z6, Z6
+	VXORPD Z7, Z7, Z7
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   $+0, DX
+	MOVL   4(BX), DX
+	IMULQ  ld+40(FP), DX
+	ADDQ   table+32(FP), DX
+	MOVQ   $+0, SI
+	MOVL   8(BX), SI
+	IMULQ  ld+40(FP), SI
+	ADDQ   table+32(FP), SI
+	MOVQ   $+0, DI
+	MOVL   12(BX), DI
+	IMULQ  ld+40(FP), DI
+	ADDQ   table+32(FP), DI
+	MOVQ   $+0, R8
+	MOVL   16(BX), R8
+	IMULQ  ld+40(FP), R8
+	ADDQ   table+32(FP), R8
+	MOVQ   $+0, R9
+	MOVL   20(BX), R9
+	IMULQ  ld+40(FP), R9
+	ADDQ   table+32(FP), R9
+	MOVQ   $+0, R10
+	MOVL   24(BX), R10
+	IMULQ  ld+40(FP), R10
+	ADDQ   table+32(FP), R10
+	MOVQ   $+0, R11
+	MOVL   28(BX), R11
+	IMULQ  ld+40(FP), R11
+	ADDQ   table+32(FP), R11
+	MOVQ   x+56(FP), R12
+	MOVQ   $+0, R13
+	MOVQ   n+16(FP), R14
+	CMPQ   R14, $+9
+	JLT    l4
+
+l5:
+	VMOVUPD     (R12)(R13*1), Z8
+	VMOVUPD     (CX)(R13*1), Z9
+	VFMADD231PD Z8, Z9, Z0
+	VMOVUPD     (DX)(R13*1), Z9
+	VFMADD231PD Z8, Z9, Z1
+	VMOVUPD     (SI)(R13*1), Z9
+	VFMADD231PD Z8, Z9, Z2
+	VMOVUPD     (DI)(R13*1), Z9
+	VFMADD231PD Z8, Z9, Z3
+	VMOVUPD     (R8)(R13*1), Z9
+	VFMADD231PD Z8, Z9, Z4
+	VMOVUPD     (R9)(R13*1), Z9
+	VFMADD231PD Z8, Z9, Z5
+	VMOVUPD     (R10)(R13*1), Z9
+	VFMADD231PD Z8, Z9, Z6
+	VMOVUPD     (R11)(R13*1), Z9
+	VFMADD231PD Z8, Z9, Z7
+	ADDQ        $+64, R13
+	SUBQ        $+8, R14
+	CMPQ        R14, $+9
+	JGE         l5
+
+l4:
+	VMOVUPD.Z   (R12)(R13*1), K1, Z8
+	VMOVUPD.Z   (CX)(R13*1), K1, Z9
+	VFMADD231PD Z8, Z9, Z0
+	VMOVUPD.Z   (DX)(R13*1), K1, Z9
+	VFMADD231PD Z8, Z9, Z1
+	VMOVUPD.Z   (SI)(R13*1), K1, Z9
+	VFMADD231PD Z8, Z9, Z2
+	VMOVUPD.Z   (DI)(R13*1), K1, Z9
+	VFMADD231PD Z8, Z9, Z3
+	VMOVUPD.Z   (R8)(R13*1), K1, Z9
+	VFMADD231PD Z8, Z9, Z4
+	VMOVUPD.Z   (R9)(R13*1), K1, Z9
+	VFMADD231PD Z8, Z9, Z5
+	VMOVUPD.Z   (R10)(R13*1), K1, Z9
+	VFMADD231PD Z8, Z9, Z6
+	VMOVUPD.Z   (R11)(R13*1), K1, Z9
+	VFMADD231PD Z8, Z9, Z7
+	VUNPCKHPD   Z1, Z0, Z8
+	VUNPCKLPD   Z1, Z0, Z0
+	VADDPD      Z8, Z0, Z0
+	VUNPCKHPD   Z3, Z2, Z8
+	VUNPCKLPD   Z3, Z2, Z2
+	VADDPD      Z8, Z2, Z2
+	VUNPCKHPD   Z5, Z4, Z8
+	VUNPCKLPD   Z5, Z4, Z4
+	VADDPD      Z8, Z4, Z4
+	VUNPCKHPD   Z7, Z6, Z8
+	VUNPCKLPD   Z7, Z6, Z6
+	VADDPD      Z8, Z6, Z6
+	VSHUFF64X2  $0xdd, Z2, Z0, Z8
+	VSHUFF64X2  $0x88, Z2, Z0, Z0
+	VADDPD      Z8, Z0, Z0
+	VSHUFF64X2  $0xdd, Z6, Z4, Z8
+	VSHUFF64X2  $0x88, Z6, Z4, Z4
+	VADDPD      Z8, Z4, Z4
+	VSHUFF64X2  $0xdd, Z4, Z0, Z8
+	VSHUFF64X2  $0x88, Z4, Z0, Z0
+	VADDPD      Z8, Z0, Z0
+	VMOVUPD     Z0, (AX)
+	ADDQ        $+64, AX
+	ADDQ        $+32, BX
+	SUBQ        $+8, count+8(FP)
+	CMPQ        count+8(FP), $+8
+	JGE         l3
+
+l2:
+	CMPQ   count+8(FP), $+6
+	JLE    l7
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	VXORPD Z4, Z4, Z4
+	VXORPD Z5, Z5, Z5
+	VXORPD Z6, Z6, Z6
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   $+0, DX
+	MOVL   4(BX), DX
+	IMULQ  ld+40(FP), DX
+	ADDQ   table+32(FP), DX
+	MOVQ   $+0, SI
+	MOVL   8(BX), SI
+	IMULQ  ld+40(FP), SI
+	ADDQ   table+32(FP), SI
+	MOVQ   $+0, DI
+	MOVL   12(BX), DI
+	IMULQ  ld+40(FP), DI
+	ADDQ   table+32(FP), DI
+	MOVQ   $+0, R8
+	MOVL   16(BX), R8
+	IMULQ  ld+40(FP), R8
+	ADDQ   table+32(FP), R8
+	MOVQ   $+0, R9
+	MOVL   20(BX), R9
+	IMULQ  ld+40(FP), R9
+	ADDQ   table+32(FP), R9
+	MOVQ   $+0, R10
+	MOVL   24(BX), R10
+	IMULQ  ld+40(FP), R10
+	ADDQ   table+32(FP), R10
+	MOVQ   x+56(FP), R11
+	MOVQ   $+0, R12
+	MOVQ   n+16(FP), R13
+	CMPQ   R13, $+9
+	JLT    l8
+
+l9:
+	VMOVUPD     (R11)(R12*1), Z7
+	VMOVUPD     (CX)(R12*1), Z8
+	VFMADD231PD Z7, Z8, Z0
+	VMOVUPD     (DX)(R12*1), Z8
+	VFMADD231PD Z7, Z8, Z1
+	VMOVUPD     (SI)(R12*1), Z8
+	VFMADD231PD Z7, Z8, Z2
+	VMOVUPD     (DI)(R12*1), Z8
+	VFMADD231PD Z7, Z8, Z3
+	VMOVUPD     (R8)(R12*1), Z8
+	VFMADD231PD Z7, Z8, Z4
+	VMOVUPD     (R9)(R12*1), Z8
+	VFMADD231PD Z7, Z8, Z5
+	VMOVUPD     (R10)(R12*1), Z8
+	VFMADD231PD Z7, Z8, Z6
+	ADDQ        $+64, R12
+	SUBQ        $+8, R13
+	CMPQ        R13, $+9
+	JGE         l9
+
+l8:
+	VMOVUPD.Z   (R11)(R12*1), K1, Z7
+	VMOVUPD.Z   (CX)(R12*1), K1, Z8
+	VFMADD231PD Z7, Z8, Z0
+	VMOVUPD.Z   (DX)(R12*1), K1, Z8
+	VFMADD231PD Z7, Z8, Z1
+	VMOVUPD.Z   (SI)(R12*1), K1, Z8
+	VFMADD231PD Z7, Z8, Z2
+	VMOVUPD.Z   (DI)(R12*1), K1, Z8
+	VFMADD231PD Z7, Z8, Z3
+	VMOVUPD.Z   (R8)(R12*1), K1, Z8
+	VFMADD231PD Z7, Z8, Z4
+	VMOVUPD.Z   (R9)(R12*1), K1, Z8
+	VFMADD231PD Z7, Z8, Z5
+	VMOVUPD.Z   (R10)(R12*1), K1, Z8
+	VFMADD231PD Z7, Z8, Z6
+	VUNPCKHPD   Z1, Z0, Z7
+	VUNPCKLPD   Z1, Z0, Z0
+	VADDPD      Z7, Z0, Z0
+	VUNPCKHPD   Z3, Z2, Z7
+	VUNPCKLPD   Z3, Z2, Z2
+	VADDPD      Z7, Z2, Z2
+	VUNPCKHPD   Z5, Z4, Z7
+	VUNPCKLPD   Z5, Z4, Z4
+	VADDPD      Z7, Z4, Z4
+	VUNPCKHPD   Z6, Z6, Z7
+	VADDPD      Z7, Z6, Z6
+	VSHUFF64X2  $0xdd, Z2, Z0, Z7
+	VSHUFF64X2  $0x88, Z2, Z0, Z0
+	VADDPD      Z7, Z0, Z0
+	VSHUFF64X2  $0xdd, Z6, Z4, Z7
+	VSHUFF64X2  $0x88, Z6, Z4, Z4
+	VADDPD      Z7, Z4, Z4
+	VSHUFF64X2  $0xdd, Z4, Z0, Z7
+	VSHUFF64X2  $0x88, Z4, Z0, Z0
+	VADDPD      Z7, Z0, Z0
+	MOVQ        $+7, R13
+	SUBQ        $+1, R13
+	ANDQ        $+7, R13
+	ADDQ        $+1, R13
+	MOVQ        $-1, R14
+	BZHIQ       R13, R14, R14
+	KMOVW       R14, K2
+	VMOVUPD     Z0, K2, (AX)
+	ADDQ        $+56, AX
+	ADDQ        $+28, BX
+	JMP         l6
+
+l7:
+	CMPQ   count+8(FP), $+5
+	JLE    l10
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	VXORPD Z4, Z4, Z4
+	VXORPD Z5, Z5, Z5
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   $+0, DX
+	MOVL   4(BX), DX
+	IMULQ  ld+40(FP), DX
+	ADDQ   table+32(FP), DX
+	MOVQ   $+0, SI
+	MOVL   8(BX), SI
+	IMULQ  ld+40(FP), SI
+	ADDQ   table+32(FP), SI
+	MOVQ   $+0, DI
+	MOVL   12(BX), DI
+	IMULQ  ld+40(FP), DI
+	ADDQ   table+32(FP), DI
+	MOVQ   $+0, R8
+	MOVL   16(BX), R8
+	IMULQ  ld+40(FP), R8
+	ADDQ   table+32(FP), R8
+	MOVQ   $+0, R9
+	MOVL   20(BX), R9
+	IMULQ  ld+40(FP), R9
+	ADDQ   table+32(FP), R9
+	MOVQ   x+56(FP), R10
+	MOVQ   $+0, R11
+	MOVQ   n+16(FP), R12
+	CMPQ   R12, $+9
+	JLT    l11
+
+l12:
+	VMOVUPD     (R10)(R11*1), Z6
+	VMOVUPD     (CX)(R11*1), Z7
+	VFMADD231PD Z6, Z7, Z0
+	VMOVUPD     (DX)(R11*1), Z7
+	VFMADD231PD Z6, Z7, Z1
+	VMOVUPD     (SI)(R11*1), Z7
+	VFMADD231PD Z6, Z7, Z2
+	VMOVUPD     (DI)(R11*1), Z7
+	VFMADD231PD Z6, Z7, Z3
+	VMOVUPD     (R8)(R11*1), Z7
+	VFMADD231PD Z6, Z7, Z4
+	VMOVUPD     (R9)(R11*1), Z7
+	VFMADD231PD Z6, Z7, Z5
+	ADDQ        $+64, R11
+	SUBQ        $+8, R12
+	CMPQ        R12, $+9
+	JGE         l12
+
+l11:
+	VMOVUPD.Z   (R10)(R11*1), K1, Z6
+	VMOVUPD.Z   (CX)(R11*1), K1, Z7
+	VFMADD231PD Z6, Z7, Z0
+	VMOVUPD.Z   (DX)(R11*1), K1, Z7
+	VFMADD231PD Z6, Z7, Z1
+	VMOVUPD.Z   (SI)(R11*1), K1, Z7
+	VFMADD231PD Z6, Z7, Z2
+	VMOVUPD.Z   (DI)(R11*1), K1, Z7
+	VFMADD231PD Z6, Z7, Z3
+	VMOVUPD.Z   (R8)(R11*1), K1, Z7
+	VFMADD231PD Z6, Z7, Z4
+	VMOVUPD.Z   (R9)(R11*1), K1, Z7
+	VFMADD231PD Z6, Z7, Z5
+	VUNPCKHPD   Z1, Z0, Z6
+	VUNPCKLPD   Z1, Z0, Z0
+	VADDPD      Z6, Z0, Z0
+	VUNPCKHPD   Z3, Z2, Z6
+	VUNPCKLPD   Z3, Z2, Z2
+	VADDPD      Z6, Z2, Z2
+	VUNPCKHPD   Z5, Z4, Z6
+	VUNPCKLPD   Z5, Z4, Z4
+	VADDPD      Z6, Z4, Z4
+	VSHUFF64X2  $0xdd, Z2, Z0, Z6
+	VSHUFF64X2  $0x88, Z2, Z0, Z0
+	VADDPD      Z6, Z0, Z0
+	VSHUFF64X2  $0xdd, Z4, Z4, Z6
+	VSHUFF64X2  $0x88, Z4, Z4, Z4
+	VADDPD      Z6, Z4, Z4
+	VSHUFF64X2  $0xdd, Z4, Z0, Z6
+	VSHUFF64X2  $0x88, Z4, Z0, Z0
+	VADDPD      Z6, Z0, Z0
+	MOVQ        $+6, R12
+	SUBQ        $+1, R12
+	ANDQ        $+7, R12
+	ADDQ        $+1, R12
+	MOVQ        $-1, R13
+	BZHIQ       R12, R13, R13
+	KMOVW       R13, K2
+	VMOVUPD     Z0, K2, (AX)
+	ADDQ        $+48, AX
+	ADDQ        $+24, BX
+	JMP         l6
+
+l10:
+	CMPQ   count+8(FP), $+4
+	JLE    l13
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	VXORPD Z4, Z4, Z4
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   $+0, DX
+	MOVL   4(BX), DX
+	IMULQ  ld+40(FP), DX
+	ADDQ   table+32(FP), DX
+	MOVQ   $+0, SI
+	MOVL   8(BX), SI
+	IMULQ  ld+40(FP), SI
+	ADDQ   table+32(FP), SI
+	MOVQ   $+0, DI
+	MOVL   12(BX), DI
+	IMULQ  ld+40(FP), DI
+	ADDQ   table+32(FP), DI
+	MOVQ   $+0, R8
+	MOVL   16(BX), R8
+	IMULQ  ld+40(FP), R8
+	ADDQ   table+32(FP), R8
+	MOVQ   x+56(FP), R9
+	MOVQ   $+0, R10
+	MOVQ   n+16(FP), R11
+	CMPQ   R11, $+9
+	JLT    l14
+
+l15:
+	VMOVUPD     (R9)(R10*1), Z5
+	VMOVUPD     (CX)(R10*1), Z6
+	VFMADD231PD Z5, Z6, Z0
+	VMOVUPD     (DX)(R10*1), Z6
+	VFMADD231PD Z5, Z6, Z1
+	VMOVUPD     (SI)(R10*1), Z6
+	VFMADD231PD Z5, Z6, Z2
+	VMOVUPD     (DI)(R10*1), Z6
+	VFMADD231PD Z5, Z6, Z3
+	VMOVUPD     (R8)(R10*1), Z6
+	VFMADD231PD Z5, Z6, Z4
+	ADDQ        $+64, R10
+	SUBQ        $+8, R11
+	CMPQ        R11, $+9
+	JGE         l15
+
+l14:
+	VMOVUPD.Z   (R9)(R10*1), K1, Z5
+	VMOVUPD.Z   (CX)(R10*1), K1, Z6
+	VFMADD231PD Z5, Z6, Z0
+	VMOVUPD.Z   (DX)(R10*1), K1, Z6
+	VFMADD231PD Z5, Z6, Z1
+	VMOVUPD.Z   (SI)(R10*1), K1, Z6
+	VFMADD231PD Z5, Z6, Z2
+	VMOVUPD.Z   (DI)(R10*1), K1, Z6
+	VFMADD231PD Z5, Z6, Z3
+	VMOVUPD.Z   (R8)(R10*1), K1, Z6
+	VFMADD231PD Z5, Z6, Z4
+	VUNPCKHPD   Z1, Z0, Z5
+	VUNPCKLPD   Z1, Z0, Z0
+	VADDPD      Z5, Z0, Z0
+	VUNPCKHPD   Z3, Z2, Z5
+	VUNPCKLPD   Z3, Z2, Z2
+	VADDPD      Z5, Z2, Z2
+	VUNPCKHPD   Z4, Z4, Z5
+	VADDPD      Z5, Z4, Z4
+	VSHUFF64X2  $0xdd, Z2, Z0, Z5
+	VSHUFF64X2  $0x88, Z2, Z0, Z0
+	VADDPD      Z5, Z0, Z0
+	VSHUFF64X2  $0xdd, Z4, Z4, Z5
+	VSHUFF64X2  $0x88, Z4, Z4, Z4
+	VADDPD      Z5, Z4, Z4
+	VSHUFF64X2  $0xdd, Z4, Z0, Z5
+	VSHUFF64X2  $0x88, Z4, Z0, Z0
+	VADDPD      Z5, Z0, Z0
+	MOVQ        $+5, R11
+	SUBQ        $+1, R11
+	ANDQ        $+7, R11
+	ADDQ        $+1, R11
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVW       R12, K2
+	VMOVUPD     Z0, K2, (AX)
+	ADDQ        $+40, AX
+	ADDQ        $+20, BX
+	JMP         l6
+
+l13:
+	CMPQ   count+8(FP), $+3
+	JLE    l16
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   $+0, DX
+	MOVL   4(BX), DX
+	IMULQ  ld+40(FP), DX
+	ADDQ   table+32(FP), DX
+	MOVQ   $+0, SI
+	MOVL   8(BX), SI
+	IMULQ  ld+40(FP), SI
+	ADDQ   table+32(FP), SI
+	MOVQ   $+0, DI
+	MOVL   12(BX), DI
+	IMULQ  ld+40(FP), DI
+	ADDQ   table+32(FP), DI
+	MOVQ   x+56(FP), R8
+	MOVQ   $+0, R9
+	MOVQ   n+16(FP), R10
+	CMPQ   R10, $+9
+	JLT    l17
+
+l18:
+	VMOVUPD     (R8)(R9*1), Z4
+	VMOVUPD     (CX)(R9*1), Z5
+	VFMADD231PD Z4, Z5, Z0
+	VMOVUPD     (DX)(R9*1), Z5
+	VFMADD231PD Z4, Z5, Z1
+	VMOVUPD     (SI)(R9*1), Z5
+	VFMADD231PD Z4, Z5, Z2
+	VMOVUPD     (DI)(R9*1), Z5
+	VFMADD231PD Z4, Z5, Z3
+	ADDQ        $+64, R9
+	SUBQ        $+8, R10
+	CMPQ        R10, $+9
+	JGE         l18
+
+l17:
+	VMOVUPD.Z   (R8)(R9*1), K1, Z4
+	VMOVUPD.Z   (CX)(R9*1), K1, Z5
+	VFMADD231PD Z4, Z5, Z0
+	VMOVUPD.Z   (DX)(R9*1), K1, Z5
+	VFMADD231PD Z4, Z5, Z1
+	VMOVUPD.Z   (SI)(R9*1), K1, Z5
+	VFMADD231PD Z4, Z5, Z2
+	VMOVUPD.Z   (DI)(R9*1), K1, Z5
+	VFMADD231PD Z4, Z5, Z3
+	VUNPCKHPD   Z1, Z0, Z4
+	VUNPCKLPD   Z1, Z0, Z0
+	VADDPD      Z4, Z0, Z0
+	VUNPCKHPD   Z3, Z2, Z4
+	VUNPCKLPD   Z3, Z2, Z2
+	VADDPD      Z4, Z2, Z2
+	VSHUFF64X2  $0xdd, Z2, Z0, Z4
+	VSHUFF64X2  $0x88, Z2, Z0, Z0
+	VADDPD      Z4, Z0, Z0
+	VSHUFF64X2  $0xdd, Z0, Z0, Z4
+	VSHUFF64X2  $0x88, Z0, Z0, Z0
+	VADDPD      Z4, Z0, Z0
+	VMOVUPD     Y0, (AX)
+	ADDQ        $+32, AX
+	ADDQ        $+16, BX
+	JMP         l6
+
+l16:
+	CMPQ   count+8(FP), $+2
+	JLE    l19
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   $+0, DX
+	MOVL   4(BX), DX
+	IMULQ  ld+40(FP), DX
+	ADDQ   table+32(FP), DX
+	MOVQ   $+0, SI
+	MOVL   8(BX), SI
+	IMULQ  ld+40(FP), SI
+	ADDQ   table+32(FP), SI
+	MOVQ   x+56(FP), DI
+	MOVQ   $+0, R8
+	MOVQ   n+16(FP), R9
+	CMPQ   R9, $+9
+	JLT    l20
+
+l21:
+	VMOVUPD     (DI)(R8*1), Z3
+	VMOVUPD     (CX)(R8*1), Z4
+	VFMADD231PD Z3, Z4, Z0
+	VMOVUPD     (DX)(R8*1), Z4
+	VFMADD231PD Z3, Z4, Z1
+	VMOVUPD     (SI)(R8*1), Z4
+	VFMADD231PD Z3, Z4, Z2
+	ADDQ        $+64, R8
+	SUBQ        $+8, R9
+	CMPQ        R9, $+9
+	JGE         l21
+
+l20:
+	VMOVUPD.Z   (DI)(R8*1), K1, Z3
+	VMOVUPD.Z   (CX)(R8*1), K1, Z4
+	VFMADD231PD Z3, Z4, Z0
+	VMOVUPD.Z   (DX)(R8*1), K1, Z4
+	VFMADD231PD Z3, Z4, Z1
+	VMOVUPD.Z   (SI)(R8*1), K1, Z4
+	VFMADD231PD Z3, Z4, Z2
+	VUNPCKHPD   Z1, Z0, Z3
+	VUNPCKLPD   Z1, Z0, Z0
+	VADDPD      Z3, Z0, Z0
+	VUNPCKHPD   Z2, Z2, Z3
+	VADDPD      Z3, Z2, Z2
+	VSHUFF64X2  $0xdd, Z2, Z0, Z3
+	VSHUFF64X2  $0x88, Z2, Z0, Z0
+	VADDPD      Z3, Z0, Z0
+	VSHUFF64X2  $0xdd, Z0, Z0, Z3
+	VSHUFF64X2  $0x88, Z0, Z0, Z0
+	VADDPD      Z3, Z0, Z0
+	MOVQ        $+3, R9
+	SUBQ        $+1, R9
+	ANDQ        $+7, R9
+	ADDQ        $+1, R9
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	KMOVW       R10, K2
+	VMOVUPD     Z0, K2, (AX)
+	ADDQ        $+24, AX
+	ADDQ        $+12, BX
+	JMP         l6
+
+l19:
+	CMPQ   count+8(FP), $+1
+	JLE    l22
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   $+0, DX
+	MOVL   4(BX), DX
+	IMULQ  ld+40(FP), DX
+	ADDQ   table+32(FP), DX
+	MOVQ   x+56(FP), SI
+	MOVQ   $+0, DI
+	MOVQ   n+16(FP), R8
+	CMPQ   R8, $+9
+	JLT    l23
+
+l24:
+	VMOVUPD     (SI)(DI*1), Z2
+	VMOVUPD     (CX)(DI*1), Z3
+	VFMADD231PD Z2, Z3, Z0
+	VMOVUPD     (DX)(DI*1), Z3
+	VFMADD231PD Z2, Z3, Z1
+	ADDQ        $+64, DI
+	SUBQ        $+8, R8
+	CMPQ        R8, $+9
+	JGE         l24
+
+l23:
+	VMOVUPD.Z   (SI)(DI*1), K1, Z2
+	VMOVUPD.Z   (CX)(DI*1), K1, Z3
+	VFMADD231PD Z2, Z3, Z0
+	VMOVUPD.Z   (DX)(DI*1), K1, Z3
+	VFMADD231PD Z2, Z3, Z1
+	VUNPCKHPD   Z1, Z0, Z2
+	VUNPCKLPD   Z1, Z0, Z0
+	VADDPD      Z2, Z0, Z0
+	VSHUFF64X2  $0xdd, Z0, Z0, Z2
+	VSHUFF64X2  $0x88, Z0, Z0, Z0
+	VADDPD      Z2, Z0, Z0
+	VSHUFF64X2  $0xdd, Z0, Z0, Z2
+	VSHUFF64X2  $0x88, Z0, Z0, Z0
+	VADDPD      Z2, Z0, Z0
+	VMOVUPD     X0, (AX)
+	ADDQ        $+16, AX
+	ADDQ        $+8, BX
+	JMP         l6
+
+l22:
+	CMPQ   count+8(FP), $+0
+	JLE    l25
+	VXORPD Z0, Z0, Z0
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   x+56(FP), DX
+	MOVQ   $+0, SI
+	MOVQ   n+16(FP), DI
+	CMPQ   DI, $+9
+	JLT    l26
+
+l27:
+	VMOVUPD     (DX)(SI*1), Z1
+	VMOVUPD     (CX)(SI*1), Z2
+	VFMADD231PD Z1, Z2, Z0
+	ADDQ        $+64, SI
+	SUBQ        $+8, DI
+	CMPQ        DI, $+9
+	JGE         l27
+
+l26:
+	VMOVUPD.Z   (DX)(SI*1), K1, Z1
+	VMOVUPD.Z   (CX)(SI*1), K1, Z2
+	VFMADD231PD Z1, Z2, Z0
+	VUNPCKHPD   Z0, Z0, Z1
+	VADDPD      Z1, Z0, Z0
+	VSHUFF64X2  $0xdd, Z0, Z0, Z1
+	VSHUFF64X2  $0x88, Z0, Z0, Z0
+	VADDPD      Z1, Z0, Z0
+	VSHUFF64X2  $0xdd, Z0, Z0, Z1
+	VSHUFF64X2  $0x88, Z0, Z0, Z0
+	VADDPD      Z1, Z0, Z0
+	VMOVSD      X0, (AX)
+	ADDQ        $+8, AX
+	ADDQ        $+4, BX
+	JMP         l6
+
+l25:
+l6:
+	VZEROUPPER
+	RET
+
+l1:
+	SHLQ      $0x03, ld+40(FP)
+	MOVQ      n+16(FP), AX
+	SUBQ      $+1, AX
+	ANDQ      $+3, AX
+	ADDQ      $+1, AX
+	SHLQ      $0x03, AX
+	MOVQ      $-1, BX
+	BZHIQ     AX, BX, BX
+	VMOVQ     BX, X0
+	VPMOVSXBQ X0, Y0
+	VMOVUPD   Y0, (SP)
+	MOVQ      y+24(FP), AX
+	MOVQ      list+48(FP), BX
+	CMPQ      count+8(FP), $+8
+	JLT       l28
+
+l29:
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   $+0, DX
+	MOVL   4(BX), DX
+	IMULQ  ld+40(FP), DX
+	ADDQ   table+32(FP), DX
+	MOVQ   $+0, SI
+	MOVL   8(BX), SI
+	IMULQ  ld+40(FP), SI
+	ADDQ   table+32(FP), SI
+	MOVQ   $+0, DI
+	MOVL   12(BX), DI
+	IMULQ  ld+40(FP), DI
+	ADDQ   table+32(FP), DI
+	MOVQ   $+0, R8
+	MOVL   16(BX), R8
+	IMULQ  ld+40(FP), R8
+	ADDQ   table+32(FP), R8
+	MOVQ   $+0, R9
+	MOVL   20(BX), R9
+	IMULQ  ld+40(FP), R9
+	ADDQ   table+32(FP), R9
+	MOVQ   $+0, R10
+	MOVL   24(BX), R10
+	IMULQ  ld+40(FP), R10
+	ADDQ   table+32(FP), R10
+	MOVQ   $+0, R11
+	MOVL   28(BX), R11
+	IMULQ  ld+40(FP), R11
+	ADDQ   table+32(FP), R11
+	MOVQ   x+56(FP), R12
+	MOVQ   $+0, R13
+	MOVQ   n+16(FP), R14
+	CMPQ   R14, $+5
+	JLT    l30
+
+l31:
+	VMOVUPD     (R12)(R13*1), Y8
+	VMOVUPD     (CX)(R13*1), Y9
+	VFMADD231PD Y8, Y9, Y0
+	VMOVUPD     (DX)(R13*1), Y9
+	VFMADD231PD Y8, Y9, Y1
+	VMOVUPD     (SI)(R13*1), Y9
+	VFMADD231PD Y8, Y9, Y2
+	VMOVUPD     (DI)(R13*1), Y9
+	VFMADD231PD Y8, Y9, Y3
+	VMOVUPD     (R8)(R13*1), Y9
+	VFMADD231PD Y8, Y9, Y4
+	VMOVUPD     (R9)(R13*1), Y9
+	VFMADD231PD Y8, Y9, Y5
+	VMOVUPD     (R10)(R13*1), Y9
+	VFMADD231PD Y8, Y9, Y6
+	VMOVUPD     (R11)(R13*1), Y9
+	VFMADD231PD Y8, Y9, Y7
+	ADDQ        $+32, R13
+	SUBQ        $+4, R14
+	CMPQ        R14, $+5
+	JGE         l31
+
+l30:
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  (R12)(R13*1), Y8, Y8
+	VMOVUPD     (SP), Y9
+	VMASKMOVPD  (CX)(R13*1), Y9, Y9
+	VFMADD231PD Y8, Y9, Y0
+	VMOVUPD     (SP), Y9
+	VMASKMOVPD  (DX)(R13*1), Y9, Y9
+	VFMADD231PD Y8, Y9, Y1
+	VMOVUPD     (SP), Y9
+	VMASKMOVPD  (SI)(R13*1), Y9, Y9
+	VFMADD231PD Y8, Y9, Y2
+	VMOVUPD     (SP), Y9
+	VMASKMOVPD  (DI)(R13*1), Y9, Y9
+	VFMADD231PD Y8, Y9, Y3
+	VMOVUPD     (SP), Y9
+	VMASKMOVPD  (R8)(R13*1), Y9, Y9
+	VFMADD231PD Y8, Y9, Y4
+	VMOVUPD     (SP), Y9
+	VMASKMOVPD  (R9)(R13*1), Y9, Y9
+	VFMADD231PD Y8, Y9, Y5
+	VMOVUPD     (SP), Y9
+	VMASKMOVPD  (R10)(R13*1), Y9, Y9
+	VFMADD231PD Y8, Y9, Y6
+	VMOVUPD     (SP), Y9
+	VMASKMOVPD  (R11)(R13*1), Y9, Y9
+	VFMADD231PD Y8, Y9, Y7
+	VUNPCKHPD   Y1, Y0, Y8
+	VUNPCKLPD   Y1, Y0, Y0
+	VADDPD      Y8, Y0, Y0
+	VUNPCKHPD   Y3, Y2, Y8
+	VUNPCKLPD   Y3, Y2, Y2
+	VADDPD      Y8, Y2, Y2
+	VUNPCKHPD   Y5, Y4, Y8
+	VUNPCKLPD   Y5, Y4, Y4
+	VADDPD      Y8, Y4, Y4
+	VUNPCKHPD   Y7, Y6, Y8
+	VUNPCKLPD   Y7, Y6, Y6
+	VADDPD      Y8, Y6, Y6
+	VPERM2F128  $0x31, Y2, Y0, Y8
+	VPERM2F128  $0x20, Y2, Y0, Y0
+	VADDPD      Y8, Y0, Y0
+	VPERM2F128  $0x31, Y6, Y4, Y8
+	VPERM2F128  $0x20, Y6, Y4, Y4
+	VADDPD      Y8, Y4, Y4
+	VMOVUPD     Y0, (AX)
+	VMOVUPD     Y4, 32(AX)
+	ADDQ        $+64, AX
+	ADDQ        $+32, BX
+	SUBQ        $+8, count+8(FP)
+	CMPQ        count+8(FP), $+8
+	JGE         l29
+
+l28:
+	CMPQ   count+8(FP), $+6
+	JLE    l33
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   $+0, DX
+	MOVL   4(BX), DX
+	IMULQ  ld+40(FP), DX
+	ADDQ   table+32(FP), DX
+	MOVQ   $+0, SI
+	MOVL   8(BX), SI
+	IMULQ  ld+40(FP), SI
+	ADDQ   table+32(FP), SI
+	MOVQ   $+0, DI
+	MOVL   12(BX), DI
+	IMULQ  ld+40(FP), DI
+	ADDQ   table+32(FP), DI
+	MOVQ   $+0, R8
+	MOVL   16(BX), R8
+	IMULQ  ld+40(FP), R8
+	ADDQ   table+32(FP), R8
+	MOVQ   $+0, R9
+	MOVL   20(BX), R9
+	IMULQ  ld+40(FP), R9
+	ADDQ   table+32(FP), R9
+	MOVQ   $+0, R10
+	MOVL   24(BX), R10
+	IMULQ  ld+40(FP), R10
+	ADDQ   table+32(FP), R10
+	MOVQ   x+56(FP), R11
+	MOVQ   $+0, R12
+	MOVQ   n+16(FP), R13
+	CMPQ   R13, $+5
+	JLT    l34
+
+l35:
+	VMOVUPD     (R11)(R12*1), Y7
+	VMOVUPD     (CX)(R12*1), Y8
+	VFMADD231PD Y7, Y8, Y0
+	VMOVUPD     (DX)(R12*1), Y8
+	VFMADD231PD Y7, Y8, Y1
+	VMOVUPD     (SI)(R12*1), Y8
+	VFMADD231PD Y7, Y8, Y2
+	VMOVUPD     (DI)(R12*1), Y8
+	VFMADD231PD Y7, Y8, Y3
+	VMOVUPD     (R8)(R12*1), Y8
+	VFMADD231PD Y7, Y8, Y4
+	VMOVUPD     (R9)(R12*1), Y8
+	VFMADD231PD Y7, Y8, Y5
+	VMOVUPD     (R10)(R12*1), Y8
+	VFMADD231PD Y7, Y8, Y6
+	ADDQ        $+32, R12
+	SUBQ        $+4, R13
+	CMPQ        R13, $+5
+	JGE         l35
+
+l34:
+	VMOVUPD     (SP), Y7
+	VMASKMOVPD  (R11)(R12*1), Y7, Y7
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  (CX)(R12*1), Y8, Y8
+	VFMADD231PD Y7, Y8, Y0
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  (DX)(R12*1), Y8, Y8
+	VFMADD231PD Y7, Y8, Y1
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  (SI)(R12*1), Y8, Y8
+	VFMADD231PD Y7, Y8, Y2
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  (DI)(R12*1), Y8, Y8
+	VFMADD231PD Y7, Y8, Y3
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  (R8)(R12*1), Y8, Y8
+	VFMADD231PD Y7, Y8, Y4
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  (R9)(R12*1), Y8, Y8
+	VFMADD231PD Y7, Y8, Y5
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  (R10)(R12*1), Y8, Y8
+	VFMADD231PD Y7, Y8, Y6
+	VUNPCKHPD   Y1, Y0, Y7
+	VUNPCKLPD   Y1, Y0, Y0
+	VADDPD      Y7, Y0, Y0
+	VUNPCKHPD   Y3, Y2, Y7
+	VUNPCKLPD   Y3, Y2, Y2
+	VADDPD      Y7, Y2, Y2
+	VUNPCKHPD   Y5, Y4, Y7
+	VUNPCKLPD   Y5, Y4, Y4
+	VADDPD      Y7, Y4, Y4
+	VUNPCKHPD   Y6, Y6, Y7
+	VADDPD      Y7, Y6, Y6
+	VPERM2F128  $0x31, Y2, Y0, Y7
+	VPERM2F128  $0x20, Y2, Y0, Y0
+	VADDPD      Y7, Y0, Y0
+	VPERM2F128  $0x31, Y6, Y4, Y7
+	VPERM2F128  $0x20, Y6, Y4, Y4
+	VADDPD      Y7, Y4, Y4
+	MOVQ        $+3, R13
+	SUBQ        $+1, R13
+	ANDQ        $+3, R13
+	ADDQ        $+1, R13
+	SHLQ        $0x03, R13
+	MOVQ        $-1, R14
+	BZHIQ       R13, R14, R14
+	VMOVQ       R14, X7
+	VPMOVSXBQ   X7, Y7
+	VMOVUPD     Y7, 32(SP)
+	VMOVUPD     Y0, (AX)
+	VMOVUPD     32(SP), Y7
+	VMASKMOVPD  Y4, Y7, 32(AX)
+	ADDQ        $+56, AX
+	ADDQ        $+28, BX
+	JMP         l32
+
+l33:
+	CMPQ   count+8(FP), $+5
+	JLE    l36
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   $+0, DX
+	MOVL   4(BX), DX
+	IMULQ  ld+40(FP), DX
+	ADDQ   table+32(FP), DX
+	MOVQ   $+0, SI
+	MOVL   8(BX), SI
+	IMULQ  ld+40(FP), SI
+	ADDQ   table+32(FP), SI
+	MOVQ   $+0, DI
+	MOVL   12(BX), DI
+	IMULQ  ld+40(FP), DI
+	ADDQ   table+32(FP), DI
+	MOVQ   $+0, R8
+	MOVL   16(BX), R8
+	IMULQ  ld+40(FP), R8
+	ADDQ   table+32(FP), R8
+	MOVQ   $+0, R9
+	MOVL   20(BX), R9
+	IMULQ  ld+40(FP), R9
+	ADDQ   table+32(FP), R9
+	MOVQ   x+56(FP), R10
+	MOVQ   $+0, R11
+	MOVQ   n+16(FP), R12
+	CMPQ   R12, $+5
+	JLT    l37
+
+l38:
+	VMOVUPD     (R10)(R11*1), Y6
+	VMOVUPD     (CX)(R11*1), Y7
+	VFMADD231PD Y6, Y7, Y0
+	VMOVUPD     (DX)(R11*1), Y7
+	VFMADD231PD Y6, Y7, Y1
+	VMOVUPD     (SI)(R11*1), Y7
+	VFMADD231PD Y6, Y7, Y2
+	VMOVUPD     (DI)(R11*1), Y7
+	VFMADD231PD Y6, Y7, Y3
+	VMOVUPD     (R8)(R11*1), Y7
+	VFMADD231PD Y6, Y7, Y4
+	VMOVUPD     (R9)(R11*1), Y7
+	VFMADD231PD Y6, Y7, Y5
+	ADDQ        $+32, R11
+	SUBQ        $+4, R12
+	CMPQ        R12, $+5
+	JGE         l38
+
+l37:
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  (R10)(R11*1), Y6, Y6
+	VMOVUPD     (SP), Y7
+	VMASKMOVPD  (CX)(R11*1), Y7, Y7
+	VFMADD231PD Y6, Y7, Y0
+	VMOVUPD     (SP), Y7
+	VMASKMOVPD  (DX)(R11*1), Y7, Y7
+	VFMADD231PD Y6, Y7, Y1
+	VMOVUPD     (SP), Y7
+	VMASKMOVPD  (SI)(R11*1), Y7, Y7
+	VFMADD231PD Y6, Y7, Y2
+	VMOVUPD     (SP), Y7
+	VMASKMOVPD  (DI)(R11*1), Y7, Y7
+	VFMADD231PD Y6, Y7, Y3
+	VMOVUPD     (SP), Y7
+	VMASKMOVPD  (R8)(R11*1), Y7, Y7
+	VFMADD231PD Y6, Y7, Y4
+	VMOVUPD     (SP), Y7
+	VMASKMOVPD  (R9)(R11*1), Y7, Y7
+	VFMADD231PD Y6, Y7, Y5
+	VUNPCKHPD   Y1, Y0, Y6
+	VUNPCKLPD   Y1, Y0, Y0
+	VADDPD      Y6, Y0, Y0
+	VUNPCKHPD   Y3, Y2, Y6
+	VUNPCKLPD   Y3, Y2, Y2
+	VADDPD      Y6, Y2, Y2
+	VUNPCKHPD   Y5, Y4, Y6
+	VUNPCKLPD   Y5, Y4, Y4
+	VADDPD      Y6, Y4, Y4
+	VPERM2F128  $0x31, Y2, Y0, Y6
+	VPERM2F128  $0x20, Y2, Y0, Y0
+	VADDPD      Y6, Y0, Y0
+	VPERM2F128  $0x31, Y4, Y4, Y6
+	VPERM2F128  $0x20, Y4, Y4, Y4
+	VADDPD      Y6, Y4, Y4
+	VMOVUPD     Y0, (AX)
+	VMOVUPD     X4, 32(AX)
+	ADDQ        $+48, AX
+	ADDQ        $+24, BX
+	JMP         l32
+
+l36:
+	CMPQ   count+8(FP), $+4
+	JLE    l39
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   $+0, DX
+	MOVL   4(BX), DX
+	IMULQ  ld+40(FP), DX
+	ADDQ   table+32(FP), DX
+	MOVQ   $+0, SI
+	MOVL   8(BX), SI
+	IMULQ  ld+40(FP), SI
+	ADDQ   table+32(FP), SI
+	MOVQ   $+0, DI
+	MOVL   12(BX), DI
+	IMULQ  ld+40(FP), DI
+	ADDQ   table+32(FP), DI
+	MOVQ   $+0, R8
+	MOVL   16(BX), R8
+	IMULQ  ld+40(FP), R8
+	ADDQ   table+32(FP), R8
+	MOVQ   x+56(FP), R9
+	MOVQ   $+0, R10
+	MOVQ   n+16(FP), R11
+	CMPQ   R11, $+5
+	JLT    l40
+
+l41:
+	VMOVUPD     (R9)(R10*1), Y5
+	VMOVUPD     (CX)(R10*1), Y6
+	VFMADD231PD Y5, Y6, Y0
+	VMOVUPD     (DX)(R10*1), Y6
+	VFMADD231PD Y5, Y6, Y1
+	VMOVUPD     (SI)(R10*1), Y6
+	VFMADD231PD Y5, Y6, Y2
+	VMOVUPD     (DI)(R10*1), Y6
+	VFMADD231PD Y5, Y6, Y3
+	VMOVUPD     (R8)(R10*1), Y6
+	VFMADD231PD Y5, Y6, Y4
+	ADDQ        $+32, R10
+	SUBQ        $+4, R11
+	CMPQ        R11, $+5
+	JGE         l41
+
+l40:
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  (R9)(R10*1), Y5, Y5
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  (CX)(R10*1), Y6, Y6
+	VFMADD231PD Y5, Y6, Y0
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  (DX)(R10*1), Y6, Y6
+	VFMADD231PD Y5, Y6, Y1
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  (SI)(R10*1), Y6, Y6
+	VFMADD231PD Y5, Y6, Y2
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  (DI)(R10*1), Y6, Y6
+	VFMADD231PD Y5, Y6, Y3
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  (R8)(R10*1), Y6, Y6
+	VFMADD231PD Y5, Y6, Y4
+	VUNPCKHPD   Y1, Y0, Y5
+	VUNPCKLPD   Y1, Y0, Y0
+	VADDPD      Y5, Y0, Y0
+	VUNPCKHPD   Y3, Y2, Y5
+	VUNPCKLPD   Y3, Y2, Y2
+	VADDPD      Y5, Y2, Y2
+	VUNPCKHPD   Y4, Y4, Y5
+	VADDPD      Y5, Y4, Y4
+	VPERM2F128  $0x31, Y2, Y0, Y5
+	VPERM2F128  $0x20, Y2, Y0, Y0
+	VADDPD      Y5, Y0, Y0
+	VPERM2F128  $0x31, Y4, Y4, Y5
+	VPERM2F128  $0x20, Y4, Y4, Y4
+	VADDPD      Y5, Y4, Y4
+	VMOVUPD     Y0, (AX)
+	VMOVSD      X4, 32(AX)
+	ADDQ        $+40, AX
+	ADDQ        $+20, BX
+	JMP         l32
+
+l39:
+	CMPQ   count+8(FP), $+3
+	JLE    l42
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   $+0, DX
+	MOVL   4(BX), DX
+	IMULQ  ld+40(FP), DX
+	ADDQ   table+32(FP), DX
+	MOVQ   $+0, SI
+	MOVL   8(BX), SI
+	IMULQ  ld+40(FP), SI
+	ADDQ   table+32(FP), SI
+	MOVQ   $+0, DI
+	MOVL   12(BX), DI
+	IMULQ  ld+40(FP), DI
+	ADDQ   table+32(FP), DI
+	MOVQ   x+56(FP), R8
+	MOVQ   $+0, R9
+	MOVQ   n+16(FP), R10
+	CMPQ   R10, $+5
+	JLT    l43
+
+l44:
+	VMOVUPD     (R8)(R9*1), Y4
+	VMOVUPD     (CX)(R9*1), Y5
+	VFMADD231PD Y4, Y5, Y0
+	VMOVUPD     (DX)(R9*1), Y5
+	VFMADD231PD Y4, Y5, Y1
+	VMOVUPD     (SI)(R9*1), Y5
+	VFMADD231PD Y4, Y5, Y2
+	VMOVUPD     (DI)(R9*1), Y5
+	VFMADD231PD Y4, Y5, Y3
+	ADDQ        $+32, R9
+	SUBQ        $+4, R10
+	CMPQ        R10, $+5
+	JGE         l44
+
+l43:
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  (R8)(R9*1), Y4, Y4
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  (CX)(R9*1), Y5, Y5
+	VFMADD231PD Y4, Y5, Y0
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  (DX)(R9*1), Y5, Y5
+	VFMADD231PD Y4, Y5, Y1
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  (SI)(R9*1), Y5, Y5
+	VFMADD231PD Y4, Y5, Y2
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  (DI)(R9*1), Y5, Y5
+	VFMADD231PD Y4, Y5, Y3
+	VUNPCKHPD   Y1, Y0, Y4
+	VUNPCKLPD   Y1, Y0, Y0
+	VADDPD      Y4, Y0, Y0
+	VUNPCKHPD   Y3, Y2, Y4
+	VUNPCKLPD   Y3, Y2, Y2
+	VADDPD      Y4, Y2, Y2
+	VPERM2F128  $0x31, Y2, Y0, Y4
+	VPERM2F128  $0x20, Y2, Y0, Y0
+	VADDPD      Y4, Y0, Y0
+	VMOVUPD     Y0, (AX)
+	ADDQ        $+32, AX
+	ADDQ        $+16, BX
+	JMP         l32
+
+l42:
+	CMPQ   count+8(FP), $+2
+	JLE    l45
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   $+0, DX
+	MOVL   4(BX), DX
+	IMULQ  ld+40(FP), DX
+	ADDQ   table+32(FP), DX
+	MOVQ   $+0, SI
+	MOVL   8(BX), SI
+	IMULQ  ld+40(FP), SI
+	ADDQ   table+32(FP), SI
+	MOVQ   x+56(FP), DI
+	MOVQ   $+0, R8
+	MOVQ   n+16(FP), R9
+	CMPQ   R9, $+5
+	JLT    l46
+
+l47:
+	VMOVUPD     (DI)(R8*1), Y3
+	VMOVUPD     (CX)(R8*1), Y4
+	VFMADD231PD Y3, Y4, Y0
+	VMOVUPD     (DX)(R8*1), Y4
+	VFMADD231PD Y3, Y4, Y1
+	VMOVUPD     (SI)(R8*1), Y4
+	VFMADD231PD Y3, Y4, Y2
+	ADDQ        $+32, R8
+	SUBQ        $+4, R9
+	CMPQ        R9, $+5
+	JGE         l47
+
+l46:
+	VMOVUPD     (SP), Y3
+	VMASKMOVPD  (DI)(R8*1), Y3, Y3
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  (CX)(R8*1), Y4, Y4
+	VFMADD231PD Y3, Y4, Y0
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  (DX)(R8*1), Y4, Y4
+	VFMADD231PD Y3, Y4, Y1
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  (SI)(R8*1), Y4, Y4
+	VFMADD231PD Y3, Y4, Y2
+	VUNPCKHPD   Y1, Y0, Y3
+	VUNPCKLPD   Y1, Y0, Y0
+	VADDPD      Y3, Y0, Y0
+	VUNPCKHPD   Y2, Y2, Y3
+	VADDPD      Y3, Y2, Y2
+	VPERM2F128  $0x31, Y2, Y0, Y3
+	VPERM2F128  $0x20, Y2, Y0, Y0
+	VADDPD      Y3, Y0, Y0
+	MOVQ        $+3, R9
+	SUBQ        $+1, R9
+	ANDQ        $+3, R9
+	ADDQ        $+1, R9
+	SHLQ        $0x03, R9
+	MOVQ        $-1, R10
+	BZHIQ       R9, R10, R10
+	VMOVQ       R10, X3
+	VPMOVSXBQ   X3, Y3
+	VMOVUPD     Y3, 32(SP)
+	VMOVUPD     32(SP), Y3
+	VMASKMOVPD  Y0, Y3, (AX)
+	ADDQ        $+24, AX
+	ADDQ        $+12, BX
+	JMP         l32
+
+l45:
+	CMPQ   count+8(FP), $+1
+	JLE    l48
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   $+0, DX
+	MOVL   4(BX), DX
+	IMULQ  ld+40(FP), DX
+	ADDQ   table+32(FP), DX
+	MOVQ   x+56(FP), SI
+	MOVQ   $+0, DI
+	MOVQ   n+16(FP), R8
+	CMPQ   R8, $+5
+	JLT    l49
+
+l50:
+	VMOVUPD     (SI)(DI*1), Y2
+	VMOVUPD     (CX)(DI*1), Y3
+	VFMADD231PD Y2, Y3, Y0
+	VMOVUPD     (DX)(DI*1), Y3
+	VFMADD231PD Y2, Y3, Y1
+	ADDQ        $+32, DI
+	SUBQ        $+4, R8
+	CMPQ        R8, $+5
+	JGE         l50
+
+l49:
+	VMOVUPD     (SP), Y2
+	VMASKMOVPD  (SI)(DI*1), Y2, Y2
+	VMOVUPD     (SP), Y3
+	VMASKMOVPD  (CX)(DI*1), Y3, Y3
+	VFMADD231PD Y2, Y3, Y0
+	VMOVUPD     (SP), Y3
+	VMASKMOVPD  (DX)(DI*1), Y3, Y3
+	VFMADD231PD Y2, Y3, Y1
+	VUNPCKHPD   Y1, Y0, Y2
+	VUNPCKLPD   Y1, Y0, Y0
+	VADDPD      Y2, Y0, Y0
+	VPERM2F128  $0x31, Y0, Y0, Y2
+	VPERM2F128  $0x20, Y0, Y0, Y0
+	VADDPD      Y2, Y0, Y0
+	VMOVUPD     X0, (AX)
+	ADDQ        $+16, AX
+	ADDQ        $+8, BX
+	JMP         l32
+
+l48:
+	CMPQ   count+8(FP), $+0
+	JLE    l51
+	VXORPD Y0, Y0, Y0
+	MOVQ   $+0, CX
+	MOVL   (BX), CX
+	IMULQ  ld+40(FP), CX
+	ADDQ   table+32(FP), CX
+	MOVQ   x+56(FP), DX
+	MOVQ   $+0, SI
+	MOVQ   n+16(FP), DI
+	CMPQ   DI, $+5
+	JLT    l52
+
+l53:
+	VMOVUPD     (DX)(SI*1), Y1
+	VMOVUPD     (CX)(SI*1), Y2
+	VFMADD231PD Y1, Y2, Y0
+	ADDQ        $+32, SI
+	SUBQ        $+4, DI
+	CMPQ        DI, $+5
+	JGE         l53
+
+l52:
+	VMOVUPD     (SP), Y1
+	VMASKMOVPD  (DX)(SI*1), Y1, Y1
+	VMOVUPD     (SP), Y2
+	VMASKMOVPD  (CX)(SI*1), Y2, Y2
+	VFMADD231PD Y1, Y2, Y0
+	VUNPCKHPD   Y0, Y0, Y1
+	VADDPD      Y1, Y0, Y0
+	VPERM2F128  $0x31, Y0, Y0, Y1
+	VPERM2F128  $0x20, Y0, Y0, Y0
+	VADDPD      Y1, Y0, Y0
+	VMOVSD      X0, (AX)
+	ADDQ        $+8, AX
+	ADDQ        $+4, BX
+	JMP         l32
+
+l51:
+l32:
+	VZEROUPPER
+	RET
+
 // func transposeKernel(set int, rows int, n int, dst *float64, ldd int, src *float64, lds int)
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI2
 TEXT ·transposeKernel(SB), NOSPLIT, $64-56
@@ -11966,5 +13333,1303 @@ l14:
 	JLT  l11
 
 l10:
+	VZEROUPPER
+	RET
+
+// func logKernel(set int, n int, x *float64)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI2, FMA3
+TEXT ·logKernel(SB), NOSPLIT, $64-24
+	CMPQ  set+0(FP), $+3
+	JNE   l1
+	MOVQ  x+16(FP), AX
+	MOVQ  n+8(FP), BX
+	SUBQ  $+1, BX
+	ANDQ  $+7, BX
+	ADDQ  $+1, BX
+	MOVQ  $-1, CX
+	BZHIQ BX, CX, CX
+	KMOVW CX, K1
+	MOVQ  n+8(FP), BX
+	CMPQ  BX, $+9
+	JLT   l2
+
+l3:
+	VMOVUPD      (AX), Z0
+	MOVQ         $+2638147582215219, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z1
+	VPADDQ       Z1, Z0, Z0
+	VXORPD       Z1, Z1, Z1
+	VPADDQ       Z0, Z1, Z1
+	VPSRLQ       $0x34, Z1, Z1
+	MOVQ         $+4841369599423283200, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VPADDQ       Z3, Z1, Z1
+	MOVQ         $+4841369599423284223, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VSUBPD       Z3, Z1, Z1
+	VPSLLQ       $0x0c, Z0, Z0
+	VPSRLQ       $0x0c, Z0, Z0
+	MOVQ         $+4604544271217802189, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VPADDQ       Z3, Z0, Z0
+	MOVQ         $+4607182418800017408, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VSUBPD       Z3, Z0, Z2
+	MOVQ         $+4607182418800017408, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VADDPD       Z3, Z0, Z0
+	VDIVPD       Z0, Z2, Z2
+	VMULPD       Z2, Z2, Z0
+	MOVQ         $+4591527048666777112, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	MOVQ         $+4592249430561894184, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	MOVQ         $+4593141784667627038, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	MOVQ         $+4593971859893063953, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	MOVQ         $+4594710912139606804, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	MOVQ         $+4595718710657619782, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	MOVQ         $+4597174419628082972, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	MOVQ         $+4598818590920615058, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	MOVQ         $+4600877379321698714, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	MOVQ         $+4604180019048437077, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	MOVQ         $+4611686018427387904, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VMULPD       Z3, Z2, Z0
+	MOVQ         $+4604418534313441775, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z5
+	VFMADD231PD  Z5, Z1, Z0
+	VMOVUPD      Z0, (AX)
+	ADDQ         $+64, AX
+	SUBQ         $+8, BX
+	CMPQ         BX, $+9
+	JGE          l3
+
+l2:
+	VMOVUPD.Z    (AX), K1, Z0
+	MOVQ         $+2638147582215219, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z1
+	VPADDQ       Z1, Z0, Z0
+	VXORPD       Z1, Z1, Z1
+	VPADDQ       Z0, Z1, Z1
+	VPSRLQ       $0x34, Z1, Z1
+	MOVQ         $+4841369599423283200, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VPADDQ       Z3, Z1, Z1
+	MOVQ         $+4841369599423284223, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VSUBPD       Z3, Z1, Z1
+	VPSLLQ       $0x0c, Z0, Z0
+	VPSRLQ       $0x0c, Z0, Z0
+	MOVQ         $+4604544271217802189, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VPADDQ       Z3, Z0, Z0
+	MOVQ         $+4607182418800017408, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VSUBPD       Z3, Z0, Z2
+	MOVQ         $+4607182418800017408, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VADDPD       Z3, Z0, Z0
+	VDIVPD       Z0, Z2, Z2
+	VMULPD       Z2, Z2, Z0
+	MOVQ         $+4591527048666777112, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	MOVQ         $+4592249430561894184, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	MOVQ         $+4593141784667627038, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	MOVQ         $+4593971859893063953, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	MOVQ         $+4594710912139606804, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	MOVQ         $+4595718710657619782, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	MOVQ         $+4597174419628082972, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	MOVQ         $+4598818590920615058, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	MOVQ         $+4600877379321698714, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	MOVQ         $+4604180019048437077, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	MOVQ         $+4611686018427387904, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z3
+	VFMADD231PD  Z0, Z4, Z3
+	VMULPD       Z3, Z2, Z0
+	MOVQ         $+4604418534313441775, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z5
+	VFMADD231PD  Z5, Z1, Z0
+	VMOVUPD      Z0, K1, (AX)
+	VZEROUPPER
+	RET
+
+l1:
+	MOVQ      x+16(FP), AX
+	MOVQ      n+8(FP), BX
+	SUBQ      $+1, BX
+	ANDQ      $+3, BX
+	ADDQ      $+1, BX
+	SHLQ      $0x03, BX
+	MOVQ      $-1, CX
+	BZHIQ     BX, CX, CX
+	VMOVQ     CX, X0
+	VPMOVSXBQ X0, Y0
+	VMOVUPD   Y0, (SP)
+	MOVQ      n+8(FP), BX
+	CMPQ      BX, $+5
+	JLT       l4
+
+l5:
+	VMOVUPD      (AX), Y0
+	MOVQ         $+2638147582215219, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y1
+	VPADDQ       Y1, Y0, Y0
+	VXORPD       Y1, Y1, Y1
+	VPADDQ       Y0, Y1, Y1
+	VPSRLQ       $0x34, Y1, Y1
+	MOVQ         $+4841369599423283200, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VPADDQ       Y3, Y1, Y1
+	MOVQ         $+4841369599423284223, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VSUBPD       Y3, Y1, Y1
+	VPSLLQ       $0x0c, Y0, Y0
+	VPSRLQ       $0x0c, Y0, Y0
+	MOVQ         $+4604544271217802189, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VPADDQ       Y3, Y0, Y0
+	MOVQ         $+4607182418800017408, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VSUBPD       Y3, Y0, Y2
+	MOVQ         $+4607182418800017408, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VADDPD       Y3, Y0, Y0
+	VDIVPD       Y0, Y2, Y2
+	VMULPD       Y2, Y2, Y0
+	MOVQ         $+4591527048666777112, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	MOVQ         $+4592249430561894184, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	MOVQ         $+4593141784667627038, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	MOVQ         $+4593971859893063953, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	MOVQ         $+4594710912139606804, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	MOVQ         $+4595718710657619782, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	MOVQ         $+4597174419628082972, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	MOVQ         $+4598818590920615058, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	MOVQ         $+4600877379321698714, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	MOVQ         $+4604180019048437077, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	MOVQ         $+4611686018427387904, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	VMULPD       Y3, Y2, Y0
+	MOVQ         $+4604418534313441775, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y5
+	VFMADD231PD  Y5, Y1, Y0
+	VMOVUPD      Y0, (AX)
+	ADDQ         $+32, AX
+	SUBQ         $+4, BX
+	CMPQ         BX, $+5
+	JGE          l5
+
+l4:
+	VMOVUPD      (SP), Y0
+	VMASKMOVPD   (AX), Y0, Y0
+	MOVQ         $+2638147582215219, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y1
+	VPADDQ       Y1, Y0, Y0
+	VXORPD       Y1, Y1, Y1
+	VPADDQ       Y0, Y1, Y1
+	VPSRLQ       $0x34, Y1, Y1
+	MOVQ         $+4841369599423283200, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VPADDQ       Y3, Y1, Y1
+	MOVQ         $+4841369599423284223, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VSUBPD       Y3, Y1, Y1
+	VPSLLQ       $0x0c, Y0, Y0
+	VPSRLQ       $0x0c, Y0, Y0
+	MOVQ         $+4604544271217802189, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VPADDQ       Y3, Y0, Y0
+	MOVQ         $+4607182418800017408, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VSUBPD       Y3, Y0, Y2
+	MOVQ         $+4607182418800017408, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VADDPD       Y3, Y0, Y0
+	VDIVPD       Y0, Y2, Y2
+	VMULPD       Y2, Y2, Y0
+	MOVQ         $+4591527048666777112, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	MOVQ         $+4592249430561894184, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	MOVQ         $+4593141784667627038, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	MOVQ         $+4593971859893063953, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	MOVQ         $+4594710912139606804, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	MOVQ         $+4595718710657619782, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	MOVQ         $+4597174419628082972, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	MOVQ         $+4598818590920615058, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	MOVQ         $+4600877379321698714, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	MOVQ         $+4604180019048437077, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y4
+	VFMADD231PD  Y0, Y3, Y4
+	MOVQ         $+4611686018427387904, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y3
+	VFMADD231PD  Y0, Y4, Y3
+	VMULPD       Y3, Y2, Y0
+	MOVQ         $+4604418534313441775, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y5
+	VFMADD231PD  Y5, Y1, Y0
+	VMOVUPD      (SP), Y1
+	VMASKMOVPD   Y0, Y1, (AX)
+	VZEROUPPER
+	RET
+
+// func softmaxKernel(set int, rows int, n int, a *float64, lda int, totals *float64, negligible float64)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI2, FMA3
+TEXT ·softmaxKernel(SB), NOSPLIT, $64-56
+	CMPQ         set+0(FP), $+3
+	JNE          l1
+	SHLQ         $0x03, lda+32(FP)
+	MOVQ         a+24(FP), AX
+	MOVQ         totals+40(FP), BX
+	VBROADCASTSD negligible+48(FP), Z0
+	MOVQ         n+16(FP), CX
+	SUBQ         $+1, CX
+	ANDQ         $+7, CX
+	ADDQ         $+1, CX
+	MOVQ         $-1, DX
+	BZHIQ        CX, DX, DX
+	KMOVW        DX, K1
+	MOVQ         n+16(FP), CX
+	CMPQ         CX, $+9
+	JLT          l2
+
+l3:
+	MOVQ         $-4503599627370496, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z1
+	VXORPD       Z2, Z2, Z2
+	MOVQ         AX, DX
+	MOVQ         rows+8(FP), SI
+	CMPQ         SI, $+1
+	JLT          l4
+
+l5:
+	VMOVUPD (DX), Z3
+	VMAXPD  Z3, Z1, Z1
+	ADDQ    lda+32(FP), DX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     l5
+
+l4:
+	MOVQ AX, DX
+	MOVQ rows+8(FP), SI
+	CMPQ SI, $+1
+	JLT  l6
+
+l7:
+	VMOVUPD      (DX), Z3
+	VSUBPD       Z1, Z3, Z3
+	VMAXPD       Z0, Z3, Z3
+	VSUBPD       Z0, Z3, Z4
+	MOVQ         $+4843621399236968448, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z5
+	MOVQ         $+4609176140021203710, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z7, Z3, Z5
+	MOVQ         $+4843621399236968448, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VSUBPD       Z7, Z5, Z6
+	MOVQ         $-4618953506819145728, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z7, Z6, Z3
+	MOVQ         $-4710801188132049112, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z7, Z6, Z3
+	VPSLLQ       $0x34, Z5, Z5
+	MOVQ         $+4460272573143870729, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	MOVQ         $+4477122120089393304, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	MOVQ         $+4493156764026750180, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z3, Z8, Z7
+	MOVQ         $+4508805057796939612, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	MOVQ         $+4523617214285662004, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z3, Z8, Z7
+	MOVQ         $+4537941361671905306, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	MOVQ         $+4551452160554016794, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z3, Z8, Z7
+	MOVQ         $+4564047942368979991, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	MOVQ         $+4575957461383581969, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z3, Z8, Z7
+	MOVQ         $+4586165620538955093, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	MOVQ         $+4595172819793696085, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z3, Z8, Z7
+	MOVQ         $+4602678819172646912, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	MOVQ         $+4607182418800017408, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z3, Z8, Z7
+	MOVQ         $+4607182418800017408, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	VPADDQ       Z8, Z5, Z3
+	VMINPD       Z4, Z3, Z3
+	VADDPD       Z3, Z2, Z2
+	VMOVUPD      Z3, (DX)
+	ADDQ         lda+32(FP), DX
+	SUBQ         $+1, SI
+	CMPQ         SI, $+1
+	JGE          l7
+
+l6:
+	MOVQ         $+4607182418800017408, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z5
+	VDIVPD       Z2, Z5, Z5
+	MOVQ         AX, DX
+	MOVQ         rows+8(FP), SI
+	CMPQ         SI, $+1
+	JLT          l8
+
+l9:
+	VMOVUPD (DX), Z3
+	VMULPD  Z5, Z3, Z3
+	VMOVUPD Z3, (DX)
+	ADDQ    lda+32(FP), DX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     l9
+
+l8:
+	MOVQ         $+2638147582215219, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z6
+	VPADDQ       Z6, Z2, Z2
+	VXORPD       Z6, Z6, Z6
+	VPADDQ       Z2, Z6, Z6
+	VPSRLQ       $0x34, Z6, Z6
+	MOVQ         $+4841369599423283200, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VPADDQ       Z8, Z6, Z6
+	MOVQ         $+4841369599423284223, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VSUBPD       Z8, Z6, Z6
+	VPSLLQ       $0x0c, Z2, Z2
+	VPSRLQ       $0x0c, Z2, Z2
+	MOVQ         $+4604544271217802189, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VPADDQ       Z8, Z2, Z2
+	MOVQ         $+4607182418800017408, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VSUBPD       Z8, Z2, Z7
+	MOVQ         $+4607182418800017408, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VADDPD       Z8, Z2, Z2
+	VDIVPD       Z2, Z7, Z7
+	VMULPD       Z7, Z7, Z2
+	MOVQ         $+4591527048666777112, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	MOVQ         $+4592249430561894184, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z9
+	VFMADD231PD  Z2, Z8, Z9
+	MOVQ         $+4593141784667627038, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z2, Z9, Z8
+	MOVQ         $+4593971859893063953, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z9
+	VFMADD231PD  Z2, Z8, Z9
+	MOVQ         $+4594710912139606804, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z2, Z9, Z8
+	MOVQ         $+4595718710657619782, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z9
+	VFMADD231PD  Z2, Z8, Z9
+	MOVQ         $+4597174419628082972, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z2, Z9, Z8
+	MOVQ         $+4598818590920615058, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z9
+	VFMADD231PD  Z2, Z8, Z9
+	MOVQ         $+4600877379321698714, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z2, Z9, Z8
+	MOVQ         $+4604180019048437077, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z9
+	VFMADD231PD  Z2, Z8, Z9
+	MOVQ         $+4611686018427387904, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z2, Z9, Z8
+	VMULPD       Z8, Z7, Z2
+	MOVQ         $+4604418534313441775, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z10
+	VFMADD231PD  Z10, Z6, Z2
+	VADDPD       Z1, Z2, Z2
+	VMOVUPD      Z2, (BX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, BX
+	SUBQ         $+8, CX
+	CMPQ         CX, $+9
+	JGE          l3
+
+l2:
+	MOVQ         $-4503599627370496, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z1
+	VXORPD       Z2, Z2, Z2
+	MOVQ         AX, CX
+	MOVQ         rows+8(FP), DX
+	CMPQ         DX, $+1
+	JLT          l10
+
+l11:
+	VMOVUPD.Z (CX), K1, Z3
+	VMAXPD    Z3, Z1, Z1
+	ADDQ      lda+32(FP), CX
+	SUBQ      $+1, DX
+	CMPQ      DX, $+1
+	JGE       l11
+
+l10:
+	MOVQ AX, CX
+	MOVQ rows+8(FP), DX
+	CMPQ DX, $+1
+	JLT  l12
+
+l13:
+	VMOVUPD.Z    (CX), K1, Z3
+	VSUBPD       Z1, Z3, Z3
+	VMAXPD       Z0, Z3, Z3
+	VSUBPD       Z0, Z3, Z4
+	MOVQ         $+4843621399236968448, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z5
+	MOVQ         $+4609176140021203710, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z7, Z3, Z5
+	MOVQ         $+4843621399236968448, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VSUBPD       Z7, Z5, Z6
+	MOVQ         $-4618953506819145728, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z7, Z6, Z3
+	MOVQ         $-4710801188132049112, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z7, Z6, Z3
+	VPSLLQ       $0x34, Z5, Z5
+	MOVQ         $+4460272573143870729, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	MOVQ         $+4477122120089393304, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	MOVQ         $+4493156764026750180, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z3, Z8, Z7
+	MOVQ         $+4508805057796939612, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	MOVQ         $+4523617214285662004, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z3, Z8, Z7
+	MOVQ         $+4537941361671905306, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	MOVQ         $+4551452160554016794, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z3, Z8, Z7
+	MOVQ         $+4564047942368979991, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	MOVQ         $+4575957461383581969, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z3, Z8, Z7
+	MOVQ         $+4586165620538955093, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	MOVQ         $+4595172819793696085, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z3, Z8, Z7
+	MOVQ         $+4602678819172646912, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	MOVQ         $+4607182418800017408, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z7
+	VFMADD231PD  Z3, Z8, Z7
+	MOVQ         $+4607182418800017408, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z3, Z7, Z8
+	VPADDQ       Z8, Z5, Z3
+	VMINPD       Z4, Z3, Z3
+	VADDPD       Z3, Z2, Z2
+	VMOVUPD      Z3, K1, (CX)
+	ADDQ         lda+32(FP), CX
+	SUBQ         $+1, DX
+	CMPQ         DX, $+1
+	JGE          l13
+
+l12:
+	MOVQ         $+4607182418800017408, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z5
+	VDIVPD       Z2, Z5, Z5
+	MOVQ         AX, CX
+	MOVQ         rows+8(FP), DX
+	CMPQ         DX, $+1
+	JLT          l14
+
+l15:
+	VMOVUPD.Z (CX), K1, Z3
+	VMULPD    Z5, Z3, Z3
+	VMOVUPD   Z3, K1, (CX)
+	ADDQ      lda+32(FP), CX
+	SUBQ      $+1, DX
+	CMPQ      DX, $+1
+	JGE       l15
+
+l14:
+	MOVQ         $+2638147582215219, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z6
+	VPADDQ       Z6, Z2, Z2
+	VXORPD       Z6, Z6, Z6
+	VPADDQ       Z2, Z6, Z6
+	VPSRLQ       $0x34, Z6, Z6
+	MOVQ         $+4841369599423283200, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VPADDQ       Z8, Z6, Z6
+	MOVQ         $+4841369599423284223, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VSUBPD       Z8, Z6, Z6
+	VPSLLQ       $0x0c, Z2, Z2
+	VPSRLQ       $0x0c, Z2, Z2
+	MOVQ         $+4604544271217802189, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VPADDQ       Z8, Z2, Z2
+	MOVQ         $+4607182418800017408, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VSUBPD       Z8, Z2, Z7
+	MOVQ         $+4607182418800017408, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VADDPD       Z8, Z2, Z2
+	VDIVPD       Z2, Z7, Z7
+	VMULPD       Z7, Z7, Z2
+	MOVQ         $+4591527048666777112, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	MOVQ         $+4592249430561894184, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z9
+	VFMADD231PD  Z2, Z8, Z9
+	MOVQ         $+4593141784667627038, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z2, Z9, Z8
+	MOVQ         $+4593971859893063953, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z9
+	VFMADD231PD  Z2, Z8, Z9
+	MOVQ         $+4594710912139606804, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z2, Z9, Z8
+	MOVQ         $+4595718710657619782, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z9
+	VFMADD231PD  Z2, Z8, Z9
+	MOVQ         $+4597174419628082972, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z2, Z9, Z8
+	MOVQ         $+4598818590920615058, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z9
+	VFMADD231PD  Z2, Z8, Z9
+	MOVQ         $+4600877379321698714, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z2, Z9, Z8
+	MOVQ         $+4604180019048437077, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z9
+	VFMADD231PD  Z2, Z8, Z9
+	MOVQ         $+4611686018427387904, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	VFMADD231PD  Z2, Z9, Z8
+	VMULPD       Z8, Z7, Z2
+	MOVQ         $+4604418534313441775, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z10
+	VFMADD231PD  Z10, Z6, Z2
+	VADDPD       Z1, Z2, Z2
+	VMOVUPD      Z2, K1, (BX)
+	VZEROUPPER
+	RET
+
+l1:
+	SHLQ         $0x03, lda+32(FP)
+	MOVQ         a+24(FP), AX
+	MOVQ         totals+40(FP), BX
+	VBROADCASTSD negligible+48(FP), Y0
+	MOVQ         n+16(FP), CX
+	SUBQ         $+1, CX
+	ANDQ         $+3, CX
+	ADDQ         $+1, CX
+	SHLQ         $0x03, CX
+	MOVQ         $-1, DX
+	BZHIQ        CX, DX, DX
+	VMOVQ        DX, X1
+	VPMOVSXBQ    X1, Y1
+	VMOVUPD      Y1, (SP)
+	MOVQ         n+16(FP), CX
+	CMPQ         CX, $+5
+	JLT          l16
+
+l17:
+	MOVQ         $-4503599627370496, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y1
+	VXORPD       Y2, Y2, Y2
+	MOVQ         AX, DX
+	MOVQ         rows+8(FP), SI
+	CMPQ         SI, $+1
+	JLT          l18
+
+l19:
+	VMOVUPD (DX), Y3
+	VMAXPD  Y3, Y1, Y1
+	ADDQ    lda+32(FP), DX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     l19
+
+l18:
+	MOVQ AX, DX
+	MOVQ rows+8(FP), SI
+	CMPQ SI, $+1
+	JLT  l20
+
+l21:
+	VMOVUPD      (DX), Y3
+	VSUBPD       Y1, Y3, Y3
+	VMAXPD       Y0, Y3, Y3
+	VSUBPD       Y0, Y3, Y4
+	MOVQ         $+4843621399236968448, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y5
+	MOVQ         $+4609176140021203710, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y7, Y3, Y5
+	MOVQ         $+4843621399236968448, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VSUBPD       Y7, Y5, Y6
+	MOVQ         $-4618953506819145728, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y7, Y6, Y3
+	MOVQ         $-4710801188132049112, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y7, Y6, Y3
+	VPSLLQ       $0x34, Y5, Y5
+	MOVQ         $+4460272573143870729, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	MOVQ         $+4477122120089393304, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	MOVQ         $+4493156764026750180, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	MOVQ         $+4508805057796939612, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	MOVQ         $+4523617214285662004, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	MOVQ         $+4537941361671905306, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	MOVQ         $+4551452160554016794, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	MOVQ         $+4564047942368979991, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	MOVQ         $+4575957461383581969, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	MOVQ         $+4586165620538955093, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	MOVQ         $+4595172819793696085, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	MOVQ         $+4602678819172646912, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	MOVQ         $+4607182418800017408, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	MOVQ         $+4607182418800017408, DI
+	MOVQ         DI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	VPADDQ       Y8, Y5, Y3
+	VMINPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VMOVUPD      Y3, (DX)
+	ADDQ         lda+32(FP), DX
+	SUBQ         $+1, SI
+	CMPQ         SI, $+1
+	JGE          l21
+
+l20:
+	MOVQ         $+4607182418800017408, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y5
+	VDIVPD       Y2, Y5, Y5
+	MOVQ         AX, DX
+	MOVQ         rows+8(FP), SI
+	CMPQ         SI, $+1
+	JLT          l22
+
+l23:
+	VMOVUPD (DX), Y3
+	VMULPD  Y5, Y3, Y3
+	VMOVUPD Y3, (DX)
+	ADDQ    lda+32(FP), DX
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     l23
+
+l22:
+	MOVQ         $+2638147582215219, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y6
+	VPADDQ       Y6, Y2, Y2
+	VXORPD       Y6, Y6, Y6
+	VPADDQ       Y2, Y6, Y6
+	VPSRLQ       $0x34, Y6, Y6
+	MOVQ         $+4841369599423283200, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VPADDQ       Y8, Y6, Y6
+	MOVQ         $+4841369599423284223, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VSUBPD       Y8, Y6, Y6
+	VPSLLQ       $0x0c, Y2, Y2
+	VPSRLQ       $0x0c, Y2, Y2
+	MOVQ         $+4604544271217802189, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VPADDQ       Y8, Y2, Y2
+	MOVQ         $+4607182418800017408, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VSUBPD       Y8, Y2, Y7
+	MOVQ         $+4607182418800017408, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VADDPD       Y8, Y2, Y2
+	VDIVPD       Y2, Y7, Y7
+	VMULPD       Y7, Y7, Y2
+	MOVQ         $+4591527048666777112, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	MOVQ         $+4592249430561894184, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	MOVQ         $+4593141784667627038, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y2, Y9, Y8
+	MOVQ         $+4593971859893063953, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	MOVQ         $+4594710912139606804, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y2, Y9, Y8
+	MOVQ         $+4595718710657619782, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	MOVQ         $+4597174419628082972, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y2, Y9, Y8
+	MOVQ         $+4598818590920615058, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	MOVQ         $+4600877379321698714, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y2, Y9, Y8
+	MOVQ         $+4604180019048437077, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	MOVQ         $+4611686018427387904, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y2, Y9, Y8
+	VMULPD       Y8, Y7, Y2
+	MOVQ         $+4604418534313441775, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y10
+	VFMADD231PD  Y10, Y6, Y2
+	VADDPD       Y1, Y2, Y2
+	VMOVUPD      Y2, (BX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, BX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+5
+	JGE          l17
+
+l16:
+	MOVQ         $-4503599627370496, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y1
+	VXORPD       Y2, Y2, Y2
+	MOVQ         AX, CX
+	MOVQ         rows+8(FP), DX
+	CMPQ         DX, $+1
+	JLT          l24
+
+l25:
+	VMOVUPD    (SP), Y3
+	VMASKMOVPD (CX), Y3, Y3
+	VMAXPD     Y3, Y1, Y1
+	ADDQ       lda+32(FP), CX
+	SUBQ       $+1, DX
+	CMPQ       DX, $+1
+	JGE        l25
+
+l24:
+	MOVQ AX, CX
+	MOVQ rows+8(FP), DX
+	CMPQ DX, $+1
+	JLT  l26
+
+l27:
+	VMOVUPD      (SP), Y3
+	VMASKMOVPD   (CX), Y3, Y3
+	VSUBPD       Y1, Y3, Y3
+	VMAXPD       Y0, Y3, Y3
+	VSUBPD       Y0, Y3, Y4
+	MOVQ         $+4843621399236968448, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y5
+	MOVQ         $+4609176140021203710, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y7, Y3, Y5
+	MOVQ         $+4843621399236968448, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VSUBPD       Y7, Y5, Y6
+	MOVQ         $-4618953506819145728, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y7, Y6, Y3
+	MOVQ         $-4710801188132049112, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y7, Y6, Y3
+	VPSLLQ       $0x34, Y5, Y5
+	MOVQ         $+4460272573143870729, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	MOVQ         $+4477122120089393304, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	MOVQ         $+4493156764026750180, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	MOVQ         $+4508805057796939612, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	MOVQ         $+4523617214285662004, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	MOVQ         $+4537941361671905306, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	MOVQ         $+4551452160554016794, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	MOVQ         $+4564047942368979991, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	MOVQ         $+4575957461383581969, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	MOVQ         $+4586165620538955093, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	MOVQ         $+4595172819793696085, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	MOVQ         $+4602678819172646912, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	MOVQ         $+4607182418800017408, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y7
+	VFMADD231PD  Y3, Y8, Y7
+	MOVQ         $+4607182418800017408, SI
+	MOVQ         SI, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y3, Y7, Y8
+	VPADDQ       Y8, Y5, Y3
+	VMINPD       Y4, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VMOVUPD      (SP), Y5
+	VMASKMOVPD   Y3, Y5, (CX)
+	ADDQ         lda+32(FP), CX
+	SUBQ         $+1, DX
+	CMPQ         DX, $+1
+	JGE          l27
+
+l26:
+	MOVQ         $+4607182418800017408, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y5
+	VDIVPD       Y2, Y5, Y5
+	MOVQ         AX, CX
+	MOVQ         rows+8(FP), DX
+	CMPQ         DX, $+1
+	JLT          l28
+
+l29:
+	VMOVUPD    (SP), Y3
+	VMASKMOVPD (CX), Y3, Y3
+	VMULPD     Y5, Y3, Y3
+	VMOVUPD    (SP), Y6
+	VMASKMOVPD Y3, Y6, (CX)
+	ADDQ       lda+32(FP), CX
+	SUBQ       $+1, DX
+	CMPQ       DX, $+1
+	JGE        l29
+
+l28:
+	MOVQ         $+2638147582215219, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y6
+	VPADDQ       Y6, Y2, Y2
+	VXORPD       Y6, Y6, Y6
+	VPADDQ       Y2, Y6, Y6
+	VPSRLQ       $0x34, Y6, Y6
+	MOVQ         $+4841369599423283200, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VPADDQ       Y8, Y6, Y6
+	MOVQ         $+4841369599423284223, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VSUBPD       Y8, Y6, Y6
+	VPSLLQ       $0x0c, Y2, Y2
+	VPSRLQ       $0x0c, Y2, Y2
+	MOVQ         $+4604544271217802189, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VPADDQ       Y8, Y2, Y2
+	MOVQ         $+4607182418800017408, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VSUBPD       Y8, Y2, Y7
+	MOVQ         $+4607182418800017408, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VADDPD       Y8, Y2, Y2
+	VDIVPD       Y2, Y7, Y7
+	VMULPD       Y7, Y7, Y2
+	MOVQ         $+4591527048666777112, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	MOVQ         $+4592249430561894184, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	MOVQ         $+4593141784667627038, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y2, Y9, Y8
+	MOVQ         $+4593971859893063953, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	MOVQ         $+4594710912139606804, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y2, Y9, Y8
+	MOVQ         $+4595718710657619782, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	MOVQ         $+4597174419628082972, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y2, Y9, Y8
+	MOVQ         $+4598818590920615058, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	MOVQ         $+4600877379321698714, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y2, Y9, Y8
+	MOVQ         $+4604180019048437077, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	MOVQ         $+4611686018427387904, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	VFMADD231PD  Y2, Y9, Y8
+	VMULPD       Y8, Y7, Y2
+	MOVQ         $+4604418534313441775, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y10
+	VFMADD231PD  Y10, Y6, Y2
+	VADDPD       Y1, Y2, Y2
+	VMOVUPD      (SP), Y6
+	VMASKMOVPD   Y2, Y6, (BX)
 	VZEROUPPER
 	RET

@@ -85,6 +85,11 @@ func gatherKernel(set isa.Set, n int, a, table *float64, ld, limit int, list *in
 //go:noescape
 func scatterKernel(set isa.Set, n int, a, table *float64, ld, limit int, list *int32, count int, coef float64, used *int)
 
+// listDotsKernel is ListDots for n > 0 columns.
+//
+//go:noescape
+func listDotsKernel(set isa.Set, count, n int, y, table *float64, ld int, list *int32, x *float64)
+
 // transposeKernel writes the transpose of the rows×n matrix src to dst.
 //
 //go:noescape
@@ -103,3 +108,13 @@ func factorKernel(set isa.Set, k int, packed, inverse *float64, ld int, pivots, 
 //
 //go:noescape
 func invertKernel(set isa.Set, k, terms int, packed, inverse *float64, ld int, reciprocals, t *float64)
+
+// logKernel is Log.
+//
+//go:noescape
+func logKernel(set isa.Set, n int, x *float64)
+
+// softmaxKernel is Softmax for n > 0 columns.
+//
+//go:noescape
+func softmaxKernel(set isa.Set, rows, n int, a *float64, lda int, totals *float64, negligible float64)

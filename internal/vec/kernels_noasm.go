@@ -66,6 +66,10 @@ func scatterKernel(set isa.Set, n int, a, table *float64, ld, limit int, list *i
 	panic("vec: built without assembly")
 }
 
+func listDotsKernel(set isa.Set, count, n int, y, table *float64, ld int, list *int32, x *float64) {
+	panic("vec: built without assembly")
+}
+
 func transposeKernel(set isa.Set, rows, n int, dst *float64, ldd int, src *float64, lds int) {
 	panic("vec: built without assembly")
 }
@@ -75,5 +79,13 @@ func factorKernel(set isa.Set, k int, packed, inverse *float64, ld int, pivots, 
 }
 
 func invertKernel(set isa.Set, k, terms int, packed, inverse *float64, ld int, reciprocals, t *float64) {
+	panic("vec: built without assembly")
+}
+
+func logKernel(set isa.Set, n int, x *float64) {
+	panic("vec: built without assembly")
+}
+
+func softmaxKernel(set isa.Set, rows, n int, a *float64, lda int, totals *float64, negligible float64) {
 	panic("vec: built without assembly")
 }

@@ -142,6 +142,28 @@ func Scatter(table, a blas64.General, lists *Lists, coef []float64) {
 	visitLists(&a, &table, lists, coef, true)
 }
 
+// ListDots sets y[i] to the dot product of x and row list[i] of table.
+func ListDots(y []float64, table blas64.General, list []int32, x []float64) {
+	set, n := isa.Current(), len(x)
+	if set == isa.None || n == 0 {
+		for i, j := range list {
+			y[i] = Dot(x, dense.Row(table, int(j)))
+		}
+		return
+	}
+	for _, j := range list {
+		if uint(j) >= uint(table.Rows) {
+			panic("vec: a list leaves the table")
+		}
+	}
+	for i, count := 0, 0; i < len(list); i += count {
+		if count = len(list) - i; count*n > callLimit {
+			count = max(1, callLimit/n)
+		}
+		listDotsKernel(set, count, n, first(y[i:], count), firstRows(&table, 0, table.Rows, n), table.Stride, &list[i], &x[0])
+	}
+}
+
 // visitLists takes the table in tiles that stay in L1 while the rows of a go by.
 // Sorted lists gain most from that, but any order gives the right result.
 func visitLists(a, table *blas64.General, lists *Lists, coef []float64, scatter bool) {

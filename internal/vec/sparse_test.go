@@ -121,3 +121,23 @@ func TestGatherAndScatter(t *testing.T) {
 		assert.Panics(t, func() { vec.Gather(blas64.General{Cols: 7}, short, lists, nil) })
 	})
 }
+
+func TestListDots(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		ar := isatest.NewArena(t)
+		for n := range 60 {
+			ar.Reset()
+			count := n * 7 % 20
+			table, x, y := ar.Matrix(5, n, 1), ar.Vector(n), ar.Vector(count)
+			var dots [5]float64
+			eachEntry(table, func(i, j int, v float64) { dots[i] += v * x[j] })
+			list, want := make([]int32, count), make([]float64, count)
+			for i := range list {
+				list[i], want[i] = int32(i*3%5), dots[i*3%5]
+			}
+			vec.ListDots(y, table, list, x)
+			isatest.Same(t, want, y, n)
+		}
+		assert.Panics(t, func() { vec.ListDots(ar.Vector(1), ar.Matrix(2, 3, 0), []int32{2}, ar.Vector(3)) })
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
@@ -51,48 +52,18 @@ func (b *Batch) Condition(want vec.Want) error {
 
 	shares := dense.Reuse(&b.shares, len(b.Blocks), b.N)
 	for g, weight := range b.weights {
-		logWeight := math.Log(weight)
-		for i, logProb := range b.Blocks[g].LogProb {
-			dense.Row(shares, g)[i] = logWeight + logProb
-		}
+		copy(dense.Row(shares, g), b.Blocks[g].LogProb)
+		floats.AddConst(math.Log(weight), dense.Row(shares, g))
 	}
 	b.logProb = grown(b.logProb, b.N)
 	b.LogProb = b.logProb
-	for i := range b.N {
-		b.LogProb[i] = softmax(shares, i)
-		if b.Blocks[0].Observed(i) == 0 {
+	vec.Softmax(b.LogProb, shares)
+	for i, holes := range b.Blocks[0].holes {
+		if holes == b.Blocks[0].C.D {
 			b.LogProb[i] = 0
 		}
 	}
 	return nil
-}
-
-// softmax turns column i of a from logs into shares, and returns the log of
-// their former sum.
-func softmax(a blas64.General, i int) float64 {
-	// Shares below e^negligible would only put slow subnormal numbers in the sums.
-	const negligible = -200
-	column := a.Data[i:]
-	top, sum := math.Inf(-1), 0.0
-	for g := range a.Rows {
-		if x := column[g*a.Stride]; x > top {
-			top = x
-		}
-	}
-	for g := range a.Rows {
-		share := 0.0
-		if x := column[g*a.Stride] - top; x == 0 {
-			share = 1
-		} else if x > negligible {
-			share = math.Exp(x)
-		}
-		column[g*a.Stride] = share
-		sum += share
-	}
-	for g, by := 0, 1/sum; g < a.Rows; g++ {
-		column[g*a.Stride] *= by
-	}
-	return top + math.Log(sum)
 }
 
 // Shares returns component g's responsibility for each row, or nil for ones.

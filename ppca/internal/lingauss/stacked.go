@@ -3,6 +3,7 @@ package lingauss
 import (
 	"context"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
@@ -21,6 +22,7 @@ type stack struct {
 	*Density
 	centre, whiten []float64
 	ratios         []float64
+	priors         []float64      // the log of each group's weighted density at its mean
 	offsets        blas64.General // G×d
 
 	// basis has k+1 rows for each group. They take [y 1] to u, and to
@@ -55,7 +57,7 @@ func newStack(p *Density, centre []float64) *stack {
 	t.offsets, t.basis = dense.New(len(p.Groups), d), dense.New(len(p.Groups)*(k+1), d+1)
 	for g, c := range p.Groups {
 		ratio, offset := c.whiten[0]/t.whiten[0], dense.Row(t.offsets, g)
-		t.ratios = append(t.ratios, ratio)
+		t.ratios, t.priors = append(t.ratios, ratio), append(t.priors, math.Log(p.Weights[g])-c.logNorm/2)
 		floats.Mul(floats.SubTo(offset, c.Mean, centre), t.whiten)
 		for i := range k {
 			row := dense.Row(t.basis, g*(k+1)+i)
@@ -69,7 +71,7 @@ func newStack(p *Density, centre []float64) *stack {
 
 // A stackWorker holds one worker's sums of [u 1]·[y 1]ᵀ, and its workspace.
 type stackWorker struct {
-	sums                                         []float64
+	sums, ones                                   []float64
 	centred, norms, distances, shares, discarded []float64
 }
 
@@ -119,20 +121,27 @@ func (w *passWorker) addStacked(be backend.Backend, t *stack, run rows.Chunk, lo
 
 	distances, shares := dense.Reuse(&w.distances, groups, n), dense.Reuse(&w.shares, groups, n)
 	clear(distances.Data)
-	for g, c := range t.Groups {
+	clear(shares.Data)
+	if len(w.ones) < n {
+		w.ones = slices.Repeat([]float64{1}, n)
+	}
+	for g := range groups {
 		distance, share, rest := dense.Row(distances, g), dense.Row(shares, g), dense.Row(scores, g*(k+1)+k)
 		vec.AddColumns(w.discarded[:n], distance, dense.Rows(scores, g*(k+1), g*(k+1)+k), nil)
-		square, prior := t.ratios[g]*t.ratios[g], math.Log(t.Weights[g])-c.logNorm/2
-		for i, explained := range distance {
-			distance[i] = square*w.norms[i] + rest[i] - explained
-			share[i], rest[i] = prior-distance[i]/2, 1
-		}
+		// distance holds what the scores explain, until it takes its own value.
+		vec.Scale(distance, -1)
+		vec.Axpy(distance, 1, rest)
+		vec.Axpy(distance, t.ratios[g]*t.ratios[g], w.norms)
+		vec.Axpy(share, t.priors[g], w.ones[:n])
+		vec.Axpy(share, -0.5, distance)
+		copy(rest, w.ones)
 	}
-	sum := 0.0
-	for i := range n {
-		sum += run.Weight(lo+i) * softmax(shares, i)
+	weights := w.ones
+	if run.Weights != nil {
+		weights = run.Weights[lo:hi]
 	}
-	w.LogLikelihood += sum
+	vec.Softmax(w.norms, shares)
+	w.LogLikelihood += vec.Dot(w.norms, weights)
 
 	clear(w.norms)
 	for g := range groups {
