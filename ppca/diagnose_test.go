@@ -72,14 +72,14 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		check, says string
 		spoil       func(i, j int) float64
 	}{
-		{"noise", "times in x4.", func(i, j int) float64 { return indicator(j == 3) * 1.5 * extra.At(i, j) }},
+		{"noise", "times in V4.", func(i, j int) float64 { return indicator(j == 3) * 1.5 * extra.At(i, j) }},
 		{"dimensions", "larger k", func(i, j int) float64 { return 0.5 * extra.At(i, 0) * extra.At(0, j) }},
 		{"clusters", "--groups 2", func(i, j int) float64 { return indicator(i%3 == 0) * 9 * extra.At(1, j) }},
-		{"batch", "residual variance of x6", func(i, j int) float64 { return indicator(i%4 == 0 && j == 5) }},
+		{"batch", "residual variance of V6", func(i, j int) float64 { return indicator(i%4 == 0 && j == 5) }},
 		{"batch", "latent scores", func(i, j int) float64 { return indicator(i%4 == 0) * 5 * extra.At(1, j) }},
 		{"batch", "how noisy a row is", func(i, j int) float64 { return indicator(i%4 == 0) * 0.7 * extra.At(i, j) }},
 		{"tails", "heavy tails", func(i, j int) float64 { return indicator((i+7*j)%25 == 0) * math.Copysign(3.5, extra.At(i, j)) }},
-		{"outliers", "Row 8 is an outlier: x3", func(i, j int) float64 { return indicator(i == 7 && j == 2) * 9 }},
+		{"outliers", "Row 8 is an outlier: V3", func(i, j int) float64 { return indicator(i == 7 && j == 2) * 9 }},
 	} {
 		for _, holes := range []float64{0, 0.1} {
 			x := punch(3, mapCells(clean, func(i, j int, v float64) float64 { return v + c.spoil(i, j) }), holes)
@@ -118,7 +118,7 @@ func TestNewRowsThatDiffer(t *testing.T) {
 	shifted := mapCells(fresh, func(_, j int, v float64) float64 { return v + 4*indicator(j == 4) })
 	d := diagnose(t, m, shifted, ppca.DiagnoseOptions{})
 	assert.Equal(t, "drift", d.Checks[0].Name)
-	assert.Contains(t, d.Verdict, "x5 is furthest out")
+	assert.Contains(t, d.Verdict, "V5 is furthest out")
 
 	d = diagnose(t, m, fresh.Slice(0, 3, 0, 8), ppca.DiagnoseOptions{})
 	assert.True(t, d.Passed)

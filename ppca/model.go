@@ -162,14 +162,14 @@ func (m *Model) WithFeatures(names []string) (*Model, error) {
 	return &named, nil
 }
 
-// Features returns the names of the features, by default x1, x2 and so on.
+// Features returns the names of the features, by default V1, V2 and so on.
 func (m *Model) Features() []string {
 	if m.features != nil {
 		return slices.Clone(m.features)
 	}
 	names := make([]string, m.d)
 	for j := range names {
-		names[j] = "x" + strconv.Itoa(j+1)
+		names[j] = "V" + strconv.Itoa(j+1)
 	}
 	return names
 }

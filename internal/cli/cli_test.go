@@ -19,6 +19,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/goppca/goppca/ppca"
 )
 
 type result struct {
@@ -322,4 +324,13 @@ func TestRealData(t *testing.T) {
 		assert.Subset(t, s, map[string]any{"rows": c.Rows, "features": c.Features, "missing": c.Missing}, c.File)
 		assert.InDelta(t, c.LogLikelihood, s["log_likelihood"], 1e-6*(c.Rows*c.Features-c.Missing), c.File)
 	}
+}
+
+func TestAModelFromTheLibraryTakesColumnsInOrder(t *testing.T) {
+	m, err := ppca.New([]float64{10, 20}, nil, 1)
+	require.NoError(t, err)
+	var saved strings.Builder
+	require.NoError(t, m.Save(&saved))
+	inTempDir(t, map[string]string{"m.json": saved.String()})
+	assert.Equal(t, "who,a,b\np,10,2\nq,1,20\n", succeed(t, "who,a,b\np,,2\nq,1,\n", "impute", "m.json", "-"))
 }

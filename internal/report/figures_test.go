@@ -116,7 +116,7 @@ func TestAnomalyComesFirstWithItsCause(t *testing.T) {
 		require.NoError(t, err)
 		row := section.Figures[1].Tables[0].Rows[0]
 		assert.Equal(t, "42\u00a0(id41)", row[0].Text)
-		assert.Regexp(t, `^x7 is 99, expected`, row[len(row)-1].Text)
+		assert.Regexp(t, `^V7 is 99, expected`, row[len(row)-1].Text)
 		assert.Equal(t, verdict == "anomaly", row[1].Text == "anomaly")
 		assert.Equal(t, verdict == "anomaly", len(heights(section.Figures[0].Charts[0], "threshold for a complete row")) == 1)
 	}
