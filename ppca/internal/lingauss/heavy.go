@@ -55,7 +55,7 @@ func (b *Block) conditionHeavy(want vec.Want) {
 			b.LogProb[i] += logDet
 			copy(u, dense.Row(means, slot))
 		} else {
-			b.conditionByRotations(i, second[:packed], want)
+			b.conditionByQR(i, second[:packed], want)
 		}
 		clear(second[packed+copy(second[packed:], dense.Row(b.U, i)):])
 	}
@@ -120,68 +120,4 @@ func logProduct(pivots []float64, firmPrior bool) (sum float64, sound bool) {
 		}
 	}
 	return sum + math.Log(product), true
-}
-
-// conditionByRotations conditions row i without forming its precision, which
-// would round away the prior when the noise is low and few cells are observed.
-// It solves the least-squares problem
-//
-//	min |Fᵀu|² + Σⱼ (rⱼ − qⱼᵀu)²
-//
-// by Givens rotations, in O(k²) for each observed cell.
-func (b *Block) conditionByRotations(i int, second []float64, want vec.Want) {
-	c := b.C
-	k := c.K
-	work := dense.Reuse(&b.scratch, 2*k+2, k+1)
-	clear(work.Data)
-	r, equation := dense.Rows(work, 0, k+1), dense.Row(work, k+1)
-	for j := range k {
-		for l := range k {
-			equation[l] = dense.Row(c.F, l)[j]
-		}
-		equation[k] = 0
-		rotateIn(r, equation)
-	}
-	for j, x := range b.Row(i) {
-		if !math.IsNaN(x) {
-			copy(equation, dense.Row(c.byFeature(), j))
-			equation[k] = (x - c.Mean[j]) * c.whiten[j]
-			rotateIn(r, equation)
-		}
-	}
-	b.Distance[i] = dense.Row(r, k)[k] * dense.Row(r, k)[k]
-
-	// With R = [T y], the mean is T⁻¹y and the covariance T⁻¹T⁻ᵀ.
-	u, inverse := b.Mean(i), dense.Slice(work, k+2, 2*k+2, 0, k)
-	for j := k - 1; j >= 0; j-- {
-		row, out := dense.Row(r, j), dense.Row(inverse, j)
-		b.LogProb[i] += 2 * math.Log(row[j])
-		u[j] = (row[k] - vec.Dot(row[j+1:k], u[j+1:])) / row[j]
-		out[j] = 1 / row[j]
-		for l := j + 1; l < k; l++ {
-			vec.Axpy(out, -row[l]/row[j], dense.Row(inverse, l))
-		}
-	}
-	for j := range k {
-		vec.MulVec(second[vec.Packed(j):][:j+1], dense.Rows(inverse, 0, j+1), dense.Row(inverse, j))
-	}
-	if want == vec.WantMoment {
-		addOuter(second, u)
-	}
-}
-
-// rotateIn updates the upper triangular r so that rᵀr gains xxᵀ. It destroys x.
-func rotateIn(r blas64.General, x []float64) {
-	for i := range x {
-		if x[i] == 0 {
-			continue
-		}
-		row := dense.Row(r, i)
-		length := math.Hypot(row[i], x[i])
-		cos, sin := row[i]/length, x[i]/length
-		row[i] = length
-		for j := i + 1; j < len(x); j++ {
-			row[j], x[j] = cos*row[j]+sin*x[j], cos*x[j]-sin*row[j]
-		}
-	}
 }
