@@ -20,18 +20,9 @@ func (f *fitter) fitEM(ctx context.Context) (*Model, error) {
 	if f.columns.Rows-f.columns.Empty <= f.k+1 || floats.Max(f.columns.Variance) == 0 {
 		return nil, f.explainUnbounded(ctx)
 	}
-	var start lingauss.Mixture
-	switch {
-	case f.Start != nil:
-		start = f.warmStart()
-	case f.holes():
-		c, err := f.filledStart(ctx, f.data, f.columns, f.Scale)
-		if err != nil {
-			return nil, err
-		}
-		start = lingauss.Single(c)
-	default:
-		start = lingauss.Single(f.randomStart(0))
+	start, patterned, err := f.firstStart(ctx)
+	if err != nil {
+		return nil, err
 	}
 	outcome, err := lingauss.Iterate(ctx, start, f.eStep(), f.loopSettings())
 	if errors.Is(err, lingauss.ErrUnbounded) {
@@ -42,7 +33,7 @@ func (f *fitter) fitEM(ctx context.Context) (*Model, error) {
 	switch {
 	case !f.holes() || f.data == nil:
 	case outcome.Converged:
-		outcome, err = f.restart(ctx, outcome)
+		outcome, err = f.restart(ctx, outcome, patterned)
 	case outcome.Components[0].Noise[0] < 1e-2*start.Components[0].Noise[0]:
 		err = f.checkDetermined(ctx)
 	}
@@ -50,6 +41,26 @@ func (f *fitter) fitEM(ctx context.Context) (*Model, error) {
 		return nil, err
 	}
 	return f.fromOutcome(ctx, outcome)
+}
+
+// firstStart returns where EM begins, and whether that allows for patterned holes.
+func (f *fitter) firstStart(ctx context.Context) (_ lingauss.Mixture, patterned bool, err error) {
+	switch {
+	case f.Start != nil:
+		return f.warmStart(), false, nil
+	case !f.holes():
+		return lingauss.Single(f.randomStart(0)), false, nil
+	case f.k > 0 && f.Method != MethodTextbookEM:
+		if patterned, err = f.patterned(ctx); err != nil {
+			return lingauss.Mixture{}, false, err
+		}
+	}
+	spare := 0
+	if patterned {
+		spare = f.spareAxes()
+	}
+	c, err := f.roomyStart(ctx, spare)
+	return lingauss.Single(c), patterned, err
 }
 
 // explainUnbounded names the rank of complete data that has no maximum.
