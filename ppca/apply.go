@@ -20,6 +20,7 @@ type workspace struct {
 	lingauss.Batch
 	holes         []int32
 	first, second []float64
+	cells         []float64 // of a block that is slow to read
 }
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}
@@ -97,8 +98,12 @@ func (m *Model) eachBlock(data rows.Chunk, f func(w *workspace, first int) error
 		defer spaces[i].release()
 	}
 	return rows.Visit(context.Background(), data, len(spaces), lingauss.BlockRows(m.d, m.k), func(worker int, run rows.Chunk, lo, hi int) error {
-		spaces[worker].Load(m.serial, density, run, lo, hi)
-		return f(spaces[worker], run.Number(lo))
+		w, first := spaces[worker], run.Number(lo)
+		if run.Opaque() {
+			run, lo, hi = run.Slice(lo, hi).Over(run.Tile(lo, hi, 0, m.d, &w.cells)), 0, hi-lo
+		}
+		w.Load(m.serial, density, run, lo, hi)
+		return f(w, first)
 	})
 }
 

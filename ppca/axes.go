@@ -47,19 +47,18 @@ func (m *Model) findAxes() []principalAxes {
 		scale = slices.Repeat([]float64{1}, m.d)
 	}
 	var all []principalAxes
-	for _, c := range m.params.Components {
+	for _, c := range m.density().Groups {
 		a := principalAxes{decoder: dense.New(m.k+1, m.d)}
 		var lengths []float64
 		a.vectors, lengths = m.orthonormalise(lingauss.Scaled(c.W, lingauss.Reciprocals(scale)))
 
-		sd := lingauss.Roots(c.Noise)
-		floats.Div(sd, scale)
-		a.encoder = lingauss.NewEncoder(c, lingauss.Scaled(a.vectors, sd))
+		sd := floats.DivTo(make([]float64, m.d), c.SD, scale)
+		a.encoder = lingauss.NewEncoder(m.serial, c, lingauss.Scaled(a.vectors, sd))
 		a.total = vec.Dot(sd, sd) + vec.Dot(lengths, lengths)
 		for i, length := range lengths {
 			noise := dense.Row(a.encoder.Whitened, i)
 			a.variances = append(a.variances, length*length+vec.Dot(noise, noise))
-			floats.MulTo(dense.Row(a.decoder, i), dense.Row(a.vectors, i), scale)
+			vec.Mul(dense.Row(a.decoder, i), dense.Row(a.vectors, i), scale)
 		}
 		copy(dense.Row(a.decoder, m.k), c.Mean)
 		all = append(all, a)

@@ -121,15 +121,14 @@ func (r *refit) residuals(ctx context.Context, seed uint64) (*misfit.Residuals, 
 	draws := sampler{seed: mix(mix(seed))}
 	return out, r.inspect(ctx, r.train, func(p *inspection, i int) {
 		row := p.start + i
-		random, seek := draws.streams()
-		seek(row)
-		g := pickGroup(random, r.Groups(), func(g int) float64 { return p.Share(g, i) })
+		random := draws.stream(row)
+		g := pickGroup(&random, r.Groups(), func(g int) float64 { return p.Share(g, i) })
 		b := &p.Blocks[g]
 		z, _ := p.groups[g].Conditionals(b, i)
 		out.Group[row] = g
 		copy(dense.Row(out.Z, row), z)
 		copy(dense.Row(out.Latent, row), b.Mean(i))
-		b.Perturb(i, random.NormFloat64)
+		b.Perturb(i, &random)
 		copy(dense.Row(out.Noise, row), p.groups[g].Residuals(b, i))
 	})
 }

@@ -3,8 +3,8 @@ package ppca
 import (
 	"errors"
 	"math"
+	"slices"
 
-	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
@@ -32,48 +32,68 @@ func (m *Model) ImputeTo(dst, sd *mat.Dense, x mat.Matrix) (err error) {
 		if err := w.Condition(want); err != nil {
 			return err
 		}
-		var signal blas64.General
-		if w.Blocks[0].Missing() > 0 {
-			signal = dense.Reuse(&w.first, w.N, m.d)
-			w.Signal(signal)
+		out := part(dst, first, w.N)
+		w.Blocks[0].CopyTo(out)
+		if sd != nil {
+			dense.Clear(part(sd, first, w.N))
+		}
+		if w.Blocks[0].Missing() == 0 {
+			return nil
 		}
 		for i := range w.N {
-			out := w.copyRow(dst.RawRowView(first+i), i)
-			for _, j := range w.holes {
-				out[j] = dense.Row(signal, i)[j]
+			if w.Blocks[0].Observed(i) == m.d {
+				continue
 			}
+			w.holes = w.Blocks[0].AppendHoles(w.holes[:0], i)
+			w.fill(dense.Row(out, i), i)
 			if sd != nil {
-				w.deviations(sd.RawRowView(first+i), out, i)
+				w.deviations(sd.RawRowView(first+i), dense.Row(out, i), i)
 			}
 		}
 		return nil
 	})
 }
 
-// copyRow copies row i of the block to out, and lists its holes in w.holes.
-func (w *workspace) copyRow(out []float64, i int) []float64 {
-	copy(out, w.Blocks[0].Row(i))
-	w.holes = w.Blocks[0].AppendHoles(w.holes[:0], i)
-	return out
+// perHole returns a value of unspecified contents for each of w.holes, from *buf.
+func (w *workspace) perHole(buf *[]float64) []float64 {
+	*buf = slices.Grow((*buf)[:0], len(w.holes))[:len(w.holes)]
+	return *buf
 }
 
-// deviations sets sd for row i, given its filled cells. In a mixture the
-// variance is that within the groups plus that between them.
-func (w *workspace) deviations(sd, filled []float64, i int) {
-	clear(sd)
-	if len(w.holes) == 0 {
-		return
+// fill puts the cells w.holes of row i at their means.
+func (w *workspace) fill(row []float64, i int) {
+	means, expected := w.perHole(&w.first), w.perHole(&w.second)
+	w.Blocks[0].Expected(means, i, w.holes)
+	if len(w.Blocks) > 1 {
+		vec.Scale(means, w.Share(0, i))
 	}
-	variances := dense.Reuse(&w.second, 1, len(w.holes)).Data
+	for g := 1; g < len(w.Blocks); g++ {
+		if share := w.Share(g, i); share > 0 {
+			w.Blocks[g].Expected(expected, i, w.holes)
+			vec.Axpy(means, share, expected)
+		}
+	}
+	for h, j := range w.holes {
+		row[j] = means[h]
+	}
+}
+
+// deviations sets the cells w.holes of sd, which are zero, given the filled row
+// i. In a mixture the variance is that within the groups plus that between them.
+func (w *workspace) deviations(sd, filled []float64, i int) {
+	expected, variances := w.perHole(&w.first), w.perHole(&w.second)
 	for g := range w.Blocks {
 		share := w.Share(g, i)
 		if share == 0 {
 			continue
 		}
 		w.Blocks[g].HoleVariances(variances, i, w.holes)
+		if share < 1 {
+			w.Blocks[g].Expected(expected, i, w.holes)
+		}
 		for h, j := range w.holes {
 			if share < 1 {
-				gap := w.Blocks[g].Expected(i, int(j)) - filled[j]
+				gap := expected[h] - filled[j]
 				variances[h] += gap * gap
 			}
 			sd[j] += share * variances[h]

@@ -6,10 +6,14 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/rows"
 )
 
 // LatentTo sets the n×k dst to the posterior means
@@ -99,18 +103,38 @@ func (m *Model) DecodeTo(dst *mat.Dense, z mat.Matrix) (err error) {
 	if err != nil {
 		return err
 	}
-	if missing, err := data.Check(0, data.N); err != nil {
+	if err := checkLatents(data, m.workers); err != nil {
 		return err
-	} else if missing > 0 {
-		return fmt.Errorf("ppca: %d of the latent coordinates are NaN", missing)
 	}
 	decoder := decoderOf(m.params.Components[0])
 	m.generate(data.N, func(w *workspace, lo, hi int) {
 		latents := w.augmented(hi-lo, m.k)
-		dense.Copy(latents, data.Tile(lo, hi, 0, m.k, &w.first))
+		data.CopyTo(dense.Cols(latents, 0, m.k), lo, 0)
 		m.serial.Gemm(blas.NoTrans, blas.NoTrans, 1, latents, decoder, 0, part(dst, lo, hi-lo))
 	})
 	return nil
+}
+
+// checkLatents refuses a latent coordinate that is NaN or out of range.
+func checkLatents(z rows.Chunk, workers int) error {
+	workers = lingauss.Share(workers, z.N*z.D*32)
+	sizes, size := make([]float64, workers), lingauss.BlockRows(z.D, 0)
+	parallel.Do(workers, func(w int) {
+		var tile []float64
+		for lo, end := parallel.Span(z.N, workers, w); lo < end; lo += size {
+			cells := dense.Reuse(&tile, min(size, end-lo), z.D)
+			z.CopyTo(cells, lo, 0)
+			sizes[w] += vec.Dot(cells.Data, cells.Data)
+		}
+	})
+	if floats.Sum(sizes) < rows.Largest*rows.Largest {
+		return nil
+	}
+	missing, err := z.Check(0, z.N)
+	if err == nil && missing > 0 {
+		err = fmt.Errorf("ppca: %d of the latent coordinates are NaN", missing)
+	}
+	return err
 }
 
 // LogProbTo sets dst, of length n, to the log-density of each row's observed

@@ -3,7 +3,6 @@ package ppca
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
@@ -13,6 +12,7 @@ import (
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/normal"
 )
 
 // SampleOptions control a draw. Nil, and each zero field, mean the default.
@@ -59,19 +59,18 @@ func mix(x uint64) uint64 {
 	return x ^ x>>31
 }
 
-// streams returns a generator, and a function that moves it to the start of a
-// row's stream.
-func (s sampler) streams() (random *rand.Rand, seek func(row int)) {
-	source := new(rand.PCG)
-	return rand.New(source), func(row int) {
-		state := mix(s.seed ^ mix(uint64(s.firstRow+row)))
-		source.Seed(state, mix(state+s.seed))
-	}
+// stream returns the random numbers of a row.
+func (s sampler) stream(row int) normal.Stream {
+	state := mix(s.seed ^ mix(uint64(s.firstRow+row)))
+	return normal.New(state, mix(state+s.seed))
 }
 
 // pickGroup draws one of n groups.
-func pickGroup(random *rand.Rand, n int, share func(g int) float64) int {
-	left := random.Float64()
+func pickGroup(random *normal.Stream, n int, share func(g int) float64) int {
+	if n == 1 {
+		return 0
+	}
+	left := random.Uniform()
 	for g := range n - 1 {
 		if left -= share(g); left < 0 {
 			return g
@@ -119,24 +118,20 @@ func (m *Model) SampleTo(dst *mat.Dense, n int, opt *SampleOptions) (err error) 
 	for g, c := range m.params.Components {
 		dense.Copy(dense.Rows(decoder, g*width, (g+1)*width), decoderOf(c))
 		sd[g] = lingauss.Roots(c.Noise)
+		vec.Scale(sd[g], s.noise)
 	}
 	m.generate(n, func(w *workspace, lo, hi int) {
-		random, seek := s.streams()
 		latents, out := dense.Reuse(&w.second, hi-lo, decoder.Rows), part(dst, lo, hi-lo)
 		clear(latents.Data)
 		for i := range out.Rows {
-			seek(lo + i)
-			g := pickGroup(random, m.Groups(), func(g int) float64 { return m.params.Weights[g] })
+			random := s.stream(lo + i)
+			g := pickGroup(&random, m.Groups(), func(g int) float64 { return m.params.Weights[g] })
 			z := dense.Row(latents, i)[g*width:][:width]
-			for l := range m.k {
-				z[l] = random.NormFloat64()
-			}
+			random.Fill(z[:m.k])
 			z[m.k] = 1
-			if s.noise > 0 {
-				row := dense.Row(out, i)
-				for j, sd := range sd[g] {
-					row[j] = s.noise * sd * random.NormFloat64()
-				}
+			if row := dense.Row(out, i); s.noise > 0 {
+				random.Fill(row)
+				vec.Mul(row, row, sd[g])
 			}
 		}
 		m.serial.Gemm(blas.NoTrans, blas.NoTrans, 1, latents, decoder, math.Ceil(min(s.noise, 1)), out)
@@ -149,10 +144,9 @@ func (m *Model) SampleTo(dst *mat.Dense, n int, opt *SampleOptions) (err error) 
 func (m *Model) SamplePosteriorTo(dst *mat.Dense, x mat.Matrix, opt *SampleOptions) (err error) {
 	defer guard(&err)
 	return m.drawPosterior(dst, m.k, x, opt, func(w *workspace, s sampler, first int) error {
-		random, seek := s.streams()
 		for i := range w.N {
-			seek(first + i)
-			w.Blocks[w.Likeliest(i)].Perturb(i, random.NormFloat64)
+			random := s.stream(first + i)
+			w.Blocks[w.Likeliest(i)].Perturb(i, &random)
 		}
 		return w.latents(part(dst, first, w.N), w.Likeliest)
 	})
@@ -164,17 +158,21 @@ func (m *Model) SamplePosteriorTo(dst *mat.Dense, x mat.Matrix, opt *SampleOptio
 func (m *Model) SampleMissingTo(dst *mat.Dense, x mat.Matrix, opt *SampleOptions) (err error) {
 	defer guard(&err)
 	return m.drawPosterior(dst, m.d, x, opt, func(w *workspace, s sampler, first int) error {
-		random, seek := s.streams()
+		out := part(dst, first, w.N)
+		w.Blocks[0].CopyTo(out)
 		for i := range w.N {
-			out := w.copyRow(dst.RawRowView(first+i), i)
-			if len(w.holes) == 0 {
+			if w.Blocks[0].Observed(i) == m.d {
 				continue
 			}
-			seek(first + i)
-			b := &w.Blocks[pickGroup(random, m.Groups(), func(g int) float64 { return w.Share(g, i) })]
-			b.Perturb(i, random.NormFloat64)
-			for _, j := range w.holes {
-				out[j] = b.Expected(i, int(j)) + s.noise*b.C.SD[j]*random.NormFloat64()
+			random := s.stream(first + i)
+			b := &w.Blocks[pickGroup(&random, m.Groups(), func(g int) float64 { return w.Share(g, i) })]
+			b.Perturb(i, &random)
+			w.holes = b.AppendHoles(w.holes[:0], i)
+			row, signal, noise := dense.Row(out, i), w.perHole(&w.first), w.perHole(&w.second)
+			b.Expected(signal, i, w.holes)
+			random.Fill(noise)
+			for h, j := range w.holes {
+				row[j] = signal[h] + s.noise*b.C.SD[j]*noise[h]
 			}
 		}
 		return nil

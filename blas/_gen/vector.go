@@ -12,6 +12,7 @@ var vectorKernels = []kernel{
 		"is AddMulVecTrans for n > 0 columns.", mulVecTrans},
 	{"dotKernel", "n int, x, y, sum *float64", "adds the dot product of x and y to sum.", dot},
 	{"axpyKernel", "n int, y *float64, alpha float64, x *float64", "is Axpy.", axpy},
+	{"mulKernel", "n int, dst, x, y *float64", "is Mul.", mul},
 	{"mulVecKernel", "rows, n int, y, a *float64, lda int, x *float64", "is MulVec for n > 0 columns.", mulVec},
 	{"rowDotsKernel", "rows, n int, y, a *float64, lda int, b *float64, ldb int", "is RowDots for n > 0 columns.", rowDots},
 	{"symMulVecKernel", "n int, y, a *float64, lda int, x *float64",
@@ -62,6 +63,11 @@ func centreRows(m *machine, height int, scaled bool, tail Mask) {
 
 // addSums adds the total of each of vs to consecutive values at a.
 func (m *machine) addSums(a Addr, vs []Vec) {
+	if len(vs) == 3 { // a masked store would stall the load of the next three
+		m.addSums(a, vs[:2])
+		m.addSums(a.plus(16), vs[2:])
+		return
+	}
 	m.addTo(a, m.sums(vs), m.fixedTail(len(vs)))
 }
 
@@ -171,6 +177,17 @@ func axpy(m *machine) {
 			m.Arith(MulAdd, ys[j], alpha, xs[j])
 		}
 		m.storeAll(y, ys, k)
+	})
+}
+
+func mul(m *machine) {
+	dst := m.reg(m.arg("dst"))
+	pairs(m, func(xs, ys []Vec, _ Addr, k Mask) {
+		for j := range xs {
+			m.Arith(Mul, xs[j], xs[j], ys[j])
+		}
+		m.storeAll(at(dst, 0), xs, k)
+		m.Calc(Add, dst, Imm(len(xs)*m.bytes()))
 	})
 }
 

@@ -51,8 +51,23 @@ func Cols(a blas64.General, j0, j1 int) blas64.General { return Slice(a, 0, a.Ro
 
 // Copy copies src to dst, which has the same shape.
 func Copy(dst, src blas64.General) {
+	if dst.Stride == src.Cols && src.Stride == src.Cols {
+		copy(dst.Data, src.Data[:src.Rows*src.Cols])
+		return
+	}
 	for i := range src.Rows {
 		copy(Row(dst, i), Row(src, i))
+	}
+}
+
+// Clear sets a to zero.
+func Clear(a blas64.General) {
+	if a.Stride == a.Cols {
+		clear(a.Data[:a.Rows*a.Cols])
+		return
+	}
+	for i := range a.Rows {
+		clear(Row(a, i))
 	}
 }
 

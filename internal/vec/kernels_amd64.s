@@ -187,24 +187,26 @@ l9:
 	VUNPCKHPD   Z1, Z0, Z3
 	VUNPCKLPD   Z1, Z0, Z0
 	VADDPD      Z3, Z0, Z0
-	VUNPCKHPD   Z2, Z2, Z3
-	VADDPD      Z3, Z2, Z2
-	VSHUFF64X2  $0xdd, Z2, Z0, Z3
-	VSHUFF64X2  $0x88, Z2, Z0, Z0
+	VSHUFF64X2  $0xdd, Z0, Z0, Z3
+	VSHUFF64X2  $0x88, Z0, Z0, Z0
 	VADDPD      Z3, Z0, Z0
 	VSHUFF64X2  $0xdd, Z0, Z0, Z3
 	VSHUFF64X2  $0x88, Z0, Z0, Z0
 	VADDPD      Z3, Z0, Z0
-	MOVQ        $+3, BX
-	SUBQ        $+1, BX
-	ANDQ        $+7, BX
-	ADDQ        $+1, BX
-	MOVQ        $-1, CX
-	BZHIQ       BX, CX, CX
-	KMOVW       CX, K2
-	VMOVUPD.Z   (AX), K2, Z3
+	VMOVUPD     (AX), X3
 	VADDPD      Z3, Z0, Z0
-	VMOVUPD     Z0, K2, (AX)
+	VMOVUPD     X0, (AX)
+	VUNPCKHPD   Z2, Z2, Z3
+	VADDPD      Z3, Z2, Z2
+	VSHUFF64X2  $0xdd, Z2, Z2, Z3
+	VSHUFF64X2  $0x88, Z2, Z2, Z2
+	VADDPD      Z3, Z2, Z2
+	VSHUFF64X2  $0xdd, Z2, Z2, Z3
+	VSHUFF64X2  $0x88, Z2, Z2, Z2
+	VADDPD      Z3, Z2, Z2
+	VMOVSD      16(AX), X3
+	VADDPD      Z3, Z2, Z2
+	VMOVSD      X2, 16(AX)
 	ADDQ        $+24, norms+72(FP)
 	MOVQ        ldd+32(FP), BX
 	IMUL3Q      $+3, BX, BX
@@ -494,24 +496,26 @@ l24:
 	VUNPCKHPD   Z1, Z0, Z3
 	VUNPCKLPD   Z1, Z0, Z0
 	VADDPD      Z3, Z0, Z0
-	VUNPCKHPD   Z2, Z2, Z3
-	VADDPD      Z3, Z2, Z2
-	VSHUFF64X2  $0xdd, Z2, Z0, Z3
-	VSHUFF64X2  $0x88, Z2, Z0, Z0
+	VSHUFF64X2  $0xdd, Z0, Z0, Z3
+	VSHUFF64X2  $0x88, Z0, Z0, Z0
 	VADDPD      Z3, Z0, Z0
 	VSHUFF64X2  $0xdd, Z0, Z0, Z3
 	VSHUFF64X2  $0x88, Z0, Z0, Z0
 	VADDPD      Z3, Z0, Z0
-	MOVQ        $+3, BX
-	SUBQ        $+1, BX
-	ANDQ        $+7, BX
-	ADDQ        $+1, BX
-	MOVQ        $-1, CX
-	BZHIQ       BX, CX, CX
-	KMOVW       CX, K2
-	VMOVUPD.Z   (AX), K2, Z3
+	VMOVUPD     (AX), X3
 	VADDPD      Z3, Z0, Z0
-	VMOVUPD     Z0, K2, (AX)
+	VMOVUPD     X0, (AX)
+	VUNPCKHPD   Z2, Z2, Z3
+	VADDPD      Z3, Z2, Z2
+	VSHUFF64X2  $0xdd, Z2, Z2, Z3
+	VSHUFF64X2  $0x88, Z2, Z2, Z2
+	VADDPD      Z3, Z2, Z2
+	VSHUFF64X2  $0xdd, Z2, Z2, Z3
+	VSHUFF64X2  $0x88, Z2, Z2, Z2
+	VADDPD      Z3, Z2, Z2
+	VMOVSD      16(AX), X3
+	VADDPD      Z3, Z2, Z2
+	VMOVSD      X2, 16(AX)
 	ADDQ        $+24, norms+72(FP)
 	MOVQ        ldd+32(FP), BX
 	IMUL3Q      $+3, BX, BX
@@ -840,26 +844,20 @@ l39:
 	VUNPCKHPD   Y1, Y0, Y3
 	VUNPCKLPD   Y1, Y0, Y0
 	VADDPD      Y3, Y0, Y0
+	VPERM2F128  $0x31, Y0, Y0, Y3
+	VPERM2F128  $0x20, Y0, Y0, Y0
+	VADDPD      Y3, Y0, Y0
+	VMOVUPD     (AX), X3
+	VADDPD      Y3, Y0, Y0
+	VMOVUPD     X0, (AX)
 	VUNPCKHPD   Y2, Y2, Y3
 	VADDPD      Y3, Y2, Y2
-	VPERM2F128  $0x31, Y2, Y0, Y3
-	VPERM2F128  $0x20, Y2, Y0, Y0
-	VADDPD      Y3, Y0, Y0
-	MOVQ        $+3, BX
-	SUBQ        $+1, BX
-	ANDQ        $+3, BX
-	ADDQ        $+1, BX
-	SHLQ        $0x03, BX
-	MOVQ        $-1, CX
-	BZHIQ       BX, CX, CX
-	VMOVQ       CX, X3
-	VPMOVSXBQ   X3, Y3
-	VMOVUPD     Y3, 32(SP)
-	VMOVUPD     32(SP), Y3
-	VMASKMOVPD  (AX), Y3, Y3
-	VADDPD      Y3, Y0, Y0
-	VMOVUPD     32(SP), Y3
-	VMASKMOVPD  Y0, Y3, (AX)
+	VPERM2F128  $0x31, Y2, Y2, Y3
+	VPERM2F128  $0x20, Y2, Y2, Y2
+	VADDPD      Y3, Y2, Y2
+	VMOVSD      16(AX), X3
+	VADDPD      Y3, Y2, Y2
+	VMOVSD      X2, 16(AX)
 	ADDQ        $+24, norms+72(FP)
 	MOVQ        ldd+32(FP), BX
 	IMUL3Q      $+3, BX, BX
@@ -1166,26 +1164,20 @@ l54:
 	VUNPCKHPD   Y1, Y0, Y3
 	VUNPCKLPD   Y1, Y0, Y0
 	VADDPD      Y3, Y0, Y0
+	VPERM2F128  $0x31, Y0, Y0, Y3
+	VPERM2F128  $0x20, Y0, Y0, Y0
+	VADDPD      Y3, Y0, Y0
+	VMOVUPD     (AX), X3
+	VADDPD      Y3, Y0, Y0
+	VMOVUPD     X0, (AX)
 	VUNPCKHPD   Y2, Y2, Y3
 	VADDPD      Y3, Y2, Y2
-	VPERM2F128  $0x31, Y2, Y0, Y3
-	VPERM2F128  $0x20, Y2, Y0, Y0
-	VADDPD      Y3, Y0, Y0
-	MOVQ        $+3, BX
-	SUBQ        $+1, BX
-	ANDQ        $+3, BX
-	ADDQ        $+1, BX
-	SHLQ        $0x03, BX
-	MOVQ        $-1, CX
-	BZHIQ       BX, CX, CX
-	VMOVQ       CX, X3
-	VPMOVSXBQ   X3, Y3
-	VMOVUPD     Y3, 32(SP)
-	VMOVUPD     32(SP), Y3
-	VMASKMOVPD  (AX), Y3, Y3
-	VADDPD      Y3, Y0, Y0
-	VMOVUPD     32(SP), Y3
-	VMASKMOVPD  Y0, Y3, (AX)
+	VPERM2F128  $0x31, Y2, Y2, Y3
+	VPERM2F128  $0x20, Y2, Y2, Y2
+	VADDPD      Y3, Y2, Y2
+	VMOVSD      16(AX), X3
+	VADDPD      Y3, Y2, Y2
+	VMOVSD      X2, 16(AX)
 	ADDQ        $+24, norms+72(FP)
 	MOVQ        ldd+32(FP), BX
 	IMUL3Q      $+3, BX, BX
@@ -4424,6 +4416,263 @@ l12:
 	VZEROUPPER
 	RET
 
+// func mulKernel(set int, n int, dst *float64, x *float64, y *float64)
+// Requires: AVX, AVX2, AVX512F, BMI2
+TEXT ·mulKernel(SB), NOSPLIT, $64-40
+	CMPQ set+0(FP), $+3
+	JNE  l1
+	MOVQ dst+16(FP), AX
+	MOVQ x+24(FP), BX
+	MOVQ y+32(FP), CX
+	MOVQ n+8(FP), DX
+	CMPQ DX, $+32
+	JLT  l2
+
+l3:
+	VMOVUPD (BX), Z0
+	VMOVUPD 64(BX), Z1
+	VMOVUPD 128(BX), Z2
+	VMOVUPD 192(BX), Z3
+	VMOVUPD (CX), Z4
+	VMOVUPD 64(CX), Z5
+	VMOVUPD 128(CX), Z6
+	VMOVUPD 192(CX), Z7
+	VMULPD  Z4, Z0, Z0
+	VMULPD  Z5, Z1, Z1
+	VMULPD  Z6, Z2, Z2
+	VMULPD  Z7, Z3, Z3
+	VMOVUPD Z0, (AX)
+	VMOVUPD Z1, 64(AX)
+	VMOVUPD Z2, 128(AX)
+	VMOVUPD Z3, 192(AX)
+	ADDQ    $+256, AX
+	ADDQ    $+256, BX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l3
+
+l2:
+	CMPQ      DX, $+0
+	JLE       l4
+	MOVQ      DX, SI
+	SUBQ      $+1, SI
+	ANDQ      $+7, SI
+	ADDQ      $+1, SI
+	MOVQ      $-1, DI
+	BZHIQ     SI, DI, DI
+	KMOVW     DI, K1
+	CMPQ      DX, $+24
+	JLE       l6
+	VMOVUPD   (BX), Z0
+	VMOVUPD   64(BX), Z1
+	VMOVUPD   128(BX), Z2
+	VMOVUPD.Z 192(BX), K1, Z3
+	VMOVUPD   (CX), Z4
+	VMOVUPD   64(CX), Z5
+	VMOVUPD   128(CX), Z6
+	VMOVUPD.Z 192(CX), K1, Z7
+	VMULPD    Z4, Z0, Z0
+	VMULPD    Z5, Z1, Z1
+	VMULPD    Z6, Z2, Z2
+	VMULPD    Z7, Z3, Z3
+	VMOVUPD   Z0, (AX)
+	VMOVUPD   Z1, 64(AX)
+	VMOVUPD   Z2, 128(AX)
+	VMOVUPD   Z3, K1, 192(AX)
+	ADDQ      $+256, AX
+	ADDQ      $+256, BX
+	ADDQ      $+256, CX
+	JMP       l5
+
+l6:
+	CMPQ      DX, $+16
+	JLE       l7
+	VMOVUPD   (BX), Z0
+	VMOVUPD   64(BX), Z1
+	VMOVUPD.Z 128(BX), K1, Z2
+	VMOVUPD   (CX), Z3
+	VMOVUPD   64(CX), Z4
+	VMOVUPD.Z 128(CX), K1, Z5
+	VMULPD    Z3, Z0, Z0
+	VMULPD    Z4, Z1, Z1
+	VMULPD    Z5, Z2, Z2
+	VMOVUPD   Z0, (AX)
+	VMOVUPD   Z1, 64(AX)
+	VMOVUPD   Z2, K1, 128(AX)
+	ADDQ      $+192, AX
+	ADDQ      $+192, BX
+	ADDQ      $+192, CX
+	JMP       l5
+
+l7:
+	CMPQ      DX, $+8
+	JLE       l8
+	VMOVUPD   (BX), Z0
+	VMOVUPD.Z 64(BX), K1, Z1
+	VMOVUPD   (CX), Z2
+	VMOVUPD.Z 64(CX), K1, Z3
+	VMULPD    Z2, Z0, Z0
+	VMULPD    Z3, Z1, Z1
+	VMOVUPD   Z0, (AX)
+	VMOVUPD   Z1, K1, 64(AX)
+	ADDQ      $+128, AX
+	ADDQ      $+128, BX
+	ADDQ      $+128, CX
+	JMP       l5
+
+l8:
+	CMPQ      DX, $+0
+	JLE       l9
+	VMOVUPD.Z (BX), K1, Z0
+	VMOVUPD.Z (CX), K1, Z1
+	VMULPD    Z1, Z0, Z0
+	VMOVUPD   Z0, K1, (AX)
+	ADDQ      $+64, AX
+	ADDQ      $+64, BX
+	ADDQ      $+64, CX
+	JMP       l5
+
+l9:
+l5:
+l4:
+	VZEROUPPER
+	RET
+
+l1:
+	MOVQ dst+16(FP), AX
+	MOVQ x+24(FP), BX
+	MOVQ y+32(FP), CX
+	MOVQ n+8(FP), DX
+	CMPQ DX, $+16
+	JLT  l10
+
+l11:
+	VMOVUPD (BX), Y0
+	VMOVUPD 32(BX), Y1
+	VMOVUPD 64(BX), Y2
+	VMOVUPD 96(BX), Y3
+	VMOVUPD (CX), Y4
+	VMOVUPD 32(CX), Y5
+	VMOVUPD 64(CX), Y6
+	VMOVUPD 96(CX), Y7
+	VMULPD  Y4, Y0, Y0
+	VMULPD  Y5, Y1, Y1
+	VMULPD  Y6, Y2, Y2
+	VMULPD  Y7, Y3, Y3
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	ADDQ    $+128, AX
+	ADDQ    $+128, BX
+	ADDQ    $+128, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l11
+
+l10:
+	CMPQ       DX, $+0
+	JLE        l12
+	MOVQ       DX, SI
+	SUBQ       $+1, SI
+	ANDQ       $+3, SI
+	ADDQ       $+1, SI
+	SHLQ       $0x03, SI
+	MOVQ       $-1, DI
+	BZHIQ      SI, DI, DI
+	VMOVQ      DI, X0
+	VPMOVSXBQ  X0, Y0
+	VMOVUPD    Y0, (SP)
+	CMPQ       DX, $+12
+	JLE        l14
+	VMOVUPD    (BX), Y0
+	VMOVUPD    32(BX), Y1
+	VMOVUPD    64(BX), Y2
+	VMOVUPD    (SP), Y3
+	VMASKMOVPD 96(BX), Y3, Y3
+	VMOVUPD    (CX), Y4
+	VMOVUPD    32(CX), Y5
+	VMOVUPD    64(CX), Y6
+	VMOVUPD    (SP), Y7
+	VMASKMOVPD 96(CX), Y7, Y7
+	VMULPD     Y4, Y0, Y0
+	VMULPD     Y5, Y1, Y1
+	VMULPD     Y6, Y2, Y2
+	VMULPD     Y7, Y3, Y3
+	VMOVUPD    Y0, (AX)
+	VMOVUPD    Y1, 32(AX)
+	VMOVUPD    Y2, 64(AX)
+	VMOVUPD    (SP), Y8
+	VMASKMOVPD Y3, Y8, 96(AX)
+	ADDQ       $+128, AX
+	ADDQ       $+128, BX
+	ADDQ       $+128, CX
+	JMP        l13
+
+l14:
+	CMPQ       DX, $+8
+	JLE        l15
+	VMOVUPD    (BX), Y0
+	VMOVUPD    32(BX), Y1
+	VMOVUPD    (SP), Y2
+	VMASKMOVPD 64(BX), Y2, Y2
+	VMOVUPD    (CX), Y3
+	VMOVUPD    32(CX), Y4
+	VMOVUPD    (SP), Y5
+	VMASKMOVPD 64(CX), Y5, Y5
+	VMULPD     Y3, Y0, Y0
+	VMULPD     Y4, Y1, Y1
+	VMULPD     Y5, Y2, Y2
+	VMOVUPD    Y0, (AX)
+	VMOVUPD    Y1, 32(AX)
+	VMOVUPD    (SP), Y6
+	VMASKMOVPD Y2, Y6, 64(AX)
+	ADDQ       $+96, AX
+	ADDQ       $+96, BX
+	ADDQ       $+96, CX
+	JMP        l13
+
+l15:
+	CMPQ       DX, $+4
+	JLE        l16
+	VMOVUPD    (BX), Y0
+	VMOVUPD    (SP), Y1
+	VMASKMOVPD 32(BX), Y1, Y1
+	VMOVUPD    (CX), Y2
+	VMOVUPD    (SP), Y3
+	VMASKMOVPD 32(CX), Y3, Y3
+	VMULPD     Y2, Y0, Y0
+	VMULPD     Y3, Y1, Y1
+	VMOVUPD    Y0, (AX)
+	VMOVUPD    (SP), Y4
+	VMASKMOVPD Y1, Y4, 32(AX)
+	ADDQ       $+64, AX
+	ADDQ       $+64, BX
+	ADDQ       $+64, CX
+	JMP        l13
+
+l16:
+	CMPQ       DX, $+0
+	JLE        l17
+	VMOVUPD    (SP), Y0
+	VMASKMOVPD (BX), Y0, Y0
+	VMOVUPD    (SP), Y1
+	VMASKMOVPD (CX), Y1, Y1
+	VMULPD     Y1, Y0, Y0
+	VMOVUPD    (SP), Y2
+	VMASKMOVPD Y0, Y2, (AX)
+	ADDQ       $+32, AX
+	ADDQ       $+32, BX
+	ADDQ       $+32, CX
+	JMP        l13
+
+l17:
+l13:
+l12:
+	VZEROUPPER
+	RET
+
 // func mulVecKernel(set int, rows int, n int, y *float64, a *float64, lda int, x *float64)
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI2, FMA3
 TEXT ·mulVecKernel(SB), NOSPLIT, $64-56
@@ -6503,24 +6752,26 @@ l6:
 	VUNPCKHPD  Z1, Z0, Z3
 	VUNPCKLPD  Z1, Z0, Z0
 	VADDPD     Z3, Z0, Z0
-	VUNPCKHPD  Z2, Z2, Z3
-	VADDPD     Z3, Z2, Z2
-	VSHUFF64X2 $0xdd, Z2, Z0, Z3
-	VSHUFF64X2 $0x88, Z2, Z0, Z0
+	VSHUFF64X2 $0xdd, Z0, Z0, Z3
+	VSHUFF64X2 $0x88, Z0, Z0, Z0
 	VADDPD     Z3, Z0, Z0
 	VSHUFF64X2 $0xdd, Z0, Z0, Z3
 	VSHUFF64X2 $0x88, Z0, Z0, Z0
 	VADDPD     Z3, Z0, Z0
-	MOVQ       $+3, BX
-	SUBQ       $+1, BX
-	ANDQ       $+7, BX
-	ADDQ       $+1, BX
-	MOVQ       $-1, CX
-	BZHIQ      BX, CX, CX
-	KMOVW      CX, K1
-	VMOVUPD.Z  (AX), K1, Z3
+	VMOVUPD    (AX), X3
 	VADDPD     Z3, Z0, Z0
-	VMOVUPD    Z0, K1, (AX)
+	VMOVUPD    X0, (AX)
+	VUNPCKHPD  Z2, Z2, Z3
+	VADDPD     Z3, Z2, Z2
+	VSHUFF64X2 $0xdd, Z2, Z2, Z3
+	VSHUFF64X2 $0x88, Z2, Z2, Z2
+	VADDPD     Z3, Z2, Z2
+	VSHUFF64X2 $0xdd, Z2, Z2, Z3
+	VSHUFF64X2 $0x88, Z2, Z2, Z2
+	VADDPD     Z3, Z2, Z2
+	VMOVSD     16(AX), X3
+	VADDPD     Z3, Z2, Z2
+	VMOVSD     X2, 16(AX)
 	ADDQ       $+24, norms+72(FP)
 	MOVQ       ldd+32(FP), BX
 	IMUL3Q     $+3, BX, BX
@@ -7010,26 +7261,20 @@ l26:
 	VUNPCKHPD  Y1, Y0, Y3
 	VUNPCKLPD  Y1, Y0, Y0
 	VADDPD     Y3, Y0, Y0
+	VPERM2F128 $0x31, Y0, Y0, Y3
+	VPERM2F128 $0x20, Y0, Y0, Y0
+	VADDPD     Y3, Y0, Y0
+	VMOVUPD    (AX), X3
+	VADDPD     Y3, Y0, Y0
+	VMOVUPD    X0, (AX)
 	VUNPCKHPD  Y2, Y2, Y3
 	VADDPD     Y3, Y2, Y2
-	VPERM2F128 $0x31, Y2, Y0, Y3
-	VPERM2F128 $0x20, Y2, Y0, Y0
-	VADDPD     Y3, Y0, Y0
-	MOVQ       $+3, BX
-	SUBQ       $+1, BX
-	ANDQ       $+3, BX
-	ADDQ       $+1, BX
-	SHLQ       $0x03, BX
-	MOVQ       $-1, CX
-	BZHIQ      BX, CX, CX
-	VMOVQ      CX, X3
-	VPMOVSXBQ  X3, Y3
-	VMOVUPD    Y3, (SP)
-	VMOVUPD    (SP), Y3
-	VMASKMOVPD (AX), Y3, Y3
-	VADDPD     Y3, Y0, Y0
-	VMOVUPD    (SP), Y3
-	VMASKMOVPD Y0, Y3, (AX)
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VPERM2F128 $0x20, Y2, Y2, Y2
+	VADDPD     Y3, Y2, Y2
+	VMOVSD     16(AX), X3
+	VADDPD     Y3, Y2, Y2
+	VMOVSD     X2, 16(AX)
 	ADDQ       $+24, norms+72(FP)
 	MOVQ       ldd+32(FP), BX
 	IMUL3Q     $+3, BX, BX

@@ -266,13 +266,13 @@ l8:
 	VZIP2 V1.D2, V0.D2, V3.D2
 	VZIP1 V1.D2, V0.D2, V0.D2
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	VZIP2 V2.D2, V2.D2, V3.D2
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	FMOVQ 0(R0), F3
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	FMOVQ F0, 0(R0)
+	VZIP2 V2.D2, V2.D2, V3.D2
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	FMOVD 16(R0), F3
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-	FMOVQ F0, 0(R0)
 	FMOVD F2, 16(R0)
 	MOVD norms+72(FP), R14
 	ADD $24, R14
@@ -677,13 +677,13 @@ l23:
 	VZIP2 V1.D2, V0.D2, V3.D2
 	VZIP1 V1.D2, V0.D2, V0.D2
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	VZIP2 V2.D2, V2.D2, V3.D2
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	FMOVQ 0(R0), F3
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	FMOVQ F0, 0(R0)
+	VZIP2 V2.D2, V2.D2, V3.D2
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	FMOVD 16(R0), F3
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-	FMOVQ F0, 0(R0)
 	FMOVD F2, 16(R0)
 	MOVD norms+72(FP), R14
 	ADD $24, R14
@@ -2849,6 +2849,152 @@ l4:
 l3:
 	RET
 
+TEXT ·mulKernel(SB), NOSPLIT, $0-40
+	MOVD dst+16(FP), R0
+	MOVD x+24(FP), R1
+	MOVD y+32(FP), R2
+	MOVD n+8(FP), R3
+	CMP $8, R3
+	BLT l1
+l2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
+	WORD $0x6e65dc21 // fmul v1.2d, v1.2d, v5.2d
+	WORD $0x6e66dc42 // fmul v2.2d, v2.2d, v6.2d
+	WORD $0x6e67dc63 // fmul v3.2d, v3.2d, v7.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R0
+	ADD $64, R1
+	ADD $64, R2
+	SUB $8, R3
+	CMP $8, R3
+	BGE l2
+l1:
+	CMP $0, R3
+	BLE l3
+	MOVD R3, R4
+	SUB $1, R4
+	AND $1, R4
+	ADD $1, R4
+	MOVD R4, R21
+	CMP $6, R3
+	BLE l5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	TBZ $0, R21, 3(PC)
+	FMOVD 48(R1), F3
+	B 2(PC)
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	TBZ $0, R21, 3(PC)
+	FMOVD 48(R2), F7
+	B 2(PC)
+	FMOVQ 48(R2), F7
+	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
+	WORD $0x6e65dc21 // fmul v1.2d, v1.2d, v5.2d
+	WORD $0x6e66dc42 // fmul v2.2d, v2.2d, v6.2d
+	WORD $0x6e67dc63 // fmul v3.2d, v3.2d, v7.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	TBZ $0, R21, 3(PC)
+	FMOVD F3, 48(R0)
+	B 2(PC)
+	FMOVQ F3, 48(R0)
+	ADD $64, R0
+	ADD $64, R1
+	ADD $64, R2
+	B l4
+l5:
+	CMP $4, R3
+	BLE l6
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	TBZ $0, R21, 3(PC)
+	FMOVD 32(R1), F2
+	B 2(PC)
+	FMOVQ 32(R1), F2
+	FMOVQ 0(R2), F3
+	FMOVQ 16(R2), F4
+	TBZ $0, R21, 3(PC)
+	FMOVD 32(R2), F5
+	B 2(PC)
+	FMOVQ 32(R2), F5
+	WORD $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
+	WORD $0x6e64dc21 // fmul v1.2d, v1.2d, v4.2d
+	WORD $0x6e65dc42 // fmul v2.2d, v2.2d, v5.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	TBZ $0, R21, 3(PC)
+	FMOVD F2, 32(R0)
+	B 2(PC)
+	FMOVQ F2, 32(R0)
+	ADD $48, R0
+	ADD $48, R1
+	ADD $48, R2
+	B l4
+l6:
+	CMP $2, R3
+	BLE l7
+	FMOVQ 0(R1), F0
+	TBZ $0, R21, 3(PC)
+	FMOVD 16(R1), F1
+	B 2(PC)
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	TBZ $0, R21, 3(PC)
+	FMOVD 16(R2), F3
+	B 2(PC)
+	FMOVQ 16(R2), F3
+	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
+	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
+	FMOVQ F0, 0(R0)
+	TBZ $0, R21, 3(PC)
+	FMOVD F1, 16(R0)
+	B 2(PC)
+	FMOVQ F1, 16(R0)
+	ADD $32, R0
+	ADD $32, R1
+	ADD $32, R2
+	B l4
+l7:
+	CMP $0, R3
+	BLE l8
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R1), F0
+	B 2(PC)
+	FMOVQ 0(R1), F0
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R2), F1
+	B 2(PC)
+	FMOVQ 0(R2), F1
+	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	TBZ $0, R21, 3(PC)
+	FMOVD F0, 0(R0)
+	B 2(PC)
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	B l4
+l8:
+l4:
+l3:
+	RET
+
 TEXT ·mulVecKernel(SB), NOSPLIT, $0-56
 	MOVD lda+40(FP), R14
 	LSL $3, R14
@@ -4787,13 +4933,13 @@ l5:
 	VZIP2 V1.D2, V0.D2, V3.D2
 	VZIP1 V1.D2, V0.D2, V0.D2
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	VZIP2 V2.D2, V2.D2, V3.D2
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	FMOVQ 0(R0), F3
 	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	FMOVQ F0, 0(R0)
+	VZIP2 V2.D2, V2.D2, V3.D2
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	FMOVD 16(R0), F3
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-	FMOVQ F0, 0(R0)
 	FMOVD F2, 16(R0)
 	MOVD norms+72(FP), R14
 	ADD $24, R14

@@ -41,6 +41,11 @@ func dotKernel(set isa.Set, n int, x, y, sum *float64)
 //go:noescape
 func axpyKernel(set isa.Set, n int, y *float64, alpha float64, x *float64)
 
+// mulKernel is Mul.
+//
+//go:noescape
+func mulKernel(set isa.Set, n int, dst, x, y *float64)
+
 // mulVecKernel is MulVec for n > 0 columns.
 //
 //go:noescape

@@ -34,6 +34,10 @@ func axpyKernel(set isa.Set, n int, y *float64, alpha float64, x *float64) {
 	panic("vec: built without assembly")
 }
 
+func mulKernel(set isa.Set, n int, dst, x, y *float64) {
+	panic("vec: built without assembly")
+}
+
 func mulVecKernel(set isa.Set, rows, n int, y, a *float64, lda int, x *float64) {
 	panic("vec: built without assembly")
 }

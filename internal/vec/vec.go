@@ -17,6 +17,9 @@ import (
 // assembly cannot be preempted.
 const callLimit = 1 << 17
 
+// short is the length below which a plain loop beats the call of a kernel.
+const short = 8
+
 // first returns the address of x's first n > 0 values. It panics if there are
 // fewer, since the kernels check no bounds.
 func first(x []float64, n int) *float64 {
@@ -52,7 +55,7 @@ func Aligned(buf *[]float64, n int) []float64 {
 // Dot returns Σ x[i]·y[i].
 func Dot(x, y []float64) float64 {
 	set, sum := isa.Current(), 0.0
-	if set == isa.None {
+	if set == isa.None || len(x) < short {
 		for i, v := range x {
 			sum += v * y[i]
 		}
@@ -91,6 +94,21 @@ func Scale(x []float64, alpha float64) {
 	}
 	for i := 0; i < len(x); i += callLimit {
 		scaleKernel(set, min(callLimit, len(x)-i), &x[i], alpha)
+	}
+}
+
+// Mul computes dst[i] = x[i]·y[i]. dst may be x.
+func Mul(dst, x, y []float64) {
+	set := isa.Current()
+	if set == isa.None || len(x) < short {
+		for i, v := range x {
+			dst[i] = v * y[i]
+		}
+		return
+	}
+	for i := 0; i < len(x); i += callLimit {
+		n := min(callLimit, len(x)-i)
+		mulKernel(set, n, first(dst[i:], n), &x[i], first(y[i:], n))
 	}
 }
 

@@ -212,3 +212,18 @@ func TestTranspose(t *testing.T) {
 		isatest.Same(t, want, dst.Data, a.Rows, a.Cols)
 	})
 }
+
+func TestMul(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		ar := isatest.NewArena(t)
+		for n := range 80 {
+			ar.Reset()
+			dst, x, y, want := ar.Vector(n), ar.Vector(n), ar.Vector(n), make([]float64, n)
+			for i := range want {
+				want[i] = x[i] * y[i]
+			}
+			vec.Mul(dst, x, y)
+			isatest.Same(t, want, dst, n)
+		}
+	})
+}

@@ -99,8 +99,3 @@ func (b *Batch) Signal(dst blas64.General) {
 		b.Blocks[g].Signal(dst, b.Shares(g), float64(min(g, 1)))
 	}
 }
-
-// Expected returns the posterior mean of cell j in row i under one component.
-func (b *Block) Expected(i, j int) float64 {
-	return b.C.Mean[j] + b.C.SD[j]*vec.Dot(b.Mean(i), dense.Row(b.C.byFeature(), j))
-}

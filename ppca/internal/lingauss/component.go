@@ -22,6 +22,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
 )
 
 // A Component is one Gaussian, N(Mean, WᵀW + diag(Noise)).
@@ -103,6 +104,6 @@ func Scaled(a blas64.General, by []float64) blas64.General {
 
 func scaleColumns(dst, src blas64.General, by []float64) {
 	for i := range src.Rows {
-		floats.MulTo(dense.Row(dst, i), dense.Row(src, i), by)
+		vec.Mul(dense.Row(dst, i), dense.Row(src, i), by)
 	}
 }

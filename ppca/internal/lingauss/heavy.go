@@ -18,7 +18,7 @@ type heavyRows struct {
 	signs  []float64      // −1 where the list is of holes, +1 otherwise
 	second blas64.General // per row, the packed covariance of u or second moment of [u 1]
 
-	cells, sides, means, pivots, explained, bases, work []float64
+	cells, sides, means, pivots, explained, determinants, bases, work []float64
 }
 
 func (h *heavyRows) reset() {
@@ -34,7 +34,7 @@ func (b *Block) conditionHeavy(want vec.Want) {
 	n, packed := len(h.rows), vec.Packed(c.K)
 	h.second = aligned(&h.cells, n, momentWidth(c.K))
 	sides, means, pivots := dense.Reuse(&h.sides, n, c.K), dense.Reuse(&h.means, n, c.K), dense.Reuse(&h.pivots, n, c.K)
-	h.explained = grown(h.explained, n)
+	h.explained, h.determinants = grown(h.explained, n), grown(h.determinants, n)
 	for slot, i := range h.rows {
 		var sign float64
 		h.lists.Index, sign = b.minority(h.lists.Index, i)
@@ -50,14 +50,19 @@ func (b *Block) conditionHeavy(want vec.Want) {
 	for slot, i := range h.rows {
 		second, u := dense.Row(h.second, slot), b.Mean(i)
 		b.LogProb[i] = second[packed]
-		if logDet, sound := logProduct(dense.Row(pivots, slot), c.firm); sound {
+		determinant, logFactor, sound := pivotProduct(dense.Row(pivots, slot), c.firm)
+		if h.determinants[slot] = determinant; sound {
 			b.Distance[i] = b.norms[i] - h.explained[slot]
-			b.LogProb[i] += logDet
+			b.LogProb[i] += logFactor
 			copy(u, dense.Row(means, slot))
 		} else {
 			b.conditionByQR(i, second[:packed], want)
 		}
 		clear(second[packed+copy(second[packed:], dense.Row(b.U, i)):])
+	}
+	vec.Log(h.determinants)
+	for slot, i := range h.rows {
+		b.LogProb[i] += h.determinants[slot]
 	}
 }
 
@@ -103,15 +108,16 @@ func (b *Block) termsOf(j int) []float64 {
 	return b.heavy.work
 }
 
-// logProduct returns the log of the product of the pivots, and whether the
-// precision that they came from is well conditioned. It is if the prior is firm.
-// Otherwise small pivots compound, so no two may have a small product.
-func logProduct(pivots []float64, firmPrior bool) (sum float64, sound bool) {
+// pivotProduct returns the product of the pivots as product·exp(sum), and whether
+// the precision that they came from is well conditioned. It is if the prior is
+// firm. Otherwise small pivots compound, so no two may have a small product. For
+// one that is not, the product is 1.
+func pivotProduct(pivots []float64, firmPrior bool) (product, sum float64, sound bool) {
 	product, least := 1.0, 1.0
 	for _, pivot := range pivots {
 		if !firmPrior {
 			if !(pivot*least > soundPivot) {
-				return 0, false
+				return 1, 0, false
 			}
 			least = min(least, pivot)
 		}
@@ -119,5 +125,5 @@ func logProduct(pivots []float64, firmPrior bool) (sum float64, sound bool) {
 			sum, product = sum+math.Log(product), 1
 		}
 	}
-	return sum + math.Log(product), true
+	return product, sum, true
 }

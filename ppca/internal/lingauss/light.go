@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
@@ -21,6 +20,7 @@ type lightRows struct {
 	rows    []int
 	holes   vec.Lists
 	factors []float64 // a k-vector v per hole; a row's covariance is I + Σ vvᵀ
+	dots    []float64
 }
 
 func (l *lightRows) reset() {
@@ -35,12 +35,11 @@ func (l *lightRows) factorsOf(slot, k int) blas64.General {
 }
 
 // applyCovariance computes dst = (I + Σ vvᵀ)·x over the rows v of factors.
-func applyCovariance(dst []float64, factors blas64.General, x []float64) {
+func (l *lightRows) applyCovariance(dst []float64, factors blas64.General, x []float64) {
 	copy(dst, x)
-	for i := range factors.Rows {
-		v := dense.Row(factors, i)
-		vec.Axpy(dst, vec.Dot(v, x), v)
-	}
+	l.dots = grown(l.dots, factors.Rows)
+	vec.MulVec(l.dots, factors, x)
+	vec.AddMulVecTrans(dst, 1, factors, l.dots)
 }
 
 // lightLimit returns the most holes that a light row has. Small factorisations
@@ -69,18 +68,18 @@ func (b *Block) conditionLight(i int) bool {
 			return false
 		}
 		q, v := dense.Row(byFeature, int(j)), dense.Row(factors, h)
-		applyCovariance(v, dense.Rows(factors, 0, h), q)
+		l.applyCovariance(v, dense.Rows(factors, 0, h), q)
 		pivot := 1 - vec.Dot(q, v)
 		if determinant *= pivot; !(determinant > soundPivot) {
 			return false
 		}
-		floats.Scale(1/math.Sqrt(pivot), v)
+		vec.Scale(v, 1/math.Sqrt(pivot))
 		logNoise += b.C.logNoise[j]
 	}
 
 	u := b.Mean(i)
 	b.scratch = append(b.scratch[:0], u...)
-	applyCovariance(u, factors, b.scratch)
+	l.applyCovariance(u, factors, b.scratch)
 	b.Distance[i] = b.norms[i] - vec.Dot(u, b.scratch)
 	b.LogProb[i] += math.Log(determinant) - logNoise
 

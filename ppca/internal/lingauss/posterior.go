@@ -6,6 +6,7 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/normal"
 )
 
 // Latent sets the N×k dst to the posterior means of z.
@@ -28,14 +29,26 @@ func (b *Block) Signal(dst blas64.General, weights []float64, beta float64) {
 	b.be.Gemm(plain, plain, 1, b.weigh(weights), b.C.decoder(), beta, dst)
 }
 
+// Expected sets dst[h] to the posterior mean of row i's cell holes[h].
+func (b *Block) Expected(dst []float64, i int, holes []int32) {
+	vec.ListDots(dst, b.C.byFeature(), holes, b.Mean(i))
+	mean, sd := b.C.Mean, b.C.SD
+	for h, j := range holes {
+		dst[h] = mean[j] + sd[j]*dst[h]
+	}
+}
+
 // weigh returns U with each row times its weight.
 func (b *Block) weigh(weights []float64) blas64.General {
 	if weights == nil {
 		return b.U
 	}
 	weighted := dense.Reuse(&b.weighted, b.N, b.U.Cols)
+	copy(weighted.Data, b.U.Data)
 	for i, w := range weights {
-		floats.ScaleTo(dense.Row(weighted, i), w, dense.Row(b.U, i))
+		if w != 1 {
+			floats.ScaleTo(dense.Row(weighted, i), w, dense.Row(b.U, i))
+		}
 	}
 	return weighted
 }
@@ -51,9 +64,7 @@ func (b *Block) route(i int) route {
 // HoleVariances and Perturb, it needs Condition(vec.WantInverse).
 func (b *Block) Covariance(dst blas64.General, i int) {
 	k, r := b.C.K, b.route(i)
-	for j := range k {
-		clear(dense.Row(dst, j))
-	}
+	dense.Clear(dst)
 	switch r.kind {
 	case empty:
 		b.be.Gemm(transposed, plain, 1, b.C.FInverse, b.C.FInverse, 0, dst)
@@ -72,59 +83,70 @@ func (b *Block) Covariance(dst blas64.General, i int) {
 // holes[h] given its observed cells.
 func (b *Block) HoleVariances(dst []float64, i int, holes []int32) {
 	c, r := b.C, b.route(i)
-	byFeature := c.byFeature()
-	var signal func(j int) float64
 	switch r.kind {
 	case heavy:
-		// qᵀΣq is a dot product of packed matrices, with off-diagonals doubled.
-		b.scratch = grown(b.scratch, vec.Packed(c.K))
-		floats.ScaleTo(b.scratch, 2, dense.Row(b.heavy.second, r.slot)[:len(b.scratch)])
-		for l := range c.K {
-			b.scratch[vec.Packed(l)+l] /= 2
-		}
-		signal = func(j int) float64 { return vec.Dot(b.scratch, b.termsOf(j)[:len(b.scratch)]) }
+		b.heavySignals(dst, r.slot, holes)
 	case light:
 		b.scratch = grown(b.scratch, c.K)
-		signal = func(j int) float64 {
-			applyCovariance(b.scratch, b.light.factorsOf(r.slot, c.K), dense.Row(byFeature, j))
-			return vec.Dot(b.scratch, dense.Row(byFeature, j))
+		for h, j := range holes {
+			q := dense.Row(c.byFeature(), int(j))
+			b.light.applyCovariance(b.scratch, b.light.factorsOf(r.slot, c.K), q)
+			dst[h] = vec.Dot(b.scratch, q)
 		}
 	default:
-		signal = func(j int) (sum float64) {
+		for h, j := range holes {
+			dst[h] = 0
 			for l := range c.K {
 				a := dense.Row(c.W, l)[j] * c.whiten[j]
-				sum += a * a
+				dst[h] += a * a
 			}
-			return sum
 		}
 	}
 	for h, j := range holes {
-		dst[h] = c.Noise[j] * (1 + max(0, signal(int(j))))
+		dst[h] = c.Noise[j] * (1 + max(0, dst[h]))
 	}
 }
 
-// Perturb turns row i of U from the posterior mean into a posterior draw, given
-// a source of standard normal values. It leaves the distances as they were.
-func (b *Block) Perturb(i int, normal func() float64) {
+// heavySignals sets dst[h] to qᵀΣq for the feature holes[h] and a heavy row's
+// covariance. That is a dot product of packed matrices, with off-diagonals doubled.
+func (b *Block) heavySignals(dst []float64, slot int, holes []int32) {
+	doubled := dense.Reuse(&b.scratch, 1, vec.Packed(b.C.K)).Data
+	floats.ScaleTo(doubled, 2, dense.Row(b.heavy.second, slot)[:len(doubled)])
+	for l := range b.C.K {
+		doubled[vec.Packed(l)+l] /= 2
+	}
+	if table := b.C.terms(); table.Rows > 0 {
+		vec.ListDots(dst, table, holes, doubled)
+		return
+	}
+	for h, j := range holes {
+		dst[h] = vec.Dot(doubled, b.termsOf(int(j)))
+	}
+}
+
+// Perturb turns row i of U from the posterior mean into a posterior draw. It
+// leaves the distances as they were.
+func (b *Block) Perturb(i int, random *normal.Stream) {
 	k, r, u := b.C.K, b.route(i), b.Mean(i)
-	if r.kind == complete || r.kind == light {
+	b.scratch = grown(b.scratch, (k+1)*k)
+	e := b.scratch[:k]
+	random.Fill(e)
+	if r.kind == heavy || r.kind == empty {
+		factor := dense.Of(k, k, b.scratch[k:])
+		b.Covariance(factor, i)
+		cholesky(factor)
 		for l := range u {
-			u[l] += normal()
-		}
-		if r.kind == light {
-			factors := b.light.factorsOf(r.slot, k)
-			for h := range factors.Rows {
-				vec.Axpy(u, normal(), dense.Row(factors, h))
-			}
+			u[l] += vec.Dot(dense.Row(factor, l)[:l+1], e)
 		}
 		return
 	}
-	work := dense.Reuse(&b.scratch, k+1, k)
-	factor, e := dense.Rows(work, 0, k), dense.Row(work, k)
-	b.Covariance(factor, i)
-	cholesky(factor)
-	for l := range e {
-		e[l] = normal()
-		u[l] += vec.Dot(dense.Row(factor, l)[:l+1], e[:l+1])
+	for l, x := range e {
+		u[l] += x
+	}
+	if r.kind == light {
+		factors := b.light.factorsOf(r.slot, k)
+		e = b.scratch[:factors.Rows]
+		random.Fill(e)
+		vec.AddMulVecTrans(u, 1, factors, e)
 	}
 }

@@ -112,10 +112,11 @@ func (r *reader) countHoles() {
 		return
 	}
 	for i := range r.N {
+		holes := 0
 		for _, word := range r.rowMask(i) {
-			r.holes[i] += bits.OnesCount64(word)
+			holes += bits.OnesCount64(word)
 		}
-		r.missing += r.holes[i]
+		r.holes[i], r.missing = holes, r.missing+holes
 	}
 }
 
@@ -161,6 +162,9 @@ func (r *reader) check() error {
 func (r *reader) Row(i int) []float64 {
 	return dense.Row(r.run.Tile(r.lo+i, r.lo+i+1, 0, r.run.D, &r.raw), 0)
 }
+
+// CopyTo copies the block, as it is in the data, to the N×d dst.
+func (r *reader) CopyTo(dst blas64.General) { r.run.CopyTo(dst, r.lo, 0) }
 
 // Observed returns the number of observed cells in row i.
 func (r *reader) Observed(i int) int { return r.run.D - r.holes[i] }

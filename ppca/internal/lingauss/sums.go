@@ -118,7 +118,7 @@ func (b *Block) accumulateLight(s *Sums, weights []float64) {
 		for _, j := range l.holes.List(slot) {
 			q, out := dense.Row(byFeature, int(j)), s.Latent[int(j)*(k+1):][:k+1]
 			expected := vec.Dot(q, b.Mean(i))
-			applyCovariance(spread, factors, q)
+			l.applyCovariance(spread, factors, q)
 			vec.Axpy(out, w*expected, dense.Row(b.U, i))
 			vec.Axpy(out[:k], w, spread)
 			if s.Squares != nil {

@@ -130,19 +130,28 @@ func (c Chunk) Tile(i0, i1, j0, j1 int, buf *[]float64) blas64.General {
 		return v
 	}
 	t := dense.Reuse(buf, i1-i0, j1-j0)
-	if c.transposed && c.index == nil {
-		vec.Transpose(t, dense.Slice(c.raw, j0, j1, c.first+i0, c.first+i1))
-	} else {
-		for i := range t.Rows {
-			c.copyRow(dense.Row(t, i), c.stored(i0+i), j0)
+	c.CopyTo(t, i0, j0)
+	return t
+}
+
+// CopyTo fills dst with the cells from row i0 and column j0 on.
+func (c Chunk) CopyTo(dst blas64.General, i0, j0 int) {
+	i1, j1 := i0+dst.Rows, j0+dst.Cols
+	switch {
+	case c.other != nil || c.index != nil:
+		for i := range dst.Rows {
+			c.copyRow(dense.Row(dst, i), c.stored(i0+i), j0)
 		}
+	case c.transposed:
+		vec.Transpose(dst, dense.Slice(c.raw, j0, j1, c.first+i0, c.first+i1))
+	default:
+		dense.Copy(dst, dense.Slice(c.raw, c.first+i0, c.first+i1, j0, j1))
 	}
 	if c.fill != nil {
-		for i := range t.Rows {
-			vec.Fill(dense.Row(t, i), dense.Row(t, i), c.fill[j0:])
+		for i := range dst.Rows {
+			vec.Fill(dense.Row(dst, i), dense.Row(dst, i), c.fill[j0:])
 		}
 	}
-	return t
 }
 
 func (c Chunk) copyRow(dst []float64, i, j0 int) {

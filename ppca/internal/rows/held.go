@@ -1,0 +1,45 @@
+package rows
+
+import (
+	"context"
+
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/internal/dense"
+)
+
+// mostHeld is the number of cells, 1 GiB of them, up to which Held copies.
+const mostHeld = 1 << 27
+
+// Opaque reports whether c can be read only through At, one call for each cell.
+func (c Chunk) Opaque() bool { return c.other != nil }
+
+// Held returns src in a form that is cheap to read many times: a copy of an
+// Opaque chunk that is not too large, and otherwise src itself.
+func Held(ctx context.Context, src Source, workers int) (Source, error) {
+	const blockCells = 1 << 15
+	c, ok := src.(Chunk)
+	if !ok || !c.Opaque() || c.N*c.D > mostHeld {
+		return src, nil
+	}
+	cells := dense.New(c.N, c.D)
+	workers = min(workers, c.N*c.D/blockCells)
+	err := VisitAt(ctx, c, workers, 1+blockCells/c.D, func(_ int, run Chunk, lo, hi, first int) error {
+		run.CopyTo(dense.Rows(cells, first, first+hi-lo), lo, 0)
+		return nil
+	})
+	return c.Over(cells), err
+}
+
+// Over returns c read from cells, which is a copy of its rows.
+func (c Chunk) Over(cells blas64.General) Chunk {
+	over := Of(cells)
+	over.Weights, over.origin = c.Weights, c.origin+c.first
+	if c.index != nil || c.numbers != nil {
+		over.numbers = make([]int, c.N)
+		for i := range over.numbers {
+			over.numbers[i] = c.Number(i)
+		}
+	}
+	return over
+}
