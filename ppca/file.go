@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strconv"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -51,7 +52,28 @@ func (n *numbers) UnmarshalJSON(text []byte) error {
 	if bytes.Contains(text, []byte("null")) {
 		return errors.New("null where a number is needed")
 	}
+	if list, ok := parseNumbers(text); ok {
+		*n = list
+		return nil
+	}
 	return json.Unmarshal(text, (*[]float64)(n))
+}
+
+// parseNumbers reads valid JSON that is a list of numbers, without the further
+// scans and the reflection of json.Unmarshal. It reports failure on all else.
+func parseNumbers(text []byte) (list []float64, ok bool) {
+	if text, ok = bytes.CutPrefix(text, []byte("[")); !ok {
+		return nil, false
+	}
+	list = make([]float64, 0, 1+bytes.Count(text, []byte(",")))
+	for item := range bytes.SplitSeq(text[:len(text)-1], []byte(",")) {
+		x, err := strconv.ParseFloat(string(bytes.TrimSpace(item)), 64)
+		if err != nil {
+			return nil, false
+		}
+		list = append(list, x)
+	}
+	return list, true
 }
 
 // variances is a list, written as a bare number when it has one entry.
