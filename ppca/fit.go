@@ -73,11 +73,24 @@ func (f *fitter) fit(ctx context.Context) (*Model, error) {
 		return nil, err
 	}
 	if f.closed() {
+		if err := f.holdUnlessNarrow(ctx); err != nil {
+			return nil, err
+		}
 		if m, err := f.closedForm(ctx, f.data); !errors.Is(err, spectrum.ErrMissing) {
 			return m, err
 		}
 	}
 	return f.describeAndFit(ctx)
+}
+
+// holdUnlessNarrow copies data that is slow to read, unless its closed form is
+// likely to take one pass.
+func (f *fitter) holdUnlessNarrow(ctx context.Context) (err error) {
+	const narrow = 1000
+	if n, _ := f.data.Dims(); f.d > min(n, narrow) || f.Method == MethodKrylov || f.Method == MethodSVD {
+		f.data, err = rows.Held(ctx, f.data, f.Workers)
+	}
+	return err
 }
 
 // closed reports whether complete data would take the closed form.
@@ -111,6 +124,9 @@ func (f *fitter) iterate(ctx context.Context) (*Model, error) {
 
 // describe sets f.columns, and refuses data that EM cannot take.
 func (f *fitter) describe(ctx context.Context) (err error) {
+	if f.data, err = rows.Held(ctx, f.data, f.Workers); err != nil {
+		return err
+	}
 	if f.columns, err = lingauss.Describe(ctx, f.data, f.Workers); err != nil {
 		return err
 	}

@@ -178,6 +178,7 @@ func newSelector(ctx context.Context, x mat.Matrix, o SelectOptions) (*selector,
 	if err := f.describe(ctx); err != nil {
 		return nil, err
 	}
+	data = f.data.(rows.Chunk) // which is now quick to read
 	if floats.Max(f.columns.Variance) == 0 {
 		return nil, degenerate(0, 0)
 	}
