@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/rows"
 )
@@ -38,8 +39,9 @@ func (c *Columns) Scale() []float64 {
 	return scale
 }
 
-// Describe reads src twice: for a provisional mean, and for the deviations from
-// it. It fails with a *rows.CellError on a value that is out of range.
+// Describe sums the deviations of src from some early values. If those were far
+// from the means, it reads src again for the deviations from the means. It
+// fails with a *rows.CellError on a value that is out of range.
 func Describe(ctx context.Context, src rows.Source, workers int) (*Columns, error) {
 	n, d := src.Dims()
 	if n >= 0 {
@@ -48,6 +50,14 @@ func Describe(ctx context.Context, src rows.Source, workers int) (*Columns, erro
 	tallies := make([]tally, workers)
 	c := &Columns{Mean: make([]float64, d), Variance: make([]float64, d)}
 	ones := slices.Repeat([]float64{1}, d)
+	guessed := false
+	src = rows.Map(src, func(chunk rows.Chunk) rows.Chunk {
+		if !guessed {
+			c.guessMean(chunk)
+		}
+		guessed = true
+		return chunk
+	})
 	for pass := range 2 {
 		for w := range tallies {
 			tallies[w].sums, tallies[w].squares = zeroed(tallies[w].sums, d), zeroed(tallies[w].squares, d)
@@ -62,9 +72,28 @@ func Describe(ctx context.Context, src rows.Source, workers int) (*Columns, erro
 		if pass == 0 {
 			c.count(tallies)
 		}
-		c.update(tallies)
+		if settled := c.update(tallies); settled {
+			break
+		}
 	}
 	return c, nil
+}
+
+// guessMean sets each mean to the feature's first value among a few rows.
+// Weighted rows give no guess, since a light one may lie anywhere.
+func (c *Columns) guessMean(chunk rows.Chunk) {
+	const (
+		mostRows = 16
+		tame     = 1e120 // a cell that is out of range stays so, less the guess
+	)
+	var buf []float64
+	for i := 0; i < min(chunk.N, mostRows) && chunk.Weights == nil && slices.Contains(c.Mean, 0); i++ {
+		for j, x := range dense.Row(chunk.Tile(i, i+1, 0, chunk.D, &buf), 0) {
+			if c.Mean[j] == 0 && math.Abs(x) < tame {
+				c.Mean[j] = x
+			}
+		}
+	}
 }
 
 // A tally is one worker's part of Describe. A feature's count and weight are
@@ -90,6 +119,10 @@ func (t *tally) add(block rows.Chunk, count bool) error {
 		t.counts, t.Seen = make([]int, block.D), make([]float64, block.D)
 	}
 	t.Rows, t.Columns.Missing = t.Rows+t.N, t.Columns.Missing+t.missing
+	if t.missing == 0 && block.Weights == nil && floats.Sum(t.norms) <= rows.Largest*rows.Largest {
+		t.Weight, t.commonWeight, t.commonCount = t.Weight+float64(t.N), t.commonWeight+float64(t.N), t.commonCount+t.N
+		return nil
+	}
 	for i, norm := range t.norms {
 		if norm > rows.Largest*rows.Largest {
 			if _, err := block.Check(i, i+1); err != nil {
@@ -136,7 +169,10 @@ func (c *Columns) count(tallies []tally) {
 	}
 }
 
-func (c *Columns) update(tallies []tally) {
+// update moves the means, and reports whether they moved so little that the
+// variances have lost under two digits.
+func (c *Columns) update(tallies []tally) (settled bool) {
+	settled = true
 	total := &tallies[0]
 	for w := 1; w < len(tallies); w++ {
 		floats.Add(total.sums, tallies[w].sums)
@@ -152,5 +188,7 @@ func (c *Columns) update(tallies []tally) {
 		if !(math.Sqrt(c.Variance[j]) > 0x1p-53*math.Abs(c.Mean[j])) {
 			c.Variance[j] = 0
 		}
+		settled = settled && shift*shift <= 64*c.Variance[j]
 	}
+	return settled
 }

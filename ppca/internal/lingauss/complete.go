@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"gonum.org/v1/gonum/blas/blas64"
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
@@ -42,7 +41,10 @@ func (s *Pass) readsInPlace(p *Density) bool {
 // expectInPlace is Expect for complete data and one component.
 func (s *Pass) expectInPlace(ctx context.Context, be backend.Backend, c *Conditioner) (*Expectation, error) {
 	v := dense.Reuse(&s.loadings, c.K, c.D)
-	scaleColumns(v, c.Q, c.whiten)
+	workers := shareFeatures(s.Workers, c.D, c.K)
+	eachStrip(workers, c.D, 0, func(_, j0, j1 int) {
+		scaleColumns(dense.Cols(v, j0, j1), dense.Cols(c.Q, j0, j1), c.whiten[j0:j1])
+	})
 	var total *Expectation
 	var err error
 	if c.D <= fusedWidth {
@@ -57,7 +59,7 @@ func (s *Pass) expectInPlace(ctx context.Context, be backend.Backend, c *Conditi
 	if err != nil {
 		return nil, err
 	}
-	total.LogLikelihood = total.Groups[0].complete(s.Backend.WithWorkers(s.Workers), c, v, s.Columns)
+	total.LogLikelihood = total.Groups[0].complete(s.Backend.WithWorkers(workers), workers, c, v, s.Columns)
 	return total, nil
 }
 
@@ -126,7 +128,7 @@ func weighRows(a blas64.General, weights []float64) {
 
 // complete finishes s, whose Cross holds V·XᵀX for V = Q/√ψ, and returns the
 // log-likelihood.
-func (s *Sums) complete(be backend.Backend, c *Conditioner, v blas64.General, columns *Columns) float64 {
+func (s *Sums) complete(be backend.Backend, workers int, c *Conditioner, v blas64.General, columns *Columns) float64 {
 	d, k, weight := c.D, c.K, columns.Weight
 	cross := dense.Of(k+1, d, s.Cross)
 	total, distance := dense.Row(cross, k), 0.0
@@ -138,12 +140,14 @@ func (s *Sums) complete(be backend.Backend, c *Conditioner, v blas64.General, co
 			s.Squares[j] = square
 		}
 	}
-	for i := range k {
-		row := dense.Row(cross, i)
-		vec.Axpy(row, -weight*vec.Dot(dense.Row(v, i), columns.Mean), columns.Mean)
-		floats.Mul(row, c.whiten)
-		vec.Axpy(row, vec.Dot(dense.Row(c.Q, i), total)/weight, total)
-	}
+	parallel.Do(workers, func(w int) {
+		for i, end := parallel.Span(k, workers, w); i < end; i++ {
+			row := dense.Row(cross, i)
+			vec.Axpy(row, -weight*vec.Dot(dense.Row(v, i), columns.Mean), columns.Mean)
+			vec.Mul(row, row, c.whiten)
+			vec.Axpy(row, vec.Dot(dense.Row(c.Q, i), total)/weight, total)
+		}
+	})
 	distance -= s.secondFromCross(be, c, weight)
 	s.Misfit = distance + weight*float64(k)
 	return -(weight*c.logNorm + distance) / 2

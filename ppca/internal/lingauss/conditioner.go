@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
@@ -46,23 +47,18 @@ type Conditioner struct {
 
 // NewConditioner prepares c, in O(dk²).
 func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
-	p := &Conditioner{Component: c, D: len(c.Mean), K: c.W.Rows, SD: Roots(c.Noise)}
-	p.whiten = Reciprocals(p.SD)
-	p.orthonormalise(be.WithWorkers(workers))
-
+	d, k := len(c.Mean), c.W.Rows
+	p := &Conditioner{Component: c, D: d, K: k, Q: dense.New(k, d)}
+	p.SD, p.whiten, p.logNoise = make([]float64, d), make([]float64, d), make([]float64, d)
+	p.orthonormalise(be.WithWorkers(1), shareFeatures(workers, d, k))
 	p.firm = vec.Dot(p.FInverse.Data, p.FInverse.Data) < 1e6
+	p.logNorm = p.logDet + floats.Sum(p.logNoise)
 
-	p.logNoise, p.logNorm = make([]float64, p.D), p.logDet
-	for j, psi := range c.Noise {
-		if j > 0 && psi == c.Noise[j-1] {
-			p.logNoise[j] = p.logNoise[j-1]
-		} else {
-			p.logNoise[j] = log2Pi + math.Log(psi)
-		}
-		p.logNorm += p.logNoise[j]
-	}
-
-	p.byFeature = sync.OnceValue(func() blas64.General { return dense.Transposed(p.Q) })
+	p.byFeature = sync.OnceValue(func() blas64.General {
+		byFeature := dense.New(d, k)
+		vec.Transpose(byFeature, p.Q)
+		return byFeature
+	})
 	p.terms = sync.OnceValue(func() blas64.General { return p.tabulate(workers) })
 	p.decoder = sync.OnceValue(func() blas64.General {
 		decoder := dense.New(p.K+1, p.D)
@@ -73,19 +69,47 @@ func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
 	return p
 }
 
+// whitenFeatures sets what follows from the noise of features [j0, j1), and
+// starts their columns of Q at W/√ψ.
+func (p *Conditioner) whitenFeatures(j0, j1 int) {
+	var last, sd, whiten, logNoise float64
+	for j := j0; j < j1; j++ {
+		if psi := p.Noise[j]; j == j0 || psi != last {
+			last, sd, logNoise = psi, math.Sqrt(psi), log2Pi+math.Log(psi)
+			whiten = 1 / sd
+		}
+		p.SD[j], p.whiten[j], p.logNoise[j] = sd, whiten, logNoise
+	}
+	scaleColumns(dense.Cols(p.Q, j0, j1), dense.Cols(p.W, j0, j1), p.whiten[j0:j1])
+}
+
 // orthonormalise finds F and Q by Cholesky QR of [I W/√ψ]. One round is exact
 // unless the rows are nearly dependent, and then each further round regains
 // about half the digits (Fukaya et al. 2020).
-func (p *Conditioner) orthonormalise(be backend.Backend) {
+func (p *Conditioner) orthonormalise(be backend.Backend, workers int) {
 	const rounds, wellSeparated = 8, 1e-2
-	p.F, p.FInverse, p.Q = identity(p.K), identity(p.K), Scaled(p.W, p.whiten)
-	p.prior = identity(p.K)
-	for range rounds {
-		l := p.prior
-		be.Gemm(plain, transposed, 1, p.Q, p.Q, 1, l)
+	p.F, p.FInverse, p.prior = identity(p.K), identity(p.K), identity(p.K)
+	spares := make([][]float64, workers)
+	for round := range rounds {
+		l, grams := p.prior, dense.New(workers*p.K, p.K)
+		eachStrip(workers, p.D, p.K, func(w, j0, j1 int) {
+			if round == 0 {
+				p.whitenFeatures(j0, j1)
+			}
+			q := dense.Cols(p.Q, j0, j1)
+			be.Gemm(plain, transposed, 1, q, q, 1, dense.Rows(grams, w*p.K, (w+1)*p.K))
+		})
+		for w := range workers {
+			vec.Axpy(l.Data, 1, dense.Rows(grams, w*p.K, (w+1)*p.K).Data)
+		}
 		least := cholesky(l)
 		inverse := lowerInverse(l)
-		p.F, p.Q = product(be, plain, plain, inverse, p.F), product(be, plain, plain, inverse, p.Q)
+		eachStrip(workers, p.D, p.K, func(w, j0, j1 int) {
+			q, before := dense.Cols(p.Q, j0, j1), dense.Reuse(&spares[w], p.K, j1-j0)
+			dense.Copy(before, q)
+			be.Gemm(plain, plain, 1, inverse, before, 0, q)
+		})
+		p.F = product(be, plain, plain, inverse, p.F)
 		p.FInverse = product(be, plain, plain, p.FInverse, l)
 		p.prior = product(be, plain, transposed, p.F, p.F)
 		for i := range p.K {
@@ -123,17 +147,6 @@ func (p *Conditioner) tabulate(workers int) blas64.General {
 		}
 	})
 	return table
-}
-
-// scalarCost is the time of a step of a plain Go loop, in vectorised
-// multiply-adds.
-const scalarCost = 32
-
-// Share returns how many of the workers are worth waking for the given number
-// of vectorised multiply-adds.
-func Share(workers, work int) int {
-	const worthWaking = 1 << 21
-	return max(1, min(workers, work/worthWaking))
 }
 
 // A Density is a mixture made ready to condition on rows.

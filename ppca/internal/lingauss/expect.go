@@ -57,7 +57,11 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 	if s.workers == nil {
 		s.prepare(d, k, len(p.Groups))
 	}
-	for w := range s.workers {
+	inPlace, accumulators := s.readsInPlace(p), len(s.workers)
+	if inPlace && d > fusedWidth {
+		accumulators = 1 // each worker owns a strip of it
+	}
+	for w := range accumulators {
 		e := &s.workers[w].Expectation
 		e.LogLikelihood, e.Groups = 0, grown(e.Groups, len(p.Groups))
 		for g := range e.Groups {
@@ -65,7 +69,7 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 		}
 	}
 	be := s.Backend.WithWorkers(max(1, s.Workers/len(s.workers)))
-	if s.readsInPlace(p) {
+	if inPlace {
 		return s.expectInPlace(ctx, be, p.Groups[0])
 	}
 	if s.stacks(p) {

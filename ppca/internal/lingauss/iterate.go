@@ -61,7 +61,7 @@ type loop struct {
 
 func newLoop(expect EStep, s Settings) *loop {
 	l := &loop{Settings: s, expect: expect, history: secants{workers: s.Workers}, best: Outcome{LogLikelihood: math.Inf(-1)}}
-	l.regression = regression{be: s.Backend.WithWorkers(s.Workers), workers: s.Workers}
+	l.regression = regression{Settings: s, serial: s.Backend.WithWorkers(1)}
 	return l
 }
 
@@ -116,7 +116,7 @@ func (l *loop) climb(ctx context.Context, start Mixture) error {
 	for l.best.Iterations < l.MaxIter {
 		extrapolated := l.propose(at, stretch)
 		promised := vec.Dot(at.gradient, l.move)
-		err := l.evaluate(ctx, next, moved(at.Mixture, l.move, l.Floor))
+		err := l.evaluate(ctx, next, l.moved(at.Mixture, l.move))
 		if err != nil && (!extrapolated || !outOfRange(err)) {
 			return err
 		}
@@ -244,7 +244,7 @@ func (l *loop) vanishing(m Mixture, factor float64) bool {
 // the mixture with each of them as long as the noise, and tilted at random.
 func (l *loop) revive(ctx context.Context, random *rand.Rand) (m Mixture, collapsed bool, err error) {
 	const short = 0.1
-	m, lengths, err := l.best.canonical(ctx, l.regression.be)
+	m, lengths, err := l.best.canonical(ctx, l.Backend.WithWorkers(l.Workers))
 	if err != nil {
 		return m, false, err
 	}

@@ -45,10 +45,14 @@ func (l *lightRows) applyCovariance(dst []float64, factors blas64.General, x []f
 // lightLimit returns the most holes that a light row has. Small factorisations
 // are cheaper than any light row when there are enough to fill the vectors.
 func (b *Block) lightLimit() int {
-	if b.C.K <= 12 && b.missing > 1+b.N/4 {
+	switch k := b.C.K; {
+	case k >= 16:
+		return k
+	case k <= 12 && b.missing > 1+b.N/4:
 		return 0
+	default:
+		return 1 + k/5
 	}
-	return 1 + b.C.K/5
 }
 
 // conditionLight conditions row i in O(h²k) for h holes, or reports that the

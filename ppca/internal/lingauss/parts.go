@@ -69,5 +69,5 @@ func Maximise(ctx context.Context, m Mixture, e *Expectation, s Settings) (Mixtu
 	if err := l.evaluate(ctx, &at, m); err != nil {
 		return Mixture{}, err
 	}
-	return moved(m, at.step, s.Floor), nil
+	return l.moved(m, at.step), nil
 }

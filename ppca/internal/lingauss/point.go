@@ -41,7 +41,7 @@ func (l *loop) evaluate(ctx context.Context, p *point, m Mixture) error {
 	p.turned = slices.ContainsFunc(density.Groups, func(c *Conditioner) bool { return c.tangled })
 	if p.turned {
 		var err error
-		if m, _, err = m.canonical(ctx, l.regression.be); err != nil {
+		if m, _, err = m.canonical(ctx, l.Backend.WithWorkers(l.Workers)); err != nil {
 			return err
 		}
 		density = NewDensity(l.Backend, l.Workers, m)
@@ -70,14 +70,7 @@ func (l *loop) evaluate(ctx context.Context, p *point, m Mixture) error {
 			clear(step.all)
 			continue
 		}
-		l.regression.solve(c, &e.Groups[g])
-		l.regression.gradient(gradient)
-		l.regression.noise(gradient.logNoise, step.logNoise, l.Floor)
-		l.regression.step(step, true)
-		p.slope += vec.Dot(gradient.all, step.all)
-		if l.Textbook {
-			l.regression.step(step, false)
-		}
+		p.slope += l.regression.solve(c, &e.Groups[g], gradient, step)
 	}
 	p.slope += vec.Dot(p.gradient[weights:], p.step[weights:])
 	if p.plain, p.timid = p.plain[:0], false; e.Groups[0].Squares != nil && !l.Textbook {
@@ -88,28 +81,27 @@ func (l *loop) evaluate(ctx context.Context, p *point, m Mixture) error {
 
 // moved returns m moved along v. Where the floor cuts the move short, it cuts v
 // to match.
-func moved(m Mixture, v, floor []float64) Mixture {
+func (l *loop) moved(m Mixture, v []float64) Mixture {
 	d, k := m.Dims()
 	next := Mixture{Weights: make([]float64, len(m.Weights))}
 	for g, c := range m.Components {
-		by := partOf(v, g, d, k)
-		c = c.Clone()
-		vec.Axpy(c.Mean, 1, by.mean)
-		for i := range k {
-			vec.Axpy(dense.Row(c.W, i), 1, dense.Row(by.w, i))
-		}
-		last, factor := 0.0, 1.0
-		for j, step := range by.logNoise {
-			if step != last {
-				last, factor = step, math.Exp(step)
+		by, to := partOf(v, g, d, k), Component{make([]float64, d), dense.New(k, d), make([]float64, d)}
+		eachStrip(shareFeatures(l.Workers, d, k), d, 0, func(_, j0, j1 int) {
+			for i := range k {
+				floats.AddTo(dense.Row(to.W, i)[j0:j1], dense.Row(c.W, i)[j0:j1], dense.Row(by.linear, i)[j0:j1])
 			}
-			if floor != nil && c.Noise[j]*factor < floor[j] {
-				by.logNoise[j], c.Noise[j] = math.Log(floor[j]/c.Noise[j]), floor[j]
-			} else {
-				c.Noise[j] *= factor
+			floats.AddTo(to.Mean[j0:j1], c.Mean[j0:j1], dense.Row(by.linear, k)[j0:j1])
+			last, factor := 0.0, 1.0
+			for j := j0; j < j1; j++ {
+				if step := by.logNoise[j]; step != last {
+					last, factor = step, math.Exp(step)
+				}
+				if to.Noise[j] = c.Noise[j] * factor; l.Floor != nil && to.Noise[j] < l.Floor[j] {
+					by.logNoise[j], to.Noise[j] = math.Log(l.Floor[j]/c.Noise[j]), l.Floor[j]
+				}
 			}
-		}
-		next.Components = append(next.Components, c)
+		})
+		next.Components = append(next.Components, to)
 		next.Weights[g] = max(deadWeight, m.Weights[g]*math.Exp(v[len(v)-len(m.Weights)+g]))
 	}
 	floats.Scale(1/floats.Sum(next.Weights), next.Weights)

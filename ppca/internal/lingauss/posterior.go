@@ -145,7 +145,7 @@ func (b *Block) Perturb(i int, random *normal.Stream) {
 	}
 	if r.kind == light {
 		factors := b.light.factorsOf(r.slot, k)
-		e = b.scratch[:factors.Rows]
+		e = dense.Reuse(&b.scratch, 1, factors.Rows).Data
 		random.Fill(e)
 		vec.AddMulVecTrans(u, 1, factors, e)
 	}

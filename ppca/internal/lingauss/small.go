@@ -36,6 +36,13 @@ func identity(k int) blas64.General {
 	return a
 }
 
+// bordered returns the square a with one more row and column, those of the identity.
+func bordered(a blas64.General) blas64.General {
+	b := identity(a.Rows + 1)
+	dense.Copy(b, a)
+	return b
+}
+
 func addDiagonal(a blas64.General, n int, x float64) {
 	for i := range n {
 		a.Data[i*a.Stride+i] += x
@@ -135,4 +142,10 @@ func zeroed[T any](s []T, n int) []T {
 	s = grown(s, n)
 	clear(s)
 	return s
+}
+
+func fill(s []float64, x float64) {
+	for i := range s {
+		s[i] = x
+	}
 }
