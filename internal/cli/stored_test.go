@@ -16,17 +16,9 @@ var store = flag.Bool("store", false, "write the checkpoints that testdata lacks
 // A checkpoint's key holds the paths and times of its files, so the stored ones
 // are given the key of this run.
 func TestStoredCheckpoints(t *testing.T) {
-	for name, c := range map[string]struct {
-		missing   float64
-		row       int64
-		iteration int
-		note      string
-	}{
-		"checkpoint-v1-moments.bin": {0, 520, 0, "after 520 rows"},
-		"checkpoint-v1-model.bin":   {0.2, 1000, 2, "at log-likelihood"},
-	} {
+	for name, c := range interruptions {
 		t.Run(name, func(t *testing.T) {
-			path, err := filepath.Abs(filepath.Join("testdata", name))
+			path, err := filepath.Abs(filepath.Join("testdata", "checkpoint-v1-"+name+".bin"))
 			require.NoError(t, err)
 			inShards(t, c.missing)
 			interrupt(t, c.row, c.iteration)

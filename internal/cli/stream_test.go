@@ -122,16 +122,19 @@ func interrupt(t *testing.T, row int64, iteration int) {
 	require.FileExists(t, "m.json.checkpoint")
 }
 
+// interruptions has one for each kind of progress that a checkpoint keeps.
+var interruptions = map[string]struct {
+	missing   float64
+	row       int64
+	iteration int
+	note      string
+}{
+	"moments": {0, 520, 0, "after 520 rows"},
+	"model":   {0.2, 1000, 2, "at log-likelihood"},
+}
+
 func TestResume(t *testing.T) {
-	for name, c := range map[string]struct {
-		missing   float64
-		row       int64
-		iteration int
-		note      string
-	}{
-		"one pass": {0, 520, 0, "after 520 rows"},
-		"EM":       {0.2, 1000, 2, "at log-likelihood"},
-	} {
+	for name, c := range interruptions {
 		t.Run(name, func(t *testing.T) {
 			inShards(t, c.missing)
 			want := succeed(t, "", fitShards()...)
