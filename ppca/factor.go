@@ -54,7 +54,7 @@ func (f *fitter) worthCondensing() bool {
 
 // fitCondensed fits complete data by way of its covariance.
 func (f *fitter) fitCondensed(ctx context.Context) (*Model, error) {
-	data, all := f.data, f.columns
+	data, all, onRows, unit := f.data, f.columns, f.eStep(), f.unit
 	if all.Empty > 0 {
 		data = rows.WithoutEmpty(data)
 	}
@@ -63,10 +63,19 @@ func (f *fitter) fitCondensed(ctx context.Context) (*Model, error) {
 		return nil, err
 	}
 	m, err := f.fitMoments(ctx, &moments)
-	if err == nil {
-		m.summary.Rows, m.summary.Missing = all.Rows, all.Missing
+	if err != nil {
+		return nil, err
 	}
-	return m, err
+	m.summary.Rows, m.summary.Missing = all.Rows, all.Missing
+	if len(m.AtFloor()) > 0 {
+		// Noise this faint magnifies the rounding of the covariance, so ask the rows.
+		e, err := onRows(ctx, m.density())
+		if err != nil {
+			return nil, err
+		}
+		m.summary.LogLikelihood = e.LogLikelihood * unit
+	}
+	return m, nil
 }
 
 // factorStart returns Options.Start, or PPCA of the standardised data, or, where

@@ -14,7 +14,7 @@ import (
 	"github.com/goppca/goppca/ppca"
 )
 
-var randomCases = flag.Uint64("cases", 100, "how many cases TestRandomCases runs")
+var randomCases = flag.Uint64("cases", 200, "how many cases TestRandomCases runs")
 
 // A randomCase is data in ordinary units, which the fit sees times unit.
 type randomCase struct {
@@ -35,11 +35,12 @@ func drawCase(seed uint64) (randomCase, *mat.Dense) {
 	c.opt = ppca.Options{Seed: seed, Method: methods[random.IntN(len(methods))]}
 	if kind := random.IntN(8); c.holes > 0 || kind < 2 {
 		c.opt.Method = ppca.MethodAuto
+		// Many of these are ill-posed, and would spend a second on a full race.
 		switch kind {
 		case 0:
-			c.opt.Noise = ppca.Diagonal
+			c.opt.Noise, c.opt.Starts, c.opt.MaxIter = ppca.Diagonal, 2, 150
 		case 1:
-			c.opt.Groups = 2
+			c.opt.Groups, c.opt.Starts, c.opt.MaxIter = 2, 2, 150
 		}
 	}
 	units := normals(random, 1, c.d)
