@@ -50,17 +50,24 @@ func (f *fitter) firstStart(ctx context.Context) (_ lingauss.Mixture, patterned 
 		return f.warmStart(), false, nil
 	case !f.holes():
 		return lingauss.Single(f.randomStart(0)), false, nil
-	case f.k > 0 && f.Method != MethodTextbookEM:
+	}
+	c, patterned, err := f.roughStart(ctx)
+	return lingauss.Single(c), patterned, err
+}
+
+// roughStart returns the filled start, or a roomy one if the holes are patterned.
+func (f *fitter) roughStart(ctx context.Context) (c lingauss.Component, patterned bool, err error) {
+	if f.k > 0 && f.Method != MethodTextbookEM {
 		if patterned, err = f.patterned(ctx); err != nil {
-			return lingauss.Mixture{}, false, err
+			return c, false, err
 		}
 	}
 	spare := 0
 	if patterned {
 		spare = f.spareAxes()
 	}
-	c, err := f.roomyStart(ctx, spare)
-	return lingauss.Single(c), patterned, err
+	c, err = f.roomyStart(ctx, spare)
+	return c, patterned, err
 }
 
 // explainUnbounded names the rank of complete data that has no maximum.

@@ -88,7 +88,7 @@ func (f *fitter) factorStart(ctx context.Context) (lingauss.Mixture, error) {
 	if f.holes() {
 		budget *= 5 // local maxima are more common
 	}
-	principal, err := f.filledStart(ctx, f.data, f.columns, true)
+	principal, err := f.principalStart(ctx)
 	if err != nil || f.k == 0 || f.entrants(1, 2, budget) == 1 {
 		return lingauss.Single(principal), err
 	}
@@ -100,6 +100,14 @@ func (f *fitter) factorStart(ctx context.Context) (lingauss.Mixture, error) {
 	best, err := c.raceFactors(ctx, raised(principal, c.floor), budget)
 	f.raced = best.course
 	return best.Mixture, err
+}
+
+// principalStart returns a rough PPCA of the standardised data.
+func (f *fitter) principalStart(ctx context.Context) (lingauss.Component, error) {
+	standard := *f
+	standard.Noise, standard.Scale = Isotropic, true
+	c, _, err := standard.roughStart(ctx)
+	return c, err
 }
 
 // raceFactors returns the best maximum from principal and other starts. It tries

@@ -30,6 +30,9 @@ func (t *table) lanczos(ctx context.Context, k int, s Settings, p plan, op opera
 		orthogonaliser: newOrthogonaliser(t.be, s.Seed),
 		op:             op, size: t.size, k: k, goal: goalOf(s, t.d), plan: p,
 	}
+	if !s.Rough && t.lines() > 0 {
+		l.edge = math.Pow(1+math.Sqrt(float64(t.size)/float64(t.lines())), 2)
+	}
 	e, err := l.run(ctx, min(p.width, t.size))
 	if errors.Is(err, errHidden) {
 		// A block finds as many copies of an eigenvalue as it has vectors.
@@ -46,6 +49,7 @@ type iteration struct {
 	size, k int
 	goal    goal
 	plan    plan
+	edge    float64 // the largest eigenvalue of pure noise over the mean one (Marchenko and Pastur), or 0
 
 	basis     blas64.General // orthonormal rows: m that have been multiplied, then the next block
 	m         int
@@ -107,7 +111,7 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 			}
 			return l.estimate(r), nil
 		}
-		ahead := stepsAhead(r.values, excess, l.k, width)
+		ahead := max(stepsAhead(r.values, excess, l.k, width), l.stepsInNoise(r, width))
 		if ahead*float64(width) > l.plan.budget || float64(l.products) > 2*l.plan.budget {
 			return nil, errSlow
 		}
@@ -215,4 +219,16 @@ func stepsAhead(values []float64, excess float64, k, width int) float64 {
 	rate := math.Acosh(1 + 2*max(values[k-1]/beyond-1, 1e-3))
 	// Convergence gathers pace as the basis takes in the values that follow.
 	return math.Log(excess) / (1.5 * rate)
+}
+
+// stepsInNoise returns the steps that remain if the k-th value is settling among
+// those of pure noise, and otherwise 0. They crowd so closely that the early
+// Ritz values, from which stepsAhead judges, give no warning.
+func (l *iteration) stepsInNoise(r ritz, width int) float64 {
+	last := r.values[l.k-1]
+	mean := (1 - floats.Sum(r.values[:l.k])) / float64(l.size-l.k)
+	if last > l.edge*mean || r.misfits[l.k-1] > last/5 {
+		return 0
+	}
+	return 20 + 6*float64(l.k)/float64(width) - float64(l.steps)
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
@@ -125,4 +126,19 @@ func TestRoughIsAFairStart(t *testing.T) {
 	got := leading(t, src, s)
 	require.Less(t, got.Passes, want.Passes)
 	require.InEpsilonSlice(t, want.Values, got.Values, 0.02)
+}
+
+func TestKrylovSoonHandsOverWhenTheLastAxisIsNoise(t *testing.T) {
+	s := settings(10, Krylov)
+	tb := newTable(rows.Wrap(planted(seeded(4), 1200, 300, harmonic(3), 0.1), nil, 0), s)
+	defer tb.release()
+	p, passes := tb.costs().lanczos(tb.size, s.K, tb.cells(), 4, false), 0
+	p.width, p.budget = 8, 8*12
+	_, err := tb.lanczos(t.Context(), s.K, s, p, func(dst, v blas64.General) (float64, error) {
+		passes++
+		err := tb.multiply(t.Context(), dst, v)
+		return tb.trace, err
+	})
+	require.ErrorIs(t, err, errSlow)
+	require.LessOrEqual(t, passes, 6)
 }
