@@ -40,6 +40,7 @@ type Model struct {
 	// These are derived from the fields above on first use.
 	density func() *lingauss.Density
 	axes    func() []principalAxes
+	decoder func() blas64.General
 }
 
 // A Summary says how a model was fitted. It is zero for a model from [New].
@@ -141,7 +142,7 @@ func (m *Model) Using(be backend.Backend, workers int) *Model {
 	u := *m
 	u.backend, u.serial, u.workers = be, be.WithWorkers(1), parallel.Workers(workers)
 	u.density = sync.OnceValue(func() *lingauss.Density { return lingauss.NewDensity(be, u.workers, u.params) })
-	u.axes = sync.OnceValue(u.findAxes)
+	u.axes, u.decoder = sync.OnceValue(u.findAxes), sync.OnceValue(u.stackDecoders)
 	return &u
 }
 

@@ -106,7 +106,7 @@ func (m *Model) DecodeTo(dst *mat.Dense, z mat.Matrix) (err error) {
 	if err := checkLatents(data, m.workers); err != nil {
 		return err
 	}
-	decoder := decoderOf(m.params.Components[0])
+	decoder := m.decoder()
 	m.generate(data.N, func(w *workspace, lo, hi int) {
 		latents := w.augmented(hi-lo, m.k)
 		data.CopyTo(dense.Cols(latents, 0, m.k), lo, 0)

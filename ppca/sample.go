@@ -79,11 +79,14 @@ func pickGroup(random *normal.Stream, n int, share func(g int) float64) int {
 	return n - 1
 }
 
-// decoderOf returns the (k+1)×d matrix that takes [z 1] to μ + Wz.
-func decoderOf(c lingauss.Component) blas64.General {
-	decoder := dense.New(c.W.Rows+1, len(c.Mean))
-	dense.Copy(decoder, c.W)
-	copy(dense.Row(decoder, c.W.Rows), c.Mean)
+// stackDecoders returns k+1 rows for each group, which take its [z 1] to μ + Wz.
+func (m *Model) stackDecoders() blas64.General {
+	decoder := dense.New(m.Groups()*(m.k+1), m.d)
+	for g, c := range m.params.Components {
+		own := dense.Rows(decoder, g*(m.k+1), (g+1)*(m.k+1))
+		dense.Copy(own, c.W)
+		copy(dense.Row(own, m.k), c.Mean)
+	}
 	return decoder
 }
 
@@ -113,13 +116,7 @@ func (m *Model) SampleTo(dst *mat.Dense, n int, opt *SampleOptions) (err error) 
 		return err
 	}
 	// Each row of latents is [z 1] in its group's place, and zero elsewhere.
-	width := m.k + 1
-	decoder, sd := dense.New(m.Groups()*width, m.d), make([][]float64, m.Groups())
-	for g, c := range m.params.Components {
-		dense.Copy(dense.Rows(decoder, g*width, (g+1)*width), decoderOf(c))
-		sd[g] = lingauss.Roots(c.Noise)
-		vec.Scale(sd[g], s.noise)
-	}
+	width, decoder, groups := m.k+1, m.decoder(), m.density().Groups
 	m.generate(n, func(w *workspace, lo, hi int) {
 		latents, out := dense.Reuse(&w.second, hi-lo, decoder.Rows), part(dst, lo, hi-lo)
 		clear(latents.Data)
@@ -131,10 +128,10 @@ func (m *Model) SampleTo(dst *mat.Dense, n int, opt *SampleOptions) (err error) 
 			z[m.k] = 1
 			if row := dense.Row(out, i); s.noise > 0 {
 				random.Fill(row)
-				vec.Mul(row, row, sd[g])
+				vec.Mul(row, row, groups[g].SD)
 			}
 		}
-		m.serial.Gemm(blas.NoTrans, blas.NoTrans, 1, latents, decoder, math.Ceil(min(s.noise, 1)), out)
+		m.serial.Gemm(blas.NoTrans, blas.NoTrans, 1, latents, decoder, s.noise, out)
 	})
 	return nil
 }
