@@ -76,15 +76,15 @@ func (b *Block) projectInPlace(dst blas64.General, e *Encoder) bool {
 	if e.raw.Rows == 0 || b.N == 1 {
 		return false
 	}
-	if row := b.run.View(b.lo, b.lo+1, 0, tileWidth).Data; math.IsNaN(vec.Dot(row, row)) {
+	if row := b.run.View(b.lo, b.lo+1, 0, b.width).Data; math.IsNaN(vec.Dot(row, row)) {
 		return false
 	}
 	out := dense.Reuse(&b.weighted, b.N, dst.Cols) // dst may share the data's storage
 	for n := copy(out.Data, e.offset); n < len(out.Data); {
 		n += copy(out.Data[n:], out.Data[:n])
 	}
-	for j0 := 0; j0 < b.C.D; j0 += tileWidth {
-		j1 := min(j0+tileWidth, b.C.D)
+	for j0 := 0; j0 < b.C.D; j0 += b.width {
+		j1 := min(j0+b.width, b.C.D)
 		tile := b.run.Tile(b.lo, b.lo+b.N, j0, j1, &b.raw)
 		backend.GemmAhead(b.be, plain, transposed, 1, tile, dense.Cols(e.raw, j0, j1), 1, out, b.ahead(j1))
 		if !(vec.Dot(out.Data, out.Data) < 1e200) {

@@ -14,15 +14,22 @@ import (
 
 // A block of rows is centred one tile at a time, and a tile stays in the L2
 // cache beside the next one and its share of the model.
-const (
-	tileCells = 24 << 10
-	tileWidth = 1024 // a multiple of 64, so that tiles own whole mask words
-)
+const tileCells = 24 << 10
+
+// tileWidth returns the width of a tile for d features. A row that must be cut is
+// cut short, so that more rows share each sweep over the model and the sums, and
+// at a multiple of 64, so that tiles own whole mask words.
+func tileWidth(d int) int {
+	if d <= 1024 {
+		return d
+	}
+	return 512
+}
 
 // BlockRows returns how many rows of d features to condition at once.
 func BlockRows(d, k int) int {
 	const posteriorCells = 256 << 10
-	n := min(256, tileCells/min(d, tileWidth), posteriorCells/vec.Packed(k+1))
+	n := min(256, tileCells/tileWidth(d), posteriorCells/vec.Packed(k+1))
 	return max(8, n&^7)
 }
 
@@ -32,6 +39,7 @@ type reader struct {
 
 	run          rows.Chunk
 	lo           int
+	width        int // of a tile
 	shift, scale []float64
 	swept        bool // norms and holes are known
 	held         bool // centred holds the whole block
@@ -50,6 +58,7 @@ type reader struct {
 func (r *reader) load(run rows.Chunk, lo, hi int, shift, scale []float64) {
 	r.N, r.run, r.lo, r.shift, r.scale = hi-lo, run, lo, shift, scale
 	r.swept, r.held, r.twice, r.words = false, false, false, (run.D+63)/64
+	r.width = tileWidth(run.D)
 	r.norms, r.spare = zeroed(r.norms, r.N), grown(r.spare, r.N)
 	r.holes, r.mask = grown(r.holes, r.N), grown(r.mask, r.N*r.words)
 }
@@ -63,12 +72,12 @@ func (r *reader) sweep(f func(tile blas64.General, j0 int, ahead blas64.General)
 	if r.swept {
 		norms = r.spare
 	}
-	for j0 := 0; j0 < d; j0 += tileWidth {
-		j1 := min(j0+tileWidth, d)
+	for j0 := 0; j0 < d; j0 += r.width {
+		j1 := min(j0+r.width, d)
 		tile := aligned(&r.centred, r.N, j1-j0)
 		if !r.held {
 			vec.CentreMasked(tile, r.run.Tile(r.lo, hi, j0, j1, &r.raw), r.shift[j0:j1], r.scale[j0:j1], norms, r.mask[j0/64:], r.words)
-			r.held = d <= tileWidth
+			r.held = d <= r.width
 		}
 		f(tile, j0, r.ahead(j1))
 	}
@@ -91,13 +100,13 @@ func (r *reader) ahead(j1 int) blas64.General {
 	hi := r.lo + r.N
 	switch {
 	case j1 < r.run.D:
-		return r.run.View(r.lo, hi, j1, j1+tileWidth)
+		return r.run.View(r.lo, hi, j1, j1+r.width)
 	case !r.twice || !r.held:
-		return r.run.View(hi, hi+r.N, 0, tileWidth)
+		return r.run.View(hi, hi+r.N, 0, r.width)
 	case r.swept:
-		return r.run.View(hi+r.N/2, hi+r.N, 0, tileWidth)
+		return r.run.View(hi+r.N/2, hi+r.N, 0, r.width)
 	default:
-		return r.run.View(hi, hi+r.N/2, 0, tileWidth)
+		return r.run.View(hi, hi+r.N/2, 0, r.width)
 	}
 }
 

@@ -82,7 +82,11 @@ func (s *Pass) expectStacked(ctx context.Context, be backend.Backend, p *Density
 	for w := range s.workers {
 		s.workers[w].sums = zeroed(s.workers[w].sums, len(t.basis.Data))
 	}
-	err := rows.Visit(ctx, s.Data, len(s.workers), max(24, min(96, 8*tileCells/d)), func(w int, run rows.Chunk, lo, hi int) error {
+	size := max(24, min(96, 8*tileCells/d))
+	if d <= 32 {
+		size *= 2
+	}
+	err := rows.Visit(ctx, s.Data, len(s.workers), size, func(w int, run rows.Chunk, lo, hi int) error {
 		s.workers[w].addStacked(be, t, run, lo, hi)
 		return nil
 	})
