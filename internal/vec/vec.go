@@ -71,7 +71,7 @@ func Dot(x, y []float64) float64 {
 // Axpy computes y += alpha·x.
 func Axpy(y []float64, alpha float64, x []float64) {
 	set := isa.Current()
-	if set == isa.None {
+	if set == isa.None || len(x) < short {
 		for i, v := range x {
 			y[i] += alpha * v
 		}
@@ -86,7 +86,7 @@ func Axpy(y []float64, alpha float64, x []float64) {
 // Scale computes x *= alpha.
 func Scale(x []float64, alpha float64) {
 	set := isa.Current()
-	if set == isa.None {
+	if set == isa.None || len(x) < short {
 		for i := range x {
 			x[i] *= alpha
 		}

@@ -1,6 +1,8 @@
 package lingauss
 
 import (
+	"math"
+
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 
@@ -128,25 +130,42 @@ func (b *Block) heavySignals(dst []float64, slot int, holes []int32) {
 // leaves the distances as they were.
 func (b *Block) Perturb(i int, random *normal.Stream) {
 	k, r, u := b.C.K, b.route(i), b.Mean(i)
-	b.scratch = grown(b.scratch, (k+1)*k)
+	b.scratch = grown(b.scratch, k+vec.Packed(k))
 	e := b.scratch[:k]
 	random.Fill(e)
-	if r.kind == heavy || r.kind == empty {
-		factor := dense.Of(k, k, b.scratch[k:])
-		b.Covariance(factor, i)
-		cholesky(factor)
-		for l := range u {
-			u[l] += vec.Dot(dense.Row(factor, l)[:l+1], e)
-		}
-		return
-	}
-	for l, x := range e {
-		u[l] += x
-	}
-	if r.kind == light {
+	switch r.kind {
+	case heavy:
+		addDraw(u, e, dense.Row(b.heavy.second, r.slot), b.scratch[k:])
+	case empty:
+		vec.AddMulVecTrans(u, 1, b.C.FInverse, e)
+	case light:
 		factors := b.light.factorsOf(r.slot, k)
-		e = dense.Reuse(&b.scratch, 1, factors.Rows).Data
-		random.Fill(e)
-		vec.AddMulVecTrans(u, 1, factors, e)
+		b.light.dots = grown(b.light.dots, factors.Rows)
+		random.Fill(b.light.dots)
+		vec.AddMulVecTrans(u, 1, factors, b.light.dots)
+		fallthrough
+	case complete:
+		for l, x := range e {
+			u[l] += x
+		}
+	}
+}
+
+// addDraw adds to u a draw with the packed covariance, given standard normal
+// values e. It draws the last coordinate, conditions the others on it, and so on.
+func addDraw(u, e, covariance, work []float64) {
+	copy(work, covariance)
+	for l := len(u) - 1; l >= 0; l-- {
+		row := work[vec.Packed(l):][:l+1]
+		if !(row[l] > smallestPivot*covariance[vec.Packed(l)+l]) {
+			continue // the later coordinates fix this one
+		}
+		precision := 1 / row[l]
+		by := e[l] * math.Sqrt(precision)
+		u[l] += by * row[l]
+		for i, x := range row[:l] {
+			u[i] += by * x
+			vec.Axpy(work[vec.Packed(i):][:i+1], -x*precision, row[:i+1])
+		}
 	}
 }
