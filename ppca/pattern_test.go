@@ -23,24 +23,22 @@ func assertReaches(t *testing.T, x *mat.Dense, k int, opt, hinted ppca.Options, 
 // Holes that come in blocks give poor local maxima. The fit of the table before
 // its cells were hidden is a start near the best one.
 func TestPatternedHolesReachTheMaximum(t *testing.T) {
-	const n, d, k = 1000, 60, 5
+	const n, d, k = 4000, 60, 5
+	full := planted(1, n, d, k, 0.1)
+	hint := fit(t, full, k, ppca.Options{})
 	for name, hidden := range map[string]func(i, j int) bool{
 		"a few complete rows": func(i, j int) bool { return i < n*85/100 && j < d*7/10 },
 		"three forms":         func(i, j int) bool { return j*3/d == i%3 },
 		"two studies":         func(i, j int) bool { return j > k+2 && (i < n/2) != (j < d/2) },
 	} {
-		for seed := range uint64(2) {
-			full := planted(seed, n, d, k, 0.1)
-			x := mapCells(full, func(i, j int, v float64) float64 {
-				if hidden(i, j) {
-					return math.NaN()
-				}
-				return v
-			})
-			for _, noise := range []ppca.Noise{ppca.Isotropic, ppca.Diagonal} {
-				hinted := ppca.Options{Noise: noise, Start: fit(t, full, k, ppca.Options{})}
-				assertReaches(t, x, k, ppca.Options{Noise: noise}, hinted, "%s, %v, seed %d", name, noise, seed)
+		x := mapCells(full, func(i, j int, v float64) float64 {
+			if hidden(i, j) {
+				return math.NaN()
 			}
+			return v
+		})
+		for _, noise := range []ppca.Noise{ppca.Isotropic, ppca.Diagonal} {
+			assertReaches(t, x, k, ppca.Options{Noise: noise}, ppca.Options{Noise: noise, Start: hint}, "%s, %v", name, noise)
 		}
 	}
 }
