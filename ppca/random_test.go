@@ -146,10 +146,25 @@ func (c randomCase) denseMixture(t *testing.T, m *ppca.Model, x *mat.Dense) (sum
 		floats.Scale(1/c.unit, mean)
 		floats.Scale(1/c.unit, w.RawMatrix().Data)
 		floats.Scale(1/c.unit/c.unit, noise)
-		group, err = ppca.New(mean, w, noise...)
+		// gonum refuses a covariance of very unequal units, so each feature gets its noise's.
+		sd := make([]float64, c.d)
+		for j := range sd {
+			sd[j] = math.Sqrt(noise[j])
+		}
+		divide := func(j, _ int, v float64) float64 { return v / sd[j] }
+		if c.k > 0 {
+			w.Apply(divide, w)
+		}
+		group, err = ppca.New(floats.DivTo(mean, mean, sd), w, 1)
 		require.NoError(t, err)
 		for i := range c.n {
-			terms.Set(i, g, math.Log(weight)+condition(t, group, x.RawRowView(i)).logProb)
+			row, term := floats.DivTo(make([]float64, c.d), x.RawRowView(i), sd), math.Log(weight)
+			for j, cell := range row {
+				if !math.IsNaN(cell) {
+					term -= math.Log(sd[j])
+				}
+			}
+			terms.Set(i, g, term+condition(t, group, row).logProb)
 		}
 	}
 	for i := range c.n {
