@@ -21,6 +21,7 @@ type secant struct {
 	gradient  []float64 // y, the fall in the gradient
 	step      []float64 // the fall in the EM step: y, preconditioned
 	curvature float64   // sᵀy
+	reach     float64   // how many times too short the EM step was along s
 }
 
 func (h *secants) reset() { h.pairs = h.pairs[:0] }
@@ -44,12 +45,23 @@ func (h *secants) add(move []float64, from, to *point, curvature float64) {
 	p := &h.pairs[len(h.pairs)-1]
 	p.move, p.gradient, p.step = grown(p.move, len(move)), grown(p.gradient, len(move)), grown(p.step, len(move))
 	p.curvature = curvature
-	h.sweep(len(move), func(lo, hi int) float64 {
+	p.reach = curvature / h.sweep(len(move), func(lo, hi int) float64 {
 		copy(p.move[lo:hi], move[lo:hi])
 		floats.SubTo(p.gradient[lo:hi], from.gradient[lo:hi], to.gradient[lo:hi])
 		floats.SubTo(p.step[lo:hi], from.step[lo:hi], to.step[lo:hi])
-		return 0
+		return vec.Dot(p.gradient[lo:hi], p.step[lo:hi])
 	})
+}
+
+// stride returns the factor by which to lengthen the EM step in the directions
+// that no pair covers: the mean of what the pairs needed.
+func (h *secants) stride() float64 {
+	const longest = 10
+	sum := 0.0
+	for _, p := range h.pairs {
+		sum += max(1, min(p.reach, longest))
+	}
+	return sum / float64(len(h.pairs))
 }
 
 // direction sets dst to the quasi-Newton step at p. work has the same length.
@@ -69,6 +81,7 @@ func (h *secants) direction(dst, work []float64, p *point) {
 		axpy(work, -alpha[i], s.gradient)
 		axpy(dst, -alpha[i], s.step)
 	}
+	vec.Scale(dst, h.stride())
 	for i := range h.pairs {
 		s := &h.pairs[i]
 		axpy(dst, alpha[i]-dot(s.gradient, dst)/s.curvature, s.move)
