@@ -39,7 +39,7 @@ func FitCovariance(ctx context.Context, cov mat.Symmetric, mean []float64, n flo
 	case len(mean) != d:
 		return nil, fmt.Errorf("ppca: the mean has %d values for %d features", len(mean), d)
 	}
-	if err := checkRange("the mean", mean); err != nil {
+	if err := checkMean(mean); err != nil {
 		return nil, fmt.Errorf("ppca: %w", err)
 	}
 	sym, err := checkCovariance(cov, n)

@@ -13,7 +13,6 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/rows"
 )
@@ -98,7 +97,7 @@ func newComponent(mean []float64, w blas64.General, noise []float64) (c lingauss
 	default:
 		return c, kind, fmt.Errorf("there are %d noise variances: want 1 or %d", len(noise), d)
 	}
-	if err := checkRange("the mean", mean); err != nil {
+	if err := checkMean(mean); err != nil {
 		return c, kind, err
 	}
 	for j, psi := range noise {
@@ -116,10 +115,10 @@ func newComponent(mean []float64, w blas64.General, noise []float64) (c lingauss
 	return lingauss.Component{Mean: mean, W: w, Noise: noise}, kind, nil
 }
 
-func checkRange(name string, x []float64) error {
-	for j, v := range x {
+func checkMean(mean []float64) error {
+	for j, v := range mean {
 		if !(math.Abs(v) <= 1e150) {
-			return fmt.Errorf("%s of feature %d is %g: it must be finite, and at most 1e150 in magnitude", name, j, v)
+			return fmt.Errorf("the mean of feature %d is %g: it must be finite, and at most 1e150 in magnitude", j, v)
 		}
 	}
 	return nil
@@ -136,11 +135,9 @@ func newModel(params lingauss.Mixture, noise Noise, scale []float64) *Model {
 // at most the given number of goroutines. Nil and 0 mean the defaults. A fitted
 // model starts with those of its fit, and any other with the defaults.
 func (m *Model) Using(be backend.Backend, workers int) *Model {
-	if be == nil {
-		be = backend.Default()
-	}
+	be, workers = engine(be, workers)
 	u := *m
-	u.backend, u.serial, u.workers = be, be.WithWorkers(1), parallel.Workers(workers)
+	u.backend, u.serial, u.workers = be, be.WithWorkers(1), workers
 	u.density = sync.OnceValue(func() *lingauss.Density { return lingauss.NewDensity(be, u.workers, u.params) })
 	u.axes, u.decoder = sync.OnceValue(u.findAxes), sync.OnceValue(u.stackDecoders)
 	return &u

@@ -146,15 +146,21 @@ func (o *Options) resolved() (Options, error) {
 	case r.Method.closedForm() && (r.Noise == Diagonal || r.Groups > 1):
 		return r, fmt.Errorf("ppca: method %v is a closed form, which factor analysis and mixtures do not have: use method auto or em", r.Method)
 	}
-	if r.Backend == nil {
-		r.Backend = backend.Default()
-	}
+	r.Backend, r.Workers = engine(r.Backend, r.Workers)
 	if r.Tol == 0 {
 		r.Tol = 1e-6
 	}
 	if r.MaxIter == 0 {
 		r.MaxIter = 2000
 	}
-	r.Groups, r.Workers = max(r.Groups, 1), parallel.Workers(r.Workers)
+	r.Groups = max(r.Groups, 1)
 	return r, nil
+}
+
+// engine fills in the defaults of a backend and a number of workers.
+func engine(be backend.Backend, workers int) (backend.Backend, int) {
+	if be == nil {
+		be = backend.Default()
+	}
+	return be, parallel.Workers(workers)
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 )
 
 // mostRestarts is the most starts that a PPCA fit takes by default.
@@ -98,21 +97,4 @@ func (f *fitter) otherStart(ctx context.Context, i int, patterned bool) (lingaus
 		return f.roomyStart(ctx, (2-i)*(f.spareAxes()+1)/3)
 	}
 	return f.randomStart(uint64(i)), nil
-}
-
-// checkDetermined fails if the observed cells are too few to pin down a
-// k-dimensional plane, so that one can pass through them all. Each row puts a
-// constraint on the plane for each cell beyond its first k. Such data may still
-// have a local maximum, so this only explains noise that has kept falling.
-func (f *fitter) checkDetermined(ctx context.Context) error {
-	constraints := 0
-	err := rows.Visit(ctx, f.data, 1, 1, func(_ int, run rows.Chunk, lo, hi int) error {
-		missing, err := run.Check(lo, hi)
-		constraints += max(0, f.d-missing-f.k)
-		return err
-	})
-	if err == nil && constraints <= (f.k+1)*(f.d-f.k) {
-		return unbounded(f.k)
-	}
-	return err
 }

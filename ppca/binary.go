@@ -2,69 +2,14 @@ package ppca
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
 	"encoding/gob"
 	"errors"
 	"fmt"
 	"hash/crc32"
-
-	"github.com/goppca/goppca/backend"
-	"github.com/goppca/goppca/internal/parallel"
-	"github.com/goppca/goppca/ppca/internal/rows"
-	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
-// This file holds what Moments and Sums share.
-
-// engine fills in the defaults of a backend and a number of workers.
-func engine(be backend.Backend, workers int) (backend.Backend, int) {
-	if be == nil {
-		be = backend.Default()
-	}
-	return be, parallel.Workers(workers)
-}
-
-// An intake gathers small blocks into batches that are worth a product.
-type intake struct{ rows.Buffer }
-
-// A sink takes in all the rows of a chunk, or fails and takes in none.
-type sink func(context.Context, rows.Chunk) error
-
-// add passes c to take, now or as part of a later batch. Rows that are to wait
-// are checked first, so that a fault is reported by the call that brought it.
-func (in *intake) add(ctx context.Context, c rows.Chunk, batch int, allowHoles bool, take sink) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if c.N >= batch {
-		return take(ctx, c)
-	}
-	if missing, err := c.Check(0, c.N); err != nil {
-		return err
-	} else if missing > 0 && !allowHoles {
-		return spectrum.ErrMissing
-	}
-	if in.Len() >= batch {
-		if err := in.flush(ctx, c.D, take); err != nil {
-			return err
-		}
-	}
-	in.Hold(c, 2*batch)
-	return nil
-}
-
-// flush passes the waiting rows, which have d features, to take.
-func (in *intake) flush(ctx context.Context, d int, take sink) error {
-	if in.Len() == 0 {
-		return nil
-	}
-	err := take(ctx, in.Chunk(d))
-	if err == nil {
-		in.Clear()
-	}
-	return err
-}
+// This file holds the binary format of Moments and Sums.
 
 // partsVersion changes whenever the layout or the meaning of any sums does.
 const partsVersion = 1
