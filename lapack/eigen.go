@@ -51,7 +51,7 @@ func (s Solver) normalisedEigen(ctx context.Context, a blas64.Symmetric, values 
 	}
 	o := largestFirst(diagonal)
 	if o != nil || a.Uplo == blas.Lower {
-		mirror(a)
+		vec.Mirror(a)
 	}
 	if reachesFarDown(diagonal, o, len(values)) {
 		if f, ok := s.engine().root(ctx, full, diagonal); ok {
@@ -80,22 +80,6 @@ func normaliseTriangle(a blas64.Symmetric) (float64, error) {
 		squares += vec.Dot(row, row)
 	}
 	return normalise(a.N, at, squares)
-}
-
-// mirror copies the stored triangle of a to the other.
-func mirror(a blas64.Symmetric) {
-	const strip = 8
-	down, across := a.Stride, 1
-	if a.Uplo == blas.Lower {
-		down, across = across, down
-	}
-	for i0 := 0; i0 < a.N; i0 += strip {
-		for j := i0 + 1; j < a.N; j++ {
-			for i := i0; i < min(i0+strip, j); i++ {
-				a.Data[j*down+i*across] = a.Data[i*down+j*across]
-			}
-		}
-	}
 }
 
 // Eigen reduces a to tridiagonal form, solves that, and carries the vectors back.

@@ -130,7 +130,7 @@ func (e engine) reduceTall(ctx context.Context, a blas64.General) (blas64.Genera
 	triangles := dense.New(n, s.blocks*min(n, a.Rows))
 	buffers := make([][]float64, s.groups)
 	err := s.visit(func(group, block, lo, hi int) error {
-		t := dense.Cols(dense.Reuse(&buffers[group], n, paddedStride(hi-lo)), 0, hi-lo)
+		t := dense.Cols(dense.Reuse(&buffers[group], n, vec.OddStride(hi-lo)), 0, hi-lo)
 		vec.Transpose(t, dense.Rows(a, lo, hi))
 		_, err := s.each.factorLQ(ctx, t, s.triangle(triangles, block))
 		return err

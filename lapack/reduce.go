@@ -52,13 +52,10 @@ func (e engine) newReduction(a blas64.General) *reduction {
 	return r
 }
 
-// padded returns a zeroed matrix whose rows are an odd number of cache lines
-// apart, so that its columns do not crowd into a few sets of the cache.
+// padded returns a zeroed matrix whose rows are vec.OddStride apart.
 func padded(rows, cols int) blas64.General {
-	return dense.Cols(dense.New(rows, paddedStride(cols)), 0, cols)
+	return dense.Cols(dense.New(rows, vec.OddStride(cols)), 0, cols)
 }
-
-func paddedStride(cols int) int { return ((cols+7)/8 | 1) * 8 }
 
 // parts returns how many workers share a sweep over so many elements.
 func (r *reduction) parts(elements int) int {
@@ -141,7 +138,7 @@ func (e engine) tridiagonalise(ctx context.Context, a blas64.General) (tridiagon
 	q := reflections{dense.Slice(a, 0, n-1, 1, n), make([]float64, n-1)}
 	flush := r.flushTriangle
 	if n <= wholeUpTo {
-		mirror(blas64.Symmetric{N: n, Stride: a.Stride, Data: a.Data, Uplo: blas.Upper})
+		vec.Mirror(blas64.Symmetric{N: n, Stride: a.Stride, Data: a.Data, Uplo: blas.Upper})
 		flush = r.flushSquare
 	}
 	err := r.sweep(ctx, func(j int) {

@@ -75,7 +75,7 @@ func (m *Model) Rotate(r Rotation) (_ *Factors, err error) {
 	standardised := lingauss.Scaled(c.W, lingauss.Reciprocals(lingauss.Roots(variancesOf(c))))
 
 	// The new loadings, a factor to a row, are turn·W.
-	turn := mat.DenseCopyOf(identityOf(m.k)).RawMatrix()
+	turn := dense.Identity(m.k)
 	switch r {
 	case Varimax, Promax:
 		orthomax(turn, standardised, 1)
@@ -94,7 +94,7 @@ func (m *Model) Rotate(r Rotation) (_ *Factors, err error) {
 		Correlations: mat.NewSymDense(m.k, nil), FromLatent: transposedDense(turn),
 	}
 	if r != Promax {
-		f.Correlations.CopySym(identityOf(m.k))
+		f.Correlations = mat.NewSymDense(m.k, dense.Identity(m.k).Data)
 		return f, nil
 	}
 	if err := f.FromLatent.Inverse(mat.NewDense(m.k, m.k, turn.Data)); err != nil {
@@ -105,12 +105,6 @@ func (m *Model) Rotate(r Rotation) (_ *Factors, err error) {
 }
 
 var errNoPromax = errors.New("ppca: promax needs k independent factors, and the loadings have fewer: use a smaller k, or varimax")
-
-func identityOf(k int) *mat.DiagDense {
-	identity := mat.NewDiagDense(k, nil)
-	floats.AddConst(1, identity.RawBand().Data)
-	return identity
-}
 
 func (m *Model) times(a, b blas64.General) blas64.General {
 	c := dense.New(a.Rows, b.Cols)

@@ -12,6 +12,15 @@ import (
 // New returns a zeroed r×c matrix.
 func New(r, c int) blas64.General { return Of(r, c, make([]float64, r*c)) }
 
+// Identity returns the k×k identity matrix.
+func Identity(k int) blas64.General {
+	a := New(k, k)
+	for i := range k {
+		Row(a, i)[i] = 1
+	}
+	return a
+}
+
 // Of returns the r×c matrix stored without gaps at the start of data.
 func Of(r, c int, data []float64) blas64.General {
 	return blas64.General{Rows: r, Cols: c, Stride: max(c, 1), Data: data[:r*c]}

@@ -7,6 +7,7 @@ package vec
 import (
 	"unsafe"
 
+	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
 
 	"github.com/goppca/goppca/internal/dense"
@@ -51,6 +52,10 @@ func Aligned(buf *[]float64, n int) []float64 {
 	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(*buf))) / 8 % line)
 	return (*buf)[skip : skip+n]
 }
+
+// OddStride returns the least stride for rows of n values that is an odd number
+// of cache lines, so that a column spreads over the sets of the cache.
+func OddStride(n int) int { return Padded(n) | 8 }
 
 // Dot returns Σ x[i]·y[i].
 func Dot(x, y []float64) float64 {
@@ -112,6 +117,13 @@ func Mul(dst, x, y []float64) {
 	}
 }
 
+// MulRows is Mul of each row of src and y, which scales the columns.
+func MulRows(dst, src blas64.General, y []float64) {
+	for i := range src.Rows {
+		Mul(dense.Row(dst, i), dense.Row(src, i), y)
+	}
+}
+
 // Transpose is dense.Transpose, vectorised.
 func Transpose(dst, src blas64.General) {
 	set := isa.Current()
@@ -123,5 +135,28 @@ func Transpose(dst, src blas64.General) {
 		rows = batch(&src, i)
 		to := first(dst.Data[i:], (src.Cols-1)*dst.Stride+rows)
 		transposeKernel(set, rows, src.Cols, to, dst.Stride, firstRows(&src, i, rows, src.Cols), src.Stride)
+	}
+}
+
+// Mirror copies the stored triangle of a to the other.
+func Mirror(a blas64.Symmetric) {
+	const strip = 64
+	full := blas64.General{Rows: a.N, Cols: a.N, Stride: a.Stride, Data: a.Data}
+	down, across := a.Stride, 1
+	if a.Uplo == blas.Lower {
+		down, across = across, down
+	}
+	for lo := 0; lo < a.N; lo += strip {
+		hi := min(lo+strip, a.N)
+		for i := lo; i < hi; i++ {
+			for j := lo; j < i; j++ {
+				a.Data[i*down+j*across] = a.Data[j*down+i*across]
+			}
+		}
+		dst, src := dense.Slice(full, hi, a.N, lo, hi), dense.Slice(full, lo, hi, hi, a.N)
+		if a.Uplo == blas.Lower {
+			dst, src = src, dst
+		}
+		Transpose(dst, src)
 	}
 }

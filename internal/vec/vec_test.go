@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
 
 	"github.com/goppca/goppca/internal/isa/isatest"
@@ -210,6 +211,26 @@ func TestTranspose(t *testing.T) {
 		eachEntry(a, func(i, j int, v float64) { want[j*dst.Stride+i] = v })
 		vec.Transpose(dst, a)
 		isatest.Same(t, want, dst.Data, a.Rows, a.Cols)
+	})
+}
+
+func TestMirror(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		ar := isatest.NewArena(t)
+		for _, n := range []int{0, 1, 7, 64, 65, 131} {
+			for _, uplo := range []blas.Uplo{blas.Upper, blas.Lower} {
+				ar.Reset()
+				a := ar.Matrix(n, n, 1)
+				want := slices.Clone(a.Data)
+				eachEntry(a, func(i, j int, v float64) {
+					if (i < j) == (uplo == blas.Upper) {
+						want[j*a.Stride+i] = v
+					}
+				})
+				vec.Mirror(blas64.Symmetric{Uplo: uplo, N: n, Stride: a.Stride, Data: a.Data})
+				isatest.Same(t, want, a.Data, n, uplo)
+			}
+		}
 	})
 }
 

@@ -43,7 +43,7 @@ func (s *Pass) expectInPlace(ctx context.Context, be backend.Backend, c *Conditi
 	v := dense.Reuse(&s.loadings, c.K, c.D)
 	workers := shareFeatures(s.Workers, c.D, c.K)
 	eachStrip(workers, c.D, 0, func(_, j0, j1 int) {
-		scaleColumns(dense.Cols(v, j0, j1), dense.Cols(c.Q, j0, j1), c.whiten[j0:j1])
+		vec.MulRows(dense.Cols(v, j0, j1), dense.Cols(c.Q, j0, j1), c.whiten[j0:j1])
 	})
 	var total *Expectation
 	var err error

@@ -98,12 +98,6 @@ func Reciprocals(x []float64) []float64 {
 // Scaled returns a copy of a with column j multiplied by by[j].
 func Scaled(a blas64.General, by []float64) blas64.General {
 	s := dense.New(a.Rows, a.Cols)
-	scaleColumns(s, a, by)
+	vec.MulRows(s, a, by)
 	return s
-}
-
-func scaleColumns(dst, src blas64.General, by []float64) {
-	for i := range src.Rows {
-		vec.Mul(dense.Row(dst, i), dense.Row(src, i), by)
-	}
 }

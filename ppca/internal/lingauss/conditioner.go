@@ -62,7 +62,7 @@ func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
 	p.terms = sync.OnceValue(func() blas64.General { return p.tabulate(workers) })
 	p.decoder = sync.OnceValue(func() blas64.General {
 		decoder := dense.New(p.K+1, p.D)
-		scaleColumns(decoder, p.Q, p.SD)
+		vec.MulRows(decoder, p.Q, p.SD)
 		copy(dense.Row(decoder, p.K), c.Mean)
 		return decoder
 	})
@@ -80,7 +80,7 @@ func (p *Conditioner) whitenFeatures(j0, j1 int) {
 		}
 		p.SD[j], p.whiten[j], p.logNoise[j] = sd, whiten, logNoise
 	}
-	scaleColumns(dense.Cols(p.Q, j0, j1), dense.Cols(p.W, j0, j1), p.whiten[j0:j1])
+	vec.MulRows(dense.Cols(p.Q, j0, j1), dense.Cols(p.W, j0, j1), p.whiten[j0:j1])
 }
 
 // orthonormalise finds F and Q by Cholesky QR of [I W/√ψ]. One round is exact
@@ -88,7 +88,7 @@ func (p *Conditioner) whitenFeatures(j0, j1 int) {
 // about half the digits (Fukaya et al. 2020).
 func (p *Conditioner) orthonormalise(be backend.Backend, workers int) {
 	const rounds, wellSeparated = 8, 1e-2
-	p.F, p.FInverse, p.prior = identity(p.K), identity(p.K), identity(p.K)
+	p.F, p.FInverse, p.prior = dense.Identity(p.K), dense.Identity(p.K), dense.Identity(p.K)
 	spares := make([][]float64, workers)
 	for round := range rounds {
 		l, grams := p.prior, dense.New(workers*p.K, p.K)

@@ -26,7 +26,7 @@ type Inspector struct {
 
 // NewInspector returns an Inspector for the blocks of c.
 func NewInspector(be backend.Backend, c *Conditioner) *Inspector {
-	p := &Inspector{c: c, prior: product(be, transposed, plain, c.FInverse, c.FInverse), full: identity(c.K), factor: dense.New(c.K, c.K)}
+	p := &Inspector{c: c, prior: product(be, transposed, plain, c.FInverse, c.FInverse), full: dense.Identity(c.K), factor: dense.New(c.K, c.K)}
 	p.meanFactor(p.full)
 	return p
 }

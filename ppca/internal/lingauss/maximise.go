@@ -87,7 +87,7 @@ func (r *regression) solve(c *Conditioner, s *Sums, gradient, step part) (slope 
 		r.regress(t, j0, j1)
 		towards, by := dense.Cols(gradient.linear, j0, j1), dense.Cols(step.linear, j0, j1)
 		r.serial.Gemm(transposed, plain, 1, r.toGradient, t.score, 0, towards)
-		scaleColumns(towards, towards, c.whiten[j0:j1])
+		vec.MulRows(towards, towards, c.whiten[j0:j1])
 		r.apply(by, expanded, t)
 		for i := range by.Rows {
 			t.slope += vec.Dot(dense.Row(towards, i), dense.Row(by, i))
@@ -218,5 +218,5 @@ func (r *regression) apply(dst blas64.General, u update, t *strip) {
 	if u.ofQ.Rows > 0 {
 		r.serial.Gemm(plain, plain, 1, u.ofQ, t.q, 1, dst)
 	}
-	scaleColumns(dst, dst, r.c.SD[t.j0:t.j1])
+	vec.MulRows(dst, dst, r.c.SD[t.j0:t.j1])
 }

@@ -87,10 +87,9 @@ func (r *reader) sweep(f func(tile blas64.General, j0 int, ahead blas64.General)
 	}
 }
 
-// aligned is dense.Reuse with rows that start on cache lines, an odd number of
-// them apart so that they spread over the sets of the cache.
+// aligned is dense.Reuse with rows that start on cache lines, vec.OddStride apart.
 func aligned(buf *[]float64, rows, cols int) blas64.General {
-	stride := vec.Padded(cols) | 8
+	stride := vec.OddStride(cols)
 	return blas64.General{Rows: rows, Cols: cols, Stride: stride, Data: vec.Aligned(buf, rows*stride)}
 }
 

@@ -30,15 +30,9 @@ func product(be backend.Backend, tA, tB blas.Transpose, a, b blas64.General) bla
 	return c
 }
 
-func identity(k int) blas64.General {
-	a := dense.New(k, k)
-	addDiagonal(a, k, 1)
-	return a
-}
-
 // bordered returns the square a with one more row and column, those of the identity.
 func bordered(a blas64.General) blas64.General {
-	b := identity(a.Rows + 1)
+	b := dense.Identity(a.Rows + 1)
 	dense.Copy(b, a)
 	return b
 }

@@ -97,7 +97,7 @@ func (t *table) ofMatrix(ctx context.Context, g blas64.General, k, spare int, s 
 		return &estimate{route: Gram}, nil
 	}
 	if p := t.costs().onMatrix(g.Rows, k, s.Rough); p.route == Krylov {
-		mirror(g)
+		vec.Mirror(upper(g))
 		p.spare = spare
 		e, err := t.lanczos(ctx, k, s, p, func(dst, v blas64.General) (float64, error) {
 			t.be.Gemm(blas.NoTrans, blas.NoTrans, 1, v, g, 0, dst)

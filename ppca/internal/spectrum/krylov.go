@@ -119,13 +119,13 @@ func (t *table) project(ctx context.Context, c crew, v blas64.General, inPlace b
 func (t *table) scaleLines(w *worker, b block, y blas64.General) {
 	switch {
 	case t.wide && t.inverse != nil:
-		scaleColumns(y, t.inverse[b.j0:b.j1])
+		vec.MulRows(y, y, t.inverse[b.j0:b.j1])
 	case !t.wide && !t.unweighted(b):
 		factors := dense.Reuse(&w.hands[0].weights, 1, b.lines).Data
 		for i := range factors {
 			factors[i] = math.Sqrt(b.run.Weight(b.i0+i) / t.unit)
 		}
-		scaleColumns(y, factors)
+		vec.MulRows(y, y, factors)
 	}
 }
 
@@ -134,17 +134,11 @@ func (t *table) scaleLines(w *worker, b block, y blas64.General) {
 func (t *table) scaleAlong(v blas64.General) {
 	switch {
 	case !t.wide && t.inverse != nil:
-		scaleColumns(v, t.inverse)
+		vec.MulRows(v, v, t.inverse)
 	case t.wide && t.chunk.Weights != nil:
 		factors := t.rootWeights()
 		vec.Scale(factors, math.Sqrt(t.mass()))
-		scaleColumns(v, factors)
-	}
-}
-
-func scaleColumns(a blas64.General, factors []float64) {
-	for i := range a.Rows {
-		floats.Mul(dense.Row(a, i), factors)
+		vec.MulRows(v, v, factors)
 	}
 }
 

@@ -67,7 +67,7 @@ func onDiagonal(t *testing.T, values []float64, k int, p plan) (*estimate, error
 	tb := &table{d: len(values), size: len(values), be: backend.Default()}
 	return tb.lanczos(t.Context(), k, Settings{}, p, func(dst, v blas64.General) (float64, error) {
 		dense.Copy(dst, v)
-		scaleColumns(dst, values)
+		vec.MulRows(dst, dst, values)
 		return floats.Sum(values), nil
 	})
 }

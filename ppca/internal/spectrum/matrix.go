@@ -60,20 +60,6 @@ func diagonalSum(a blas64.General) float64 {
 	return sum
 }
 
-// mirror copies the upper triangle of a to the lower.
-func mirror(a blas64.General) {
-	const strip = 64
-	for lo := 0; lo < a.Rows; lo += strip {
-		hi := min(lo+strip, a.Rows)
-		for i := lo; i < hi; i++ {
-			for j := lo; j < i; j++ {
-				a.Data[i*a.Stride+j] = a.Data[j*a.Stride+i]
-			}
-		}
-		vec.Transpose(dense.Slice(a, hi, a.Rows, lo, hi), dense.Slice(a, lo, hi, hi, a.Cols))
-	}
-}
-
 // stack returns the rows of all the parts in a new matrix.
 func stack(parts ...blas64.General) blas64.General {
 	var r, c int

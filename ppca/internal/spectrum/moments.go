@@ -217,7 +217,7 @@ func (m *Moments) Leading(ctx context.Context, s Settings) (*Result, error) {
 	root := stack(triangle, m.Root)
 	vec.Scale(root.Data, math.Sqrt(m.Unit/m.Weight))
 	if t.inverse != nil {
-		scaleColumns(root, t.inverse)
+		vec.MulRows(root, root, t.inverse)
 	}
 	e, err := t.ofRoot(ctx, root, s.K, s.K)
 	if err != nil {

@@ -126,7 +126,7 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 		return err
 	}
 	h := t.total()
-	mirror(h)
+	vec.Mirror(upper(h))
 	misfits := sampledMisfits(h, t.trace, shares, k, cut, t.size)
 	if !(g.excess(shares[:k+1], misfits, shares[cut]) <= 1) {
 		return errCoarse
