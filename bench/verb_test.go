@@ -11,7 +11,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/bench/internal/work"
-	"github.com/goppca/goppca/bench/workload"
+	"github.com/goppca/goppca/bench/internal/workload"
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca"

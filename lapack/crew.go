@@ -8,8 +8,8 @@ import (
 )
 
 // A crew shares out a long run of jobs of a few microseconds each. Waking a
-// goroutine takes longer than that, so its helpers poll. Its leader takes any
-// part that a helper is late for, so a busy machine slows it but cannot stall it.
+// goroutine takes longer than that, so its members poll. Its leader takes any
+// part that a member is late for, so a busy machine slows it but cannot stall it.
 type crew struct {
 	job       atomic.Pointer[job]
 	dismissed atomic.Bool
@@ -34,7 +34,7 @@ func withCrew(size int, lead func(*crew)) {
 	})
 }
 
-// dismiss lets the helpers go. The leader does any later job alone.
+// dismiss lets the other members go. The leader does any later job alone.
 func (c *crew) dismiss() { c.dismissed.Store(true) }
 
 // run calls do(0), …, do(parts-1) and waits for them all.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/goppca/goppca/bench/internal/accuracy"
-	"github.com/goppca/goppca/bench/workload"
+	"github.com/goppca/goppca/bench/internal/workload"
 	"github.com/goppca/goppca/ppca"
 )
 

@@ -23,7 +23,7 @@ import (
 	"github.com/goppca/goppca/bench/internal/cli"
 	"github.com/goppca/goppca/bench/internal/machine"
 	"github.com/goppca/goppca/bench/internal/markdown"
-	"github.com/goppca/goppca/bench/workload"
+	"github.com/goppca/goppca/bench/internal/workload"
 )
 
 func main() { cli.Main(run) }

@@ -15,7 +15,7 @@ import (
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/bench/internal/machine"
 	"github.com/goppca/goppca/bench/internal/work"
-	"github.com/goppca/goppca/bench/workload"
+	"github.com/goppca/goppca/bench/internal/workload"
 	"github.com/goppca/goppca/ppca"
 )
 

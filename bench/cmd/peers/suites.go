@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/goppca/goppca/bench/internal/work"
-	"github.com/goppca/goppca/bench/workload"
+	"github.com/goppca/goppca/bench/internal/workload"
 	"github.com/goppca/goppca/ppca"
 )
 

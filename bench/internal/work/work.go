@@ -10,7 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/goppca/goppca/bench/workload"
+	"github.com/goppca/goppca/bench/internal/workload"
 	"github.com/goppca/goppca/ppca"
 )
 

@@ -66,8 +66,8 @@ func (b *Batch) Condition(want vec.Want) error {
 	return nil
 }
 
-// Shares returns component g's responsibility for each row, or nil for ones.
-func (b *Batch) Shares(g int) []float64 {
+// sharesOf returns component g's responsibility for each row, or nil for ones.
+func (b *Batch) sharesOf(g int) []float64 {
 	if len(b.Blocks) == 1 {
 		return nil
 	}
@@ -96,6 +96,6 @@ func (b *Batch) Likeliest(i int) int {
 // Signal sets the N×d dst to the posterior means of the noise-free rows.
 func (b *Batch) Signal(dst blas64.General) {
 	for g := range b.Blocks {
-		b.Blocks[g].Signal(dst, b.Shares(g), float64(min(g, 1)))
+		b.Blocks[g].Signal(dst, b.sharesOf(g), float64(min(g, 1)))
 	}
 }

@@ -56,7 +56,7 @@ func (b *Block) Release() { b.run = rows.Chunk{} }
 
 // Condition finds the posterior mean and log-density of each row. With
 // vec.WantInverse it also keeps the covariances, and with vec.WantMoment what
-// Accumulate needs.
+// accumulate needs.
 func (b *Block) Condition(want vec.Want) error {
 	k := b.C.K
 	b.U, b.twice = dense.Reuse(&b.u, b.N, k+1), want == vec.WantMoment

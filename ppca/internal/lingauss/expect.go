@@ -136,7 +136,7 @@ func (w *passWorker) add(block rows.Chunk, common []bool) error {
 				weights[i] = block.Weight(i) * b.Share(g, i)
 			}
 		}
-		b.Blocks[g].Accumulate(&w.Groups[g], weights)
+		b.Blocks[g].accumulate(&w.Groups[g], weights)
 	}
 	return nil
 }

@@ -60,9 +60,9 @@ func (s *Sums) arrays() [5]*[]float64 {
 	return [...]*[]float64{&s.Second, &s.Cross, &s.Squares, &s.Latent, &s.Heavy}
 }
 
-// Accumulate adds the block to s, after Condition(vec.WantMoment). It may
+// accumulate adds the block to s, after Condition(vec.WantMoment). It may
 // overwrite weights, which is nil for ones only if the block has no holes.
-func (b *Block) Accumulate(s *Sums, weights []float64) {
+func (b *Block) accumulate(s *Sums, weights []float64) {
 	d, k := b.C.D, b.C.K
 	shared := 0.0 // the weight of the rows whose covariance includes the identity
 	for i, distance := range b.Distance {
