@@ -20,10 +20,10 @@ import (
 // typically it marshals the sums to each worker, which adds its own rows, and
 // merges what comes back.
 //
-// Complete data with d ≤ 2500 takes one pass, except for a mixture. Anything
-// else takes a second pass for a sample of rows to start from, unless there is
-// an Options.Start, and then one for each E-step. MethodKrylov does not apply.
-// It is an error if two passes meet different rows.
+// Complete data with d ≤ 2500 takes one pass, except for a mixture or an EM
+// method. Anything else takes a second pass for a sample of rows to start from,
+// unless there is an Options.Start, and then one for each E-step. MethodKrylov
+// does not apply. It is an error if two passes meet different rows.
 func FitCluster(ctx context.Context, gather func(context.Context, *Sums) error, d, k int, opt *Options) (_ *Model, err error) {
 	defer guard(&err)
 	f, err := newBlockFitter(d, k, opt)

@@ -8,14 +8,16 @@ import (
 )
 
 // ErrDegenerate is wrapped by the error of a fit whose likelihood has no
-// maximum, because k dimensions explain the data exactly.
+// maximum, because k dimensions explain the data exactly, or because a mixture
+// has too few rows for its groups.
 var ErrDegenerate = errors.New("ppca: no residual variance")
 
 // ErrMissing is wrapped by the error of a closed-form method on data with holes.
 var ErrMissing = errors.New("ppca: the data has missing values")
 
-// A CellError reports a value that is infinite, or so large that its square
-// overflows. Its fields are Row, Column and Value.
+// A CellError reports a value that is infinite, or above 1e145 in magnitude,
+// where sums of squares could overflow. Its fields are Row and Column, counted
+// from 0, and Value.
 type CellError = rows.CellError
 
 // A ColumnError reports a feature that cannot be fitted.
@@ -24,6 +26,7 @@ type ColumnError struct {
 	Cause  string // a predicate, such as "has no observed value"
 }
 
+// Error names the column and the cause.
 func (e *ColumnError) Error() string { return fmt.Sprintf("ppca: column %d %s", e.Column, e.Cause) }
 
 func degenerate(rank, k int) error {

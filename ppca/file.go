@@ -94,7 +94,8 @@ func (v *variances) UnmarshalJSON(text []byte) error {
 }
 
 // Save writes the model as JSON, which [Load] reads back exactly. It holds the
-// parameters and the summary of the fit, and no rows of the data.
+// parameters, the features' names, the summary and trace of the fit and any
+// calibration, but no rows of the data.
 func (m *Model) Save(w io.Writer) (err error) {
 	defer guard(&err)
 	file := modelFile{Format: fileFormat, Version: fileVersion, Features: m.Features(), Noise: &m.noise, Scale: m.scale, Floor: m.floor, Fit: m.summary}
@@ -129,7 +130,7 @@ func (m *Model) Save(w io.Writer) (err error) {
 }
 
 // Load reads a model that [Model.Save] wrote. It checks every shape and value,
-// and refuses a file of over 1 GiB or from a later version of the format.
+// and refuses a file of 1 GiB or more, or from a later version of the format.
 func Load(r io.Reader) (_ *Model, err error) {
 	defer guard(&err)
 	file, err := readModelFile(r)

@@ -23,8 +23,10 @@ import (
 // for the leading eigenpairs Λ, V of the covariance. Otherwise it is found by EM.
 //
 // Fit fails with a [*CellError] on ±Inf, a [*ColumnError] on a feature that is
-// never observed, [ErrDegenerate] if k dimensions leave no residual, [ErrMissing]
-// if a closed-form method meets a hole, and ctx's error if ctx ends first.
+// never observed or, with [Diagonal] noise, is constant, [ErrDegenerate] if k
+// dimensions leave no residual, [ErrMissing] if a closed-form method meets a
+// hole, and ctx's error if ctx ends first. Reaching Options.MaxIter is not an
+// error: see [Summary].
 func Fit(ctx context.Context, x mat.Matrix, k int, opt *Options) (_ *Model, err error) {
 	defer guard(&err)
 	n, d, err := dimsOf(x)

@@ -49,7 +49,8 @@ type Summary struct {
 	Rows    int    `json:"rows"`    // of positive weight
 	Missing int    `json:"missing"` // cells
 
-	// Iterations counts EM iterations or Krylov steps.
+	// Iterations counts Krylov steps, or the iterations of one EM climb, without
+	// those of rival starts.
 	Iterations int `json:"iterations"`
 
 	// Converged is false if the fit stopped before it was within tolerance.

@@ -15,7 +15,7 @@ type Options struct {
 	Method Method
 	Noise  Noise
 
-	// Groups is the number of components in a mixture. 0 means 1.
+	// Groups is the number of Gaussians in a mixture. 0 means 1.
 	Groups int
 
 	// Backend does the linear algebra. Nil means backend.Default().
@@ -29,7 +29,7 @@ type Options struct {
 	// that many copies of it. Nil means ones.
 	Weights []float64
 
-	// Tol is how far below the maximum an iterative fit may stop, in
+	// Tol is how far below a maximum an iterative fit may stop, in
 	// log-likelihood per observed cell. 0 means 1e-6.
 	Tol float64
 
@@ -44,13 +44,16 @@ type Options struct {
 	Seed uint64
 
 	// Starts is how many starts to try where the likelihood has local maxima: a
-	// mixture, a factor analysis, or data with holes. 0 means as many as are cheap. The most is 10000.
+	// mixture, a factor analysis, or data with holes. 0 lets the fit choose, by
+	// their cost. The most is 10000.
 	Starts int
 
-	// Start is where an iterative fit begins. It must have the fit's shape.
+	// Start is where an iterative fit begins, in place of its own starts. It must
+	// have the fit's shape. A closed form does not use it.
 	Start *Model
 
-	// Progress is called after each iteration, on the goroutine that called Fit.
+	// Progress is called after each EM iteration, on the goroutine that called
+	// Fit. The iterations of rival starts are not reported.
 	Progress func(Progress)
 }
 
@@ -79,6 +82,7 @@ const (
 
 var methodNames = []string{"auto", "svd", "gram", "krylov", "em", "textbook-em"}
 
+// String returns the method's name.
 func (m Method) String() string { return nameOf("Method", methodNames, int(m)) }
 
 // MarshalText gives the method's name.
@@ -100,6 +104,7 @@ const (
 
 var noiseNames = []string{"isotropic", "diagonal"}
 
+// String returns the noise model's name.
 func (n Noise) String() string { return nameOf("Noise", noiseNames, int(n)) }
 
 // MarshalText gives the noise model's name.

@@ -29,6 +29,7 @@ const (
 
 var rotationNames = []string{"none", "varimax", "quartimax", "promax"}
 
+// String returns none, varimax, quartimax or promax.
 func (r Rotation) String() string { return nameOf("Rotation", rotationNames, int(r)) }
 
 // Factors are a model's latent dimensions after a rotation. They give the same

@@ -25,7 +25,7 @@ type SampleOptions struct {
 	FirstRow int
 
 	// Noise multiplies the standard deviation of the noise. Nil means 1, and
-	// new(0.0) leaves the signal alone.
+	// new(0.0) gives the signal without noise.
 	Noise *float64
 }
 

@@ -30,6 +30,7 @@ const (
 
 var criterionNames = []string{"auto", "evidence", "bic", "likelihood", "cells", "variance"}
 
+// String returns the criterion's name.
 func (c Criterion) String() string { return nameOf("Criterion", criterionNames, int(c)) }
 
 // MarshalText gives the criterion's name.

@@ -23,8 +23,8 @@ type Source func(ctx context.Context, yield func(x mat.Matrix, weights []float64
 // FitStream is [Fit] for a source of rows with d features, in memory that does
 // not grow with their number. Complete data with d ≤ 2500 takes one pass, except
 // for a mixture or a Method other than auto or gram. Anything else takes a pass
-// for each iteration and a few more, and by default makes nothing d×d if d is
-// greater.
+// for each iteration and a few more. Above 2500 features, MethodAuto makes
+// nothing d×d.
 //
 // It fails as Fit does, with the source's error, or if two passes differ.
 // Options.Weights must be nil.

@@ -45,7 +45,7 @@ func (f *fitFlags) addForm(cmd *cobra.Command) {
 		"noise model: isotropic (PPCA) or diagonal (factor analysis)")
 	f.options.Groups = 1
 	flags.Var(countOrAuto{&f.options.Groups, &f.auto.groups}, "groups", "fit a mixture of `G` groups; auto chooses")
-	flags.IntVar(&f.options.Starts, "starts", 0, "race `N` starts of a mixture or a factor analysis (default: as many as are cheap)")
+	flags.IntVar(&f.options.Starts, "starts", 0, "try `N` starts of a mixture, a factor analysis or a fit with holes (default: by their cost)")
 	choiceFlag(cmd, &f.options.Method, "method", "auto",
 		byName(ppca.MethodAuto, ppca.MethodSVD, ppca.MethodGram, ppca.MethodKrylov, ppca.MethodEM, ppca.MethodTextbookEM),
 		"algorithm: auto, svd, gram, krylov, em or textbook-em")
