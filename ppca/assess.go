@@ -50,6 +50,15 @@ type Cause struct {
 	Z        float64 `json:"z"` // Seen − Expected, in conditional standard deviations
 }
 
+// Digits returns the significant digits, from 4 to 15, that show how Seen and
+// Expected differ.
+func (c Cause) Digits() int {
+	if gap := math.Abs(c.Seen - c.Expected); gap > 0 {
+		return int(min(15, max(4, 3+math.Log10(math.Abs(c.Seen)/gap))))
+	}
+	return 4
+}
+
 // Assess returns an assessment of each row of x, from its observed cells.
 func (m *Model) Assess(x mat.Matrix) (_ []Assessment, err error) {
 	defer guard(&err)

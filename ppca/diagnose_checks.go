@@ -107,7 +107,8 @@ func (e *exam) checkOutliers() {
 	for _, r := range e.Largest {
 		rest := (t.squares[r.Feature] - r.Z*r.Z) / max(t.cells[r.Feature]-1, 1)
 		if q := cells * tail.F(r.Z*r.Z/max(slack, rest), 1, rows); q < p {
-			p, wrong = q, fmt.Sprintf("Row %d is an outlier: %s is %.4g where %.4g was expected (z = %.1f).", r.Row+1, e.names[r.Feature], r.Seen, r.Expected, r.Z)
+			p, wrong = q, fmt.Sprintf("Row %d is an outlier: %s is %.*g where %.*g was expected (z = %.3g).",
+				r.Row+1, e.names[r.Feature], r.Digits(), r.Seen, r.Digits(), r.Expected, r.Z)
 		}
 	}
 	e.record("outliers", 2*p, true, "No single cell or row is further out than chance allows.", wrong,

@@ -99,3 +99,29 @@ func TestAnswersRefuseBadUsage(t *testing.T) {
 	}
 	assert.Len(t, listDir(t), 2)
 }
+
+func TestCausesFarFromTheOrigin(t *testing.T) {
+	far := withColumn(oneFactor(200, 0), func(i int) string {
+		if i == 7 {
+			return "500000040"
+		}
+		return fmt.Sprint(500000000 + i%4)
+	})
+	inTempDir(t, map[string]string{"x.csv": far})
+	succeed(t, "", "calibrate", "x.csv", "-k", "1", "--noise", "diagonal", "-o", "m.json")
+	assert.Contains(t, succeed(t, "", "score", "m.json", "x.csv"), "g (seen 500000040 expected 50000000")
+	text := succeed(t, "", "diagnose", "m.json", "x.csv")
+	assert.Contains(t, text, "g is 500000040 where 50000000")
+	assert.Regexp(t, `row 8, g +500000040 +50000000\d`, text)
+	assert.Regexp(t, `a \(seen 1e\+30 expected \S+ z \+[\d.]{1,4}e\+\d\d\)`, succeed(t, "a,b,c,d,e,f,g\n1e30,0,0,0,0,0,5e8\n", "score", "m.json", "-"))
+}
+
+// withColumn adds a last column, g, to a table.
+func withColumn(text string, cell func(row int) string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	lines[0] += ",g"
+	for i := range lines[1:] {
+		lines[i+1] += "," + cell(i)
+	}
+	return strings.Join(lines, "\n") + "\n"
+}

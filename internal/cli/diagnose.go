@@ -183,7 +183,8 @@ func (d diagnosis) writeLists(t io.Writer) {
 	}
 	fmt.Fprint(t, "\nLargest residual\tSeen\tExpected\tz\n")
 	for _, r := range d.Largest[:min(len(d.Largest), shown)] {
-		fmt.Fprintf(t, "row %d, %s\t%.6g\t%.6g\t%+.1f\n", r.Row+1, d.name(r.Feature), r.Seen, r.Expected, r.Z)
+		seen, expected, z := causeFigures(r.Cause)
+		fmt.Fprintf(t, "row %d, %s\t%s\t%s\t%s\n", r.Row+1, d.name(r.Feature), seen, expected, z)
 	}
 	if len(d.Batches) > 0 {
 		fmt.Fprint(t, "\nBatch\tRows\tResidual variance over the model's\tMost shifted feature\n")

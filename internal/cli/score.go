@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -91,7 +92,17 @@ func (p application) assess(ctx context.Context, output string) error {
 func causesText(causes []ppca.Cause, names []string) string {
 	parts := make([]string, len(causes))
 	for i, c := range causes {
-		parts[i] = fmt.Sprintf("%s (seen %.6g expected %.6g z %+.1f)", names[c.Feature], c.Seen, c.Expected, c.Z)
+		seen, expected, z := causeFigures(c)
+		parts[i] = fmt.Sprintf("%s (seen %s expected %s z %s)", names[c.Feature], seen, expected, z)
 	}
 	return strings.Join(parts, "; ")
+}
+
+// causeFigures formats a cause so that its values differ, however far from 0 they are.
+func causeFigures(c ppca.Cause) (seen, expected, z string) {
+	if z = fmt.Sprintf("%+.1f", c.Z); math.Abs(c.Z) >= 1e6 {
+		z = fmt.Sprintf("%+.3g", c.Z)
+	}
+	digits := max(6, c.Digits())
+	return strconv.FormatFloat(c.Seen, 'g', digits, 64), strconv.FormatFloat(c.Expected, 'g', digits, 64), z
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/goppca/goppca/internal/report/chart"
+	"github.com/goppca/goppca/ppca"
 )
 
 // anomalies shows how unusual each row is, and why the most unusual are.
@@ -141,7 +142,7 @@ func (s *study) causes(row int) (string, error) {
 	var parts []string
 	for i, c := range causes {
 		if i == 0 || math.Abs(c.Z) >= notable {
-			seen, expected := compared(c.Seen, c.Expected)
+			seen, expected := compared(c)
 			parts = append(parts, fmt.Sprintf("%s is %s, expected %s (z %s)", s.name(c.Feature), seen, expected, signed(c.Z, 1)))
 		}
 	}
@@ -172,4 +173,9 @@ func (s *study) blameNote() string {
 		return ""
 	}
 	return fmt.Sprintf(" The commonest first cause is %s, in %s of the %s anomalies.", s.name(slices.Index(blamed, most)), count(most), count(anomalies))
+}
+
+// compared returns a cause's values with enough digits to show how they differ.
+func compared(c ppca.Cause) (seen, expected string) {
+	return chart.Number(c.Seen, c.Digits()), chart.Number(c.Expected, c.Digits())
 }

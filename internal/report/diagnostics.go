@@ -105,7 +105,7 @@ func (s *study) ratioChart(features []int) *chart.Chart {
 func (s *study) residuals() figure {
 	d, cells := s.diagnosis, newTable("The largest residuals", "Row", "Feature", "#Seen", "#Expected", "#z")
 	for _, r := range d.Largest {
-		seen, expected := compared(r.Seen, r.Expected)
+		seen, expected := compared(r.Cause)
 		cells.add(s.rowName(r.Row), s.name(r.Feature), seen, expected, signed(r.Z, 1))
 	}
 	f := figure{Tables: []*table{cells}, Caption: "Expected is what the rest of its row predicts for a cell, and z is the miss in standard deviations."}

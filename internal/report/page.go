@@ -152,15 +152,6 @@ func pValue(p float64) string {
 	return chart.Number(p, 2)
 }
 
-// compared returns two values with enough digits to show how they differ.
-func compared(seen, expected float64) (string, string) {
-	digits := 4
-	if gap := math.Abs(seen - expected); gap > 0 {
-		digits = int(min(15, max(4, 3+math.Log10(math.Abs(seen)/gap))))
-	}
-	return chart.Number(seen, digits), chart.Number(expected, digits)
-}
-
 // tint shades the cell by a value between −1 and 1.
 func (c *cell) tint(value float64) {
 	if !(math.Abs(value) > 0.005) {
