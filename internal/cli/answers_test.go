@@ -125,3 +125,27 @@ func withColumn(text string, cell func(row int) string) string {
 	}
 	return strings.Join(lines, "\n") + "\n"
 }
+
+func TestNotesOnTheChoiceOfK(t *testing.T) {
+	base := oneFactor(200, 0)
+	lines := strings.Split(base, "\n")
+	inTempDir(t, map[string]string{
+		"x.csv":     base,
+		"copy.csv":  withColumn(base, func(i int) string { return strings.Split(lines[i+1], ",")[1] }),
+		"nanos.csv": withColumn(base, func(i int) string { return fmt.Sprintf("%d.5e16", i*i%17) }),
+	})
+	for args, want := range map[string]string{
+		"select x.csv --max-k 1":                     "--max-k of ppca select goes further",
+		"select copy.csv":                            "drop columns that others determine",
+		"select x.csv --drop a,b,c,d":                "two features allow no more",
+		"select x.csv --drop a,b,c --noise diagonal": "the features determine no more factors",
+		"select nanos.csv":                           `column "g" has 100.0% of the variance`,
+		"fit nanos.csv -k auto":                      `column "g" has 100.0% of the variance`,
+		"fit x.csv --drop a,b --noise diagonal -k 2": "4 features cannot determine a factor analysis with k = 2",
+	} {
+		assert.Contains(t, run("", strings.Fields(args)...).stderr, want, args)
+	}
+	for _, args := range []string{"select x.csv", "fit nanos.csv --scale -k 1", "fit x.csv --drop a,b,c --noise diagonal -k 1"} {
+		assert.Empty(t, run("", append(strings.Fields(args), "-q")...).stderr, args)
+	}
+}

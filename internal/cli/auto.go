@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
 	"github.com/goppca/goppca/internal/table"
@@ -54,16 +56,49 @@ func (a *app) choose(ctx context.Context, data dataset, flags *fitFlags, opt ppc
 		return nil, data.locate(err)
 	}
 	if s.AtLimit {
-		advice := "--max-k of ppca select goes further"
-		if s.K >= data.Width*9/10 || s.K == data.Width-1 {
-			advice = "few directions are pure noise, so try --noise diagonal or ppca select --share, and drop columns that others determine"
-		}
-		a.console.notef("k = %d is the last one tried; %s", s.K, advice)
+		a.console.notef("k = %d is the last one tried; %s", s.K, limitAdvice(s.K, data, opt))
 	}
 	if s.GroupsAtLimit {
 		a.console.notef("%d groups is the last number tried, so more may be better: raise --max-groups of ppca select", s.Groups)
 	}
 	return s, nil
+}
+
+// limitAdvice says what stopped the search at k, and what to do about it.
+func limitAdvice(k int, data dataset, opt ppca.SelectOptions) string {
+	const usualMostK = 50 // where each k needs fits of its own
+	d := data.Width
+	capped := (k == usualMostK || k == data.Rows/2) && k < d*9/10
+	if opt.MaxK != nil {
+		capped = k == *opt.MaxK && k < d-1
+	}
+	switch {
+	case capped:
+		return "--max-k of ppca select goes further"
+	case d == 2:
+		return "two features allow no more"
+	case opt.Noise == ppca.Diagonal:
+		return "the features determine no more factors; drop any columns that others determine"
+	}
+	return "few directions are pure noise, so try --noise diagonal or ppca select --share, and drop columns that others determine"
+}
+
+// warnOfDataUnits is warnOfUnits for a table that has no model yet.
+func (a *app) warnOfDataUnits(data dataset, opt *ppca.Options) {
+	if opt.Scale || opt.Noise == ppca.Diagonal {
+		return
+	}
+	means, variances, cells := make([]float64, data.Width), make([]float64, data.Width), make([]float64, data.Width)
+	for row := range slices.Chunk(data.Values[:data.Rows*data.Width], data.Width) {
+		for j, x := range row {
+			if gap := x - means[j]; !math.IsNaN(x) {
+				cells[j]++
+				means[j] += gap / cells[j]
+				variances[j] += (gap*(x-means[j]) - variances[j]) / cells[j]
+			}
+		}
+	}
+	a.warnOfDominance(variances, data.features)
 }
 
 func shape(k, groups int) string {
@@ -92,6 +127,9 @@ func (a *app) settle(ctx context.Context, flags *fitFlags, read func() (dataset,
 		return err
 	}
 	a.console.inform(fmt.Sprintf("chose %s by %s, from %d rows", shape(s.K, s.Groups), criterionTitles[s.Criterion], data.Rows))
+	if s.K == 0 { // the model will not show the features' variances
+		a.warnOfDataUnits(data, &flags.options)
+	}
 	flags.k, flags.options.Groups = s.K, s.Groups
 	return nil
 }

@@ -141,6 +141,7 @@ func (a *app) fitAndSave(ctx context.Context, paths []string, flags *fitFlags, o
 		return nil, err
 	}
 	a.warnOfUnits(m)
+	a.warnOfSpareFactors(m)
 	a.warnOfFloor(m)
 	if w != nil {
 		err = a.saveModel(w, m)
@@ -197,8 +198,7 @@ func checkConverged(m *ppca.Model) error {
 	return nil
 }
 
-// warnOfUnits says when one feature has most of the variance, and far more than
-// a typical one. The first component is then little more than that feature.
+// warnOfUnits says when one feature dominates a model that depends on units.
 func (a *app) warnOfUnits(m *ppca.Model) {
 	if _, k := m.Dims(); k == 0 || m.Scale() != nil || m.Noise() == ppca.Diagonal {
 		return
@@ -207,12 +207,26 @@ func (a *app) warnOfUnits(m *ppca.Model) {
 	for j := range variances {
 		variances[j] += floats.Dot(w.RawRowView(j), w.RawRowView(j))
 	}
+	a.warnOfDominance(variances, m.Features())
+}
+
+// warnOfDominance says when one feature has most of the variance, and far more
+// than a typical one. The first component is then little more than that feature.
+func (a *app) warnOfDominance(variances []float64, names []string) {
 	j := floats.MaxIdx(variances)
 	largest, share := variances[j], variances[j]/floats.Sum(variances)
 	if share < 0.6 {
 		return
 	}
 	if slices.Sort(variances); largest > 25*variances[(len(variances)-1)/2] {
-		a.console.notef("column %q has %.1f%% of the variance and dominates the fit; if that is down to its units, use --scale", m.Features()[j], 100*share)
+		a.console.notef("column %q has %.1f%% of the variance and dominates the fit; if that is down to its units, use --scale", names[j], 100*share)
+	}
+}
+
+// warnOfSpareFactors says when a factor analysis is past Ledermann's bound, where
+// it has more parameters than the covariance has entries.
+func (a *app) warnOfSpareFactors(m *ppca.Model) {
+	if d, k := m.Dims(); m.Noise() == ppca.Diagonal && (d-k)*(d-k) < d+k {
+		a.console.notef("%d features cannot determine a factor analysis with k = %d: other loadings and noise fit as well, so do not interpret these", d, k)
 	}
 }

@@ -115,6 +115,8 @@ func (s *summary) ending() string {
 	switch {
 	case !s.Converged:
 		return fmt.Sprintf(", NOT CONVERGED after %d iterations", s.Iterations)
+	case s.Iterations == 1:
+		return ", converged in 1 iteration"
 	case s.Iterations > 0:
 		return fmt.Sprintf(", converged in %d iterations", s.Iterations)
 	}
