@@ -53,8 +53,11 @@ func drawCase(seed uint64) (randomCase, *mat.Dense) {
 // Over shape, rank, units, offset, conditioning and holes, a fit is right or
 // gives a typed error. Run many more with -args -cases 10000.
 func TestRandomCases(t *testing.T) {
-	outcomes := map[string]int{}
-	for seed := range *randomCases {
+	outcomes, cases := map[string]int{}, *randomCases
+	if testing.Short() {
+		cases /= 10
+	}
+	for seed := range cases {
 		c, x := drawCase(seed)
 		scaled := mapCells(x, func(_, _ int, v float64) float64 { return v * c.unit })
 		for _, be := range backends() {
