@@ -94,6 +94,15 @@ func (l *loop) target() float64 {
 	return l.Tol * l.Columns.Cells() * min(1e-3, max(1e-6, 1e-9*cells)) * max(1, l.Slack)
 }
 
+// quietSteps is how many extrapolated steps in a row must gain less than the
+// target. They give a slow mode time to show, which matters less with much slack.
+func (l *loop) quietSteps() int {
+	if l.Slack >= 10 {
+		return 2
+	}
+	return 3
+}
+
 // climb runs from start to a stationary point or to MaxIter.
 func (l *loop) climb(ctx context.Context, start Mixture) error {
 	at, next := &point{}, &point{}
@@ -162,7 +171,7 @@ func (l *loop) climb(ctx context.Context, start Mixture) error {
 		if quiet++; max(gain, math.Abs(at.slope)) > l.target() {
 			quiet = 0
 		}
-		if slow && quiet >= 3 || !slow && math.Abs(at.slope) < (1-rate)*l.target() && gain < 100*l.target() {
+		if slow && quiet >= l.quietSteps() || !slow && math.Abs(at.slope) < (1-rate)*l.target() && gain < 100*l.target() {
 			l.best.Converged = true
 			return nil
 		}

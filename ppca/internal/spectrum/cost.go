@@ -27,6 +27,8 @@ type costs struct {
 	flops  float64 // operations a second in a product
 	cells  float64 // float64s read from memory a second
 	factor float64 // operations a second in a factorisation
+
+	waits bool // reading a block does not overlap with multiplying the last
 }
 
 func costsOf(be backend.Backend, workers int) costs {
@@ -39,7 +41,13 @@ func costsOf(be backend.Backend, workers int) costs {
 	}
 }
 
-func (t *table) costs() costs { return costsOf(t.be, t.threads) }
+func (t *table) costs() costs {
+	c := costsOf(t.be, t.threads)
+	// The processor prefetches whole rows by itself, but not strips of columns.
+	_, prefetches := t.be.(backend.Prefetcher)
+	c.waits = t.wide && !prefetches
+	return c
+}
 
 // eigen is the cost of k eigenpairs of a matrix of the given size. Large
 // matrices run above the nominal rate, and small ones far below it.
@@ -48,10 +56,16 @@ func (c costs) eigen(size, k int) float64 {
 	return (2*n/3+400)*n*n/c.factor + 35e-9*n*float64(k+1)
 }
 
+// cachedCells is the most data that the last-level cache is taken to hold.
+const cachedCells = 1 << 22
+
 // product is the cost of a pass that does so many operations on each cell, in
 // products with a few vectors, while it fetches the next block.
 func (c costs) product(cells, flops float64) float64 {
 	a, b := flops/(0.8*c.flops), 1/c.cells
+	if c.waits && cells > cachedCells {
+		return cells * (a + 2*b) // strips arrive at about half the bandwidth
+	}
 	return cells * math.Cbrt(a*a*a+b*b*b) // the longer of the two, and a little more when they are close
 }
 
