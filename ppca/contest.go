@@ -63,7 +63,7 @@ func (f *fitter) randomFor(i int) *rand.Rand {
 }
 
 // margin is the least difference in log-likelihood that tells two maxima apart.
-func (c *contest) margin() float64 { return c.Tol * c.columns.Cells() / 4 }
+func (f *fitter) margin() float64 { return f.Tol * f.columns.Cells() / 4 }
 
 // race returns the best maximum that n starts lead to.
 func (c *contest) race(ctx context.Context, n int, start func(f *fitter, i int) (lingauss.Mixture, error)) (runner, error) {

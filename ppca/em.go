@@ -122,16 +122,14 @@ func (f *fitter) fromOutcome(ctx context.Context, o lingauss.Outcome) (*Model, e
 	if f.Noise == Diagonal {
 		units = f.columns.Scale()
 	}
-	params := lingauss.Mixture{Weights: o.Weights}
-	for _, c := range o.Components {
-		c, _, err := c.Canonical(ctx, f.Backend.WithWorkers(f.Workers))
-		if err != nil {
-			return nil, err
-		}
+	params, _, err := o.Canonical(ctx, f.Backend.WithWorkers(f.Workers))
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range params.Components {
 		for i := range f.k {
 			floats.Scale(orientation(dense.Row(c.W, i), units), dense.Row(c.W, i))
 		}
-		params.Components = append(params.Components, c)
 	}
 	summary := Summary{Method: max(f.Method, MethodEM), Iterations: o.Iterations, Converged: o.Converged, LogLikelihood: o.LogLikelihood}
 	m, err := f.model(params, scale, summary)

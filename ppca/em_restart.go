@@ -21,7 +21,7 @@ func (f *fitter) restart(ctx context.Context, best lingauss.Outcome, patterned b
 	if f.k == 0 || f.Start != nil || f.Method == MethodTextbookEM || best.Iterations == f.MaxIter {
 		return best, nil
 	}
-	margin, starts := (&contest{fitter: f}).margin(), f.startsAfter(best, patterned)
+	margin, starts := f.margin(), f.startsAfter(best, patterned)
 	first, settings := best, f.loopSettings()
 	for i := 1; i < starts; i++ {
 		start, err := f.otherStart(ctx, i, patterned)

@@ -66,8 +66,8 @@ func (c Component) Canonical(ctx context.Context, be backend.Backend) (Component
 	return c, lengths, nil
 }
 
-// canonical applies Canonical to each component.
-func (m Mixture) canonical(ctx context.Context, be backend.Backend) (_ Mixture, lengths [][]float64, err error) {
+// Canonical applies Component.Canonical to each component.
+func (m Mixture) Canonical(ctx context.Context, be backend.Backend) (_ Mixture, lengths [][]float64, err error) {
 	m.Components, lengths = slices.Clone(m.Components), make([][]float64, len(m.Components))
 	for g, c := range m.Components {
 		if m.Components[g], lengths[g], err = c.Canonical(ctx, be); err != nil {

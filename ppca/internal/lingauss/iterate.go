@@ -253,7 +253,7 @@ func (l *loop) vanishing(m Mixture, factor float64) bool {
 // the mixture with each of them as long as the noise, and tilted at random.
 func (l *loop) revive(ctx context.Context, random *rand.Rand) (m Mixture, collapsed bool, err error) {
 	const short = 0.1
-	m, lengths, err := l.best.canonical(ctx, l.Backend.WithWorkers(l.Workers))
+	m, lengths, err := l.best.Canonical(ctx, l.Backend.WithWorkers(l.Workers))
 	if err != nil {
 		return m, false, err
 	}

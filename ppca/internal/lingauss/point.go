@@ -41,7 +41,7 @@ func (l *loop) evaluate(ctx context.Context, p *point, m Mixture) error {
 	p.turned = slices.ContainsFunc(density.Groups, func(c *Conditioner) bool { return c.tangled })
 	if p.turned {
 		var err error
-		if m, _, err = m.canonical(ctx, l.Backend.WithWorkers(l.Workers)); err != nil {
+		if m, _, err = m.Canonical(ctx, l.Backend.WithWorkers(l.Workers)); err != nil {
 			return err
 		}
 		density = NewDensity(l.Backend, l.Workers, m)
