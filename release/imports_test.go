@@ -28,8 +28,8 @@ var layers = [][]string{
 	{"backend"},
 	{"ppca/internal", "backend/openblas", "backend/backendtest"},
 	{"ppca"},
-	{"internal/report"},
-	{"internal/cli", "bench", "beam", "examples"},
+	{"cmd/ppca/internal/report"},
+	{"cmd/ppca/internal/cli", "bench", "beam", "examples"},
 	{"cmd", "release"},
 }
 

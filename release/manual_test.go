@@ -1,7 +1,6 @@
 package release
 
 import (
-	"context"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -14,17 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/goppca/goppca/internal/cli"
 )
-
-// TestMain turns the test binary into the command when it is called ppca.
-func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == "ppca" {
-		os.Exit(cli.Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
-	}
-	m.Run()
-}
 
 var (
 	fence    = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
@@ -86,10 +75,9 @@ func TestCommandsRun(t *testing.T) {
 	if err != nil || testing.Short() {
 		t.Skip("needs bash, and is not short")
 	}
-	self, err := os.Executable()
-	require.NoError(t, err)
 	bin := t.TempDir()
-	require.NoError(t, os.Symlink(self, filepath.Join(bin, "ppca")))
+	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", bin, module+"/cmd/ppca").CombinedOutput()
+	require.NoError(t, err, "%s", out)
 	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 
 	ran := 0

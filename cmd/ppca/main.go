@@ -8,7 +8,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/goppca/goppca/internal/cli"
+	"github.com/goppca/goppca/cmd/ppca/internal/cli"
 )
 
 func main() {

@@ -11,7 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/goppca/goppca/internal/report/chart"
+	"github.com/goppca/goppca/cmd/ppca/internal/report/chart"
 	"github.com/goppca/goppca/ppca"
 )
 

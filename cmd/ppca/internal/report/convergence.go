@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/goppca/goppca/internal/report/chart"
+	"github.com/goppca/goppca/cmd/ppca/internal/report/chart"
 	"github.com/goppca/goppca/ppca"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/goppca/goppca/internal/report/chart"
+	"github.com/goppca/goppca/cmd/ppca/internal/report/chart"
 )
 
 //go:embed page.tmpl

@@ -9,7 +9,7 @@ import (
 )
 
 func TestFactorsOfWine(t *testing.T) {
-	inTempDir(t, map[string]string{"wine.csv": readFile(t, "../../examples/wine.csv")})
+	inTempDir(t, map[string]string{"wine.csv": readFile(t, "../../../../examples/wine.csv")})
 	summary := object(t, succeed(t, "", "fit", "wine.csv", "-k", "3", "--noise", "diagonal", "--drop", "cultivar", "-o", "m.json", "--json"))
 	assert.InDelta(t, 0.612, summary["communalities"].([]any)[0], 1e-3)
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goppca/goppca/internal/report/chart"
+	"github.com/goppca/goppca/cmd/ppca/internal/report/chart"
 	"github.com/goppca/goppca/ppca"
 )
 

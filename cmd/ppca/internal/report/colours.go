@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/goppca/goppca/internal/report/chart"
+	"github.com/goppca/goppca/cmd/ppca/internal/report/chart"
 )
 
 // The colours of Okabe and Ito, which stay distinct under colour blindness.

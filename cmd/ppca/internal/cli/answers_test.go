@@ -65,7 +65,7 @@ func TestCalibrateAndScore(t *testing.T) {
 }
 
 func TestDiagnose(t *testing.T) {
-	wine, err := filepath.Abs("../../examples/wine.csv")
+	wine, err := filepath.Abs("../../../../examples/wine.csv")
 	require.NoError(t, err)
 	inTempDir(t, map[string]string{"x.csv": oneFactor(200, 0), "shifted.csv": strings.ReplaceAll(oneFactor(200, 1.5), "late", "la\x1bte")})
 	succeed(t, "", "fit", "x.csv", "-k", "1", "-o", "m.json")

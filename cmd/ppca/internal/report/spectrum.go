@@ -11,8 +11,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/cmd/ppca/internal/report/chart"
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/internal/report/chart"
 	"github.com/goppca/goppca/ppca"
 )
 

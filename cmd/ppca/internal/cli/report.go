@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goppca/goppca/internal/report"
+	"github.com/goppca/goppca/cmd/ppca/internal/report"
 	"github.com/goppca/goppca/internal/table"
 )
 
