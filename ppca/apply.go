@@ -11,8 +11,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 )
 
 // A workspace is what one goroutine needs to apply a model to a block of rows.
@@ -39,26 +39,26 @@ type output struct {
 // prepare checks x, which should have the given width, and sizes the outputs.
 // It returns x's rows, copied if writing an output could change them before
 // they are read.
-func prepare(x mat.Matrix, width int, outputs ...output) (rows.Chunk, error) {
+func prepare(x mat.Matrix, width int, outputs ...output) (data.Chunk, error) {
 	n, cols, err := dimsOf(x)
 	if err != nil {
-		return rows.Chunk{}, err
+		return data.Chunk{}, err
 	}
 	if cols != width {
-		return rows.Chunk{}, fmt.Errorf("ppca: the input has %d columns, but the model takes %d", cols, width)
+		return data.Chunk{}, fmt.Errorf("ppca: the input has %d columns, but the model takes %d", cols, width)
 	}
-	data := rows.Wrap(x, nil, 0)
+	src := data.Wrap(x, nil, 0)
 	for _, o := range outputs {
 		if err := size(o.dst, n, o.cols); err != nil {
-			return rows.Chunk{}, err
+			return data.Chunk{}, err
 		}
-		if stored, byRows := data.Storage(); overlap(o.dst.RawMatrix().Data, stored.Data) {
+		if stored, byRows := src.Storage(); overlap(o.dst.RawMatrix().Data, stored.Data) {
 			if out := o.dst.RawMatrix(); !byRows || out.Stride != stored.Stride || &out.Data[0] != &stored.Data[0] {
-				data = rows.Wrap(mat.DenseCopyOf(x), nil, 0)
+				src = data.Wrap(mat.DenseCopyOf(x), nil, 0)
 			}
 		}
 	}
-	return data, nil
+	return src, nil
 }
 
 func size(dst *mat.Dense, r, c int) error {
@@ -90,14 +90,14 @@ func part(dst *mat.Dense, first, n int) blas64.General {
 
 // eachBlock calls f, in parallel, with a workspace loaded with each block of
 // data and the number of the block's first row.
-func (m *Model) eachBlock(data rows.Chunk, f func(w *workspace, first int) error) error {
+func (m *Model) eachBlock(src data.Chunk, f func(w *workspace, first int) error) error {
 	density := m.density()
-	spaces := make([]*workspace, lingauss.Share(m.workers, m.Groups()*data.N*(m.d+32)*(m.k+16)))
+	spaces := make([]*workspace, lingauss.Share(m.workers, m.Groups()*src.N*(m.d+32)*(m.k+16)))
 	for i := range spaces {
 		spaces[i] = workspaces.Get().(*workspace)
 		defer spaces[i].release()
 	}
-	return rows.Visit(context.Background(), data, len(spaces), lingauss.BlockRows(m.d, m.k), func(worker int, run rows.Chunk, lo, hi int) error {
+	return data.Visit(context.Background(), src, len(spaces), lingauss.BlockRows(m.d, m.k), func(worker int, run data.Chunk, lo, hi int) error {
 		w, first := spaces[worker], run.Number(lo)
 		if run.Opaque() {
 			run, lo, hi = run.Slice(lo, hi).Over(run.Tile(lo, hi, 0, m.d, &w.cells)), 0, hi-lo
@@ -123,7 +123,7 @@ func (m *Model) loadRow(row []float64) (*workspace, error) {
 		return nil, fmt.Errorf("ppca: the row has %d values, but the model takes %d", len(row), m.d)
 	}
 	w := workspaces.Get().(*workspace)
-	w.Load(m.serial, m.density(), rows.Of(dense.Of(1, m.d, row)), 0, 1)
+	w.Load(m.serial, m.density(), data.Of(dense.Of(1, m.d, row)), 0, 1)
 	return w, nil
 }
 

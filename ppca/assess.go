@@ -10,8 +10,8 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 	"github.com/goppca/goppca/ppca/internal/tail"
 )
 
@@ -104,7 +104,7 @@ func (m *Model) Causes(row []float64, n int) (causes []Cause, err error) {
 	if len(row) != m.d {
 		return nil, fmt.Errorf("ppca: the row has %d values, but the model takes %d", len(row), m.d)
 	}
-	err = m.inspect(context.Background(), rows.Of(dense.Of(1, m.d, row)), func(p *inspection, i int) { causes = p.causes(i, n) })
+	err = m.inspect(context.Background(), data.Of(dense.Of(1, m.d, row)), func(p *inspection, i int) { causes = p.causes(i, n) })
 	return causes, err
 }
 
@@ -118,9 +118,9 @@ type inspection struct {
 }
 
 // inspect calls f, in parallel, for each row of data, as row i of a block.
-func (m *Model) inspect(ctx context.Context, data rows.Chunk, f func(p *inspection, i int)) error {
+func (m *Model) inspect(ctx context.Context, src data.Chunk, f func(p *inspection, i int)) error {
 	density := m.density()
-	all := make([]inspection, lingauss.Share(min(m.workers, data.N), m.Groups()*data.N*(m.d+32)*(m.k+64)))
+	all := make([]inspection, lingauss.Share(min(m.workers, src.N), m.Groups()*src.N*(m.d+32)*(m.k+64)))
 	for worker := range all {
 		p := &all[worker]
 		p.workspace, p.worker = workspaces.Get().(*workspace), worker
@@ -129,7 +129,7 @@ func (m *Model) inspect(ctx context.Context, data rows.Chunk, f func(p *inspecti
 			p.groups = append(p.groups, lingauss.NewInspector(m.serial, c))
 		}
 	}
-	return rows.VisitAt(ctx, data, len(all), lingauss.BlockRows(m.d, m.k), func(worker int, run rows.Chunk, lo, hi, first int) error {
+	return data.VisitAt(ctx, src, len(all), lingauss.BlockRows(m.d, m.k), func(worker int, run data.Chunk, lo, hi, first int) error {
 		p := &all[worker]
 		p.start = first
 		p.Load(m.serial, density, run, lo, hi)

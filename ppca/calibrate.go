@@ -10,7 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/tail"
 )
 
@@ -116,12 +116,12 @@ func Calibrate(ctx context.Context, x mat.Matrix, k int, opt *CalibrateOptions) 
 
 // heldOutDistances returns, in the order of the rows, the distance of each from
 // m refitted without its fold.
-func (m *Model) heldOutDistances(ctx context.Context, data rows.Chunk, o CalibrateOptions) ([]tail.Distance, error) {
+func (m *Model) heldOutDistances(ctx context.Context, src data.Chunk, o CalibrateOptions) ([]tail.Distance, error) {
 	if m.summary.Method >= MethodEM {
 		o.Start = m
 	}
-	sample := make([]tail.Distance, data.N)
-	err := eachFold(data, deal(data.N, o.Folds, o.TimeSeries, o.Seed), m.workers, func(s split, workers int) error {
+	sample := make([]tail.Distance, src.N)
+	err := eachFold(src, deal(src.N, o.Folds, o.TimeSeries, o.Seed), m.workers, func(s split, workers int) error {
 		opt := o.Options
 		opt.Workers = workers
 		return m.foldDistances(ctx, s, opt, sample)

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // A ChiSquare is the likelihood-ratio test that k factors are enough, against a
@@ -39,7 +39,7 @@ const (
 // 128 with holes.
 func (m *Model) ChiSquare(ctx context.Context, x mat.Matrix, weights []float64) (_ ChiSquare, err error) {
 	defer guard(&err)
-	data, err := prepare(x, m.d)
+	src, err := prepare(x, m.d)
 	if err != nil {
 		return ChiSquare{}, err
 	}
@@ -47,10 +47,10 @@ func (m *Model) ChiSquare(ctx context.Context, x mat.Matrix, weights []float64) 
 	if err != nil {
 		return ChiSquare{}, err
 	}
-	if weights, f.unit, err = normaliseWeights(weights, data.N); err != nil {
+	if weights, f.unit, err = normaliseWeights(weights, src.N); err != nil {
 		return ChiSquare{}, err
 	}
-	f.data = rows.Wrap(x, weights, 0)
+	f.data = data.Wrap(x, weights, 0)
 	return m.chiSquare(ctx, f)
 }
 
@@ -72,7 +72,7 @@ func (m *Model) ChiSquareCovariance(ctx context.Context, cov mat.Symmetric, n fl
 	if err != nil {
 		return ChiSquare{}, err
 	}
-	f.data, f.unit = rows.Of(points), n/float64(points.Rows)
+	f.data, f.unit = data.Of(points), n/float64(points.Rows)
 	return m.centredOn(make([]float64, m.d)).chiSquare(ctx, f)
 }
 

@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
@@ -26,8 +26,8 @@ func (f *fitter) spectrumSettings() spectrum.Settings {
 	return s
 }
 
-func (f *fitter) closedForm(ctx context.Context, data rows.Source) (*Model, error) {
-	s, err := spectrum.Leading(ctx, data, f.spectrumSettings())
+func (f *fitter) closedForm(ctx context.Context, src data.Source) (*Model, error) {
+	s, err := spectrum.Leading(ctx, src, f.spectrumSettings())
 	if err != nil {
 		return nil, err
 	}

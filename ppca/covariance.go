@@ -11,8 +11,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
@@ -57,7 +57,7 @@ func checkCovariance(cov mat.Symmetric, n float64) (blas64.Symmetric, error) {
 	d := cov.SymmetricDim()
 	sym := mat.NewSymDense(d, nil)
 	sym.CopySym(cov)
-	if at := slices.IndexFunc(sym.RawSymmetric().Data, func(x float64) bool { return !(math.Abs(x) <= rows.Largest*rows.Largest) }); at >= 0 {
+	if at := slices.IndexFunc(sym.RawSymmetric().Data, func(x float64) bool { return !(math.Abs(x) <= data.Largest*data.Largest) }); at >= 0 {
 		return blas64.Symmetric{}, fmt.Errorf("ppca: row %d, column %d of the covariance is %g", at/d, at%d, sym.At(at/d, at%d))
 	}
 	return sym.RawSymmetric(), nil
@@ -78,7 +78,7 @@ func (f *fitter) fitCovariance(ctx context.Context, cov blas64.Symmetric, mean [
 	if err != nil {
 		return nil, err
 	}
-	f.data, f.unit = rows.Of(points), f.unit*n/float64(points.Rows)
+	f.data, f.unit = data.Of(points), f.unit*n/float64(points.Rows)
 	if f.Start != nil {
 		f.Start = f.Start.centredOn(make([]float64, f.d))
 	}

@@ -8,7 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // DiagnoseOptions control [Model.Diagnose]. Nil, and each zero field, mean the
@@ -143,7 +143,7 @@ type exam struct {
 	*Diagnosis
 	m     *Model
 	names []string
-	data  rows.Chunk
+	data  data.Chunk
 	seed  uint64
 	batch []int // of each row of x, or nil
 

@@ -9,15 +9,15 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/misfit"
-	"github.com/goppca/goppca/ppca/internal/rows"
 )
 
 // A refit is the model fitted again to the rows that are tested.
 type refit struct {
 	*Model
 	split             // train has the rows, in the features that they can fit
-	sample rows.Chunk // the same rows as they are in the data
+	sample data.Chunk // the same rows as they are in the data
 	gain   float64    // in log-likelihood over the model as it is
 }
 
@@ -30,7 +30,7 @@ func (r *refit) feature(j int) int {
 }
 
 // thinned returns at most n rows of c, chosen at random.
-func thinned(c rows.Chunk, n int, seed uint64) rows.Chunk {
+func thinned(c data.Chunk, n int, seed uint64) data.Chunk {
 	if c.N <= n {
 		return c
 	}

@@ -10,8 +10,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
@@ -139,9 +139,9 @@ func (c *cluster) sample(ctx context.Context, size int) (x *mat.Dense, weights [
 	if c.columns.Rows > margin*size {
 		beyond = math.MaxUint64 / uint64(c.columns.Rows) * uint64(margin*size)
 	}
-	s, err := c.pass(ctx, sumsState{Sample: &rows.Reservoir{Size: size, Beyond: beyond}})
+	s, err := c.pass(ctx, sumsState{Sample: &data.Reservoir{Size: size, Beyond: beyond}})
 	if err == nil && beyond != 0 && len(s.Sample.Rows) < size {
-		s, err = c.pass(ctx, sumsState{Sample: &rows.Reservoir{Size: size}})
+		s, err = c.pass(ctx, sumsState{Sample: &data.Reservoir{Size: size}})
 	}
 	if err != nil {
 		return nil, nil, err

@@ -7,8 +7,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
@@ -45,7 +45,7 @@ func (f *fitter) explainUnbounded(ctx context.Context) error {
 	if f.holes() || f.remote != nil {
 		return unbounded(f.k)
 	}
-	s, err := spectrum.Leading(ctx, rows.WithoutEmpty(f.data), f.spectrumSettings())
+	s, err := spectrum.Leading(ctx, data.WithoutEmpty(f.data), f.spectrumSettings())
 	switch {
 	case err != nil:
 		return err
@@ -61,7 +61,7 @@ func (f *fitter) explainUnbounded(ctx context.Context) error {
 // have a local maximum, so this only explains noise that has kept falling.
 func (f *fitter) checkDetermined(ctx context.Context) error {
 	constraints := 0
-	err := rows.Visit(ctx, f.data, 1, 1, func(_ int, run rows.Chunk, lo, hi int) error {
+	err := data.Visit(ctx, f.data, 1, 1, func(_ int, run data.Chunk, lo, hi int) error {
 		missing, err := run.Check(lo, hi)
 		constraints += max(0, f.d-missing-f.k)
 		return err

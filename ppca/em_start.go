@@ -9,8 +9,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
@@ -75,15 +75,15 @@ func (f *fitter) randomStart(stream uint64) lingauss.Component {
 // filledStart returns a rough closed form of data with each hole at its
 // column's mean. Filling shrinks a feature's covariances by the share of it
 // that is seen, which the loadings undo.
-func (f *fitter) filledStart(ctx context.Context, data rows.Source, columns *lingauss.Columns, scaled bool) (lingauss.Component, error) {
+func (f *fitter) filledStart(ctx context.Context, src data.Source, columns *lingauss.Columns, scaled bool) (lingauss.Component, error) {
 	settings := f.spectrumSettings()
 	// Few complete rows have an exact spectrum that costs no more than a rough one.
 	exact := f.Noise == Diagonal && f.Groups == 1 && columns.Missing == 0 && columns.Rows <= min(600, f.d)
 	settings.Scale, settings.Rough = scaled, !exact
 	if columns.Missing > 0 {
-		data = rows.Filled(data, columns.Mean)
+		src = data.Filled(src, columns.Mean)
 	}
-	s, err := spectrum.Leading(ctx, data, settings)
+	s, err := spectrum.Leading(ctx, src, settings)
 	if err != nil {
 		return lingauss.Component{}, err
 	}

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // ErrDegenerate is wrapped by the error of a fit whose likelihood has no
@@ -18,7 +18,7 @@ var ErrMissing = errors.New("ppca: the data has missing values")
 // A CellError reports a value that is infinite, or above 1e145 in magnitude,
 // where sums of squares could overflow. Its fields are Row and Column, counted
 // from 0, and Value.
-type CellError = rows.CellError
+type CellError = data.CellError
 
 // A ColumnError reports a feature that cannot be fitted.
 type ColumnError struct {

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
@@ -47,19 +47,19 @@ func (f *fitter) checkVarying() error {
 // worthCondensing reports whether the data is complete, in memory, and so tall
 // that its covariance costs less than the passes that it saves.
 func (f *fitter) worthCondensing() bool {
-	_, held := f.data.(rows.Chunk)
+	_, held := f.data.(data.Chunk)
 	saved := 1 - 2*float64(f.d+1)/float64(f.columns.Rows)
 	return held && !f.holes() && f.d <= spectrum.WidestStreamGram && float64(f.d) < 80*float64(f.k+8)*saved
 }
 
 // fitCondensed fits complete data by way of its covariance.
 func (f *fitter) fitCondensed(ctx context.Context) (*Model, error) {
-	data, all, onRows, unit := f.data, f.columns, f.eStep(), f.unit
+	src, all, onRows, unit := f.data, f.columns, f.eStep(), f.unit
 	if all.Empty > 0 {
-		data = rows.WithoutEmpty(data)
+		src = data.WithoutEmpty(src)
 	}
 	var moments spectrum.Moments
-	if err := moments.Add(ctx, data.(rows.Chunk), f.Backend, f.Workers); err != nil {
+	if err := moments.Add(ctx, src.(data.Chunk), f.Backend, f.Workers); err != nil {
 		return nil, err
 	}
 	m, err := f.fitMoments(ctx, &moments)

@@ -10,8 +10,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
@@ -41,7 +41,7 @@ func Fit(ctx context.Context, x mat.Matrix, k int, opt *Options) (_ *Model, err 
 	if err != nil {
 		return nil, err
 	}
-	f.data, f.unit = rows.Wrap(x, weights, 0), unit
+	f.data, f.unit = data.Wrap(x, weights, 0), unit
 	return f.fit(ctx)
 }
 
@@ -49,7 +49,7 @@ func Fit(ctx context.Context, x mat.Matrix, k int, opt *Options) (_ *Model, err 
 type fitter struct {
 	Options // resolved
 	d, k    int
-	data    rows.Source
+	data    data.Source
 	unit    float64           // the caller's weight of a row that has weight 1 in data
 	columns *lingauss.Columns // nil until describe
 	remote  lingauss.EStep    // stands in for data, which is then nil
@@ -90,7 +90,7 @@ func (f *fitter) fit(ctx context.Context) (*Model, error) {
 func (f *fitter) holdUnlessNarrow(ctx context.Context) (err error) {
 	const narrow = 1000
 	if n, _ := f.data.Dims(); f.d > min(n, narrow) || f.Method == MethodKrylov || f.Method == MethodSVD {
-		f.data, err = rows.Held(ctx, f.data, f.Workers)
+		f.data, err = data.Held(ctx, f.data, f.Workers)
 	}
 	return err
 }
@@ -106,7 +106,7 @@ func (f *fitter) describeAndFit(ctx context.Context) (*Model, error) {
 		return nil, err
 	}
 	if f.closed() && !f.holes() {
-		return f.closedForm(ctx, rows.WithoutEmpty(f.data))
+		return f.closedForm(ctx, data.WithoutEmpty(f.data))
 	}
 	return f.iterate(ctx)
 }
@@ -126,7 +126,7 @@ func (f *fitter) iterate(ctx context.Context) (*Model, error) {
 
 // describe sets f.columns, and refuses data that EM cannot take.
 func (f *fitter) describe(ctx context.Context) (err error) {
-	if f.data, err = rows.Held(ctx, f.data, f.Workers); err != nil {
+	if f.data, err = data.Held(ctx, f.data, f.Workers); err != nil {
 		return err
 	}
 	if f.columns, err = lingauss.Describe(ctx, f.data, f.Workers); err != nil {

@@ -15,8 +15,8 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 )
 
 // mostFolds bounds the fits that one cross-validation may ask for.
@@ -43,29 +43,29 @@ func deal(n, folds int, contiguous bool, seed uint64) []int {
 
 // A split is rows to fit and rows to test, in the features that can be fitted.
 type split struct {
-	train, test rows.Chunk
+	train, test data.Chunk
 	held        []int // the position in the data of each test row
 	kept        []int // the features, or nil for all
 }
 
 // eachFold calls f on the split that holds out each fold, where row i of data is
 // in fold of[i]. Small data has its folds share out the workers.
-func eachFold(data rows.Chunk, of []int, workers int, f func(s split, workers int) error) error {
+func eachFold(src data.Chunk, of []int, workers int, f func(s split, workers int) error) error {
 	const small = 1 << 20 // cells
 	errs, abreast := make([]error, slices.Max(of)+1), 1
-	if data.N*data.D <= small {
+	if src.N*src.D <= small {
 		abreast = min(workers, len(errs))
 	}
 	parallel.Do(abreast, func(w int) {
 		for fold := w; fold < len(errs); fold += abreast {
 			var s split
-			s.train = data.Filter(func(i int) bool {
+			s.train = src.Filter(func(i int) bool {
 				if of[i] == fold {
 					s.held = append(s.held, i)
 				}
 				return of[i] != fold
 			})
-			s.test = data.Filter(func(i int) bool { return of[i] == fold })
+			s.test = src.Filter(func(i int) bool { return of[i] == fold })
 			if err := f(s, workers/abreast); err != nil {
 				errs[fold] = fmt.Errorf("%w (with fold %d of %d held out)", err, fold+1, len(errs))
 				return
@@ -95,13 +95,13 @@ func (s split) fittable(ctx context.Context, mustVary bool, workers int) (split,
 }
 
 // narrowRows returns a copy of some columns of c, with its rows numbered from 0.
-func narrowRows(c rows.Chunk, kept []int) rows.Chunk {
+func narrowRows(c data.Chunk, kept []int) data.Chunk {
 	var buf []float64
 	cells := dense.New(c.N, len(kept))
 	for i := range c.N {
 		pickColumns(dense.Rows(cells, i, i+1), c.Tile(i, i+1, 0, c.D, &buf), kept)
 	}
-	narrow := rows.Of(cells)
+	narrow := data.Of(cells)
 	narrow.Weights = c.Weights
 	return narrow
 }
@@ -148,20 +148,20 @@ func (s split) fit(ctx context.Context, k int, opt Options) (*Model, error) {
 
 // usableRows returns the rows of positive weight that have an observed cell,
 // and the caller's weight of a row that has weight 1 among them.
-func usableRows(x mat.Matrix, weights []float64) (_ rows.Chunk, unit float64, err error) {
+func usableRows(x mat.Matrix, weights []float64) (_ data.Chunk, unit float64, err error) {
 	n, _, err := dimsOf(x)
 	if err == nil {
 		weights, unit, err = normaliseWeights(weights, n)
 	}
 	if err != nil {
-		return rows.Chunk{}, 0, err
+		return data.Chunk{}, 0, err
 	}
-	return withCells(rows.Wrap(x, weights, 0)), unit, nil
+	return withCells(data.Wrap(x, weights, 0)), unit, nil
 }
 
 // withCells returns the rows that have an observed cell.
-func withCells(data rows.Chunk) rows.Chunk {
-	return rows.WithoutEmpty(data).(rows.Chunk)
+func withCells(src data.Chunk) data.Chunk {
+	return data.WithoutEmpty(src).(data.Chunk)
 }
 
 // meanDifference returns the weighted mean of a − b and its standard error.

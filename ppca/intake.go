@@ -3,21 +3,21 @@ package ppca
 import (
 	"context"
 
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
 // This file holds how Moments and Sums take in rows.
 
 // An intake gathers small blocks into batches that are worth a product.
-type intake struct{ rows.Buffer }
+type intake struct{ data.Buffer }
 
 // A sink takes in all the rows of a chunk, or fails and takes in none.
-type sink func(context.Context, rows.Chunk) error
+type sink func(context.Context, data.Chunk) error
 
 // add passes c to take, now or as part of a later batch. Rows that are to wait
 // are checked first, so that a fault is reported by the call that brought it.
-func (in *intake) add(ctx context.Context, c rows.Chunk, batch int, allowHoles bool, take sink) error {
+func (in *intake) add(ctx context.Context, c data.Chunk, batch int, allowHoles bool, take sink) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}

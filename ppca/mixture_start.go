@@ -12,26 +12,26 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/partition"
-	"github.com/goppca/goppca/ppca/internal/rows"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
 // A seeder makes starts for a mixture, each from a partition of a sample.
 type seeder struct {
-	sample rows.Chunk
+	sample data.Chunk
 	floor  []float64
 
 	// The sample's leading principal scores, as they are and with unit variance.
 	plain, sphered *partition.Points
 }
 
-func (f *fitter) newSeeder(ctx context.Context, sample rows.Chunk, floor []float64) (*seeder, error) {
+func (f *fitter) newSeeder(ctx context.Context, sample data.Chunk, floor []float64) (*seeder, error) {
 	settings := f.spectrumSettings()
 	settings.K, settings.Rough = min(f.d-1, max(16, 2*f.Groups+f.k)), true
 	settings.Scale = f.Scale || f.Noise == Diagonal
-	filled := rows.Filled(sample, f.columns.Mean).(rows.Chunk)
+	filled := data.Filled(sample, f.columns.Mean).(data.Chunk)
 	s, err := spectrum.Leading(ctx, filled, settings)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func (f *fitter) newSeeder(ctx context.Context, sample rows.Chunk, floor []float
 	be := f.Backend.WithWorkers(1)
 	scores, weights := dense.New(sample.N, basis.Rows), make([]float64, sample.N)
 	var tile, centred []float64
-	err = rows.Visit(ctx, filled, 1, 32, func(_ int, run rows.Chunk, lo, hi int) error {
+	err = data.Visit(ctx, filled, 1, 32, func(_ int, run data.Chunk, lo, hi int) error {
 		x, r := run.Tile(lo, hi, 0, f.d, &tile), dense.Reuse(&centred, hi-lo, f.d)
 		for i := range x.Rows {
 			floats.SubTo(dense.Row(r, i), dense.Row(x, i), s.Mean)
@@ -103,7 +103,7 @@ func (s *seeder) start(ctx context.Context, f *fitter, i int) (m lingauss.Mixtur
 
 // component returns a rough fit of one part. A part too small or too flat to
 // fit gets a share of the whole data's spread around its own mean.
-func (s *seeder) component(ctx context.Context, f *fitter, part rows.Chunk, columns *lingauss.Columns) (lingauss.Component, error) {
+func (s *seeder) component(ctx context.Context, f *fitter, part data.Chunk, columns *lingauss.Columns) (lingauss.Component, error) {
 	const share = 0.01
 	for j, seen := range columns.Seen {
 		if seen == 0 {

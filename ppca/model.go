@@ -13,8 +13,8 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 )
 
 // A Model is a fitted density: one Gaussian N(μ, WWᵀ + diag ψ), or a mixture of
@@ -71,7 +71,7 @@ func New(mean []float64, loadings mat.Matrix, noise ...float64) (_ *Model, err e
 	w := dense.New(0, len(mean))
 	if loadings != nil {
 		if d, k := loadings.Dims(); k > 0 {
-			w = dense.Clone(rows.Wrap(loadings.T(), nil, 0).Tile(0, k, 0, d, new([]float64)))
+			w = dense.Clone(data.Wrap(loadings.T(), nil, 0).Tile(0, k, 0, d, new([]float64)))
 		}
 	}
 	c, kind, err := newComponent(slices.Clone(mean), w, slices.Clone(noise))

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/backend"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
@@ -70,7 +70,7 @@ func checkMomentsWidth(d int) error {
 	return nil
 }
 
-func (m *Moments) take(ctx context.Context, c rows.Chunk) error {
+func (m *Moments) take(ctx context.Context, c data.Chunk) error {
 	be, workers := engine(m.Backend, m.Workers)
 	return m.state.Sums.Add(ctx, c, be, workers)
 }

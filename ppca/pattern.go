@@ -10,8 +10,8 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 )
 
 // maskRows is the most rows from which the pattern of the holes is judged.
@@ -61,7 +61,7 @@ func (f *fitter) sampleMasks(ctx context.Context) (masks []mask, n float64, err 
 	masks = make([]mask, len(features))
 	var first, taken int
 	var buf []float64
-	err = f.data.Each(ctx, func(c rows.Chunk) error {
+	err = f.data.Each(ctx, func(c data.Chunk) error {
 		for ; len(wanted) > 0 && wanted[0] < first+c.N; wanted = wanted[1:] {
 			i := wanted[0] - first
 			row := dense.Row(c.Tile(i, i+1, 0, f.d, &buf), 0)

@@ -12,8 +12,8 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 )
 
 // LatentTo sets the n×k dst to the posterior means
@@ -116,7 +116,7 @@ func (m *Model) DecodeTo(dst *mat.Dense, z mat.Matrix) (err error) {
 }
 
 // checkLatents refuses a latent coordinate that is NaN or out of range.
-func checkLatents(z rows.Chunk, workers int) error {
+func checkLatents(z data.Chunk, workers int) error {
 	workers = lingauss.Share(workers, z.N*z.D*32)
 	sizes, size := make([]float64, workers), lingauss.BlockRows(z.D, 0)
 	parallel.Do(workers, func(w int) {
@@ -127,7 +127,7 @@ func checkLatents(z rows.Chunk, workers int) error {
 			sizes[w] += vec.Dot(cells.Data, cells.Data)
 		}
 	})
-	if floats.Sum(sizes) < rows.Largest*rows.Largest {
+	if floats.Sum(sizes) < data.Largest*data.Largest {
 		return nil
 	}
 	missing, err := z.Check(0, z.N)

@@ -11,8 +11,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/ppca/internal/criteria"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 )
 
 // A Criterion is a way to choose k.
@@ -134,7 +134,7 @@ func Select(ctx context.Context, x mat.Matrix, opt *SelectOptions) (_ *Selection
 // A selector is one selection in progress.
 type selector struct {
 	SelectOptions // resolved
-	data          rows.Chunk
+	data          data.Chunk
 	unit          float64 // the caller's weight of a row that has weight 1 in data
 	columns       *lingauss.Columns
 	holes, closed bool
@@ -166,30 +166,30 @@ func newSelector(ctx context.Context, x mat.Matrix, o SelectOptions) (*selector,
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	data, unit, err := usableRows(x, o.Weights)
+	src, unit, err := usableRows(x, o.Weights)
 	if err != nil {
 		return nil, err
 	}
 	o.Start, o.Progress = nil, nil
-	f, err := newFitter(data.D, o.MinK, &o.Options)
+	f, err := newFitter(src.D, o.MinK, &o.Options)
 	if err != nil {
 		return nil, err
 	}
-	f.data = data
+	f.data = src
 	if err := f.describe(ctx); err != nil {
 		return nil, err
 	}
-	data = f.data.(rows.Chunk) // which is now quick to read
+	src = f.data.(data.Chunk) // which is now quick to read
 	if floats.Max(f.columns.Variance) == 0 {
 		return nil, degenerate(0, 0)
 	}
 	if err := f.checkVarying(); err != nil {
 		return nil, err
 	}
-	s := &selector{SelectOptions: o, data: data, unit: unit, columns: f.columns}
+	s := &selector{SelectOptions: o, data: src, unit: unit, columns: f.columns}
 	if slices.Contains(f.columns.Variance, 0) {
 		// A constant feature would drive σ² to 0, and so k to the rank.
-		varying, err := split{train: data}.fittable(ctx, true, f.Workers)
+		varying, err := split{train: src}.fittable(ctx, true, f.Workers)
 		if err != nil {
 			return nil, err
 		}

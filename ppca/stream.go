@@ -7,7 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
@@ -45,8 +45,8 @@ func FitStream(ctx context.Context, src Source, d, k int, opt *Options) (_ *Mode
 	// Large batches spread the cost of adding d×d sums, and of waking the workers.
 	var m spectrum.Moments
 	batch := max(spectrum.LeastBatch(d), 1<<20/d, min(8*d, 1<<23/d))
-	err = rows.Batched(f.data, batch, batch).Each(ctx, func(c rows.Chunk) error { return m.Add(ctx, c, f.Backend, f.Workers) })
-	if short, ok := errors.AsType[*rows.Short](err); ok {
+	err = data.Batched(f.data, batch, batch).Each(ctx, func(c data.Chunk) error { return m.Add(ctx, c, f.Backend, f.Workers) })
+	if short, ok := errors.AsType[*data.Short](err); ok {
 		if missing, _ := short.All.Check(0, short.All.N); missing == 0 { // the fit reports a bad cell
 			f.data = short.All
 		}
@@ -73,28 +73,28 @@ func newBlockFitter(d, k int, opt *Options) (*fitter, error) {
 const weightRange = 1e30
 
 // wrapBlock checks a block of d features, whose rows are numbered from first.
-func wrapBlock(x mat.Matrix, weights []float64, d, first int) (rows.Chunk, error) {
+func wrapBlock(x mat.Matrix, weights []float64, d, first int) (data.Chunk, error) {
 	if x == nil {
-		return rows.Chunk{}, errors.New("ppca: the block is nil")
+		return data.Chunk{}, errors.New("ppca: the block is nil")
 	}
 	n, width := x.Dims()
 	if n > 0 && width != d {
-		return rows.Chunk{}, fmt.Errorf("ppca: a block has %d features, and %d are wanted", width, d)
+		return data.Chunk{}, fmt.Errorf("ppca: a block has %d features, and %d are wanted", width, d)
 	}
 	if weights != nil {
 		if err := checkWeights(weights, n, first); err != nil {
-			return rows.Chunk{}, err
+			return data.Chunk{}, err
 		}
 	}
 	for i, w := range weights {
 		if w > weightRange {
-			return rows.Chunk{}, fmt.Errorf("ppca: the weight of row %d is %g, and the limit is %g: rescale the weights", first+i, w, weightRange)
+			return data.Chunk{}, fmt.Errorf("ppca: the weight of row %d is %g, and the limit is %g: rescale the weights", first+i, w, weightRange)
 		}
 	}
 	if n == 0 {
-		return rows.Chunk{D: d}, nil
+		return data.Chunk{D: d}, nil
 	}
-	return rows.Wrap(x, weights, first), nil
+	return data.Wrap(x, weights, first), nil
 }
 
 // A stream is a Source whose blocks and passes are checked.
@@ -106,9 +106,9 @@ type stream struct {
 
 func (s *stream) Dims() (n, d int) { return -1, s.d }
 
-func (s *stream) Each(ctx context.Context, f func(rows.Chunk) error) error {
+func (s *stream) Each(ctx context.Context, f func(data.Chunk) error) error {
 	var (
-		digest rows.Digest
+		digest data.Digest
 		first  int
 		failed error // kept in case the source drops it
 	)
@@ -145,11 +145,11 @@ func (s *stream) Each(ctx context.Context, f func(rows.Chunk) error) error {
 
 // passes checks that every pass over the data meets the same rows.
 type passes struct {
-	first   *rows.Digest // of the first pass that reached the end
+	first   *data.Digest // of the first pass that reached the end
 	longest int          // the most rows in a pass, finished or not
 }
 
-func (p *passes) check(pass rows.Digest) error {
+func (p *passes) check(pass data.Digest) error {
 	if p.first == nil {
 		p.first = &pass
 	}
@@ -166,7 +166,7 @@ func (p *passes) check(pass rows.Digest) error {
 	return checkHeaviest(pass)
 }
 
-func checkHeaviest(g rows.Digest) error {
+func checkHeaviest(g data.Digest) error {
 	if g.Rows > 0 && g.Heaviest < 1/weightRange {
 		return fmt.Errorf("ppca: the greatest weight is %g, and must be at least %g: rescale the weights", g.Heaviest, 1/weightRange)
 	}

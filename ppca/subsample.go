@@ -5,13 +5,13 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 )
 
 // subsample returns a fitter of rows in memory on which to race starts: all the
 // rows if they are few, and otherwise a weighted sample. No row of it is empty.
-func (f *fitter) subsample(ctx context.Context) (*fitter, rows.Chunk, error) {
+func (f *fitter) subsample(ctx context.Context) (*fitter, data.Chunk, error) {
 	const usualRows, usualCells = 3000, 4 << 20
 	observed := f.columns.Cells() / f.columns.Weight / float64(f.d)
 	size := max(min(usualRows, usualCells/float64(f.d)), 24*float64(f.Groups*(f.k+2))/max(observed, 0.1))
@@ -20,14 +20,14 @@ func (f *fitter) subsample(ctx context.Context) (*fitter, rows.Chunk, error) {
 		rate = math.Inf(1)
 	}
 
-	data := f.data
+	src := f.data
 	if f.columns.Empty > 0 {
-		data = rows.WithoutEmpty(data)
+		src = data.WithoutEmpty(src)
 	}
-	sample, held := data.(rows.Chunk)
+	sample, held := src.(data.Chunk)
 	if !held || !math.IsInf(rate, 1) {
 		var err error
-		if sample, err = rows.Sample(ctx, data, rate, rand.New(rand.NewPCG(f.Seed, 2))); err != nil {
+		if sample, err = data.Sample(ctx, src, rate, rand.New(rand.NewPCG(f.Seed, 2))); err != nil {
 			return nil, sample, err
 		}
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
@@ -34,11 +34,11 @@ type Sums struct {
 // A sumsState gathers each of its parts that is not nil.
 type sumsState struct {
 	Step   step
-	Digest rows.Digest
+	Digest data.Digest
 
 	Columns     *lingauss.Columns
 	Moments     *spectrum.Moments // until a row has holes
-	Sample      *rows.Reservoir
+	Sample      *data.Reservoir
 	Expectation *lingauss.Expectation // at Step.At
 }
 
@@ -128,7 +128,7 @@ func (s *Sums) Add(ctx context.Context, x mat.Matrix, weights []float64) (err er
 func (s *Sums) flush(ctx context.Context) error { return s.waiting.flush(ctx, s.state.Step.D, s.take) }
 
 // take is a sink. Whatever can fail comes before the first change to s.
-func (s *Sums) take(ctx context.Context, c rows.Chunk) (err error) {
+func (s *Sums) take(ctx context.Context, c data.Chunk) (err error) {
 	be, workers := engine(s.Backend, s.Workers)
 	part := sumsState{}
 	if part.Columns, err = lingauss.Describe(ctx, c, workers); err != nil {
@@ -146,7 +146,7 @@ func (s *Sums) take(ctx context.Context, c rows.Chunk) (err error) {
 	if part.Columns.Missing > part.Columns.Empty*c.D {
 		s.state.Moments = nil
 	} else if s.state.Moments != nil {
-		if err := s.state.Moments.Add(ctx, rows.WithoutEmpty(c).(rows.Chunk), be, workers); err != nil {
+		if err := s.state.Moments.Add(ctx, data.WithoutEmpty(c).(data.Chunk), be, workers); err != nil {
 			return err
 		}
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/rows"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
@@ -29,15 +29,15 @@ func Of(r *spectrum.Result, unit float64) Spectrum {
 // decomposition per fold. Row i is in fold of[i]. It adds the log-density of row
 // i under k axes, times share, to sums[k][i], and returns how many k it could
 // score: fewer than s.K+1 if some fold's rank is too low.
-func HeldOut(ctx context.Context, data rows.Chunk, of []int, s spectrum.Settings, share float64, sums blas64.General) (scored int, err error) {
-	tests := make([]rows.Chunk, slices.Max(of)+1)
+func HeldOut(ctx context.Context, src data.Chunk, of []int, s spectrum.Settings, share float64, sums blas64.General) (scored int, err error) {
+	tests := make([]data.Chunk, slices.Max(of)+1)
 	for fold := range tests {
-		tests[fold] = data.Filter(func(i int) bool { return of[i] == fold })
+		tests[fold] = src.Filter(func(i int) bool { return of[i] == fold })
 	}
 	without := func(fold int) (*spectrum.Result, error) {
-		return spectrum.Leading(ctx, data.Filter(func(i int) bool { return of[i] != fold }), s)
+		return spectrum.Leading(ctx, src.Filter(func(i int) bool { return of[i] != fold }), s)
 	}
-	if worthSumming(data.N, data.D, len(tests), s) {
+	if worthSumming(src.N, src.D, len(tests), s) {
 		if without, err = summed(ctx, tests, s); err != nil {
 			return 0, err
 		}
@@ -76,7 +76,7 @@ func worthSumming(n, d, folds int, s spectrum.Settings) bool {
 
 // summed reads each fold once, and returns a function for the spectrum of all
 // folds but one.
-func summed(ctx context.Context, folds []rows.Chunk, s spectrum.Settings) (func(fold int) (*spectrum.Result, error), error) {
+func summed(ctx context.Context, folds []data.Chunk, s spectrum.Settings) (func(fold int) (*spectrum.Result, error), error) {
 	moments := make([]spectrum.Moments, len(folds))
 	for fold, c := range folds {
 		if err := moments[fold].Add(ctx, c, s.Backend, s.Workers); err != nil {
@@ -98,7 +98,7 @@ func summed(ctx context.Context, folds []rows.Chunk, s spectrum.Settings) (func(
 }
 
 // project returns the log-density of each row of test for k = 0, …, scored−1.
-func project(ctx context.Context, test rows.Chunk, r *spectrum.Result, scored int, s spectrum.Settings) (blas64.General, error) {
+func project(ctx context.Context, test data.Chunk, r *spectrum.Result, scored int, s spectrum.Settings) (blas64.General, error) {
 	fitted := Of(r, 1)
 	noise, norms, axes := fitted.Noise(), fitted.LogNorms(), dense.Rows(r.Vectors, 0, scored-1)
 	whiten := slices.Repeat([]float64{1}, test.D)
@@ -110,7 +110,7 @@ func project(ctx context.Context, test rows.Chunk, r *spectrum.Result, scored in
 	be, out := s.Backend.WithWorkers(1), dense.New(test.N, scored)
 	workers := lingauss.Share(min(s.Workers, test.N), test.N*test.D*(scored+32))
 	buffers := make([]struct{ raw, centred, scores, lengths []float64 }, workers)
-	return out, rows.VisitAt(ctx, test, workers, lingauss.BlockRows(test.D, 0), func(w int, run rows.Chunk, lo, hi, first int) error {
+	return out, data.VisitAt(ctx, test, workers, lingauss.BlockRows(test.D, 0), func(w int, run data.Chunk, lo, hi, first int) error {
 		buf, n := &buffers[w], hi-lo
 		centred, scores, lengths := dense.Reuse(&buf.centred, n, test.D), dense.Reuse(&buf.scores, n, axes.Rows), dense.Reuse(&buf.lengths, 1, n).Data
 		clear(lengths)

@@ -9,7 +9,7 @@ import (
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // A Batch is a Block for each component of a mixture, on the same rows. The
@@ -24,7 +24,7 @@ type Batch struct {
 }
 
 // Load points b at rows [lo, hi) of run. be runs on the calling goroutine.
-func (b *Batch) Load(be backend.Backend, p *Density, run rows.Chunk, lo, hi int) {
+func (b *Batch) Load(be backend.Backend, p *Density, run data.Chunk, lo, hi int) {
 	b.N, b.weights, b.Blocks = hi-lo, p.Weights, grown(b.Blocks, len(p.Groups))
 	for g, c := range p.Groups {
 		b.Blocks[g].Load(be, c, run, lo, hi)

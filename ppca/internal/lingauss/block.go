@@ -6,7 +6,7 @@ import (
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // A Block conditions one component on a few rows, and holds the results until
@@ -46,13 +46,13 @@ const (
 )
 
 // Load points b at rows [lo, hi) of run. be runs on the calling goroutine.
-func (b *Block) Load(be backend.Backend, c *Conditioner, run rows.Chunk, lo, hi int) {
+func (b *Block) Load(be backend.Backend, c *Conditioner, run data.Chunk, lo, hi int) {
 	b.be, b.C = be, c
 	b.load(run, lo, hi, c.Mean, c.whiten)
 }
 
 // Release drops b's hold on the data.
-func (b *Block) Release() { b.run = rows.Chunk{} }
+func (b *Block) Release() { b.run = data.Chunk{} }
 
 // Condition finds the posterior mean and log-density of each row. With
 // vec.WantInverse it also keeps the covariances, and with vec.WantMoment what

@@ -10,7 +10,7 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // Columns describes each feature over its observed cells.
@@ -41,8 +41,8 @@ func (c *Columns) Scale() []float64 {
 
 // Describe sums the deviations of src from some early values. If those were far
 // from the means, it reads src again for the deviations from the means. It
-// fails with a *rows.CellError on a value that is out of range.
-func Describe(ctx context.Context, src rows.Source, workers int) (*Columns, error) {
+// fails with a *data.CellError on a value that is out of range.
+func Describe(ctx context.Context, src data.Source, workers int) (*Columns, error) {
 	n, d := src.Dims()
 	if n >= 0 {
 		workers = min(Share(workers, n*d*scalarCost/2), max(1, n/16))
@@ -51,7 +51,7 @@ func Describe(ctx context.Context, src rows.Source, workers int) (*Columns, erro
 	c := &Columns{Mean: make([]float64, d), Variance: make([]float64, d)}
 	ones := slices.Repeat([]float64{1}, d)
 	guessed := false
-	src = rows.Map(src, func(chunk rows.Chunk) rows.Chunk {
+	src = data.Map(src, func(chunk data.Chunk) data.Chunk {
 		if !guessed {
 			c.guessMean(chunk)
 		}
@@ -62,7 +62,7 @@ func Describe(ctx context.Context, src rows.Source, workers int) (*Columns, erro
 		for w := range tallies {
 			tallies[w].sums, tallies[w].squares = zeroed(tallies[w].sums, d), zeroed(tallies[w].squares, d)
 		}
-		err := rows.Visit(ctx, src, workers, BlockRows(d, 0), func(w int, run rows.Chunk, lo, hi int) error {
+		err := data.Visit(ctx, src, workers, BlockRows(d, 0), func(w int, run data.Chunk, lo, hi int) error {
 			tallies[w].load(run, lo, hi, c.Mean, ones)
 			return tallies[w].add(run.Slice(lo, hi), pass == 0)
 		})
@@ -81,7 +81,7 @@ func Describe(ctx context.Context, src rows.Source, workers int) (*Columns, erro
 
 // guessMean sets each mean to the feature's first value among a few rows.
 // Weighted rows give no guess, since a light one may lie anywhere.
-func (c *Columns) guessMean(chunk rows.Chunk) {
+func (c *Columns) guessMean(chunk data.Chunk) {
 	const (
 		mostRows = 16
 		tame     = 1e120 // a cell that is out of range stays so, less the guess
@@ -108,7 +108,7 @@ type tally struct {
 	list          []int32
 }
 
-func (t *tally) add(block rows.Chunk, count bool) error {
+func (t *tally) add(block data.Chunk, count bool) error {
 	t.sweep(func(tile blas64.General, j0 int, _ blas64.General) {
 		vec.AddColumns(t.sums[j0:j0+tile.Cols], t.squares[j0:j0+tile.Cols], tile, block.Weights)
 	})
@@ -119,12 +119,12 @@ func (t *tally) add(block rows.Chunk, count bool) error {
 		t.counts, t.Seen = make([]int, block.D), make([]float64, block.D)
 	}
 	t.Rows, t.Columns.Missing = t.Rows+t.N, t.Columns.Missing+t.missing
-	if t.missing == 0 && block.Weights == nil && floats.Sum(t.norms) <= rows.Largest*rows.Largest {
+	if t.missing == 0 && block.Weights == nil && floats.Sum(t.norms) <= data.Largest*data.Largest {
 		t.Weight, t.commonWeight, t.commonCount = t.Weight+float64(t.N), t.commonWeight+float64(t.N), t.commonCount+t.N
 		return nil
 	}
 	for i, norm := range t.norms {
-		if norm > rows.Largest*rows.Largest {
+		if norm > data.Largest*data.Largest {
 			if _, err := block.Check(i, i+1); err != nil {
 				return err
 			}

@@ -9,7 +9,7 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // With one component and no holes, every sum of the E-step follows from the
@@ -52,7 +52,7 @@ func (s *Pass) expectInPlace(ctx context.Context, be backend.Backend, c *Conditi
 		total = s.merge()
 	} else {
 		total = &s.workers[0].Expectation
-		err = s.Data.Each(ctx, func(x rows.Chunk) error {
+		err = s.Data.Each(ctx, func(x data.Chunk) error {
 			return s.multiplyTwice(ctx, be, dense.Of(c.K, c.D, total.Groups[0].Cross), v, x)
 		})
 	}
@@ -68,7 +68,7 @@ func (s *Pass) multiplyFused(ctx context.Context, be backend.Backend, v blas64.G
 	d, k := v.Cols, v.Rows
 	// Enough rows to outweigh a sweep over the k×d sums.
 	size := 24 * max(1+k/32, 100/d)
-	return rows.Visit(ctx, s.Data, len(s.workers), size, func(w int, run rows.Chunk, lo, hi int) error {
+	return data.Visit(ctx, s.Data, len(s.workers), size, func(w int, run data.Chunk, lo, hi int) error {
 		worker, n := &s.workers[w], hi-lo
 		x, u := run.Tile(lo, hi, 0, d, &worker.tile), dense.Reuse(&worker.scores, n, k)
 		backend.GemmAhead(be, plain, transposed, 1, x, v, 0, u, run.View(hi, hi+n/2, 0, d))
@@ -80,7 +80,7 @@ func (s *Pass) multiplyFused(ctx context.Context, be backend.Backend, v blas64.G
 
 // multiplyTwice adds V·XᵀX to cross, for long rows. It reads x by rows for XVᵀ,
 // and then by columns, so that each worker owns a strip of cross.
-func (s *Pass) multiplyTwice(ctx context.Context, be backend.Backend, cross, v blas64.General, x rows.Chunk) error {
+func (s *Pass) multiplyTwice(ctx context.Context, be backend.Backend, cross, v blas64.General, x data.Chunk) error {
 	const height, width = 48, 512
 	u := dense.Reuse(&s.scores, x.N, v.Rows)
 	clear(u.Data)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // A pass over half of the data cannot use the summaries of the whole, so the two
@@ -33,11 +33,11 @@ func TestInPlaceAgreesWithRowByRow(t *testing.T) {
 		if trial%2 == 0 {
 			weights = draw(n, 0.1)
 		}
-		data := rows.Wrap(mat.NewDense(n, d, draw(n*d, origin)), weights, 0)
-		columns, err := Describe(t.Context(), data, 1)
+		src := data.Wrap(mat.NewDense(n, d, draw(n*d, origin)), weights, 0)
+		columns, err := Describe(t.Context(), src, 1)
 		require.NoError(t, err)
 		p := NewDensity(be, 1, Single(Component{Mean: draw(d, origin), W: dense.Of(k, d, draw(k*d, -1)), Noise: draw(d, 0.5)}))
-		expect := func(part rows.Chunk, inPlace bool) *Expectation {
+		expect := func(part data.Chunk, inPlace bool) *Expectation {
 			pass := &Pass{Data: part, Diagonal: true, Columns: columns, Backend: be, Workers: 2}
 			require.Equal(t, inPlace, pass.readsInPlace(p))
 			e, err := pass.Expect(t.Context(), p)
@@ -48,8 +48,8 @@ func TestInPlaceAgreesWithRowByRow(t *testing.T) {
 			s := e.Groups[0]
 			return slices.Concat([]float64{e.LogLikelihood, s.Misfit}, s.Second, s.Cross, s.Squares)
 		}
-		want := expect(data.Slice(0, 100), false)
-		want.Merge(expect(data.Slice(100, n), false))
-		assert.True(t, floats.EqualApprox(flat(want), flat(expect(data, origin < 1e6)), 1e-10), "origin %g", origin)
+		want := expect(src.Slice(0, 100), false)
+		want.Merge(expect(src.Slice(100, n), false))
+		assert.True(t, floats.EqualApprox(flat(want), flat(expect(src, origin < 1e6)), 1e-10), "origin %g", origin)
 	}
 }

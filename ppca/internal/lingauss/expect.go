@@ -5,7 +5,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // An Expectation is the result of an E-step over some rows.
@@ -28,7 +28,7 @@ type EStep func(ctx context.Context, p *Density) (*Expectation, error)
 
 // A Pass takes E-steps over a source, and keeps its workspace between them.
 type Pass struct {
-	Data     rows.Source
+	Data     data.Source
 	Diagonal bool     // gather what diagonal noise needs
 	Columns  *Columns // of Data, or of data that it is a part of
 	Backend  backend.Backend
@@ -75,7 +75,7 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 	if s.stacks(p) {
 		return s.expectStacked(ctx, be, p)
 	}
-	err := rows.Visit(ctx, s.Data, len(s.workers), BlockRows(d, k), func(w int, run rows.Chunk, lo, hi int) error {
+	err := data.Visit(ctx, s.Data, len(s.workers), BlockRows(d, k), func(w int, run data.Chunk, lo, hi int) error {
 		worker := &s.workers[w]
 		worker.batch.Load(be, p, run, lo, hi)
 		return worker.add(run.Slice(lo, hi), s.common)
@@ -113,7 +113,7 @@ func (s *Pass) prepare(d, k, groups int) {
 	}
 }
 
-func (w *passWorker) add(block rows.Chunk, common []bool) error {
+func (w *passWorker) add(block data.Chunk, common []bool) error {
 	b := &w.batch
 	for g := range b.Blocks {
 		b.Blocks[g].Common = common

@@ -9,7 +9,7 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // A block of rows is centred one tile at a time, and a tile stays in the L2
@@ -37,7 +37,7 @@ func BlockRows(d, k int) int {
 type reader struct {
 	N int // rows in the block
 
-	run          rows.Chunk
+	run          data.Chunk
 	lo           int
 	width        int // of a tile
 	shift, scale []float64
@@ -55,7 +55,7 @@ type reader struct {
 }
 
 // load points r at rows [lo, hi) of run. It reads nothing yet.
-func (r *reader) load(run rows.Chunk, lo, hi int, shift, scale []float64) {
+func (r *reader) load(run data.Chunk, lo, hi int, shift, scale []float64) {
 	r.N, r.run, r.lo, r.shift, r.scale = hi-lo, run, lo, shift, scale
 	r.swept, r.held, r.twice, r.words = false, false, false, (run.D+63)/64
 	r.width = tileWidth(run.D)
@@ -154,7 +154,7 @@ func (r *reader) check() error {
 			return err
 		}
 		// Every cell is in range, but one is too far from this model.
-		far := &rows.CellError{Row: r.run.Number(r.lo + i)}
+		far := &data.CellError{Row: r.run.Number(r.lo + i)}
 		furthest := 0.0
 		for j, x := range r.Row(i) {
 			if z := math.Abs(x-r.shift[j]) * r.scale[j]; z > furthest {
@@ -185,6 +185,6 @@ func (r *reader) AppendHoles(list []int32, i int) []int32 { return r.tileHoles(l
 
 // outOfRange reports whether err is one that check returns.
 func outOfRange(err error) bool {
-	_, ok := errors.AsType[*rows.CellError](err)
+	_, ok := errors.AsType[*data.CellError](err)
 	return ok
 }

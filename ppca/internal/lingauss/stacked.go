@@ -11,7 +11,7 @@ import (
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // A stack is a mixture with pooled noise, laid out for complete rows. The groups'
@@ -86,7 +86,7 @@ func (s *Pass) expectStacked(ctx context.Context, be backend.Backend, p *Density
 	if d <= 32 {
 		size *= 2
 	}
-	err := rows.Visit(ctx, s.Data, len(s.workers), size, func(w int, run rows.Chunk, lo, hi int) error {
+	err := data.Visit(ctx, s.Data, len(s.workers), size, func(w int, run data.Chunk, lo, hi int) error {
 		s.workers[w].addStacked(be, t, run, lo, hi)
 		return nil
 	})
@@ -111,7 +111,7 @@ func (s *Pass) expectStacked(ctx context.Context, be backend.Backend, p *Density
 }
 
 // addStacked adds rows [lo, hi) of run. Its matrices have a column for each row.
-func (w *passWorker) addStacked(be backend.Backend, t *stack, run rows.Chunk, lo, hi int) {
+func (w *passWorker) addStacked(be backend.Backend, t *stack, run data.Chunk, lo, hi int) {
 	d, k := t.Dims()
 	n, groups := hi-lo, len(t.Groups)
 	y := dense.Cols(dense.Of(n, vec.Padded(d+1), vec.Aligned(&w.centred, n*vec.Padded(d+1))), 0, d+1)

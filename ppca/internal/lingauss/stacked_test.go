@@ -11,7 +11,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // Half of the data takes the general route, which the stacked one must equal.
@@ -26,23 +26,23 @@ func TestStackedAgreesWithRowByRow(t *testing.T) {
 		return x
 	}
 	for k, weights := range [][]float64{nil, uniform(n, 0.1), nil, uniform(n, 0.1)} {
-		data, shape := rows.Wrap(mat.NewDense(n, d, uniform(n*d, 1e6)), weights, 0), uniform(d, 0.5)
-		columns, err := Describe(t.Context(), data, 1)
+		src, shape := data.Wrap(mat.NewDense(n, d, uniform(n*d, 1e6)), weights, 0), uniform(d, 0.5)
+		columns, err := Describe(t.Context(), src, 1)
 		require.NoError(t, err)
 		m := Mixture{Weights: []float64{0.5, 0.3, 0.2}}
 		for _, noise := range uniform(3, 0.5) {
 			m.Components = append(m.Components, Component{uniform(d, 1e6), dense.Of(k, d, uniform(k*d, -1)), floats.ScaleTo(make([]float64, d), noise, shape)})
 		}
 		p := NewDensity(be, 1, m)
-		expect := func(part rows.Chunk) *Expectation {
+		expect := func(part data.Chunk) *Expectation {
 			pass := &Pass{Data: part, Columns: columns, Backend: be, Workers: 2}
 			require.Equal(t, part.N == n, pass.stacks(p))
 			e, err := pass.Expect(t.Context(), p)
 			require.NoError(t, err)
 			return e
 		}
-		got, want := expect(data), expect(data.Slice(0, 100))
-		want.Merge(expect(data.Slice(100, n)))
+		got, want := expect(src), expect(src.Slice(0, 100))
+		want.Merge(expect(src.Slice(100, n)))
 		assert.InEpsilon(t, want.LogLikelihood, got.LogLikelihood, 1e-13)
 		for g, sums := range want.Groups {
 			assert.InEpsilon(t, sums.Misfit, got.Groups[g].Misfit, 1e-12)

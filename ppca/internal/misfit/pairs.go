@@ -12,7 +12,7 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 	"github.com/goppca/goppca/ppca/internal/tail"
 )
@@ -131,7 +131,7 @@ func (r *Residuals) Structure(ctx context.Context) (Structure, error) {
 	random := rand.New(rand.NewPCG(r.Seed, 1))
 	var seen, chance float64
 	for round := range flips + 1 {
-		s, err := spectrum.Leading(ctx, rows.Of(a), spectrum.Settings{K: 1, Rough: true, Backend: r.Backend, Workers: r.Workers, Seed: r.Seed})
+		s, err := spectrum.Leading(ctx, data.Of(a), spectrum.Settings{K: 1, Rough: true, Backend: r.Backend, Workers: r.Workers, Seed: r.Seed})
 		if err != nil || len(s.Values) == 0 {
 			return Structure{Excess: 1, P: 1}, err
 		}

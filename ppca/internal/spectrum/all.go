@@ -7,14 +7,14 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // All returns every eigenvalue of src that is more than rounding, each to about
 // six digits or better. The result has no Vectors and no Residual, and Rank is
 // the number of Values. It ignores s.K, and takes the SVD route if that is asked
 // for or needed, and otherwise Gram. It fails as Leading does.
-func All(ctx context.Context, src rows.Source, s Settings) (*Result, error) {
+func All(ctx context.Context, src data.Source, s Settings) (*Result, error) {
 	if s.Route != SVD {
 		s.Route = Gram
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // A crew is how a pass is shared out. Each team takes its own lines and keeps
@@ -21,7 +21,7 @@ type crew struct {
 	twoProducts  bool // each block is multiplied twice
 
 	// onChunk, if set, sees each chunk before the teams do.
-	onChunk func(rows.Chunk) error
+	onChunk func(data.Chunk) error
 }
 
 // A spanRule gives the lines in a block from the cells that it should hold.

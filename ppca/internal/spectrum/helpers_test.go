@@ -14,7 +14,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 var problems = flag.Int("problems", 60, "how many random problems to try")
@@ -182,7 +182,7 @@ func (a *answer) checkWithin(t *testing.T, r *Result, k int, tolerance float64) 
 	require.Less(t, mat.Norm(have, 2)/mat.Norm(want, 2), 1e-6, "WWᵀ")
 }
 
-func leading(t *testing.T, src rows.Source, s Settings) *Result {
+func leading(t *testing.T, src data.Source, s Settings) *Result {
 	t.Helper()
 	r, err := Leading(t.Context(), src, s)
 	require.NoError(t, err)
@@ -197,20 +197,20 @@ func everyRoute(t *testing.T, x mat.Matrix, weights []float64, k int, standard b
 		t.Run(name, func(t *testing.T) {
 			s := settings(k, route)
 			s.Scale = standard
-			want.check(t, leading(t, rows.Wrap(x, weights, 0), s), k)
+			want.check(t, leading(t, data.Wrap(x, weights, 0), s), k)
 		})
 	}
 }
 
 // A stream hides its length, and counts the passes over it.
 type stream struct {
-	all          rows.Chunk
+	all          data.Chunk
 	size, passes int
 }
 
 func (s *stream) Dims() (n, d int) { return -1, s.all.D }
 
-func (s *stream) Each(_ context.Context, f func(rows.Chunk) error) error {
+func (s *stream) Each(_ context.Context, f func(data.Chunk) error) error {
 	s.passes++
 	for lo := 0; lo < s.all.N; lo += s.size {
 		if err := f(s.all.Slice(lo, min(lo+s.size, s.all.N))); err != nil {

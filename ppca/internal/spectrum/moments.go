@@ -12,7 +12,7 @@ import (
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // Moments sum up complete rows that are seen only once. The zero value is
@@ -34,7 +34,7 @@ type Moments struct {
 }
 
 // Add adds the rows of c. It fails as Leading does, and then changes nothing.
-func (m *Moments) Add(ctx context.Context, c rows.Chunk, be backend.Backend, workers int) error {
+func (m *Moments) Add(ctx context.Context, c data.Chunk, be backend.Backend, workers int) error {
 	if err := m.matches(c.D); err != nil || c.N == 0 {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/backend"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // single runs the single-precision stage alone.
@@ -18,7 +18,7 @@ func single(t *testing.T, x mat.Matrix, weights []float64, s Settings) (*Result,
 	if _, ok := s.Backend.(backend.RoughSyrker); !ok {
 		t.Skip("the backend has no single-precision product")
 	}
-	return withTable(rows.Wrap(x, weights, 0), s, func(tb *table) (*Result, error) {
+	return withTable(data.Wrap(x, weights, 0), s, func(tb *table) (*Result, error) {
 		e, err := tb.bySingleGram(t.Context(), s.K, s)
 		if err == nil && tb.wide {
 			err = tb.lift(t.Context(), e)
@@ -76,7 +76,7 @@ func TestSinglePrecisionDeclinesWhatItCannotHold(t *testing.T) {
 
 func TestWorkersChangeOnlyRounding(t *testing.T) {
 	for _, shape := range [][2]int{{1500, 420}, {420, 1500}} {
-		src := rows.Wrap(planted(seeded(2), shape[0], shape[1], harmonic(8), 0.3), nil, 0)
+		src := data.Wrap(planted(seeded(2), shape[0], shape[1], harmonic(8), 0.3), nil, 0)
 		want := leading(t, src, settings(5, SVD))
 		for _, route := range []Route{Gram, Krylov} {
 			for _, workers := range []int{1, 2, 7, 64} {
@@ -106,7 +106,7 @@ func TestSumsStayBoundedWithManyWorkers(t *testing.T) {
 	const n, d = 20000, 2000
 	s := settings(20, Gram)
 	s.Workers = 64
-	c := newTable(rows.Chunk{N: n, D: d}, s).crew(d*d, d, gramSpan)
+	c := newTable(data.Chunk{N: n, D: d}, s).crew(d*d, d, gramSpan)
 	require.Equal(t, 64, c.teams*c.hands)
 	require.Less(t, c.teams*(d+c.span)*d, n*d/4)
 }
@@ -114,12 +114,12 @@ func TestSumsStayBoundedWithManyWorkers(t *testing.T) {
 func TestAutoFollowsTheShape(t *testing.T) {
 	for shape, want := range map[[3]int]Route{{200000, 30, 10}: Gram, {30, 200000, 10}: Gram, {9000, 9000, 5}: Krylov, {9000, 900, 400}: Gram} {
 		s := settings(shape[2], Auto)
-		require.Equal(t, want, newTable(rows.Chunk{N: shape[0], D: shape[1]}, s).plan(s.K, s).route, shape)
+		require.Equal(t, want, newTable(data.Chunk{N: shape[0], D: shape[1]}, s).plan(s.K, s).route, shape)
 	}
 }
 
 func TestRoughIsAFairStart(t *testing.T) {
-	src := rows.Wrap(planted(seeded(3), 600, 300, harmonic(30), 1), nil, 0)
+	src := data.Wrap(planted(seeded(3), 600, 300, harmonic(30), 1), nil, 0)
 	want := leading(t, src, settings(6, Krylov))
 	s := settings(6, Krylov)
 	s.Rough = true
@@ -130,7 +130,7 @@ func TestRoughIsAFairStart(t *testing.T) {
 
 func TestKrylovSoonHandsOverWhenTheLastAxisIsNoise(t *testing.T) {
 	s := settings(10, Krylov)
-	tb := newTable(rows.Wrap(planted(seeded(4), 1200, 300, harmonic(3), 0.1), nil, 0), s)
+	tb := newTable(data.Wrap(planted(seeded(4), 1200, 300, harmonic(3), 0.1), nil, 0), s)
 	defer tb.release()
 	p, passes := tb.costs().lanczos(tb.size, s.K, tb.cells(), 4, false), 0
 	p.width, p.budget = 8, 8*12

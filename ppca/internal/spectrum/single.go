@@ -14,7 +14,7 @@ import (
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // errCoarse reports that single precision did not assure the accuracy.
@@ -85,7 +85,7 @@ func (t *table) suitsSingle(ctx context.Context, k int, s Settings) bool {
 		row := i * t.n / n
 		part.SetRow(i, dense.Row(t.chunk.Tile(row, row+1, left, left+d, &buf), 0))
 	}
-	sample := newTable(rows.Wrap(part, nil, 0), s)
+	sample := newTable(data.Wrap(part, nil, 0), s)
 	defer sample.release()
 	g, err := sample.gram(ctx)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 
 	"github.com/goppca/goppca/backend"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // A Route is a way to the spectrum.
@@ -65,8 +65,8 @@ type Result struct {
 }
 
 // Leading returns the spectrum of src. It fails with ErrMissing soon after it
-// meets a NaN, and with a *rows.CellError on a value above rows.Largest.
-func Leading(ctx context.Context, src rows.Source, s Settings) (*Result, error) {
+// meets a NaN, and with a *data.CellError on a value above data.Largest.
+func Leading(ctx context.Context, src data.Source, s Settings) (*Result, error) {
 	return withTable(src, s, func(t *table) (*Result, error) {
 		e, err := t.resolve(ctx, s)
 		if err == nil && t.wide {
@@ -81,14 +81,14 @@ func Leading(ctx context.Context, src rows.Source, s Settings) (*Result, error) 
 
 // withTable calls f on src as a table, and again on the rows of a stream that
 // turns out to be short enough to hold.
-func withTable(src rows.Source, s Settings, f func(*table) (*Result, error)) (*Result, error) {
+func withTable(src data.Source, s Settings, f func(*table) (*Result, error)) (*Result, error) {
 	t := newTable(src, s)
 	defer t.release()
 	if t.n == 0 {
 		return nil, ErrEmpty
 	}
 	r, err := f(t)
-	if short := (*rows.Short)(nil); errors.As(err, &short) {
+	if short := (*data.Short)(nil); errors.As(err, &short) {
 		return withTable(short.All, s, f)
 	}
 	return r, err

@@ -12,7 +12,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/backend"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 1)) }
@@ -60,7 +60,7 @@ func TestRandomProblemsMatchTheSVD(t *testing.T) {
 		for name, route := range routes {
 			t.Run(fmt.Sprintf("seed=%d/%dx%dx%d/%s", seed, n, d, k, name), func(t *testing.T) {
 				s.Route = route
-				want.check(t, leading(t, rows.Wrap(x, weights, 0), s), k)
+				want.check(t, leading(t, data.Wrap(x, weights, 0), s), k)
 			})
 		}
 	}
@@ -83,7 +83,7 @@ func TestHandCalculations(t *testing.T) {
 	} {
 		for name, route := range routes {
 			t.Run(c.name+"/"+name, func(t *testing.T) {
-				r := leading(t, rows.Wrap(c.x, nil, 0), settings(1, route))
+				r := leading(t, data.Wrap(c.x, nil, 0), settings(1, route))
 				require.InEpsilon(t, c.value, r.Values[0], 1e-13)
 				require.InEpsilon(t, c.residual, r.Residual, 1e-13)
 				if route != Auto {
@@ -99,7 +99,7 @@ func TestRankIgnoresUnitsAndOrigin(t *testing.T) {
 		for _, values := range [][]float64{{1}, {9, 4, 1}, {1e10, 1e5, 1, 0.5}} {
 			x := planted(seeded(1), shape[0], shape[1], values, 0)
 			for _, frame := range [][2]float64{{1, 0}, {1e-100, 3}, {1e100, 0}, {1, 1e9}} {
-				src := rows.Wrap(affine(x, frame[0], frame[1]), nil, 0)
+				src := data.Wrap(affine(x, frame[0], frame[1]), nil, 0)
 				for name, route := range routes {
 					for _, k := range []int{len(values) - 1, len(values), len(values) + 3, shape[1] - 1} {
 						s := settings(k, route)
@@ -124,7 +124,7 @@ func TestFaintNoiseIsMeasured(t *testing.T) {
 			for name, route := range routes {
 				for _, k := range []int{4, 9} {
 					t.Run(fmt.Sprint(shape, noise, name, k), func(t *testing.T) {
-						want.checkWithin(t, leading(t, rows.Wrap(x, nil, 0), settings(k, route)), k, tolerance)
+						want.checkWithin(t, leading(t, data.Wrap(x, nil, 0), settings(k, route)), k, tolerance)
 					})
 				}
 			}
@@ -136,7 +136,7 @@ func TestNoVariance(t *testing.T) {
 	for _, x := range []*mat.Dense{mat.NewDense(1, 3, []float64{1, 2, 3}), affine(mat.NewDense(9, 3, nil), 1, 0.1)} {
 		for _, route := range routes {
 			for k := range 3 {
-				r := leading(t, rows.Wrap(x, nil, 0), settings(k, route))
+				r := leading(t, data.Wrap(x, nil, 0), settings(k, route))
 				require.Zero(t, r.Rank)
 				require.Equal(t, x.RawRowView(0), r.Mean)
 				require.Equal(t, make([]float64, 3), r.Variances)
@@ -150,7 +150,7 @@ func TestEigenvaluesRepeatedBeyondTheBlock(t *testing.T) {
 	x := planted(seeded(3), 400, 300, values, 0)
 	want := exact(t, x, nil, false)
 	for _, k := range []int{10, 21, 24} {
-		r := leading(t, rows.Wrap(x, nil, 0), settings(k, Krylov))
+		r := leading(t, data.Wrap(x, nil, 0), settings(k, Krylov))
 		require.Equal(t, Krylov, r.Route)
 		want.check(t, r, k)
 	}
@@ -203,12 +203,12 @@ func TestBadCells(t *testing.T) {
 				for _, value := range []float64{math.NaN(), math.Inf(-1), 1e150} {
 					x := gaussian(seeded(6), shape[0], shape[1])
 					x.Set(row, 7, value)
-					for _, src := range []rows.Source{rows.Wrap(x, nil, 0), &stream{all: rows.Wrap(x, nil, 0), size: 5}} {
+					for _, src := range []data.Source{data.Wrap(x, nil, 0), &stream{all: data.Wrap(x, nil, 0), size: 5}} {
 						_, err := Leading(t.Context(), src, settings(2, route))
 						if math.IsNaN(value) {
 							require.ErrorIs(t, err, ErrMissing)
 						} else {
-							require.Equal(t, &rows.CellError{Row: row, Column: 7, Value: value}, err)
+							require.Equal(t, &data.CellError{Row: row, Column: 7, Value: value}, err)
 						}
 					}
 				}
@@ -221,7 +221,7 @@ func TestCancellation(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	for _, route := range routes {
-		_, err := Leading(ctx, rows.Wrap(gaussian(seeded(7), 50, 9), nil, 0), settings(2, route))
+		_, err := Leading(ctx, data.Wrap(gaussian(seeded(7), 50, 9), nil, 0), settings(2, route))
 		require.ErrorIs(t, err, context.Canceled)
 	}
 }

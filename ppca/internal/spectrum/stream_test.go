@@ -11,7 +11,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/goppca/goppca/backend"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 func TestLongStreamsMatchMemory(t *testing.T) {
@@ -19,7 +19,7 @@ func TestLongStreamsMatchMemory(t *testing.T) {
 	const n, d, k = 120_000, 20, 3
 	for noise, passes := range map[float64]int{1: 1, 1e-4: 2} {
 		x := affine(planted(seeded(1), n, d, harmonic(k), noise), 1, 1e9)
-		all := rows.Wrap(x, series(n, func(i float64) float64 { return math.Floor(1 + i/70_000) }), 0)
+		all := data.Wrap(x, series(n, func(i float64) float64 { return math.Floor(1 + i/70_000) }), 0)
 		want := leading(t, all, settings(k, SVD))
 		for name, route := range routes {
 			for _, size := range []int{1, 60_000} {
@@ -42,7 +42,7 @@ func TestLongStreamsMatchMemory(t *testing.T) {
 
 func TestWideStreamsMatchMemory(t *testing.T) {
 	skipIfShort(t)
-	all := rows.Wrap(planted(seeded(2), 50, 60_000, []float64{1e5, 3e4, 1e4}, 1), nil, 0)
+	all := data.Wrap(planted(seeded(2), 50, 60_000, []float64{1e5, 3e4, 1e4}, 1), nil, 0)
 	want := leading(t, all, settings(2, Gram))
 	for name, route := range routes {
 		got := leading(t, &stream{all: all, size: 7}, settings(2, route))
@@ -52,12 +52,12 @@ func TestWideStreamsMatchMemory(t *testing.T) {
 }
 
 func TestEmptyStream(t *testing.T) {
-	_, err := Leading(t.Context(), &stream{all: rows.Chunk{D: 3}, size: 1}, settings(1, Auto))
+	_, err := Leading(t.Context(), &stream{all: data.Chunk{D: 3}, size: 1}, settings(1, Auto))
 	require.ErrorIs(t, err, ErrEmpty)
 }
 
 // summed returns the moments of all, added in chunks to three parts and merged.
-func summed(t *testing.T, all rows.Chunk, size int) *Moments {
+func summed(t *testing.T, all data.Chunk, size int) *Moments {
 	var parts [3]Moments
 	for lo := 0; lo < all.N; lo += size {
 		require.NoError(t, parts[lo/size%3].Add(t.Context(), all.Slice(lo, min(lo+size, all.N)), backend.Default(), 2))
@@ -80,7 +80,7 @@ func TestMomentsMatchTheSVD(t *testing.T) {
 			want := exact(t, x, weights, standard)
 			for _, size := range []int{1, 37, 200, n} {
 				t.Run(fmt.Sprint(c, standard, size), func(t *testing.T) {
-					m := summed(t, rows.Wrap(x, weights, 0), size)
+					m := summed(t, data.Wrap(x, weights, 0), size)
 					for _, route := range []Route{Auto, SVD} {
 						s := settings(k, route)
 						s.Scale = standard
@@ -97,7 +97,7 @@ func TestMomentsMatchTheSVD(t *testing.T) {
 func TestMomentsFindTheRank(t *testing.T) {
 	x := affine(planted(seeded(4), 2000, 12, harmonic(3), 0), 1, 7)
 	for _, size := range []int{1, 500} {
-		r, err := summed(t, rows.Wrap(x, nil, 0), size).Leading(t.Context(), settings(5, Auto))
+		r, err := summed(t, data.Wrap(x, nil, 0), size).Leading(t.Context(), settings(5, Auto))
 		require.NoError(t, err)
 		require.Equal(t, 3, r.Rank)
 	}
@@ -105,10 +105,10 @@ func TestMomentsFindTheRank(t *testing.T) {
 
 func TestMomentsSurviveABadChunk(t *testing.T) {
 	x := gaussian(seeded(5), 300, 4)
-	m, before := summed(t, rows.Wrap(x, nil, 0), 100), summed(t, rows.Wrap(x, nil, 0), 100)
+	m, before := summed(t, data.Wrap(x, nil, 0), 100), summed(t, data.Wrap(x, nil, 0), 100)
 	x.Set(299, 3, math.NaN())
-	require.ErrorIs(t, m.Add(t.Context(), rows.Wrap(x, nil, 0), backend.Default(), 2), ErrMissing)
-	require.ErrorContains(t, m.Add(t.Context(), rows.Wrap(x.T(), nil, 0), backend.Default(), 2), "300 features")
+	require.ErrorIs(t, m.Add(t.Context(), data.Wrap(x, nil, 0), backend.Default(), 2), ErrMissing)
+	require.ErrorContains(t, m.Add(t.Context(), data.Wrap(x.T(), nil, 0), backend.Default(), 2), "300 features")
 	require.Equal(t, before, m)
 }
 
@@ -144,7 +144,7 @@ func TestAll(t *testing.T) {
 	for _, shape := range [][2]int{{80, 20}, {20, 80}} {
 		for noise, rank := range map[float64]int{1: min(shape[0]-1, shape[1]), 1e-7: min(shape[0]-1, shape[1]), 0: 3} {
 			x := planted(seeded(7), shape[0], shape[1], harmonic(3), noise)
-			r, err := All(t.Context(), rows.Wrap(x, nil, 0), settings(0, Auto))
+			r, err := All(t.Context(), data.Wrap(x, nil, 0), settings(0, Auto))
 			require.NoError(t, err)
 			require.Equal(t, rank, r.Rank)
 			require.InEpsilonSlice(t, exact(t, x, nil, false).values[:rank], r.Values, 1e-6)

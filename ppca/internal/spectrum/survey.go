@@ -10,7 +10,7 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // Marginals are the weighted mean and variance of each feature. The mean is
@@ -33,7 +33,7 @@ func (m *Marginals) Mean() []float64 {
 func (t *table) survey(ctx context.Context, c crew, f func(*worker, block)) error {
 	m := Marginals{Shift: make([]float64, t.d)}
 	guessed := false
-	c.onChunk = func(chunk rows.Chunk) error {
+	c.onChunk = func(chunk data.Chunk) error {
 		m.Rows, m.Weight = m.Rows+chunk.N, m.Weight+totalWeight(chunk)
 		if guessed {
 			return nil
@@ -59,7 +59,7 @@ func (t *table) survey(ctx context.Context, c crew, f func(*worker, block)) erro
 	}
 }
 
-func totalWeight(c rows.Chunk) float64 {
+func totalWeight(c data.Chunk) float64 {
 	if c.Weights == nil {
 		return float64(c.N)
 	}
@@ -68,7 +68,7 @@ func totalWeight(c rows.Chunk) float64 {
 
 // guess sets shift and the unit of weight from the first chunk. A second pass
 // over a stream is dear, so there it takes the trouble to find the chunk's mean.
-func (t *table) guess(ctx context.Context, c rows.Chunk, shift []float64) error {
+func (t *table) guess(ctx context.Context, c data.Chunk, shift []float64) error {
 	if c.Weights != nil {
 		t.unit = floats.Max(c.Weights)
 	}
@@ -84,7 +84,7 @@ func (t *table) guess(ctx context.Context, c rows.Chunk, shift []float64) error 
 
 // medianOfThree puts the median of three rows in shift. It is exact for a
 // constant feature, and proof against an outlier or a trend.
-func medianOfThree(c rows.Chunk, shift []float64) error {
+func medianOfThree(c data.Chunk, shift []float64) error {
 	var bufs [3][]float64
 	var sample [3][]float64
 	for s := range sample {
@@ -97,7 +97,7 @@ func medianOfThree(c rows.Chunk, shift []float64) error {
 		if math.IsNaN(shift[j]) {
 			return ErrMissing
 		}
-		if math.Abs(shift[j]) > rows.Largest {
+		if math.Abs(shift[j]) > data.Largest {
 			_, err := c.Check(0, c.N)
 			return err
 		}
@@ -121,7 +121,7 @@ func (t *table) sumColumns(ctx context.Context, c crew, shift []float64, f func(
 		w.share(b, func(h *hand, part block) {
 			t.shiftAndSum(h, part, shift[part.j0:part.j1], dense.Cols(columns, part.j0, part.j1))
 		})
-		if !(floats.Sum(dense.Row(columns, 1)[b.j0:b.j1]) < rows.Largest*rows.Largest) {
+		if !(floats.Sum(dense.Row(columns, 1)[b.j0:b.j1]) < data.Largest*data.Largest) {
 			if err := explain(b, &w.hands[0].tile); err != nil {
 				return err
 			}
@@ -163,7 +163,7 @@ func explain(b block, buf *[]float64) error {
 			if math.IsNaN(x) {
 				return ErrMissing
 			}
-			if math.Abs(x) > rows.Largest {
+			if math.Abs(x) > data.Largest {
 				_, err := b.run.Check(b.i0, b.i0+i+1)
 				return err
 			}

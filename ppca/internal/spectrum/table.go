@@ -11,7 +11,7 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/rows"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // A table is the centred, weighted and scaled data
@@ -23,8 +23,8 @@ import (
 // Divided by mass, both have the eigenvalues of the covariance. A line is a row
 // in the first case and a column in the second.
 type table struct {
-	src      rows.Source
-	chunk    rows.Chunk // src, unless it is a stream
+	src      data.Source
+	chunk    data.Chunk // src, unless it is a stream
 	stream   bool
 	n, d     int // n is negative until a stream of unknown length is surveyed
 	wide     bool
@@ -47,15 +47,15 @@ type table struct {
 	locked blas64.General
 }
 
-func newTable(src rows.Source, s Settings) *table {
+func newTable(src data.Source, s Settings) *table {
 	t := &table{src: src, standard: s.Scale, be: s.Backend.WithWorkers(s.Workers), threads: s.Workers, unit: 1}
 	t.n, t.d = src.Dims()
 	t.size = t.d
-	c, ok := src.(rows.Chunk)
+	c, ok := src.(data.Chunk)
 	if !ok {
 		t.stream = true
 		batch := t.batchRows(s)
-		t.src = rows.Batched(src, batch, min(batch/4, max(256, 1<<16/t.d)))
+		t.src = data.Batched(src, batch, min(batch/4, max(256, 1<<16/t.d)))
 		return t
 	}
 	t.chunk = c
@@ -66,7 +66,7 @@ func newTable(src rows.Source, s Settings) *table {
 }
 
 // newRowTable returns c as an unscaled table whose lines are rows, whatever its shape.
-func newRowTable(c rows.Chunk, be backend.Backend, threads int) *table {
+func newRowTable(c data.Chunk, be backend.Backend, threads int) *table {
 	t := newTable(c, Settings{Backend: be, Workers: threads})
 	t.wide, t.size = false, t.d
 	return t
@@ -106,7 +106,7 @@ type block struct {
 	blas64.General      // the cells
 	upright        bool // the lines are the columns of the cells
 
-	run            rows.Chunk
+	run            data.Chunk
 	i0, i1, j0, j1 int            // the cells' place in run
 	lines          int            // how many lines there are
 	ahead          blas64.General // the data that the worker reads next
@@ -129,7 +129,7 @@ func (t *table) visit(ctx context.Context, c crew, f func(*worker, block) error)
 	// A pass over memory starts where the last one ended, which is still in the cache.
 	backwards := t.Rows > 0 && !t.stream && !t.backwards
 	t.backwards = backwards
-	return t.src.Each(ctx, func(chunk rows.Chunk) error {
+	return t.src.Each(ctx, func(chunk data.Chunk) error {
 		if c.onChunk != nil {
 			if err := c.onChunk(chunk); err != nil {
 				return err
@@ -163,7 +163,7 @@ func (t *table) visit(ctx context.Context, c crew, f func(*worker, block) error)
 }
 
 // place returns the empty block for lines [lo, hi) of c.
-func (t *table) place(c rows.Chunk, lo, hi int) block {
+func (t *table) place(c data.Chunk, lo, hi int) block {
 	if t.wide {
 		return block{upright: true, run: c, i1: c.N, j0: lo, j1: hi, lines: hi - lo}
 	}

@@ -1,5 +1,5 @@
-// Package rows presents data, in memory or streamed, as blocks of rows.
-package rows
+// Package data presents a table, in memory or streamed, as blocks of rows.
+package data
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package rows
+package data
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 // within its first batch, and so can be treated as data in memory.
 type Short struct{ All Chunk }
 
-func (*Short) Error() string { return "rows: the stream is shorter than one batch" }
+func (*Short) Error() string { return "data: the stream is shorter than one batch" }
 
 // Batched returns src with its small chunks gathered into batches of up to size
 // rows. Chunks of enough rows, which is at most size, are passed on uncopied. If
