@@ -27,6 +27,7 @@ type modelFile struct {
 	Format   string   `json:"format"`
 	Version  int      `json:"version"`
 	Features []string `json:"features"`
+	Marks    []string `json:"missing_marks,omitempty"`
 	gaussianFile
 	Weights    numbers        `json:"weights,omitempty"`
 	Components []gaussianFile `json:"components,omitempty"`
@@ -99,7 +100,7 @@ func (v *variances) UnmarshalJSON(text []byte) error {
 func (m *Model) Save(w io.Writer) (err error) {
 	defer guard(&err)
 	file := modelFile{Format: fileFormat, Version: fileVersion, Features: m.Features(), Noise: &m.noise, Scale: m.scale, Floor: m.floor, Fit: m.summary}
-	file.Trace, file.Calibration = m.trace, m.calibration
+	file.Marks, file.Trace, file.Calibration = m.marks, m.trace, m.calibration
 	for _, c := range m.params.Components {
 		g := gaussianFile{Mean: c.Mean, Loadings: make([]numbers, m.d), Noise: c.Noise}
 		byFeature := dense.Transposed(c.W).Data
@@ -203,7 +204,7 @@ func (f *modelFile) model() (*Model, error) {
 	}
 
 	m := newModel(params, noise, f.Scale)
-	if m.summary, m.trace = f.Fit, f.Trace; f.Noise != nil {
+	if m.marks, m.summary, m.trace = f.Marks, f.Fit, f.Trace; f.Noise != nil {
 		m.noise = *f.Noise
 	}
 	if f.Scale != nil && (len(f.Scale) != m.d || floats.Min(f.Scale) <= 0) {

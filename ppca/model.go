@@ -28,6 +28,7 @@ type Model struct {
 	scale    []float64 // the units of the classical axes; nil for the input's
 	floor    []float64 // the least noise that the fit allowed; nil for none
 	features []string  // nil for the default names
+	marks    []string  // what stood for a missing value in the files of the fit
 	summary  Summary
 	trace    []Step // nil unless EM made the model
 
@@ -173,6 +174,18 @@ func (m *Model) Features() []string {
 	return names
 }
 
+// WithMissingMarks returns the same model with a record of the texts, such as
+// "-200", that stand for a missing value in its tables. The ppca command reads
+// them as missing wherever it applies the model. In a matrix only NaN is.
+func (m *Model) WithMissingMarks(marks []string) *Model {
+	marked := *m
+	marked.marks = slices.Clone(marks)
+	return &marked
+}
+
+// MissingMarks returns the texts given to [Model.WithMissingMarks], or nil.
+func (m *Model) MissingMarks() []string { return slices.Clone(m.marks) }
+
 // Dims returns the numbers of features and of latent dimensions.
 func (m *Model) Dims() (d, k int) { return m.d, m.k }
 
@@ -208,7 +221,7 @@ func (m *Model) Group(g int) (*Model, error) {
 		return nil, fmt.Errorf("ppca: there is no group %d in a model of %d", g, m.Groups())
 	}
 	group := newModel(lingauss.Single(m.params.Components[g]), m.noise, m.scale)
-	group.features, group.floor = m.features, m.floor
+	group.features, group.marks, group.floor = m.features, m.marks, m.floor
 	return group.Using(m.backend, m.workers), nil
 }
 

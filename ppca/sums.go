@@ -97,7 +97,7 @@ func (m *Model) Update(ctx context.Context, s *Sums) (_ *Model, err error) {
 	if err != nil {
 		return nil, err
 	}
-	next.features, next.floor = m.features, settings.Floor
+	next.features, next.marks, next.floor = m.features, m.marks, settings.Floor
 	return next, nil
 }
 

@@ -40,6 +40,10 @@ func (a *app) apply(args []string, flags *applyFlags, f func(application) error)
 	}
 	opt := flags.reading
 	opt.Features, opt.Labels = m.Features(), true
+	if marks := m.MissingMarks(); marks != nil {
+		opt.NA = append(marks, opt.NA...)
+		a.console.inform("missing, as in the fit: " + table.List(marks))
+	}
 	r, err := a.open(args[1:], opt)
 	if err != nil {
 		return err

@@ -140,6 +140,7 @@ func (a *app) fitAndSave(ctx context.Context, paths []string, flags *fitFlags, o
 	if err != nil {
 		return nil, err
 	}
+	m = m.WithMissingMarks(flags.reading.NA)
 	a.warnOfUnits(m)
 	a.warnOfSpareFactors(m)
 	a.warnOfFloor(m)
