@@ -4,15 +4,13 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/anomaly"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
-	"github.com/goppca/goppca/ppca/internal/tail"
 )
 
 // An Assessment says how unusual a row is. In a mixture, all but LogProb refer
@@ -40,7 +38,7 @@ type Assessment struct {
 
 // NominalP returns the χ² p-value of the row's distance. It takes the model for
 // the exact truth, so on real data it is usually far too small.
-func (a Assessment) NominalP() float64 { return tail.ChiSquare(a.T2+a.Residual, float64(a.Cells)) }
+func (a Assessment) NominalP() float64 { return anomaly.ChiSquare(a.T2+a.Residual, float64(a.Cells)) }
 
 // A Cause compares a cell with what the rest of its row predicts.
 type Cause struct {
@@ -67,25 +65,25 @@ func (m *Model) Assess(x mat.Matrix) (_ []Assessment, err error) {
 		return nil, err
 	}
 	all := make([]Assessment, data.N)
-	err = m.inspect(context.Background(), data, func(p *inspection, i int) { all[p.start+i] = m.assess(p, i) })
+	err = m.inspect(context.Background(), data, func(p *lingauss.Inspection, i int) { all[p.Start+i] = m.assess(p, i) })
 	if err != nil {
 		return nil, err
 	}
 	return all, nil
 }
 
-func (m *Model) assess(p *inspection, i int) Assessment {
+func (m *Model) assess(p *lingauss.Inspection, i int) Assessment {
 	const mostCauses, notable = 3, 3.0
 	g := p.Likeliest(i)
 	b := &p.Blocks[g]
-	a := Assessment{LogProb: p.LogProb[i], Cells: b.Observed(i), Group: g, T2: p.groups[g].Hotelling(b, i), PValue: math.NaN()}
+	a := Assessment{LogProb: p.LogProb[i], Cells: b.Observed(i), Group: g, T2: p.Groups[g].Hotelling(b, i), PValue: math.NaN()}
 	a.Residual = max(0, b.Distance[i]-a.T2)
 	if c := m.calibration; c != nil {
 		a.PValue = c.Curve.PValue(b.Distance[i], float64(a.Cells))
 		a.Anomaly = a.PValue <= c.Alpha
 	}
 	if a.Anomaly {
-		a.Causes = p.causes(i, mostCauses)
+		a.Causes = causesOf(p, i, mostCauses)
 		for last := len(a.Causes) - 1; last > 0 && math.Abs(a.Causes[last].Z) < notable; last-- {
 			a.Causes = a.Causes[:last]
 		}
@@ -104,68 +102,25 @@ func (m *Model) Causes(row []float64, n int) (causes []Cause, err error) {
 	if len(row) != m.d {
 		return nil, fmt.Errorf("ppca: the row has %d values, but the model takes %d", len(row), m.d)
 	}
-	err = m.inspect(context.Background(), data.Of(dense.Of(1, m.d, row)), func(p *inspection, i int) { causes = p.causes(i, n) })
+	err = m.inspect(context.Background(), data.Of(dense.Of(1, m.d, row)), func(p *lingauss.Inspection, i int) { causes = causesOf(p, i, n) })
 	return causes, err
 }
 
-// An inspection is one goroutine's conditioned block of rows, with an inspector
-// for each group.
-type inspection struct {
-	*workspace
-	groups []*lingauss.Inspector
-	worker int // less than the model's workers
-	start  int // the position of the block in the data
+// inspect calls f, in parallel, for each row of src, as row i of a block.
+func (m *Model) inspect(ctx context.Context, src data.Chunk, f func(p *lingauss.Inspection, i int)) error {
+	return m.density().Inspect(ctx, m.serial, m.workers, src, f)
 }
 
-// inspect calls f, in parallel, for each row of data, as row i of a block.
-func (m *Model) inspect(ctx context.Context, src data.Chunk, f func(p *inspection, i int)) error {
-	density := m.density()
-	all := make([]inspection, lingauss.Share(min(m.workers, src.N), m.Groups()*src.N*(m.d+32)*(m.k+64)))
-	for worker := range all {
-		p := &all[worker]
-		p.workspace, p.worker = workspaces.Get().(*workspace), worker
-		defer p.release()
-		for _, c := range density.Groups {
-			p.groups = append(p.groups, lingauss.NewInspector(m.serial, c))
-		}
-	}
-	return data.VisitAt(ctx, src, len(all), lingauss.BlockRows(m.d, m.k), func(worker int, run data.Chunk, lo, hi, first int) error {
-		p := &all[worker]
-		p.start = first
-		p.Load(m.serial, density, run, lo, hi)
-		if err := p.Condition(vec.WantInverse); err != nil {
-			return err
-		}
-		for i := range p.N {
-			f(p, i)
-		}
-		return nil
-	})
-}
-
-func (p *inspection) causes(i, n int) []Cause {
+func causesOf(p *lingauss.Inspection, i, n int) []Cause {
 	g := p.Likeliest(i)
-	z, sd := p.groups[g].Conditionals(&p.Blocks[g], i)
+	z, sd := p.Groups[g].Conditionals(&p.Blocks[g], i)
 	var causes []Cause
 	for j, x := range p.Blocks[g].Row(i) {
 		if !math.IsNaN(x) {
-			causes = keepLargest(causes, n, Cause{j, x, x - z[j]*sd[j], z[j]}, Cause.size)
+			causes = anomaly.KeepLargest(causes, n, Cause{j, x, x - z[j]*sd[j], z[j]}, Cause.size)
 		}
 	}
 	return causes
 }
 
 func (c Cause) size() float64 { return math.Abs(c.Z) }
-
-// keepLargest adds x to a list of at most n items in descending order of size.
-// Of equal items the earliest comes first.
-func keepLargest[T any](list []T, n int, x T, size func(T) float64) []T {
-	at := len(list)
-	for at > 0 && size(list[at-1]) < size(x) {
-		at--
-	}
-	if at >= n {
-		return list
-	}
-	return slices.Insert(list[:min(len(list), n-1)], at, x)
-}

@@ -10,8 +10,9 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/goppca/goppca/ppca/internal/anomaly"
 	"github.com/goppca/goppca/ppca/internal/data"
-	"github.com/goppca/goppca/ppca/internal/tail"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
 // CalibrateOptions control [Calibrate]. Nil, and each zero field, mean the default.
@@ -54,7 +55,7 @@ type Calibration struct {
 // A calibration is what a model, and its file, keep of Calibrate.
 type calibration struct {
 	Calibration
-	Curve tail.Curve `json:"curve"`
+	Curve anomaly.Curve `json:"curve"`
 }
 
 // Calibration returns the model's calibration, if it has one.
@@ -103,7 +104,7 @@ func Calibrate(ctx context.Context, x mat.Matrix, k int, opt *CalibrateOptions) 
 		return nil, err
 	}
 
-	curve := tail.NewCurve(sample)
+	curve := anomaly.NewCurve(sample)
 	m.calibration = &calibration{Calibration{
 		Alpha: o.Alpha, Threshold: curve.Threshold(o.Alpha, float64(m.d)), Rows: len(sample), Folds: o.Folds,
 		TimeSeries: o.TimeSeries, Resolution: curve.Resolution(), SerialCorrelation: curve.SerialCorrelation(sample),
@@ -116,11 +117,11 @@ func Calibrate(ctx context.Context, x mat.Matrix, k int, opt *CalibrateOptions) 
 
 // heldOutDistances returns, in the order of the rows, the distance of each from
 // m refitted without its fold.
-func (m *Model) heldOutDistances(ctx context.Context, src data.Chunk, o CalibrateOptions) ([]tail.Distance, error) {
+func (m *Model) heldOutDistances(ctx context.Context, src data.Chunk, o CalibrateOptions) ([]anomaly.Distance, error) {
 	if m.summary.Method >= MethodEM {
 		o.Start = m
 	}
-	sample := make([]tail.Distance, src.N)
+	sample := make([]anomaly.Distance, src.N)
 	err := eachFold(src, deal(src.N, o.Folds, o.TimeSeries, o.Seed), m.workers, func(s split, workers int) error {
 		opt := o.Options
 		opt.Workers = workers
@@ -129,7 +130,7 @@ func (m *Model) heldOutDistances(ctx context.Context, src data.Chunk, o Calibrat
 	if err != nil {
 		return nil, err
 	}
-	if sample = slices.DeleteFunc(sample, func(d tail.Distance) bool { return d.Cells == 0 }); len(sample) < leastCalibrationRows {
+	if sample = slices.DeleteFunc(sample, func(d anomaly.Distance) bool { return d.Cells == 0 }); len(sample) < leastCalibrationRows {
 		return nil, fmt.Errorf("ppca: calibration needs at least %d rows that share features with other rows, and there are %d", leastCalibrationRows, len(sample))
 	}
 	return sample, nil
@@ -137,7 +138,7 @@ func (m *Model) heldOutDistances(ctx context.Context, src data.Chunk, o Calibrat
 
 // foldDistances sets the test rows' distances in sample, less what is due to the
 // fold's model having had fewer rows than m.
-func (m *Model) foldDistances(ctx context.Context, s split, opt Options, sample []tail.Distance) (err error) {
+func (m *Model) foldDistances(ctx context.Context, s split, opt Options, sample []anomaly.Distance) (err error) {
 	if m.summary.Missing > 0 || m.noise == Diagonal {
 		if s, err = s.fittable(ctx, m.noise == Diagonal, opt.Workers); err != nil {
 			return err
@@ -148,12 +149,12 @@ func (m *Model) foldDistances(ctx context.Context, s split, opt Options, sample 
 		return err
 	}
 	share := float64(s.train.N) / float64(s.train.N+s.test.N)
-	return partial.inspect(ctx, s.test, func(p *inspection, i int) {
+	return partial.inspect(ctx, s.test, func(p *lingauss.Inspection, i int) {
 		g := p.Likeliest(i)
 		b, n := &p.Blocks[g], m.rowsPerFeature(partial.params.Weights[g])
-		sample[s.held[p.start+i]] = tail.Distance{
+		sample[s.held[p.Start+i]] = anomaly.Distance{
 			Value: max(0, b.Distance[i]) * m.optimism(n) / m.optimism(share*n),
-			Cells: float64(b.Observed(i)), Weight: s.test.Weight(p.start + i),
+			Cells: float64(b.Observed(i)), Weight: s.test.Weight(p.Start + i),
 		}
 	})
 }

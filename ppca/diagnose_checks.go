@@ -9,9 +9,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/goppca/goppca/ppca/internal/anomaly"
 	"github.com/goppca/goppca/ppca/internal/criteria"
 	"github.com/goppca/goppca/ppca/internal/misfit"
-	"github.com/goppca/goppca/ppca/internal/tail"
 )
 
 // checkOrder lists the checks. A failure can cause those after it.
@@ -67,13 +67,13 @@ func (e *exam) checkDrift() {
 	m, cells := e.m, floats.Sum(e.total.cells)
 	rows, slack := m.slack()
 	far := e.total.distance / cells
-	p := tail.F(far/(tolerated*slack), cells, min(rows*float64(m.d-m.k), 1e7))
+	p := anomaly.F(far/(tolerated*slack), cells, min(rows*float64(m.d-m.k), 1e7))
 	if r := e.refit; r != nil && r.gain > leastGain*float64(e.Tested) {
 		// Twice the gain is χ² times this, or up to twice it if k is too large.
 		_, own := r.slack()
 		expected := (1 + r.rowsPerFeature(1)/m.rowsPerFeature(1)) * math.Sqrt(slack*own)
 		parameters := criteria.Parameters(r.d, r.k, r.Groups(), r.noise == Diagonal || r.scale != nil)
-		p = min(p, tail.ChiSquare(r.gain/expected, float64(parameters)))
+		p = min(p, anomaly.ChiSquare(r.gain/expected, float64(parameters)))
 	}
 	wrong := fmt.Sprintf("These rows differ from those that the model describes: their squared distance from it is %.3g times what it expects", far)
 	if j := e.byRatio()[m.d-1]; e.Features[j].Ratio > 2*slack {
@@ -98,7 +98,7 @@ func (e *exam) byRatio() []int {
 func (e *exam) checkOutliers() {
 	m, t := e.m, e.total
 	rows, slack := m.slack()
-	p := float64(e.Rows) * tail.F(t.furthest/slack/float64(m.k), float64(m.k), rows)
+	p := float64(e.Rows) * anomaly.F(t.furthest/slack/float64(m.k), float64(m.k), rows)
 	wrong := fmt.Sprintf("Row %d is an outlier: it lies %.3g standard deviations out along the model's axes.", t.furthestRow+1, math.Sqrt(t.furthest))
 	if m.noise == Isotropic && m.scale == nil {
 		rows = min(rows*float64(m.d-m.k), 1e7)
@@ -106,7 +106,7 @@ func (e *exam) checkOutliers() {
 	cells := floats.Sum(t.cells)
 	for _, r := range e.Largest {
 		rest := (t.squares[r.Feature] - r.Z*r.Z) / max(t.cells[r.Feature]-1, 1)
-		if q := cells * tail.F(r.Z*r.Z/max(slack, rest), 1, rows); q < p {
+		if q := cells * anomaly.F(r.Z*r.Z/max(slack, rest), 1, rows); q < p {
 			p, wrong = q, fmt.Sprintf("Row %d is an outlier: %s is %.*g where %.*g was expected (z = %.3g).",
 				r.Row+1, e.names[r.Feature], r.Digits(), r.Seen, r.Digits(), r.Expected, r.Z)
 		}
@@ -137,7 +137,7 @@ func (e *exam) checkNoise(ratios, ps []float64) {
 	if c := e.Comparison; c != nil && r.noise == Isotropic {
 		gain, n := c.Diagonal-c.Isotropic, float64(e.Tested)
 		if gain > leastGain*floats.Sum(e.total.cells)/float64(e.Rows) {
-			p, e.gains.noise = min(p, tail.F(gain*gain/(c.SE*c.SE), 1, n-1)), gain
+			p, e.gains.noise = min(p, anomaly.F(gain*gain/(c.SE*c.SE), 1, n-1)), gain
 			wrong += fmt.Sprintf(" Factor analysis gains %.3g ± %.2g in log-likelihood per held-out row.", gain, c.SE)
 		}
 	}

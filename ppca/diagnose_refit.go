@@ -10,6 +10,7 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/data"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/misfit"
 )
 
@@ -106,7 +107,7 @@ func (e *exam) fitAgain(ctx context.Context) error {
 		return err
 	}
 	before := make([]float64, sample.N)
-	err = m.marginal(s.kept).inspect(ctx, s.train, func(p *inspection, i int) { before[p.start+i] = p.LogProb[i] })
+	err = m.marginal(s.kept).inspect(ctx, s.train, func(p *lingauss.Inspection, i int) { before[p.Start+i] = p.LogProb[i] })
 	e.refit = &refit{again, s, sample, again.summary.LogLikelihood - floats.Sum(before)}
 	return err
 }
@@ -119,17 +120,17 @@ func (r *refit) residuals(ctx context.Context, seed uint64) (*misfit.Residuals, 
 	}
 	// The data itself may be a sample drawn with the same seed.
 	draws := sampler{seed: mix(mix(seed))}
-	return out, r.inspect(ctx, r.train, func(p *inspection, i int) {
-		row := p.start + i
+	return out, r.inspect(ctx, r.train, func(p *lingauss.Inspection, i int) {
+		row := p.Start + i
 		random := draws.stream(row)
 		g := pickGroup(&random, r.Groups(), func(g int) float64 { return p.Share(g, i) })
 		b := &p.Blocks[g]
-		z, _ := p.groups[g].Conditionals(b, i)
+		z, _ := p.Groups[g].Conditionals(b, i)
 		out.Group[row] = g
 		copy(dense.Row(out.Z, row), z)
 		copy(dense.Row(out.Latent, row), b.Mean(i))
 		b.Perturb(i, &random)
-		copy(dense.Row(out.Noise, row), p.groups[g].Residuals(b, i))
+		copy(dense.Row(out.Noise, row), p.Groups[g].Residuals(b, i))
 	})
 }
 
@@ -148,7 +149,7 @@ func (r *refit) compareNoise(ctx context.Context, seed uint64) (*Comparison, err
 			}
 			var m *Model
 			if m, err = s.fit(ctx, r.k, opt); err == nil {
-				err = m.inspect(ctx, s.test, func(p *inspection, i int) { held[noise][s.held[p.start+i]] = p.LogProb[i] })
+				err = m.inspect(ctx, s.test, func(p *lingauss.Inspection, i int) { held[noise][s.held[p.Start+i]] = p.LogProb[i] })
 			}
 		}
 		return err

@@ -7,6 +7,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/anomaly"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
 // listed is the length of a diagnosis's lists of residuals and correlations.
@@ -38,11 +40,11 @@ func (e *exam) survey(ctx context.Context) error {
 	m := *e.m
 	m.workers = max(1, min(m.workers, mostBatchCells/(1+len(e.Batches)*m.d)))
 	tallies := make([]residualTally, m.workers)
-	err := m.inspect(ctx, e.data, func(p *inspection, i int) {
-		if tallies[p.worker].cells == nil {
-			tallies[p.worker] = e.newTally()
+	err := m.inspect(ctx, e.data, func(p *lingauss.Inspection, i int) {
+		if tallies[p.Worker].cells == nil {
+			tallies[p.Worker] = e.newTally()
 		}
-		tallies[p.worker].add(p, i, e.data.Number(p.start+i), e.batch)
+		tallies[p.Worker].add(p, i, e.data.Number(p.Start+i), e.batch)
 	})
 	if err != nil {
 		return err
@@ -76,16 +78,16 @@ func (e *exam) survey(ctx context.Context) error {
 func finite(x float64) float64 { return min(x, math.MaxFloat64) }
 
 // add takes in row i of a block, which is the given row of the data.
-func (t *residualTally) add(p *inspection, i, row int, batch []int) {
+func (t *residualTally) add(p *lingauss.Inspection, i, row int, batch []int) {
 	g := p.Likeliest(i)
 	b := &p.Blocks[g]
 	t.distance += b.Distance[i]
 	if b.Distance[i] > t.furthest {
-		if t2 := p.groups[g].Hotelling(b, i); t2 > t.furthest {
+		if t2 := p.Groups[g].Hotelling(b, i); t2 > t.furthest {
 			t.furthest, t.furthestRow = t2, row
 		}
 	}
-	zs, sd := p.groups[g].Conditionals(b, i)
+	zs, sd := p.Groups[g].Conditionals(b, i)
 	for j, z := range zs {
 		if math.IsNaN(z) {
 			continue
@@ -95,7 +97,7 @@ func (t *residualTally) add(p *inspection, i, row int, batch []int) {
 		t.variances[j] += z * z * b.C.Noise[j]
 		if len(t.largest) < listed || math.Abs(z) > t.largest[listed-1].size() {
 			x := b.Row(i)[j]
-			t.largest = keepLargest(t.largest, listed, Residual{row, Cause{j, x, x - z*sd[j], z}}, Residual.size)
+			t.largest = anomaly.KeepLargest(t.largest, listed, Residual{row, Cause{j, x, x - z*sd[j], z}}, Residual.size)
 		}
 		if batch != nil {
 			t.batchCells[batch[row]*len(zs)+j]++
@@ -113,7 +115,7 @@ func (t *residualTally) merge(o residualTally) {
 	floats.Add(t.batchSums, o.batchSums)
 	floats.Add(t.batchSquares, o.batchSquares)
 	for _, r := range o.largest {
-		t.largest = keepLargest(t.largest, listed, r, Residual.size)
+		t.largest = anomaly.KeepLargest(t.largest, listed, r, Residual.size)
 	}
 	if t.distance += o.distance; o.furthest > t.furthest {
 		t.furthest, t.furthestRow = o.furthest, o.furthestRow

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
 // searchFits scores candidates that each need fits of their own.
@@ -168,11 +169,11 @@ type heldOutRows struct {
 }
 
 func (h heldOutRows) add(ctx context.Context, m *Model, part split, units []float64) error {
-	return m.inspect(ctx, part.test, func(p *inspection, i int) {
-		at, weight := part.held[p.start+i], part.test.Weight(p.start+i)
+	return m.inspect(ctx, part.test, func(p *lingauss.Inspection, i int) {
+		at, weight := part.held[p.Start+i], part.test.Weight(p.Start+i)
 		h.logProbs[at] = p.LogProb[i]
 		if cells := float64(p.Blocks[0].Observed(i)); h.errors != nil && cells > 0 {
-			for j, miss := range p.misses(i, m.params.Weights) {
+			for j, miss := range p.Misses(i, m.params.Weights) {
 				if miss /= units[j]; !math.IsNaN(miss) {
 					h.errors[at] += miss * miss / cells
 				}
@@ -180,35 +181,4 @@ func (h heldOutRows) add(ctx context.Context, m *Model, part split, units []floa
 			h.cellWeights[at] = weight * cells
 		}
 	})
-}
-
-// misses returns each cell of row i less its mean given the row's other cells,
-// with NaN in the holes. The groups, which have the given prior weights, are
-// weighed without the cell too.
-func (p *inspection) misses(i int, weights []float64) []float64 {
-	if len(weights) == 1 {
-		z, sd := p.groups[0].Conditionals(&p.Blocks[0], i)
-		return floats.MulTo(z, z, sd)
-	}
-	d := p.Blocks[0].C.D
-	misses, logs := dense.Reuse(&p.first, d, len(weights)), dense.Reuse(&p.second, d, len(weights))
-	var z, sd []float64
-	for g, weight := range weights {
-		z, sd = p.groups[g].Conditionals(&p.Blocks[g], i)
-		joint := math.Log(weight) + p.Blocks[g].LogProb[i]
-		for j := range z {
-			dense.Row(misses, j)[g], dense.Row(logs, j)[g] = z[j]*sd[j], joint+z[j]*z[j]/2+math.Log(sd[j])
-		}
-	}
-	for j := range z {
-		if math.IsNaN(z[j]) {
-			continue
-		}
-		total := floats.LogSumExp(dense.Row(logs, j))
-		z[j] = 0
-		for g, log := range dense.Row(logs, j) {
-			z[j] += math.Exp(log-total) * dense.Row(misses, j)[g]
-		}
-	}
-	return z
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/tail"
+	"github.com/goppca/goppca/ppca/internal/anomaly"
 )
 
 // An Effect is the share of some variance that lies between batches, beyond the
@@ -132,7 +132,7 @@ func (l labelling) mostAffected(a, raw blas64.General) (column int, e Effect) {
 		if used < 2 || n-used < leastFreedom {
 			continue
 		}
-		if logP := tail.LogF(share/(used-1)/(max(1-share, 0)/(n-used)), used-1, n-used); logP < least {
+		if logP := anomaly.LogF(share/(used-1)/(max(1-share, 0)/(n-used)), used-1, n-used); logP < least {
 			least, column, e.Share = logP, j, share-(used-1)/(n-1)
 		}
 	}
@@ -166,5 +166,5 @@ func (r *Residuals) permute(ctx context.Context, a blas64.General, l labelling) 
 	}
 	// So few shuffles may understate the variance.
 	dof := 2 * mean * mean / (caution * variance)
-	return Effect{shares[0] - mean, tail.ChiSquare(dof*shares[0]/mean, dof)}
+	return Effect{shares[0] - mean, anomaly.ChiSquare(dof*shares[0]/mean, dof)}
 }

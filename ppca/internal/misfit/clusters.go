@@ -10,7 +10,7 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/tail"
+	"github.com/goppca/goppca/ppca/internal/anomaly"
 )
 
 // Clusters describe a split of one group's latent scores into two Gaussians
@@ -40,7 +40,7 @@ func (r *Residuals) Clusters() Clusters {
 			c := divide(points, direction)
 			// The likelihood ratio has no χ² law, but this one lies above it.
 			ratio := 2 * c.Gain * float64(points.Rows-points.Cols-2)
-			c.P = min(1, float64(r.Groups)*tail.ChiSquare(ratio, float64(2*points.Cols+1)))
+			c.P = min(1, float64(r.Groups)*anomaly.ChiSquare(ratio, float64(2*points.Cols+1)))
 			if c.Share >= leastClusterShare && c.Separation >= leastSeparation && (c.P < best.P || c.P == best.P && c.Gain > best.Gain) {
 				best = c
 			}

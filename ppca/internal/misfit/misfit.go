@@ -11,7 +11,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/ppca/internal/tail"
+	"github.com/goppca/goppca/ppca/internal/anomaly"
 )
 
 // Residuals are n rows taken apart by a model, with NaN in the holes. In a
@@ -66,7 +66,7 @@ type Tails struct {
 }
 
 // GaussianBeyond is the share of a Gaussian that lies beyond ±3.
-var GaussianBeyond = 2 * tail.Normal(3)
+var GaussianBeyond = 2 * anomaly.Normal(3)
 
 // Tails measures the tails of the residuals.
 func (r *Residuals) Tails() Tails {
@@ -90,7 +90,7 @@ func (r *Residuals) Tails() Tails {
 	free := max(m-float64(r.Latent.Cols), 1) / max(m, 1)
 	t := Tails{Kurtosis: fourth / cells, Beyond: beyond / cells, P: 1}
 	if beyond > 0 {
-		t.P = 1 - tail.ChiSquare(2*GaussianBeyond*cells*free, 2*beyond*free) // Poisson
+		t.P = 1 - anomaly.ChiSquare(2*GaussianBeyond*cells*free, 2*beyond*free) // Poisson
 	}
 	return t
 }
@@ -116,7 +116,7 @@ func (r *Residuals) Variances(kurtosis float64) (ratios, p []float64) {
 		}
 		ratios[j] /= pooled
 		dof := free[j] * 2 / max(2, kurtosis-1)
-		above := tail.ChiSquare(ratios[j]*dof, dof)
+		above := anomaly.ChiSquare(ratios[j]*dof, dof)
 		p[j] = 2 * min(above, 1-above)
 	}
 	return ratios, p

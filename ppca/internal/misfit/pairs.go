@@ -12,9 +12,9 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/ppca/internal/anomaly"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
-	"github.com/goppca/goppca/ppca/internal/tail"
 )
 
 // A Pair is two features and the correlation of their noise.
@@ -107,7 +107,7 @@ func (r *Residuals) pair(a, b int) (_ Pair, ok bool) {
 	// Rows that are noisy throughout make chance correlations larger.
 	dof /= max(1, n*xxyy/(xx*yy)/(1+2*corr*corr))
 	d := float64(r.Noise.Cols)
-	return Pair{a, b, corr, min(1, d*(d-1)/2*tail.F(dof*corr*corr/(1-corr*corr), 1, dof))}, true
+	return Pair{a, b, corr, min(1, d*(d-1)/2*anomaly.F(dof*corr*corr/(1-corr*corr), 1, dof))}, true
 }
 
 // Structure describes the leading eigenvalue of the noise's correlation matrix.
@@ -153,6 +153,6 @@ func (r *Residuals) Structure(ctx context.Context) (Structure, error) {
 	// In units of spread the eigenvalue follows the Tracy–Widom law (Johnstone
 	// 2001), whose deviation is 1.27. The rest is for its skew and for the flips.
 	spread := math.Cbrt(1/math.Sqrt(free)+1/math.Sqrt(d)) / (math.Sqrt(free) + math.Sqrt(d))
-	s.P = tail.Normal((s.Excess - 1) / (1.7 * spread))
+	s.P = anomaly.Normal((s.Excess - 1) / (1.7 * spread))
 	return s, nil
 }

@@ -1,4 +1,4 @@
-package tail
+package anomaly
 
 import (
 	"math"

@@ -1,6 +1,4 @@
-// Package tail turns statistics into tail probabilities: from a known law, or
-// from a sample of held-out distances.
-package tail
+package anomaly
 
 import (
 	"math"
