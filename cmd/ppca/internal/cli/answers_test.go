@@ -139,8 +139,8 @@ func TestNotesOnTheChoiceOfK(t *testing.T) {
 		"select copy.csv":                            "drop columns that others determine",
 		"select x.csv --drop a,b,c,d":                "two features allow no more",
 		"select x.csv --drop a,b,c --noise diagonal": "the features determine no more factors",
-		"select nanos.csv":                           `column "g" has 100.0% of the variance`,
-		"fit nanos.csv -k auto":                      `column "g" has 100.0% of the variance`,
+		"select nanos.csv":                           `column "g" has about 100.0% of the variance`,
+		"fit nanos.csv -k auto":                      `column "g" has about 100.0% of the variance`,
 		"fit x.csv --drop a,b --noise diagonal -k 2": "4 features cannot determine a factor analysis with k = 2",
 	} {
 		assert.Contains(t, run("", strings.Fields(args)...).stderr, want, args)

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 
 	"github.com/goppca/goppca/internal/table"
@@ -83,24 +81,6 @@ func limitAdvice(k int, data dataset, opt ppca.SelectOptions) string {
 	return "few directions are pure noise, so try --noise diagonal or ppca select --share, and drop columns that others determine"
 }
 
-// warnOfDataUnits is warnOfUnits for a table that has no model yet.
-func (a *app) warnOfDataUnits(data dataset, opt *ppca.Options) {
-	if opt.Scale || opt.Noise == ppca.Diagonal {
-		return
-	}
-	means, variances, cells := make([]float64, data.Width), make([]float64, data.Width), make([]float64, data.Width)
-	for row := range slices.Chunk(data.Values[:data.Rows*data.Width], data.Width) {
-		for j, x := range row {
-			if gap := x - means[j]; !math.IsNaN(x) {
-				cells[j]++
-				means[j] += gap / cells[j]
-				variances[j] += (gap*(x-means[j]) - variances[j]) / cells[j]
-			}
-		}
-	}
-	a.warnOfDominance(variances, data.features)
-}
-
 func shape(k, groups int) string {
 	if groups > 1 {
 		return fmt.Sprintf("k = %d in each of %d groups", k, groups)
@@ -127,9 +107,6 @@ func (a *app) settle(ctx context.Context, flags *fitFlags, read func() (dataset,
 		return err
 	}
 	a.console.inform(fmt.Sprintf("chose %s by %s, from %d rows", shape(s.K, s.Groups), criterionTitles[s.Criterion], data.Rows))
-	if s.K == 0 { // the model will not show the features' variances
-		a.warnOfDataUnits(data, &flags.options)
-	}
 	flags.k, flags.options.Groups = s.K, s.Groups
 	return nil
 }

@@ -117,7 +117,7 @@ func TestFitSaysWhatItLeftOut(t *testing.T) {
 	assert.Zero(t, r.code)
 	assert.Equal(t, `ppca: read 4 rows × 3 features from standard input (commas)
 ppca: not features: "id" (identifier); "name" (text); "none" (empty)
-ppca: column "a" has 100.0% of the variance and dominates the fit; if that is down to its units, use --scale
+ppca: column "a" has about 100.0% of the variance and dominates the fit; if that is down to its units, use --scale
 `, r.stderr)
 	assert.Empty(t, run(axes, "fit", "-", "-k", "1", "-q").stderr)
 }

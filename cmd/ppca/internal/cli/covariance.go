@@ -28,6 +28,13 @@ func (j *fitJob) fitCovariance(ctx context.Context) (*ppca.Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	if dependsOnUnits(&j.flags.options) {
+		variances := make([]float64, data.Width)
+		for i := range variances {
+			variances[i] = cov.At(i, i)
+		}
+		j.warnOfDominance(variances, data.features)
+	}
 	opt, err := j.fitOptions(&j.flags)
 	if err != nil {
 		return nil, err

@@ -6,10 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/table"
 	"github.com/goppca/goppca/ppca"
@@ -27,6 +26,7 @@ type fitFlags struct {
 	long    longFitFlags
 	observe func(ppca.Progress) // or nil
 
+	unscaled    bool                   // --scale=false was given
 	covariance  uint                   // if positive, the table is the covariance of this many rows
 	calibration *ppca.CalibrateOptions // or nil for a plain fit
 }
@@ -40,7 +40,11 @@ func (f *fitFlags) add(cmd *cobra.Command) {
 // addForm adds every flag but -k.
 func (f *fitFlags) addForm(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.BoolVar(&f.options.Scale, "scale", false, "standardise the features, so that their units do not matter")
+	flags.BoolFunc("scale", "standardise the features, so that their units do not matter (default with --noise diagonal)", func(text string) (err error) {
+		f.options.Scale, err = strconv.ParseBool(text)
+		f.unscaled = !f.options.Scale
+		return err
+	})
 	choiceFlag(cmd, &f.options.Noise, "noise", "isotropic", byName(ppca.Isotropic, ppca.Diagonal),
 		"noise model: isotropic (PPCA) or diagonal (factor analysis)")
 	f.options.Groups = 1
@@ -141,7 +145,6 @@ func (a *app) fitAndSave(ctx context.Context, paths []string, flags *fitFlags, o
 		return nil, err
 	}
 	m = m.WithMissingMarks(flags.reading.NA)
-	a.warnOfUnits(m)
 	a.warnOfSpareFactors(m)
 	a.warnOfFloor(m)
 	if w != nil {
@@ -157,6 +160,9 @@ func (a *app) fitAndSave(ctx context.Context, paths []string, flags *fitFlags, o
 func (a *app) fitOptions(flags *fitFlags) (*ppca.Options, error) {
 	opt := flags.options
 	opt.Workers = a.workers
+	if opt.Noise == ppca.Diagonal && !flags.unscaled {
+		opt.Scale = true // the density does not depend on the units, so neither should its axes and shares
+	}
 	opt.Progress = func(p ppca.Progress) {
 		a.console.progressf("iteration %d, log-likelihood %.10g", p.Iteration, p.LogLikelihood)
 		if flags.observe != nil {
@@ -197,31 +203,6 @@ func checkConverged(m *ppca.Model) error {
 		return fmt.Errorf("%w in %d iterations; the results are those of the last; raise --max-iter or lower -k", errUnconverged, s.Iterations)
 	}
 	return nil
-}
-
-// warnOfUnits says when one feature dominates a model that depends on units.
-func (a *app) warnOfUnits(m *ppca.Model) {
-	if _, k := m.Dims(); k == 0 || m.Scale() != nil || m.Noise() == ppca.Diagonal {
-		return
-	}
-	variances, w := m.NoiseVariances(), m.Loadings()
-	for j := range variances {
-		variances[j] += floats.Dot(w.RawRowView(j), w.RawRowView(j))
-	}
-	a.warnOfDominance(variances, m.Features())
-}
-
-// warnOfDominance says when one feature has most of the variance, and far more
-// than a typical one. The first component is then little more than that feature.
-func (a *app) warnOfDominance(variances []float64, names []string) {
-	j := floats.MaxIdx(variances)
-	largest, share := variances[j], variances[j]/floats.Sum(variances)
-	if share < 0.6 {
-		return
-	}
-	if slices.Sort(variances); largest > 25*variances[(len(variances)-1)/2] {
-		a.console.notef("column %q has %.1f%% of the variance and dominates the fit; if that is down to its units, use --scale", names[j], 100*share)
-	}
 }
 
 // warnOfSpareFactors says when a factor analysis is past Ledermann's bound, where

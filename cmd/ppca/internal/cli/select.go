@@ -60,7 +60,7 @@ the number of groups as well. It holds the table in memory.`,
 			if err != nil {
 				return err
 			}
-			a.warnOfDataUnits(data, &flags.options)
+			a.warnOfUnits(data, &flags.options)
 			if asJSON {
 				return writeJSON(a.stdout, s)
 			}

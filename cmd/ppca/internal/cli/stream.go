@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,6 +51,7 @@ type fitJob struct {
 	table      *table.Reader
 	checkpoint *checkpoint // or nil
 	closers    []func()
+	firstBlock sync.Once // of a streamed table
 }
 
 // openFit opens the files at paths as one table, which can be read again unless
@@ -113,7 +115,9 @@ func (j *fitJob) run(ctx context.Context, output string) (_ *ppca.Model, err err
 		return nil, err
 	}
 	j.console.inform(j.table.Notes()...)
-	return j.fit(ctx, dataset{b, j.table.Features()}, &j.flags)
+	data := dataset{b, j.table.Features()}
+	j.warnOfUnits(data, &j.flags.options)
+	return j.fit(ctx, data, &j.flags)
 }
 
 // stream fits the table without holding it.
@@ -161,6 +165,7 @@ func (j *fitJob) each(ctx context.Context, b *table.Block, rows int, f func() er
 		} else if err != nil {
 			return err
 		}
+		j.firstBlock.Do(func() { j.warnOfUnits(dataset{b, j.table.Features()}, &j.flags.options) })
 		if err := f(); err != nil {
 			return err
 		}
