@@ -7,9 +7,9 @@ BENCH ?= .
 BENCH_TIME ?= 100ms
 BENCH_COUNT ?= 10
 BENCH_PACKAGE ?= ./bench
-BENCH_HISTORY ?= bench/history.csv
+BENCH_HISTORY ?= out/history.csv
 BENCH_THREADS ?= $(shell n=$$(getconf _NPROCESSORS_ONLN); t=1; while [ $$t -lt $$n ]; do echo $$t; t=$$((2 * t)); done; echo $$n)
-BASE ?= HEAD
+TRIALS ?= 20
 SUITES ?= fit
 
 # The openblas backend joins in wherever a C compiler finds its libraries.
@@ -18,17 +18,22 @@ BENCH_TAGS ?= $(shell echo 'int main(){}' | $(CC) -x c - -o /dev/null -llapacke 
 bench_time = -test.bench '$(value BENCH)' -test.benchtime $(BENCH_TIME) -test.timeout 0
 bench_choice = $(if $(WORKLOADS),-workloads '$(WORKLOADS)') $(if $(BACKENDS),-backends '$(BACKENDS)')
 bench_run = out/bin/bench.test -test.run '^$$' -test.count $(BENCH_COUNT) $(bench_time) $(bench_choice)
+bench_gate = out/bin/benchgate run -base '$(BASE)' -tags '$(BENCH_TAGS)' -bench '$(value BENCH)' -benchtime $(BENCH_TIME) -rounds $(BENCH_COUNT) -out $(BENCH_OUT)
+bench_gated = $(GATE_ARGS) $(BENCH_PACKAGE) -args $(bench_choice) $(BENCH_ARGS)
 bench_peers = out/bin/peers -python '$(PYTHON)'
 
 # $(call bench_save,FILE,COMMAND) shows what COMMAND prints, and keeps it only if it succeeds.
 bench_save = mkdir -p $(BENCH_OUT); f=$(BENCH_OUT)/$(1); { $(2) || rm $$f.new; } | tee $$f.new && mv $$f.new $$f
 
 .PHONY: bench bench-backends bench-threads bench-kernels bench-row bench-blas64 bench-compare \
-	bench-gate-check bench-history bench-study bench-peers bench-peers-setup bench-docs bench-smoke bench-tools
+	bench-gate-check bench-history bench-study bench-peers bench-peers-setup bench-docs bench-smoke bench-tools bench-gate-tools
 
 bench-tools:
 	go test -c -tags '$(BENCH_TAGS)' -o out/bin/bench.test ./bench
 	go build -tags '$(BENCH_TAGS)' -o out/bin/ ./bench/cmd/study ./bench/cmd/peers
+
+bench-gate-tools:
+	go build -o out/bin/ ./bench/cmd/benchgate ./bench/cmd/benchhistory
 
 bench: bench-tools ## Run the quick set of Go benchmarks
 	$(call bench_save,quick.txt,$(bench_run) $(BENCH_ARGS))
@@ -66,17 +71,16 @@ bench-blas64: ## Time gonum's own mat.Dense.Mul before and after blas64.Use
 
 bench_fenced = (echo '```' && go tool benchstat $(1) && echo '```')
 
-bench-compare: ## Gate the working tree against the revision BASE
-	GOFLAGS="$$(go env GOFLAGS) -tags=$(BENCH_TAGS)" sh bench/compare.sh '$(BASE)' $(BENCH_PACKAGE) $(BENCH_COUNT) $(BENCH_OUT) \
-		$(bench_time) $(bench_choice) $(BENCH_ARGS)
-	go run ./bench/cmd/benchgate $(GATE_ARGS) $(BENCH_OUT)/old.txt $(BENCH_OUT)/new.txt
+bench-compare: bench-gate-tools ## Gate the working tree against the revision BASE
+	$(bench_gate) $(bench_gated)
 
-bench-gate-check: ## Try the gate on a planted slowdown, and on no change
-	$(call bench_save,gate.md,sh bench/gatecheck.sh)
+bench-gate-check: bench-gate-tools ## Count the gate's false alarms, and its catches of a planted slowdown
+	$(call bench_save,gate.md,sh bench/gatecheck.sh out/bin/benchgate $(TRIALS) $(GATE_ARGS))
 
-bench-history: bench ## Record the quick set under this commit, and plot the trend
-	go run ./bench/cmd/benchhistory -add $(BENCH_OUT)/quick.txt -plot $(BENCH_OUT)/history.png \
-		-commit "$$(git rev-parse --short HEAD)$$(git diff --quiet HEAD -- '*.go' '*.s' go.mod || echo +)" $(BENCH_HISTORY)
+# A regression, which is status 1, is recorded like any other result.
+bench-history: bench-gate-tools ## Record this commit against the last one recorded, and plot the trend
+	$(bench_gate) -history $(BENCH_HISTORY) $(bench_gated) || [ $$? = 1 ]
+	out/bin/benchhistory -plot $(BENCH_OUT)/history.png $(BENCH_HISTORY)
 
 bench-study: bench-tools ## Time each method as d grows
 	out/bin/study -out $(BENCH_OUT) $(BACKENDS:%=-backends %) $(STUDY_ARGS)
@@ -94,7 +98,7 @@ bench-peers-setup: ## Install the peers from conda-forge and Debian
 bench-docs: ## Copy the tables and plots measured so far into docs/
 	sh bench/publish.sh docs/benchmarks.md $(wildcard $(BENCH_OUT)/*.md)
 	mkdir -p docs/img
-	for plot in $(wildcard $(BENCH_OUT)/*.png); do cp $$plot docs/img/ || exit; done
+	for plot in $(filter-out %/history.png,$(wildcard $(BENCH_OUT)/*.png)); do cp $$plot docs/img/ || exit; done
 
 bench-smoke: BENCH_OUT = out/smoke
 bench-smoke: bench-tools ## Run each benchmark once, and each tool, at a tiny size

@@ -4,21 +4,20 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
-
-	"golang.org/x/perf/benchmath"
-	"gonum.org/v1/gonum/stat/combin"
 
 	"github.com/goppca/goppca/bench/internal/results"
 )
 
 // A gate holds the rules that a change must meet.
 type gate struct {
-	threshold  float64 // in percent
-	alpha      float64
-	minSamples int
-	units      []string
+	threshold float64 // in percent
+	alpha     float64
+	units     []string
+	ignore    string         // keys that do not tell benchmarks apart
+	mayVanish *regexp.Regexp // nil if no benchmark may
 }
 
 type verdict string
@@ -27,6 +26,7 @@ const (
 	same       verdict = "ok"
 	improved   verdict = "improved"
 	added      verdict = "added"
+	removed    verdict = "removed" // vanished, with the user's leave
 	noisy      verdict = "not significant"
 	regressed  verdict = "regressed"
 	vanished   verdict = "vanished"
@@ -35,7 +35,7 @@ const (
 
 func (v verdict) fails() bool { return v == regressed || v == vanished || v == fewSamples }
 
-// A side summarises one benchmark in one file.
+// A side summarises one benchmark on one side.
 type side struct {
 	Median  float64 `json:"median"`
 	Samples int     `json:"samples"`
@@ -43,15 +43,18 @@ type side struct {
 
 // A finding is the verdict on one metric of one benchmark.
 type finding struct {
-	Package string   `json:"package"`
-	Name    string   `json:"name"`
-	Unit    string   `json:"unit"`
-	Old     side     `json:"old,omitzero"`
-	New     side     `json:"new,omitzero"`
-	Change  *float64 `json:"change_percent,omitempty"` // nil without two sides, or from zero
-	P       *float64 `json:"p,omitempty"`
-	Verdict verdict  `json:"verdict"`
+	Package string            `json:"package"`
+	Name    string            `json:"name"`
+	Config  map[string]string `json:"config"`
+	Unit    string            `json:"unit"`
+	Old     side              `json:"old,omitzero"`
+	New     side              `json:"new,omitzero"`
+	Change  *float64          `json:"change_percent,omitempty"` // nil without two sides, or from zero
+	P       *float64          `json:"p,omitempty"`
+	Verdict verdict           `json:"verdict"`
 }
+
+func (f finding) benchmark() string { return f.Package + "." + f.Name }
 
 type report struct {
 	Pass      bool      `json:"pass"`
@@ -60,79 +63,104 @@ type report struct {
 	Failures  []string  `json:"failures"`
 }
 
-// judge compares two files. A failed run on either side fails the gate, since
-// it leaves benchmarks unmeasured.
-func (g gate) judge(before, after *results.File) (*report, error) {
-	r := &report{Threshold: g.threshold, Findings: []finding{}}
-	r.Failures = append(append([]string{}, before.Failures...), after.Failures...)
+// A metric is the samples of one unit of one benchmark, on both sides.
+type metric struct {
+	results.Key
+	old, new []float64
+	better   int // +1 if higher is better, and -1 if lower
+}
+
+// metrics matches two files' results in the gate's units.
+func (g *gate) metrics(before, after *results.File) ([]*metric, error) {
 	keys := slices.Concat(before.Keys, slices.DeleteFunc(slices.Clone(after.Keys), func(k results.Key) bool {
 		return before.Samples[k] != nil
 	}))
-	for _, unit := range g.units {
-		if len(r.Failures) == 0 && !slices.ContainsFunc(before.Keys, func(k results.Key) bool { return k.Unit == unit }) {
-			return nil, fmt.Errorf("no benchmark in the old file reports %s", unit)
+	var all []*metric
+	for _, key := range keys {
+		if !slices.Contains(g.units, key.Unit) {
+			continue
 		}
-		better := cmp.Or(after.Units.GetBetter(unit), before.Units.GetBetter(unit))
+		better := cmp.Or(after.Units.GetBetter(key.Unit), before.Units.GetBetter(key.Unit))
 		if better == 0 {
-			return nil, fmt.Errorf("cannot tell which way is worse in %s: add a line such as \"Unit %[1]s better=higher\" to the results", unit)
+			return nil, fmt.Errorf("cannot tell which way is worse in %s: add a line such as \"Unit %[1]s better=higher\" to the results", key.Unit)
 		}
-		for _, key := range keys {
-			if key.Unit == unit {
-				r.Findings = append(r.Findings, g.compare(key, before, after, better > 0))
+		all = append(all, &metric{key, before.Samples[key], after.Samples[key], better})
+	}
+	return all, nil
+}
+
+// checkUnits refuses a unit that would leave the gate nothing to check.
+func (g *gate) checkUnits(keys []results.Key) error {
+	for _, unit := range g.units {
+		if !slices.ContainsFunc(keys, func(k results.Key) bool { return k.Unit == unit }) {
+			return fmt.Errorf("no benchmark to compare with reports %s", unit)
+		}
+	}
+	return nil
+}
+
+// loss returns how much worse after is than before, in percent of the smaller
+// magnitude. A time that doubles, a rate that halves and a log-likelihood that
+// goes from -1 to -2 all lose 100, and the reverse of each loses -100.
+func (m *metric) loss(before, after float64) float64 {
+	if before == after {
+		return 0
+	}
+	return 100 * float64(m.better) * (before - after) / min(math.Abs(before), math.Abs(after))
+}
+
+// change returns after less before, in percent of the magnitude of before.
+func change(before, after float64) float64 { return 100 * (after - before) / math.Abs(before) }
+
+// limit is the threshold, with a margin that keeps a loss of exactly that from being rounded above it.
+func (g *gate) limit() float64 { return g.threshold + 1e-9 }
+
+// A comparison is what a statistical test says of a metric that both sides have.
+type comparison struct {
+	change, p float64
+	verdict   verdict
+}
+
+// judge gives each metric its verdict. A failed run on either side fails the
+// gate, since it leaves benchmarks unmeasured.
+func (g *gate) judge(metrics []*metric, failures []string, test func(*metric) comparison) *report {
+	r := &report{Threshold: g.threshold, Findings: []finding{}, Failures: append([]string{}, failures...)}
+	for _, m := range metrics {
+		f := finding{Package: m.Package, Name: m.Name, Config: map[string]string{}, Unit: m.Unit, Old: summarise(m.old), New: summarise(m.new)}
+		for line := range strings.Lines(m.Config) {
+			key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ": ")
+			f.Config[key] = value
+		}
+		switch {
+		case m.old == nil:
+			f.Verdict = added
+		case m.new != nil:
+			c := test(m)
+			f.P, f.Verdict = &c.p, c.verdict
+			if !math.IsNaN(c.change) && !math.IsInf(c.change, 0) {
+				f.Change = &c.change
 			}
+		case g.mayVanish != nil && (g.mayVanish.MatchString(m.Name) || g.mayVanish.MatchString(procsSuffix.ReplaceAllString(m.Name, ""))):
+			f.Verdict = removed
+		default:
+			f.Verdict = vanished
 		}
+		r.Findings = append(r.Findings, f)
 	}
 	r.Pass = len(r.Failures) == 0 && !slices.ContainsFunc(r.Findings, func(f finding) bool { return f.Verdict.fails() })
-	return r, nil
+	return r
 }
 
-func summarise(f *results.File, key results.Key) side {
-	if f.Samples[key] == nil {
+func summarise(values []float64) side {
+	if values == nil {
 		return side{}
 	}
-	return side{f.Median(key), len(f.Samples[key])}
+	return side{median(values), len(values)}
 }
 
-func (g gate) compare(key results.Key, before, after *results.File, higherIsBetter bool) finding {
-	f := finding{Package: key.Package, Name: key.Name, Unit: key.Unit, Old: summarise(before, key), New: summarise(after, key)}
-	if f.Old.Samples == 0 {
-		f.Verdict = added
-		return f
-	}
-	if f.New.Samples == 0 {
-		f.Verdict = vanished
-		return f
-	}
-	p := benchmath.AssumeNothing.Compare(before.Sample(key), after.Sample(key)).P
-	f.P = &p
-	if change := 100 * (f.New.Median/f.Old.Median - 1); !math.IsNaN(change) && !math.IsInf(change, 0) {
-		f.Change = &change
-	}
-	cost := f.New.Median / f.Old.Median
-	if higherIsBetter {
-		cost = 1 / cost
-	}
-	// The margin keeps a change of exactly the threshold from being rounded above it.
-	limit := (1 + g.threshold/100) * (1 + 1e-12)
-	switch {
-	case !g.canTell(f.Old.Samples, f.New.Samples):
-		f.Verdict = fewSamples
-	case p < g.alpha && cost > limit:
-		f.Verdict = regressed
-	case cost > limit:
-		f.Verdict = noisy
-	case p < g.alpha && cost < 1/limit:
-		f.Verdict = improved
-	default:
-		f.Verdict = same
-	}
-	return f
-}
-
-// canTell reports whether samples of these sizes are enough, and could be
-// significant at all: wholly separate samples give p = 2/C(m+n, m).
-func (g gate) canTell(m, n int) bool {
-	return min(m, n) >= g.minSamples && combin.GeneralizedBinomial(float64(m+n), float64(m)) > 2/g.alpha*(1+1e-9)
+func median(values []float64) float64 {
+	sorted, n := slices.Sorted(slices.Values(values)), len(values)
+	return (sorted[(n-1)/2] + sorted[n/2]) / 2
 }
 
 // tally counts the verdicts, as in "1 regressed, 7 ok".
@@ -145,14 +173,22 @@ func (r *report) tally() string {
 	if len(r.Failures) > 0 {
 		parts = append(parts, "a run failed")
 	}
-	for _, v := range []verdict{regressed, vanished, fewSamples, noisy, improved, added, same} {
+	for _, v := range []verdict{regressed, vanished, fewSamples, noisy, improved, added, removed, same} {
 		switch {
 		case counts[v] == 0:
 		case v == fewSamples:
-			parts = append(parts, fmt.Sprintf("%d with %s (use -count=10)", counts[v], v))
+			parts = append(parts, fmt.Sprintf("%d with %s", counts[v], v))
 		default:
 			parts = append(parts, fmt.Sprintf("%d %s", counts[v], v))
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+// direction is the verdict on a significant loss beyond the threshold, either way.
+func direction(loss float64) verdict {
+	if loss > 0 {
+		return regressed
+	}
+	return improved
 }

@@ -3,51 +3,68 @@ package main
 import (
 	"image/png"
 	"io"
+	"math"
 	"os"
-	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"gonum.org/v1/plot/plotter"
+
+	"github.com/goppca/goppca/bench/internal/history"
 )
 
-func add(t *testing.T, commit, output string) error {
-	t.Helper()
-	require.NoError(t, os.WriteFile("results", []byte(output), 0o600))
-	return run(t.Context(), []string{"-add=results", "-commit=" + commit, "-plot=trend.png", "history.csv"}, io.Discard, io.Discard)
+// record is known to within a factor of spread.
+func record(commit, base, name string, ratio, spread float64) history.Record {
+	return history.Record{Commit: commit, Base: base, Package: "p", Name: name, Ratio: ratio, Low: ratio / spread, High: ratio * spread}
 }
 
-func TestRecordAndPlot(t *testing.T) {
+func TestSteps(t *testing.T) {
+	for name, c := range map[string]struct {
+		h    history.History
+		want []string
+	}{
+		"each against its parent": {history.History{record("b", "a", "X", 1, 1.02), record("c", "b", "X", 1.3, 1.02), record("d", "c", "X", 1, 1.02)}, []string{"b..c +30%"}},
+		"each against one base":   {history.History{record("b", "a", "X", 2, 1.02), record("c", "a", "X", 2, 1.02), record("d", "a", "X", 1, 1.02)}, []string{"a..b +100%", "c..d -50%"}},
+		"small":                   {history.History{record("b", "a", "X", 1.09, 1.01)}, nil},
+		"within its error":        {history.History{record("b", "a", "X", 1.3, 1.4)}, nil},
+		"within both errors":      {history.History{record("b", "a", "X", 1, 1.25), record("c", "a", "X", 1.3, 1.25)}, nil},
+		"after a noisy record":    {history.History{record("b", "a", "X", 1, 3), record("c", "b", "X", 1.3, 1.02)}, []string{"b..c +30%"}},
+		"not joined":              {history.History{record("b", "a", "X", 7, 1.02), record("z", "y", "X", 1, 1.02)}, []string{"a..b +600%"}},
+		"first seen uncommitted":  {history.History{record("a+", "a", "X", 2, 1.02), record("b", "a", "X", 2, 1.02)}, []string{"a..a+ +100%", "a..b +100%"}},
+	} {
+		trend := newTrend(c.h, math.Log(1.1))
+		var got []string
+		for _, s := range trend.steps {
+			got = append(got, trend.commits[s.since]+".."+trend.commits[s.at]+" "+percent(s.size))
+		}
+		assert.Equal(t, c.want, got, name)
+	}
+}
+
+func TestPlot(t *testing.T) {
+	h := history.History{
+		record("b", "a", "Fit/x", 0.25, 1.02), record("b", "a", "Fit/y", 1, 1.02),
+		record("c", "b", "Fit/x", 1, 1.02), record("c", "b", "Fit/new", 1, 1.02),
+		record("z", "y", "Fit/x", 1, 1.02),
+	}
+	p := newTrend(h, math.Log(1.1)).panel(false)
+	require.Len(t, p.Lines, 2, "the line breaks between c and y")
+	for i, want := range []float64{1, 0.5, 0.5} { // √(¼·1)
+		assert.InDelta(t, want, p.Lines[0].Points[i].Y, 1e-12)
+	}
+	require.Len(t, p.Notes, 1)
+	assert.Equal(t, "b -75%", p.Notes[0].Text)
+
 	t.Chdir(t.TempDir())
-	require.NoError(t, add(t, "z", "cpu: other\nBenchmarkFit/a 1 7 ns/op\n"))
-	require.NoError(t, add(t, "a", "BenchmarkFit/a 1 999 ns/op\nBenchmarkFit/b 1 100 ns/op\n"))
-	require.NoError(t, add(t, "b", "BenchmarkFit/a 1 25 ns/op\nBenchmarkFit/b 1 100 ns/op\nBenchmarkFit/new 1 5000 ns/op\n"))
-	require.NoError(t, add(t, "a", "BenchmarkFit/a 1 90 ns/op\nBenchmarkFit/a 1 100 ns/op\nBenchmarkFit/a 1 500 ns/op\n"))
-	assert.ErrorContains(t, add(t, "c", "BenchmarkFit/a 1 1 ns/op\nFAIL\n"), "failed run")
-
-	h, err := load("history.csv")
-	require.NoError(t, err)
-	commits, lines := h.trend(regexp.MustCompile(""))
-	assert.Equal(t, []string{"a", "b"}, commits)
-	require.Len(t, lines, 1)
-	assert.InDelta(t, 0.5, lines[0].Points[1].Y, 1e-12) // √(¼·1)
-
-	_, lines = h.trend(regexp.MustCompile("/a"))
-	assert.Equal(t, plotter.XYs{{X: 0, Y: 1}, {X: 1, Y: 0.25}}, lines[0].Points)
-
+	require.NoError(t, h.Save("history.csv"))
+	var out strings.Builder
+	require.NoError(t, run(t.Context(), []string{"-plot=trend.png", "-match=/x", "history.csv"}, &out, io.Discard))
+	assert.Regexp(t, `\| b +\| a +\| p +\| Fit/x +\| -75% \|`, out.String())
 	f, err := os.Open("trend.png")
 	require.NoError(t, err)
 	defer f.Close()
 	_, err = png.Decode(f)
 	assert.NoError(t, err)
-}
-
-func TestAnotherFileIsNotOverwritten(t *testing.T) {
-	t.Chdir(t.TempDir())
-	require.NoError(t, os.WriteFile("history.csv", []byte("a,b\n1,2\n"), 0o600))
-	assert.ErrorContains(t, add(t, "a", "BenchmarkFit 1 1 ns/op\n"), "not a history")
-	text, err := os.ReadFile("history.csv")
-	require.NoError(t, err)
-	assert.Equal(t, "a,b\n1,2\n", string(text))
+	assert.ErrorContains(t, run(t.Context(), []string{"-match=Other", "history.csv"}, &out, io.Discard), "no benchmark")
 }

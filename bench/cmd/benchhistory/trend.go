@@ -1,96 +1,94 @@
 package main
 
 import (
-	"errors"
+	"cmp"
 	"maps"
-	"regexp"
+	"math"
 	"slices"
+	"strings"
 
-	"golang.org/x/perf/benchfmt"
-	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/vg"
-
-	"github.com/goppca/goppca/bench/internal/chart"
-	"github.com/goppca/goppca/bench/internal/cli"
+	"github.com/goppca/goppca/bench/internal/history"
 )
 
-// trend returns the commits measured on the processor of the latest record, and
-// a line for each family of benchmarks, or for each benchmark when only is not
-// the empty pattern. A line starts at 1 and moves by the geometric mean change
-// of the benchmarks measured before, so adding or dropping one makes no step.
-func (h history) trend(only *regexp.Regexp) (commits []string, lines []chart.Line) {
-	type times map[string]float64 // by benchmark
-	groups := map[string]map[string]times{}
+type benchmark struct{ pkg, name string }
+
+// A level is the logarithm of a benchmark's time at one commit. The records link
+// levels into trees, and only levels of one tree can be compared.
+type level struct {
+	value    float64
+	base     *level  // nil at a root
+	depth    int     // links from the root
+	down, up float64 // how far the link to the base may be off, each way
+}
+
+// A step is a change of one benchmark's time that is both large and significant.
+type step struct {
+	benchmark
+	at, since int     // commits
+	size      float64 // the logarithm of the ratio
+}
+
+// A trend is a history, joined up.
+type trend struct {
+	commits []string
+	levels  map[benchmark]map[int]*level // by commit
+	steps   []step
+}
+
+// newTrend finds the steps whose size is over threshold.
+func newTrend(h history.History, threshold float64) *trend {
+	t := &trend{commits: h.Commits(), levels: map[benchmark]map[int]*level{}}
+	place := map[string]int{}
+	for i, commit := range t.commits {
+		place[commit] = i
+	}
 	for _, r := range h {
-		if r.cpu != h[len(h)-1].cpu || !only.MatchString(r.name) {
-			continue
+		b := benchmark{r.Package, r.Name}
+		if t.levels[b] == nil {
+			t.levels[b] = map[int]*level{}
 		}
-		if !slices.Contains(commits, r.commit) {
-			commits = append(commits, r.commit)
-		}
-		group := r.name
-		if only.String() == "" {
-			group = string(benchfmt.Name(r.name).Base())
-		}
-		if groups[group] == nil {
-			groups[group] = map[string]times{}
-		}
-		if groups[group][r.commit] == nil {
-			groups[group][r.commit] = times{}
-		}
-		groups[group][r.commit][r.pkg+"."+r.name] = r.seconds
+		base := cmp.Or(t.levels[b][place[r.Base]], &level{})
+		t.levels[b][place[r.Base]] = base
+		t.levels[b][place[r.Commit]] = &level{base.value + math.Log(r.Ratio), base, base.depth + 1, math.Log(r.Ratio / r.Low), math.Log(r.High / r.Ratio)}
 	}
-	for style, group := range slices.Sorted(maps.Keys(groups)) {
-		line, level, latest := chart.Line{Name: group, Style: style}, 1.0, times{}
-		for x, commit := range commits {
-			now := groups[group][commit]
-			if now == nil {
-				continue
+	for b, levels := range t.levels {
+		since := 0
+		for _, at := range slices.Sorted(maps.Keys(levels)) {
+			if size, margin, ok := difference(levels[since], levels[at]); ok && math.Abs(size) > max(threshold, margin) {
+				t.steps = append(t.steps, step{b, at, since, size})
 			}
-			level *= change(latest, now)
-			maps.Copy(latest, now)
-			line.Points = append(line.Points, plotter.XY{X: float64(x), Y: level})
+			// A step that was first seen uncommitted is marked again at its commit.
+			if !strings.HasSuffix(t.commits[at], history.Dirty) {
+				since = at
+			}
 		}
-		lines = append(lines, line)
 	}
-	return commits, lines
+	slices.SortFunc(t.steps, func(a, b step) int {
+		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.pkg, b.pkg), cmp.Compare(a.name, b.name))
+	})
+	return t
 }
 
-// change returns the geometric mean of after over before on the keys they share.
-func change(before, after map[string]float64) float64 {
-	var ratios []float64
-	for name, seconds := range after {
-		if before[name] > 0 {
-			ratios = append(ratios, seconds/before[name])
+// difference returns to less from, and how much of that the errors of the links
+// between them could explain. ok is false if no chain of records joins them.
+func difference(from, to *level) (size, margin float64, ok bool) {
+	if from == nil || to == nil {
+		return 0, 0, false
+	}
+	size = to.value - from.value
+	high, low := to, from
+	if size < 0 {
+		high, low = from, to
+	}
+	for high != low {
+		switch {
+		case high.base == nil && low.base == nil:
+			return 0, 0, false
+		case high.depth >= low.depth:
+			margin, high = math.Hypot(margin, high.down), high.base
+		default:
+			margin, low = math.Hypot(margin, low.up), low.base
 		}
 	}
-	if ratios == nil {
-		return 1
-	}
-	return stat.GeometricMean(ratios, nil)
-}
-
-func (h history) plot(path string, only *regexp.Regexp) error {
-	commits, lines := h.trend(only)
-	if lines == nil {
-		return errors.New("no benchmark to plot")
-	}
-	const mostLabels = 10
-	var ticks plot.ConstantTicks
-	for x, commit := range commits {
-		if (len(commits)-1-x)%(1+(len(commits)-1)/mostLabels) != 0 {
-			commit = ""
-		}
-		ticks = append(ticks, plot.Tick{Value: float64(x), Label: commit})
-	}
-	p := chart.NewPanel(h[len(h)-1].cpu, "commit", "time, relative to the first record")
-	p.Lines, p.X.Tick.Marker = lines, ticks
-	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = -0.5, float64(len(commits))-0.5, 0, 1.1
-	png, err := chart.PNG(20*vg.Centimeter, p)
-	if err != nil {
-		return err
-	}
-	return cli.WriteFile(path, png)
+	return size, margin, true
 }

@@ -21,10 +21,37 @@ type Line struct {
 	Points plotter.XYs
 }
 
-// A Panel is one set of axes and its lines.
+// A Note rings a point, and says what happens there.
+type Note struct {
+	At   plotter.XY
+	Text string
+}
+
+// Plot implements [plot.Plotter]. The text goes above the ring, on the side that has more room.
+func (n Note) Plot(c draw.Canvas, p *plot.Plot) {
+	const radius = 2 * vg.Millimeter
+	x, y := p.Transforms(&c)
+	at, style := vg.Point{X: x(n.At.X), Y: y(n.At.Y)}, p.X.Tick.Label
+	c.DrawGlyph(draw.GlyphStyle{Color: color.Black, Radius: radius, Shape: draw.RingGlyph{}}, at)
+	style.XAlign, style.YAlign = draw.XRight, draw.YBottom
+	if at.X-style.Width(n.Text) < c.Min.X {
+		style.XAlign = draw.XLeft
+	}
+	at.Y += radius
+	if at.Y+style.Height(n.Text) > c.Max.Y {
+		at.Y, style.YAlign = at.Y-2*radius, draw.YTop
+	}
+	box := style.Rectangle(n.Text).Add(at)
+	c.SetColor(color.NRGBA{255, 255, 255, 215})
+	c.Fill(box.Path())
+	c.FillText(style, at, n.Text)
+}
+
+// A Panel is one set of axes, with its lines and notes.
 type Panel struct {
 	*plot.Plot
 	Lines []Line
+	Notes []Note
 }
 
 // NewPanel returns an empty panel with a grid.
@@ -93,6 +120,9 @@ func addLines(panels []*Panel) (legend plot.Legend, width vg.Length, err error) 
 				legend.Add(l.Name, line, marks)
 				width = max(width, legend.TextStyle.Width(l.Name+"    ")+legend.ThumbnailWidth)
 			}
+		}
+		for _, note := range p.Notes {
+			p.Add(note)
 		}
 	}
 	return legend, width, nil

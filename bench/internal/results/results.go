@@ -8,16 +8,19 @@ import (
 	"math"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/perf/benchfmt"
-	"golang.org/x/perf/benchmath"
+	"golang.org/x/perf/benchproc"
 	"golang.org/x/perf/benchunit"
 )
 
-// A Key names one metric of one benchmark.
+// A Key names one metric of one benchmark. As in benchstat, results are samples
+// of one benchmark when they share their full name and every configuration line.
 type Key struct {
 	Package, Name string
+	Config        string // the other "key: value" lines, sorted, each with its newline
 	Unit          string // tidied: ns/op is sec/op
 }
 
@@ -26,27 +29,20 @@ type File struct {
 	Keys     []Key // in order of first appearance
 	Samples  map[Key][]float64
 	Units    benchfmt.UnitMetadataMap
-	CPU      string
 	Failures []string // each with its file and line
 }
 
-// Sample returns the measurements of key, ready for benchmath.
-func (f *File) Sample(key Key) *benchmath.Sample {
-	return benchmath.NewSample(f.Samples[key], &benchmath.DefaultThresholds)
-}
-
-// Median returns the median of the measurements of key, which must exist.
-func (f *File) Median(key Key) float64 {
-	return benchmath.AssumeNothing.Summary(f.Sample(key), 0.95).Center
-}
-
 // Read reads the file at path. One with neither a result nor a failure is an error.
-func Read(path string) (*File, error) {
+func Read(path, ignore string) (*File, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, text)
+	f, err := Parse(path, text, ignore)
+	if err == nil && len(f.Keys) == 0 && len(f.Failures) == 0 {
+		return nil, fmt.Errorf("%s: no benchmark results: want the output of go test -bench, in UTF-8", path)
+	}
+	return f, err
 }
 
 var (
@@ -57,7 +53,13 @@ var (
 	measured = regexp.MustCompile(`^Benchmark[^a-z\s]\S*(\s+\d|\s*\t)`)
 )
 
-func parse(path string, text []byte) (*File, error) {
+// Parse reads text, which messages call path. The keys that ignore lists, as for
+// benchstat's flag of that name, do not tell benchmarks apart.
+func Parse(path string, text []byte, ignore string) (*File, error) {
+	identify, err := identifier(ignore)
+	if err != nil {
+		return nil, err
+	}
 	text = unwrapJSON(bytes.TrimPrefix(text, []byte("\ufeff")))
 	lines := strings.Split(string(text), "\n")
 	f := &File{Samples: map[Key][]float64{}}
@@ -73,7 +75,7 @@ func parse(path string, text []byte) (*File, error) {
 	for reader.Scan() {
 		switch record := reader.Result().(type) {
 		case *benchfmt.Result:
-			if err := f.add(record); err != nil {
+			if err := f.add(identify(record), record); err != nil {
 				return nil, err
 			}
 		case *benchfmt.SyntaxError:
@@ -87,15 +89,39 @@ func parse(path string, text []byte) (*File, error) {
 	if err := reader.Err(); err != nil {
 		return nil, err
 	}
-	if len(f.Keys) == 0 && len(f.Failures) == 0 {
-		return nil, fmt.Errorf("%s: no benchmark results: want the output of go test -bench, in UTF-8", path)
-	}
 	f.Units = reader.Units()
 	return f, nil
 }
 
-func (f *File) add(r *benchfmt.Result) error {
-	f.CPU = r.GetConfig("cpu")
+// identifier returns a function that gives a result's key, but for the unit, by
+// the projections that benchstat uses.
+func identifier(ignore string) (func(*benchfmt.Result) Key, error) {
+	var parser benchproc.ProjectionParser
+	all, _ := benchproc.NewFilter("*")
+	identity, _ := parser.Parse(".fullname,.config", all)
+	if _, err := parser.Parse(ignore, all); err != nil {
+		return nil, err
+	}
+	return func(r *benchfmt.Result) (key Key) {
+		projected := identity.Project(r)
+		var config []string
+		for _, field := range identity.FlattenedFields() {
+			switch value := projected.Get(field); {
+			case field.Name == ".fullname":
+				key.Name = value
+			case field.Name == "pkg":
+				key.Package = value
+			case value != "":
+				config = append(config, field.Name+": "+value+"\n")
+			}
+		}
+		slices.Sort(config)
+		key.Config = strings.Join(config, "")
+		return key
+	}, nil
+}
+
+func (f *File) add(key Key, r *benchfmt.Result) error {
 	for _, v := range r.Values {
 		_, unit := benchunit.Tidy(1, v.Unit) // the reader leaves a zero's unit untidied
 		if unit == "sec/op" && (!(v.Value >= 0) || math.IsInf(v.Value, 0)) {
@@ -105,7 +131,7 @@ func (f *File) add(r *benchfmt.Result) error {
 		if math.IsNaN(v.Value) || math.IsInf(v.Value, 0) {
 			continue
 		}
-		key := Key{r.GetConfig("pkg"), r.Name.String(), unit}
+		key.Unit = unit
 		if f.Samples[key] == nil {
 			f.Keys = append(f.Keys, key)
 		}

@@ -1,6 +1,7 @@
 package results
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -19,10 +20,9 @@ const events = `{"Action":"start","Package":"a"}
 
 func TestFormsOfOneResult(t *testing.T) {
 	for _, text := range []string{plain, events, "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n")} {
-		f, err := parse("f", []byte(text))
+		f, err := Parse("f", []byte(text), "")
 		require.NoError(t, err)
-		assert.Equal(t, map[Key][]float64{{"a", "X-2", "sec/op"}: {2}, {"a", "X-2", "allocs/op"}: {3}}, f.Samples)
-		assert.Equal(t, "Z", f.CPU)
+		assert.Equal(t, map[Key][]float64{{"a", "X-2", "cpu: Z\n", "sec/op"}: {2}, {"a", "X-2", "cpu: Z\n", "allocs/op"}: {3}}, f.Samples)
 		assert.Empty(t, f.Failures)
 	}
 }
@@ -33,7 +33,7 @@ func TestFailures(t *testing.T) {
 		"FAIL\ta [build failed]", "panic: boom", "BenchmarkY-2 \tpanic: boom", "fatal error: out of memory",
 		"signal: killed", "BenchmarkY-2 \thello", "BenchmarkY-2 \t 10\t 20",
 	} {
-		f, err := parse("f", []byte(plain+line+"\n"))
+		f, err := Parse("f", []byte(plain+line+"\n"), "")
 		require.NoError(t, err)
 		require.Len(t, f.Failures, 1, line)
 		assert.Contains(t, f.Failures[0], "f:7: ")
@@ -41,9 +41,9 @@ func TestFailures(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	_, err := parse("f", []byte("PASS\n"))
-	assert.ErrorContains(t, err, "f: no benchmark results")
-	_, err = parse("f", []byte("\nBenchmarkX 1 NaN ns/op\n"))
+	_, err := Read(os.DevNull, "")
+	assert.ErrorContains(t, err, "no benchmark results")
+	_, err = Parse("f", []byte("\nBenchmarkX 1 NaN ns/op\n"), "")
 	assert.ErrorContains(t, err, "f:2: NaN is not a time")
 }
 
@@ -51,7 +51,7 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(plain))
 	f.Add([]byte(events))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		file, err := parse("f", text)
+		file, err := Parse("f", text, "")
 		if err != nil {
 			return
 		}
