@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -74,8 +75,38 @@ func TestLinksAndPermissionsSurvive(t *testing.T) {
 
 func TestErrorsNameTheDestination(t *testing.T) {
 	dir := t.TempDir()
-	for _, path := range []string{dir, filepath.Join(dir, "absent", "f")} {
+	for _, path := range []string{dir, filepath.Join(dir, "absent", "f"), filepath.Join(dir, "absent") + "/", dir + "/absent/../f", ""} {
 		_, err := Create(path)
 		assert.ErrorContains(t, err, path+":")
 	}
+}
+
+func TestLinksLeadWhereTheSystemTakesThem(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs Unix links")
+	}
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.MkdirAll("far/deep", 0o700))
+	require.NoError(t, os.Mkdir("far/only", 0o700))
+	for link, to := range map[string]string{"link": "far/deep", "dangling": "link/next", "far/deep/next": "../only/a", "loop": "loop"} {
+		require.NoError(t, os.Symlink(to, link))
+	}
+	require.NoError(t, Write("dangling", writing("a", nil)))
+	requireOnly(t, "far/only/a", "a", 1)
+	require.NoError(t, Write("link/../only/b", writing("b", nil)))
+	requireOnly(t, "far/only/b", "b", 2)
+	_, err := Create("loop")
+	assert.ErrorContains(t, err, "loop: too many levels")
+	for _, link := range []string{"dangling", "loop"} {
+		_, err := os.Readlink(link)
+		assert.NoError(t, err)
+	}
+}
+
+func TestAResultThatCannotTakeItsPlaceIsKept(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "f")
+	err := Write(path, func(w io.Writer) error { return writing("work", os.Mkdir(path, 0o700))(w) })
+	require.ErrorContains(t, err, "replace "+path)
+	_, kept, _ := strings.Cut(err.Error(), "the result is in ")
+	requireOnly(t, kept, "work", 2)
 }

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -19,17 +18,44 @@ type npyWriter struct {
 const npyHeaderSize = 128
 
 func newNpyWriter(w io.Writer, columns []Column) (Writer, error) {
-	at, ok := w.(io.WriterAt)
-	if !ok {
-		return nil, errors.New("an .npy array can only be written to a file")
+	if at, ok := w.(io.WriterAt); ok {
+		if _, err := at.WriteAt(nil, 0); err == nil {
+			return newSeekingNpyWriter(at, columns), nil
+		}
 	}
+	f, discard, err := scratchFile()
+	if err != nil {
+		return nil, err
+	}
+	return spooledWriter{newSeekingNpyWriter(f, columns), w, f, discard}, nil
+}
+
+// A spooledWriter completes a table in a scratch file, and then copies it to a
+// destination that can only be written in order, such as a pipe.
+type spooledWriter struct {
+	Writer
+	to      io.Writer
+	scratch io.Reader
+	discard func()
+}
+
+func (s spooledWriter) Close() error {
+	defer s.discard()
+	err := s.Writer.Close()
+	if err == nil {
+		_, err = io.Copy(s.to, s.scratch)
+	}
+	return err
+}
+
+func newSeekingNpyWriter(at io.WriterAt, columns []Column) Writer {
 	n := &npyWriter{w: at}
 	for _, c := range columns {
 		if c.Role == Feature {
 			n.features = append(n.features, c.Index)
 		}
 	}
-	return n, nil
+	return n
 }
 
 func (n *npyWriter) Write(b *Block) error {

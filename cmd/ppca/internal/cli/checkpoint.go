@@ -53,7 +53,7 @@ var errNotCheckpoint = errors.New("is not a checkpoint, and will not be overwrit
 func (j *fitJob) openCheckpoint(output string) (*checkpoint, error) {
 	flags := j.flags.long
 	c := &checkpoint{console: j.console, path: flags.checkpoint, interval: flags.interval, due: time.Now().Add(flags.interval)}
-	if info, err := os.Stat(output); c.path == "" && output != "" && output != "-" && (err != nil || info.Mode().IsRegular()) {
+	if _, replaced := atomicfile.Target(output); c.path == "" && output != "-" && replaced {
 		c.path = output + ".checkpoint"
 	}
 	if c.path == "" || c.interval <= 0 {

@@ -130,11 +130,11 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 the fit did not converge,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
 			if a.workers < 0 {
 				return errors.New("--workers cannot be negative")
 			}
-			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), a.checkStreams(args))
 			name := cmd.Flags().Lookup("backend")
 			a.started, a.foreign = err == nil, name != nil && name.Value.String() == "openblas"
 			return err

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,12 +12,13 @@ import (
 	"github.com/goppca/goppca/internal/table"
 )
 
-// files keeps the outputs of a run apart from its inputs, and unfinished until
-// the run succeeds.
+// files keeps the outputs of a run apart from its inputs and from each other, and
+// unfinished until the run succeeds.
 type files struct {
 	mu      sync.Mutex
 	inputs  []os.FileInfo
-	paths   []string // of the outputs
+	streams []os.FileInfo // standard output and error, which an output must not replace
+	places  []place       // of the outputs
 	outputs []*atomicfile.File
 	mapped  table.Mappings
 
@@ -32,52 +32,93 @@ func (f *files) protect(info os.FileInfo, err error) {
 	}
 }
 
-func (f *files) isInput(info os.FileInfo, err error) bool {
-	return err == nil && slices.ContainsFunc(f.inputs, func(in os.FileInfo) bool { return os.SameFile(in, info) })
+func among(all []os.FileInfo, info os.FileInfo) bool {
+	return slices.ContainsFunc(all, func(other os.FileInfo) bool { return os.SameFile(other, info) })
 }
 
-func (f *files) create(path string) (*atomicfile.File, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.aborted {
-		return nil, context.Canceled
+// statOf describes a stream that is an open file. It is nil for any other.
+func statOf(stream any) (info os.FileInfo) {
+	if f, ok := stream.(*os.File); ok {
+		info, _ = f.Stat()
 	}
-	if f.isInput(os.Stat(path)) {
-		return nil, usagef("%s is an input, and will not be overwritten; choose another name for the output", path)
+	return info
+}
+
+// A place is where an output goes.
+type place struct {
+	file, folder os.FileInfo // nil if absent
+	name         string      // in the folder
+	replaced     bool
+}
+
+func placeOf(path string) (p place) {
+	target, replaced := atomicfile.Target(path)
+	p.name, p.replaced = filepath.Base(target), replaced
+	p.file, _ = os.Stat(path)
+	p.folder, _ = os.Stat(filepath.Dir(target))
+	return p
+}
+
+// clashes reports whether outputs to p and q would spoil each other. A terminal,
+// or the null device, takes any number.
+func (p place) clashes(q place) bool {
+	if p.file != nil {
+		return os.SameFile(p.file, q.file) && p.file.Mode()&os.ModeCharDevice == 0
 	}
-	if slices.ContainsFunc(f.paths, func(p string) bool { return samePlace(p, path) }) {
-		return nil, usagef("two outputs cannot both go to %s", path)
-	}
-	out, err := atomicfile.Create(path)
-	if err == nil {
-		f.paths, f.outputs = append(f.paths, path), append(f.outputs, out)
-	}
-	return out, err
+	return p.name == q.name && os.SameFile(p.folder, q.folder)
 }
 
 // samePlace reports whether two paths name one file, which need not exist yet.
-func samePlace(p, q string) bool {
-	same := func(p, q string) bool {
-		a, errA := os.Stat(p)
-		b, errB := os.Stat(q)
-		return errA == nil && errB == nil && os.SameFile(a, b)
+func samePlace(p, q string) bool { return placeOf(p).clashes(placeOf(q)) }
+
+// claim reserves a place for the output of that name.
+func (f *files) claim(name string, p place) error {
+	switch {
+	case among(f.inputs, p.file):
+		return usagef("%s is an input, and will not be overwritten; choose another place for the output", name)
+	case p.replaced && among(f.streams, p.file):
+		return usagef("%s is also where standard output or error is redirected, so one would be lost; choose another name", name)
+	case slices.ContainsFunc(f.places, p.clashes):
+		return usagef("two outputs cannot both go to %s", name)
 	}
-	return same(p, q) || filepath.Base(p) == filepath.Base(q) && same(filepath.Dir(p), filepath.Dir(q))
+	f.places = append(f.places, p)
+	return nil
 }
 
-// commit puts every output in its place.
+func (f *files) create(path string) (*atomicfile.File, error) {
+	if err := f.claim(path, placeOf(path)); err != nil {
+		return nil, err
+	}
+	// A pipe waits here for its reader, so abort must not wait for this.
+	out, err := atomicfile.Create(path)
+	if err != nil {
+		return nil, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.aborted {
+		out.Abort()
+		return nil, context.Canceled
+	}
+	f.outputs = append(f.outputs, out)
+	return out, nil
+}
+
+// commit puts every output in its place, once all are on the disk.
 func (f *files) commit() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err := f.mapped.Check(); err != nil {
 		return err
 	}
-	for i, out := range f.outputs {
-		if err := out.Commit(); err != nil {
-			return fmt.Errorf("%s: %w", f.paths[i], err)
+	for _, step := range []func(*atomicfile.File) error{(*atomicfile.File).Sync, (*atomicfile.File).Commit} {
+		for _, out := range f.outputs {
+			if err := step(out); err != nil {
+				return err
+			}
 		}
 	}
-	f.paths, f.outputs, f.committed = nil, nil, true
+	f.places, f.outputs, f.committed = nil, nil, true
 	return nil
 }
 
@@ -91,21 +132,43 @@ func (f *files) abort() {
 	}
 }
 
-// create returns standard output for "" or "-", and otherwise a file that
+// checkStreams refuses a run whose standard output would add to a file that its
+// arguments name, all of which are inputs.
+func (a *app) checkStreams(args []string) error {
+	out := statOf(a.stdout)
+	a.files.streams = []os.FileInfo{out, statOf(a.console.w)}
+	for _, path := range args {
+		info, _ := os.Stat(path)
+		if path == "-" {
+			info = statOf(a.stdin)
+		}
+		if os.SameFile(info, out) && out.Mode().IsRegular() {
+			return usagef("standard output is redirected to the input %s", path)
+		}
+	}
+	return nil
+}
+
+// destination returns standard output for "" or "-", and otherwise a file that
 // appears at a.files.commit. Call it after opening the inputs, which it protects.
-func (a *app) create(path string) (io.Writer, error) {
+func (a *app) destination(path string) (io.Writer, error) {
 	if path != "" && path != "-" {
 		return a.files.create(path)
 	}
-	if f, ok := a.stdout.(*os.File); ok && a.files.isInput(f.Stat()) {
-		return nil, usagef("standard output is redirected to an input")
+	return a.stdout, a.files.claim("standard output", place{file: statOf(a.stdout)})
+}
+
+// create is destination for a model or a page, which is plain text.
+func (a *app) create(path string) (io.Writer, error) {
+	if plain, compression := table.SplitCompression(path); compression != "" {
+		return nil, usagef("only a table is written as %s: use -o %s, or compress what -o - prints", compression, plain)
 	}
-	return a.stdout, nil
+	return a.destination(path)
 }
 
 // createTable starts a table at path, in the format that its extension gives.
 func (a *app) createTable(path string, columns []table.Column) (table.Writer, error) {
-	w, err := a.create(path)
+	w, err := a.destination(path)
 	if err != nil {
 		return nil, err
 	}

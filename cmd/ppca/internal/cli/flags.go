@@ -67,5 +67,5 @@ func backendFlag(cmd *cobra.Command, name *string) {
 }
 
 func outputFlag(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVarP(path, "output", "o", "", "write to `FILE`: .csv, .tsv, either with .gz, .npy or .parquet (default: CSV on standard output)")
+	cmd.Flags().StringVarP(path, "output", "o", "", "write to `FILE`: .csv, .tsv, either with .gz or .zst, .npy or .parquet (default: CSV on standard output)")
 }

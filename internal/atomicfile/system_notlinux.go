@@ -11,3 +11,5 @@ import (
 func createUnnamed(string, fs.FileMode) *os.File { return nil }
 
 func link(*os.File, string) error { return errors.ErrUnsupported }
+
+func copyAttributes(_, _ *os.File) {}
