@@ -18,8 +18,16 @@ type Block struct {
 	Rows, Width int
 	Values      []float64  // Rows × Width features, row by row
 	Labels      [][]string // Labels[l][i] is label l of row i
+	Faults      []Fault    // in order of row; see Options.KeepGoing
 
 	origins []origin
+}
+
+// A Fault is a row that could not be read. Its features are all NaN, and its
+// labels are the cells that stand in their places.
+type Fault struct {
+	Row int   // in the block
+	Err error // names the input, the line and the cause
 }
 
 // An origin says where a run of consecutive rows came from.
@@ -43,7 +51,7 @@ func (b *Block) Place(i int) string {
 }
 
 func (b *Block) reset(width, labels int) {
-	b.Width, b.origins = width, b.origins[:0]
+	b.Width, b.Faults, b.origins = width, nil, b.origins[:0]
 	b.Labels = slices.Grow(b.Labels[:0], labels)[:labels]
 	b.truncate(0)
 }

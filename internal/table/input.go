@@ -2,7 +2,6 @@ package table
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -84,9 +83,14 @@ func openSource(in Input) (*source, error) {
 	return s, nil
 }
 
+// startsWith waits for no more bytes than it takes to tell.
 func (s *source) startsWith(magic string) bool {
-	head, _ := s.Peek(len(magic)) // an error comes again with the next read
-	return bytes.Equal(head, []byte(magic))
+	for n := range len(magic) {
+		if head, err := s.Peek(n + 1); err != nil || head[n] != magic[n] { // an error comes again with the next read
+			return false
+		}
+	}
+	return true
 }
 
 // spool sets s.at, by way of a temporary file if need be.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/goppca/goppca/internal/table/number"
 )
@@ -15,10 +16,13 @@ type piece struct {
 	text         []byte
 	to           []target
 	block        *Block
-	first        int // the row of the block to start at
+	first        int  // the row of the block to start at
+	room         int  // the rows from there that are the piece's
+	last         bool // no more text is worth waiting for, to close a quotation
 
 	rows, lines, used int // parsed so far
 	jumps             []jump
+	faults            []fault
 	tallies           []watchTally
 	passed            passedLines
 	err               error // about the record at used
@@ -28,6 +32,11 @@ type piece struct {
 
 // A jump gives the line of a row that does not follow on from the row before.
 type jump struct{ row, line int }
+
+type fault struct {
+	jump
+	err error
+}
 
 // passedLines counts the lines within a table that someone might take for rows.
 type passedLines struct{ count, first int }
@@ -44,8 +53,10 @@ type watchTally struct {
 	column, badLine int
 }
 
-// errWidth stands for a record with too few or too many cells.
-var errWidth = errors.New("wrong width")
+var (
+	errWidth  = errors.New("wrong width") // stands for a record with too few or too many cells
+	errNoRoom = errors.New("no room")     // short rows have filled the piece's part of the block
+)
 
 func (p *piece) parse() {
 	for c, t := range p.to {
@@ -63,10 +74,17 @@ func (p *piece) parse() {
 			p.lines++
 			continue
 		}
+		if p.rows == p.room {
+			p.err = errNoRoom
+			return
+		}
 		next, err := p.parseRow()
 		if err != nil {
-			p.err = p.explain(err)
-			return
+			if err = p.explain(err); !p.keepGoing || errors.Is(err, errOpenQuote) && !p.last {
+				p.err = err
+				return
+			}
+			next = p.markRow(err)
 		}
 		if p.lines-p.rows != offset {
 			p.jumps, offset = append(p.jumps, jump{p.rows, p.lines}), p.lines-p.rows
@@ -170,6 +188,27 @@ func (p *piece) parseRow() (next int, err error) {
 	return i, nil
 }
 
+// markRow makes the next record a row of missing values and a fault, and returns
+// the start of the one after.
+func (p *piece) markRow(cause error) (next int) {
+	cells, next, err := p.sep.split(nil, p.text, p.used)
+	if err != nil {
+		next = lineEnd(p.text, p.used)
+	}
+	for c, t := range p.to {
+		switch {
+		case t.feature >= 0:
+			p.block.row(p.first + p.rows)[t.feature] = math.NaN()
+		case t.label >= 0 && c < len(cells):
+			p.block.Labels[t.label][p.first+p.rows] = string(cells[c].text)
+		case t.label >= 0:
+			p.block.Labels[t.label][p.first+p.rows] = ""
+		}
+	}
+	p.faults = append(p.faults, fault{jump{p.rows, p.lines}, cause})
+	return next
+}
+
 // store puts the text of column c in its place. watch is the index of the next
 // of p.tallies.
 func (p *piece) store(c int, text []byte, row []float64, watch *int) error {
@@ -211,7 +250,7 @@ func (p *piece) explain(err error) error {
 	case splitErr != nil:
 		return fmt.Errorf(": %w", splitErr)
 	case len(cells) < p.width && next == len(p.text) && p.buffer.bare:
-		return fmt.Errorf(": the file ends in the middle of a row, after %d of %d cells", len(cells), p.width)
+		return fmt.Errorf(": the file ends in the middle of a row, after %d of %d cells; if that is no row, pass over it with --skip", len(cells), p.width)
 	case len(cells) < p.width || filled(cells[p.width:]) > 0:
 		return fmt.Errorf(" has %d cells where the table has %d: %s; correct it, or pass over it with --skip",
 			len(cells), p.width, quote(bytes.TrimSpace(p.text[p.used:next])))

@@ -124,6 +124,7 @@ func (r *Reader) EstimateRows() int64 {
 
 // Read replaces the contents of b with the next rows: at least one, and a few
 // megabytes. After the last it returns io.EOF. A table without rows is an error.
+// The rows of text before a fault come first, and the error with the next call.
 func (r *Reader) Read(b *Block) error {
 	r.reset(b)
 	return r.appendTo(b)

@@ -38,6 +38,14 @@ type Options struct {
 	Labels  bool // fill Block.Labels, which is otherwise nil
 	Workers int  // goroutines; 0 means GOMAXPROCS
 
+	// Live hands over the rows of a text as they arrive, where a pipe is slow to
+	// fill a block. It needs Features.
+	Live bool
+
+	// KeepGoing gives a row of text that cannot be read a place in Block.Faults,
+	// where it would otherwise end the reading.
+	KeepGoing bool
+
 	// Mappings, unless nil, lets ReadAll map a large .npy file rather than copy it.
 	Mappings *Mappings
 

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +23,8 @@ type textDecoder struct {
 	workers  int
 	sheet    bool // the text renders a worksheet, whose rows are not counted by line
 
+	keepGoing bool
+
 	batch  int // bytes to read at a time
 	line   int // the number of the first line in the buffer
 	passed passedLines
@@ -30,8 +33,9 @@ type textDecoder struct {
 }
 
 func openText(s *source, opt *Options, sheet bool) (decoder, error) {
-	d := &textDecoder{src: s, buffer: newLineBuffer(s, opt.Skip), workers: opt.Workers, sheet: sheet}
-	sample, err := d.buffer.sample()
+	d := &textDecoder{src: s, buffer: newLineBuffer(s, opt.Skip), workers: opt.Workers, sheet: sheet, keepGoing: opt.KeepGoing}
+	d.buffer.live = opt.Live && s.size < 0 && !sheet
+	sample, err := d.buffer.sample(func(text []byte) bool { return showsTable(text, opt) })
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +56,23 @@ func openText(s *source, opt *Options, sheet bool) (decoder, error) {
 	d.line = 1 + countLines(sample[:d.start])
 	d.buffer.consume(d.start)
 	return d, nil
+}
+
+// showsTable reports whether the lines that have arrived reach a first row that
+// the model could take, or are too many to be only titles.
+func showsTable(text []byte, opt *Options) bool {
+	const mostTitles = 20 // lines
+	if len(text) == 0 {
+		return false
+	}
+	l, err := findLayout(text, opt)
+	if err == nil {
+		_, err = newSchema(&contents{names: l.names, profiles: l.profiles}, opt)
+		if (err == nil || l.names != nil) && len(bytes.TrimSpace(text[l.start:])) > 0 {
+			return true
+		}
+	}
+	return !errors.Is(err, errNoRows) && countLines(text) > mostTitles
 }
 
 func (d *textDecoder) form() string {
@@ -79,9 +100,7 @@ func (d *textDecoder) read(b *Block, to []target) error {
 		text := d.buffer.lines()
 		end := d.tail(text, to)
 		if end == 0 && d.buffer.eof {
-			if err := d.endWith(text); err != nil {
-				return err
-			}
+			d.endWith(text)
 			return io.EOF
 		}
 		d.buffer.prefetch(d.batch)
@@ -131,13 +150,18 @@ func (d *textDecoder) parse(b *Block, text []byte, to []target) (used int, err e
 		b.truncate(rows)
 		switch open := errors.Is(err, errOpenQuote); {
 		case open && len(pieces) > 1:
-		case open && !d.buffer.eof:
+		case open && !d.buffer.eof, err != nil && used > 0: // the next read starts with that record
 			return used, nil
 		case err != nil:
-			return 0, fmt.Errorf("%s %d%w", d.unit(), d.line, err)
+			return 0, d.blame(0, err)
 		}
 	}
 	return used, nil
+}
+
+// blame puts before a piece's error its place, so many lines into the buffer.
+func (d *textDecoder) blame(lines int, err error) error {
+	return located(d.src.name, fmt.Errorf("%s %d%w", d.unit(), d.line+lines, err))
 }
 
 func (d *textDecoder) unit() string {
@@ -165,7 +189,9 @@ func (d *textDecoder) cut(b *Block, text []byte, parts int, to []target) []piece
 	for i := range pieces {
 		p := &pieces[i]
 		p.first = b.Rows + rows
-		rows += min(countLines(p.text), len(p.text)/d.width+1)
+		p.room = min(countLines(p.text), len(p.text)/d.width+1)
+		p.last = n == 1 && (d.buffer.eof || d.buffer.stalled || len(d.buffer.data) > 2*d.batch)
+		rows += p.room
 	}
 	b.extend(rows)
 	return pieces
@@ -181,9 +207,12 @@ func (d *textDecoder) collect(b *Block, p *piece, row int, to []target) int {
 			b.origins = append(b.origins, o)
 		}
 	}
+	for _, f := range p.faults {
+		b.Faults = append(b.Faults, Fault{row + f.row, d.blame(f.line, f.err)})
+	}
 	for _, w := range p.tallies {
 		if t := to[w.column].watch; t.firstBad == nil && w.firstBad != nil {
-			w.firstBad = located(d.src.name, fmt.Errorf("%s %d%w", d.unit(), d.line+w.badLine, w.firstBad))
+			w.firstBad = d.blame(w.badLine, w.firstBad)
 		}
 		to[w.column].watch.add(w.tally)
 	}

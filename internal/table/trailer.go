@@ -57,9 +57,16 @@ func (d *textDecoder) tail(text []byte, to []target) int {
 			end = start
 		}
 	}
-	// A spreadsheet pads its export with many bare rows; one alone is a last row of missing values.
-	if rest := text[end:]; d.buffer.eof && !d.labelled && countLines(rest) == 1 && d.isBareRow(rest) {
-		return len(text)
+	switch rest := text[end:]; {
+	case countLines(rest) != 1:
+	case d.isBareRow(rest): // a spreadsheet pads its export with many; one alone is a last row of missing values
+		if (d.buffer.eof || d.buffer.stalled) && !d.labelled {
+			return len(text)
+		}
+	case d.buffer.bare && !d.sep.blank(rest, 0): // a word or two with no line end is more likely a row cut short
+		if rest = bytes.TrimSpace(rest); bytes.Count(rest, []byte(" ")) < 2 && !endMark.Match(rest) {
+			return len(text)
+		}
 	}
 	return end
 }
@@ -99,9 +106,8 @@ func (d *textDecoder) isTrailing(line []byte, to []target) bool {
 	return isNote(cells, d.width, func(c int) bool { return to[c].feature < 0 })
 }
 
-// endWith accounts for the lines passed over and for the trailer. A word or two
-// straight after the rows, with no line end, is more likely a row cut short.
-func (d *textDecoder) endWith(trailer []byte) error {
+// endWith accounts for the lines passed over and for the trailer.
+func (d *textDecoder) endWith(trailer []byte) {
 	if !d.labelled && len(trailer) > 0 && d.isBareRow(trailer[:lineEnd(trailer, 0)]) {
 		d.contents.notes = append(d.contents.notes, fmt.Sprintf("the empty rows from %s %d on were passed over; write NA in one to keep it", d.unit(), d.line))
 	}
@@ -114,11 +120,7 @@ func (d *textDecoder) endWith(trailer []byte) error {
 			continue
 		}
 		text := bytes.TrimSpace(trailer[i:lineEnd(trailer, i)])
-		if i == 0 && d.buffer.bare && lineEnd(trailer, 0) == len(trailer) && bytes.Count(text, []byte(" ")) < 2 && !endMark.Match(text) {
-			return fmt.Errorf("line %d: the file ends in the middle of a row, at %s; if that is not a row, give --skip %[1]d", line, quote(text))
-		}
 		d.contents.notes = append(d.contents.notes, fmt.Sprintf("the table ends before %s %d: %s", d.unit(), line, quote(text)))
 		break
 	}
-	return nil
 }

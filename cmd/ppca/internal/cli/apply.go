@@ -39,7 +39,7 @@ func (a *app) apply(args []string, flags *applyFlags, f func(application) error)
 		return err
 	}
 	opt := flags.reading
-	opt.Features, opt.Labels = m.Features(), true
+	opt.Features, opt.Labels, opt.Live = m.Features(), true, true
 	if marks := m.MissingMarks(); marks != nil {
 		opt.NA = append(marks, opt.NA...)
 		a.console.inform("missing, as in the fit: " + table.List(marks))
