@@ -2,6 +2,7 @@ package ppca_test
 
 import (
 	"encoding/csv"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -22,11 +23,14 @@ var nan = math.NaN()
 
 var methods = []ppca.Method{ppca.MethodAuto, ppca.MethodSVD, ppca.MethodGram, ppca.MethodKrylov, ppca.MethodEM}
 
-// backends returns every backend in this build.
+// backends returns every backend in this build. It panics if one does not load,
+// which would otherwise go untested.
 func backends() []backend.Backend {
 	all := []backend.Backend{backend.Gonum(), backend.SIMD()}
 	if be, err := openblas.New(); err == nil {
 		all = append(all, be)
+	} else if !errors.Is(err, openblas.ErrNotBuilt) {
+		panic(err)
 	}
 	return all
 }

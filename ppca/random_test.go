@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -68,15 +69,24 @@ func TestRandomCases(t *testing.T) {
 			})
 		}
 	}
-	t.Log(outcomes)
+	// Six in ten are right; many of the rest have no noise, or hardly any rows.
+	total := outcomes["right"] + outcomes["unconverged"] + outcomes["degenerate"] + outcomes["column error"]
+	if t.Log(outcomes); total >= 20*len(backends()) { // not a few picked with -run
+		require.GreaterOrEqual(t, 5*outcomes["right"], 2*total, outcomes)
+		require.LessOrEqual(t, 10*outcomes["unconverged"], total, outcomes)
+	}
 }
 
 func (c randomCase) check(t *testing.T, x, scaled *mat.Dense) (outcome string) {
 	plain := c.opt.Noise == ppca.Isotropic && c.opt.Groups == 0
 	complete := !floats.HasNaN(x.RawMatrix().Data)
 	m, err := ppca.Fit(t.Context(), scaled, c.k, &c.opt)
-	if _, ok := errors.AsType[*ppca.ColumnError](err); ok {
-		require.True(t, !complete || !plain, err)
+	if err != nil {
+		require.False(t, c.wellPosed(x), "the data determines the model, but: %v", err)
+	}
+	if column, ok := errors.AsType[*ppca.ColumnError](err); ok {
+		cells := withoutNaN(mat.Col(nil, column.Column, x))
+		require.True(t, len(cells) == 0 || c.opt.Noise == ppca.Diagonal && floats.Min(cells) == floats.Max(cells), err)
 		return "column error"
 	}
 	if err != nil {
@@ -113,6 +123,26 @@ func (c randomCase) check(t *testing.T, x, scaled *mat.Dense) (outcome string) {
 		require.InDelta(t, c.denseMixture(t, m, x), got, 1e-6*cells)
 	}
 	return "right"
+}
+
+// wellPosed reports whether the likelihood surely has a maximum: the noise is well
+// above rounding, and every column has ample cells in rows too full to fit exactly.
+func (c randomCase) wellPosed(x *mat.Dense) bool {
+	if c.noise < 1e-3 {
+		return false
+	}
+	enough := 4 * (c.k + 2) * max(1, c.opt.Groups)
+	cells := make([]int, c.d)
+	for i := range c.n {
+		if row := x.RawRowView(i); len(withoutNaN(row)) >= min(c.d, 2*(c.k+1)) {
+			for j, v := range row {
+				if !math.IsNaN(v) {
+					cells[j]++
+				}
+			}
+		}
+	}
+	return slices.Min(cells) >= enough
 }
 
 // wellConditioned reports whether a dense covariance can be the oracle for m.

@@ -10,3 +10,10 @@
 // thread count, which is process-wide, to one. The backend spreads products
 // over goroutines instead.
 package openblas
+
+import "errors"
+
+// ErrNotBuilt is the error of [New] in a program built without OpenBLAS. Any other
+// means that the library is there and cannot be used.
+var ErrNotBuilt = errors.New("openblas: this program was built without OpenBLAS: " +
+	"install it (Debian: libopenblas-dev liblapacke-dev) and rebuild with cgo and -tags openblas")
