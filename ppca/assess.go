@@ -10,6 +10,7 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/anomaly"
 	"github.com/goppca/goppca/ppca/internal/data"
+	"github.com/goppca/goppca/ppca/internal/fitted"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
@@ -40,22 +41,14 @@ type Assessment struct {
 // the exact truth, so on real data it is usually far too small.
 func (a Assessment) NominalP() float64 { return anomaly.ChiSquare(a.T2+a.Residual, float64(a.Cells)) }
 
-// A Cause compares a cell with what the rest of its row predicts.
-type Cause struct {
-	Feature  int     `json:"feature"` // counted from 0
-	Seen     float64 `json:"seen"`
-	Expected float64 `json:"expected"`
-	Z        float64 `json:"z"` // Seen − Expected, in conditional standard deviations
-}
-
-// Digits returns the significant digits, from 4 to 15, that show how Seen and
-// Expected differ.
-func (c Cause) Digits() int {
-	if gap := math.Abs(c.Seen - c.Expected); gap > 0 {
-		return int(min(15, max(4, 3+math.Log10(math.Abs(c.Seen)/gap))))
-	}
-	return 4
-}
+// A Cause compares a cell with what the rest of its row predicts. Its fields are
+//
+//	Feature         int      counted from 0
+//	Seen, Expected  float64
+//	Z               float64  Seen − Expected, in conditional standard deviations
+//
+// and its method Digits returns the significant digits that tell Seen from Expected.
+type Cause = fitted.Cause
 
 // Assess returns an assessment of each row of x, from its observed cells.
 func (m *Model) Assess(x mat.Matrix) (_ []Assessment, err error) {
@@ -117,10 +110,8 @@ func causesOf(p *lingauss.Inspection, i, n int) []Cause {
 	var causes []Cause
 	for j, x := range p.Blocks[g].Row(i) {
 		if !math.IsNaN(x) {
-			causes = anomaly.KeepLargest(causes, n, Cause{j, x, x - z[j]*sd[j], z[j]}, Cause.size)
+			causes = anomaly.KeepLargest(causes, n, Cause{Feature: j, Seen: x, Expected: x - z[j]*sd[j], Z: z[j]}, func(c Cause) float64 { return math.Abs(c.Z) })
 		}
 	}
 	return causes
 }
-
-func (c Cause) size() float64 { return math.Abs(c.Z) }

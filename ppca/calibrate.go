@@ -11,7 +11,9 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/ppca/internal/anomaly"
+	"github.com/goppca/goppca/ppca/internal/crossval"
 	"github.com/goppca/goppca/ppca/internal/data"
+	"github.com/goppca/goppca/ppca/internal/fitted"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
@@ -81,7 +83,7 @@ func Calibrate(ctx context.Context, x mat.Matrix, k int, opt *CalibrateOptions) 
 	if o.Alpha = cmp.Or(o.Alpha, 0.01); !(o.Alpha > 0 && o.Alpha < 1) {
 		return nil, fmt.Errorf("ppca: alpha is %g: it must lie between 0 and 1", o.Alpha)
 	}
-	if err := checkFolds(o.Folds); err != nil {
+	if err := crossval.CheckFolds(o.Folds); err != nil {
 		return nil, err
 	}
 	m, err := Fit(ctx, x, k, &o.Options)
@@ -118,14 +120,16 @@ func Calibrate(ctx context.Context, x mat.Matrix, k int, opt *CalibrateOptions) 
 // heldOutDistances returns, in the order of the rows, the distance of each from
 // m refitted without its fold.
 func (m *Model) heldOutDistances(ctx context.Context, src data.Chunk, o CalibrateOptions) ([]anomaly.Distance, error) {
+	whole, fit := m.view(), o.Options.refitter()
+	r := fitted.Request{Form: whole.Form}
 	if m.summary.Method >= MethodEM {
-		o.Start = m
+		r.Start = whole
 	}
 	sample := make([]anomaly.Distance, src.N)
-	err := eachFold(src, deal(src.N, o.Folds, o.TimeSeries, o.Seed), m.workers, func(s split, workers int) error {
-		opt := o.Options
-		opt.Workers = workers
-		return m.foldDistances(ctx, s, opt, sample)
+	err := crossval.EachFold(src, crossval.Deal(src.N, o.Folds, o.TimeSeries, o.Seed), m.workers, func(s crossval.Split, workers int) error {
+		own := r
+		own.Workers = workers
+		return foldDistances(ctx, whole, s, fit, own, sample)
 	})
 	if err != nil {
 		return nil, err
@@ -138,23 +142,23 @@ func (m *Model) heldOutDistances(ctx context.Context, src data.Chunk, o Calibrat
 
 // foldDistances sets the test rows' distances in sample, less what is due to the
 // fold's model having had fewer rows than m.
-func (m *Model) foldDistances(ctx context.Context, s split, opt Options, sample []anomaly.Distance) (err error) {
-	if m.summary.Missing > 0 || m.noise == Diagonal {
-		if s, err = s.fittable(ctx, m.noise == Diagonal, opt.Workers); err != nil {
+func foldDistances(ctx context.Context, m *fitted.Model, s crossval.Split, fit fitted.Fitter, r fitted.Request, sample []anomaly.Distance) (err error) {
+	if m.Missing > 0 || m.Diagonal {
+		if s, err = s.Fittable(ctx, m.Diagonal, r.Workers); err != nil {
 			return err
 		}
 	}
-	partial, err := s.fit(ctx, m.k, opt)
+	partial, err := s.Fit(ctx, fit, r)
 	if err != nil {
 		return err
 	}
-	share := float64(s.train.N) / float64(s.train.N+s.test.N)
-	return partial.inspect(ctx, s.test, func(p *lingauss.Inspection, i int) {
+	share := float64(s.Train.N) / float64(s.Train.N+s.Test.N)
+	return partial.Inspect(ctx, s.Test, func(p *lingauss.Inspection, i int) {
 		g := p.Likeliest(i)
-		b, n := &p.Blocks[g], m.rowsPerFeature(partial.params.Weights[g])
-		sample[s.held[p.Start+i]] = anomaly.Distance{
-			Value: max(0, b.Distance[i]) * m.optimism(n) / m.optimism(share*n),
-			Cells: float64(b.Observed(i)), Weight: s.test.Weight(p.Start + i),
+		b, n := &p.Blocks[g], m.RowsPerFeature(partial.Params.Weights[g])
+		sample[s.Held[p.Start+i]] = anomaly.Distance{
+			Value: max(0, b.Distance[i]) * m.Optimism(n) / m.Optimism(share*n),
+			Cells: float64(b.Observed(i)), Weight: s.Test.Weight(p.Start + i),
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/normal"
 )
 
 // mostStarts bounds Options.Starts, since a race holds every start at once.
@@ -59,7 +60,7 @@ func (f *fitter) entrants(least, most int, budget float64) int {
 
 // randomFor returns the random numbers of start i.
 func (f *fitter) randomFor(i int) *rand.Rand {
-	return rand.New(rand.NewPCG(mix(f.Seed), mix(uint64(i))))
+	return rand.New(rand.NewPCG(normal.Mix(f.Seed), normal.Mix(uint64(i))))
 }
 
 // margin is the least difference in log-likelihood that tells two maxima apart.

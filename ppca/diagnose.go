@@ -3,12 +3,11 @@ package ppca
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/goppca/goppca/ppca/internal/data"
+	"github.com/goppca/goppca/ppca/internal/diagnose"
 )
 
 // DiagnoseOptions control [Model.Diagnose]. Nil, and each zero field, mean the
@@ -56,64 +55,45 @@ type Diagnosis struct {
 }
 
 // A Check tests one assumption. It fails if the departure is both significant
-// and large enough to matter.
-type Check struct {
-	// Name is drift, batch, clusters, dimensions, noise, correlation, tails or
-	// outliers.
-	Name    string  `json:"name"`
-	Passed  bool    `json:"passed"`
-	PValue  float64 `json:"p_value"`
-	Finding string  `json:"finding"`
-	Advice  string  `json:"advice,omitempty"` // empty if the check passed
-}
+// and large enough to matter. Its fields are
+//
+//	Name     string  drift, batch, clusters, dimensions, noise, correlation, tails or outliers
+//	Passed   bool
+//	PValue   float64
+//	Finding  string
+//	Advice   string  the next step; empty if the check passed
+//	Remedy   string  a fixed name for that step, such as "larger-k"
+type Check = diagnose.Check
 
-// A FeatureFit describes the residuals of one feature.
-type FeatureFit struct {
-	Cells int `json:"cells"`
+// A FeatureFit describes the residuals of one feature. Its fields are
+//
+//	Cells     int
+//	Variance  float64  in the input's units, corrected for the feature's leverage
+//	Ratio     float64  of that to the model's noise variance
+//	Flagged   bool     the feature fails the noise check
+type FeatureFit = diagnose.FeatureFit
 
-	// Variance is the residual variance in the input's units, corrected for the
-	// feature's leverage. Ratio is that over the model's noise variance.
-	Variance float64 `json:"variance"`
-	Ratio    float64 `json:"ratio"`
+// A Residual is a cell that the rest of its row predicts badly. It has the field
+// Row, and embeds a [Cause].
+type Residual = diagnose.Residual
 
-	// Flagged says that the feature fails the noise check.
-	Flagged bool `json:"flagged"`
-}
+// A Correlation is R, that between the noise of the features A and B, which the
+// model takes to be 0. Its PValue allows for the number of pairs.
+type Correlation = diagnose.Correlation
 
-// A Residual is a cell that the rest of its row predicts badly.
-type Residual struct {
-	Row int `json:"row"`
-	Cause
-}
-
-// A Correlation is that between the noise of two features, which the model
-// takes to be 0. Its p-value allows for the number of pairs.
-type Correlation struct {
-	A      int     `json:"a"`
-	B      int     `json:"b"`
-	R      float64 `json:"r"`
-	PValue float64 `json:"p_value"`
-}
-
-// A BatchFit describes the residuals of the rows with one label.
-type BatchFit struct {
-	Label string  `json:"label"`
-	Rows  int     `json:"rows"`
-	Ratio float64 `json:"ratio"` // of their variance to the model's
-
-	// Feature has the most significant mean residual, which is Shift in
-	// conditional standard deviations.
-	Feature int     `json:"feature"`
-	Shift   float64 `json:"shift"`
-}
+// A BatchFit describes the residuals of the rows with one label. Its fields are
+//
+//	Label    string
+//	Rows     int
+//	Ratio    float64  of their variance to the model's
+//	Feature  int      the one with the most significant mean residual
+//	Shift    float64  that mean, in conditional standard deviations
+type BatchFit = diagnose.BatchFit
 
 // A Comparison gives the mean log-density of held-out rows under each noise
-// model, with the k and the groups of the model diagnosed.
-type Comparison struct {
-	Isotropic float64 `json:"isotropic"`
-	Diagonal  float64 `json:"diagonal"`
-	SE        float64 `json:"se"` // of the difference
-}
+// model, Isotropic and Diagonal, with the k and the groups of the model diagnosed.
+// SE is the standard error of their difference.
+type Comparison = diagnose.Comparison
 
 // Diagnose checks the model's assumptions on x, which may be the rows that it
 // was fitted to or new ones. Features, Largest and Batches describe the
@@ -122,42 +102,7 @@ type Comparison struct {
 // refitted to x. Nothing d×d is allocated.
 func (m *Model) Diagnose(ctx context.Context, x mat.Matrix, opt *DiagnoseOptions) (_ *Diagnosis, err error) {
 	defer guard(&err)
-	e, err := m.newExam(x, *cmp.Or(opt, &DiagnoseOptions{}))
-	if err != nil {
-		return nil, err
-	}
-	if err := e.survey(ctx); err != nil {
-		return nil, err
-	}
-	if err := e.testShape(ctx); err != nil {
-		return nil, err
-	}
-	e.checkDrift()
-	e.checkOutliers()
-	e.conclude()
-	return e.Diagnosis, nil
-}
-
-// An exam is a diagnosis in progress.
-type exam struct {
-	*Diagnosis
-	m     *Model
-	names []string
-	data  data.Chunk
-	seed  uint64
-	batch []int // of each row of x, or nil
-
-	total residualTally // under m, of all the rows
-	refit *refit        // nil if the rows are too few
-
-	// gains is the log-likelihood per row to be had from mending a finding.
-	gains struct{ noise, clusters, dimensions float64 }
-}
-
-// mostBatchCells bounds the number of labels times the number of features.
-const mostBatchCells = 1 << 25
-
-func (m *Model) newExam(x mat.Matrix, o DiagnoseOptions) (*exam, error) {
+	o := *cmp.Or(opt, &DiagnoseOptions{})
 	if o.Alpha = cmp.Or(o.Alpha, 0.01); !(o.Alpha > 0 && o.Alpha < 1) {
 		return nil, fmt.Errorf("ppca: alpha is %g: it must lie between 0 and 1", o.Alpha)
 	}
@@ -168,37 +113,8 @@ func (m *Model) newExam(x mat.Matrix, o DiagnoseOptions) (*exam, error) {
 	if o.Batch != nil && len(o.Batch) != all.N {
 		return nil, fmt.Errorf("ppca: there are %d batch labels for %d rows", len(o.Batch), all.N)
 	}
-	e := &exam{Diagnosis: &Diagnosis{Alpha: o.Alpha}, m: m, names: m.Features(), data: withCells(all), seed: o.Seed}
-	if e.Rows = e.data.N; e.Rows == 0 {
-		return nil, errors.New("ppca: the data has no observed value")
-	}
-	if o.Batch == nil {
-		return e, nil
-	}
-	return e, e.label(o.Batch)
-}
-
-// label numbers the batches.
-func (e *exam) label(labels []string) error {
-	numbers := map[string]int{}
-	e.batch = make([]int, len(labels))
-	for i := range e.data.N {
-		row := e.data.Number(i)
-		number, ok := numbers[labels[row]]
-		if !ok {
-			number, numbers[labels[row]] = len(numbers), len(numbers)
-			e.Batches = append(e.Batches, BatchFit{Label: labels[row]})
-		}
-		e.batch[row] = number
-		e.Batches[number].Rows++
-	}
-	switch n := len(e.Batches); {
-	case n == 1:
-		return fmt.Errorf("ppca: every row is in the batch %q, so there is nothing to compare", e.Batches[0].Label)
-	case e.Rows-n < 3:
-		return fmt.Errorf("ppca: there are %d batch labels for %d rows: a batch must hold several rows", n, e.Rows)
-	case n*e.m.d > mostBatchCells:
-		return fmt.Errorf("ppca: there are %d batch labels, and the limit for %d features is %d", n, e.m.d, mostBatchCells/e.m.d)
-	}
-	return nil
+	d, err := diagnose.Run(ctx, m.view(), withCells(all), diagnose.Settings{
+		Names: m.Features(), Batch: o.Batch, Alpha: o.Alpha, Seed: o.Seed, Fit: Options{Backend: m.backend, Seed: o.Seed}.refitter(),
+	})
+	return (*Diagnosis)(d), err
 }

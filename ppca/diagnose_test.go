@@ -74,7 +74,7 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 	}{
 		{"noise", "times in V4.", func(i, j int) float64 { return indicator(j == 3) * 1.5 * extra.At(i, j) }},
 		{"dimensions", "larger k", func(i, j int) float64 { return 0.5 * extra.At(i, 0) * extra.At(0, j) }},
-		{"clusters", "--groups 2", func(i, j int) float64 { return indicator(i%3 == 0) * 9 * extra.At(1, j) }},
+		{"clusters", "more groups", func(i, j int) float64 { return indicator(i%3 == 0) * 9 * extra.At(1, j) }},
 		{"batch", "residual variance of V6", func(i, j int) float64 { return indicator(i%4 == 0 && j == 5) }},
 		{"batch", "latent scores", func(i, j int) float64 { return indicator(i%4 == 0) * 5 * extra.At(1, j) }},
 		{"batch", "how noisy a row is", func(i, j int) float64 { return indicator(i%4 == 0) * 0.7 * extra.At(i, j) }},
@@ -148,7 +148,7 @@ func TestWineNeedsFactorAnalysis(t *testing.T) {
 	require.NoError(t, err)
 	d := diagnose(t, fit(t, x, 2, ppca.Options{}), x, ppca.DiagnoseOptions{})
 	assert.Equal(t, "noise", d.Checks[0].Name)
-	assert.Contains(t, d.Verdict, "--noise diagonal")
+	assert.Contains(t, d.Verdict, "Fit factor analysis")
 	assert.Greater(t, d.Comparison.Diagonal-d.Comparison.Isotropic, 10*d.Comparison.SE)
 	assert.NotContains(t, failures(diagnose(t, fit(t, x, 2, ppca.Options{Noise: ppca.Diagonal}), x, ppca.DiagnoseOptions{})), "noise")
 }

@@ -5,12 +5,13 @@ import (
 	"fmt"
 
 	"github.com/goppca/goppca/ppca/internal/data"
+	"github.com/goppca/goppca/ppca/internal/fitted"
 )
 
 // ErrDegenerate is wrapped by the error of a fit whose likelihood has no
 // maximum, because k dimensions explain the data exactly, or because a mixture
 // has too few rows for its groups.
-var ErrDegenerate = errors.New("ppca: no residual variance")
+var ErrDegenerate = fitted.ErrDegenerate
 
 // ErrMissing is wrapped by the error of a closed-form method on data with holes.
 var ErrMissing = errors.New("ppca: the data has missing values")
@@ -29,12 +30,7 @@ type ColumnError struct {
 // Error names the column and the cause.
 func (e *ColumnError) Error() string { return fmt.Sprintf("ppca: column %d %s", e.Column, e.Cause) }
 
-func degenerate(rank, k int) error {
-	if rank == 0 {
-		return fmt.Errorf("%w: the centred data has rank 0 (all rows are the same), so no k works", ErrDegenerate)
-	}
-	return fmt.Errorf("%w at k = %d: the centred data has rank %d, so the largest k that works is %d", ErrDegenerate, k, rank, rank-1)
-}
+func degenerate(rank, k int) error { return fitted.Degenerate(rank, k) }
 
 func unbounded(k int) error {
 	if k == 0 {

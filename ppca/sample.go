@@ -40,7 +40,7 @@ func newSampler(opt *SampleOptions) (sampler, error) {
 	if opt == nil {
 		opt = &SampleOptions{}
 	}
-	s := sampler{mix(opt.Seed), opt.FirstRow, 1}
+	s := sampler{normal.Mix(opt.Seed), opt.FirstRow, 1}
 	if opt.Noise != nil {
 		s.noise = *opt.Noise
 	}
@@ -50,34 +50,8 @@ func newSampler(opt *SampleOptions) (sampler, error) {
 	return s, nil
 }
 
-// mix is the output function of SplitMix64 (Steele, Lea and Flood 2014). It
-// takes neighbouring seeds to unrelated ones.
-func mix(x uint64) uint64 {
-	x += 0x9e3779b97f4a7c15
-	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return x ^ x>>31
-}
-
 // stream returns the random numbers of a row.
-func (s sampler) stream(row int) normal.Stream {
-	state := mix(s.seed ^ mix(uint64(s.firstRow+row)))
-	return normal.New(state, mix(state+s.seed))
-}
-
-// pickGroup draws one of n groups.
-func pickGroup(random *normal.Stream, n int, share func(g int) float64) int {
-	if n == 1 {
-		return 0
-	}
-	left := random.Uniform()
-	for g := range n - 1 {
-		if left -= share(g); left < 0 {
-			return g
-		}
-	}
-	return n - 1
-}
+func (s sampler) stream(row int) normal.Stream { return normal.ForRow(s.seed, s.firstRow+row) }
 
 // stackDecoders returns k+1 rows for each group, which take its [z 1] to μ + Wz.
 func (m *Model) stackDecoders() blas64.General {
@@ -122,7 +96,7 @@ func (m *Model) SampleTo(dst *mat.Dense, n int, opt *SampleOptions) (err error) 
 		clear(latents.Data)
 		for i := range out.Rows {
 			random := s.stream(lo + i)
-			g := pickGroup(&random, m.Groups(), func(g int) float64 { return m.params.Weights[g] })
+			g := random.Pick(m.Groups(), func(g int) float64 { return m.params.Weights[g] })
 			z := dense.Row(latents, i)[g*width:][:width]
 			random.Fill(z[:m.k])
 			z[m.k] = 1
@@ -162,7 +136,7 @@ func (m *Model) SampleMissingTo(dst *mat.Dense, x mat.Matrix, opt *SampleOptions
 				continue
 			}
 			random := s.stream(first + i)
-			b := &w.Blocks[pickGroup(&random, m.Groups(), func(g int) float64 { return w.Share(g, i) })]
+			b := &w.Blocks[random.Pick(m.Groups(), func(g int) float64 { return w.Share(g, i) })]
 			b.Perturb(i, &random)
 			w.holes = b.AppendHoles(w.holes[:0], i)
 			row, signal, noise := dense.Row(out, i), w.perHole(&w.first), w.perHole(&w.second)

@@ -14,6 +14,21 @@ type Stream struct{ a, b uint64 }
 // New returns the stream with the given state, whose bits should look random.
 func New(a, b uint64) Stream { return Stream{a, b | 1} }
 
+// Mix is the output function of SplitMix64 (Steele, Lea and Flood 2014). It
+// takes neighbouring seeds to unrelated ones.
+func Mix(x uint64) uint64 {
+	x += 0x9e3779b97f4a7c15
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+// ForRow returns the stream of one row, under a seed that has been through Mix.
+func ForRow(seed uint64, row int) Stream {
+	state := Mix(seed ^ Mix(uint64(row)))
+	return New(state, Mix(state+seed))
+}
+
 // next takes and returns the state by value, which keeps it in registers.
 func (s Stream) next() (Stream, uint64) {
 	mixed := s.a ^ s.b
@@ -25,6 +40,20 @@ func (s *Stream) Uniform() float64 {
 	var word uint64
 	*s, word = s.next()
 	return float64(word>>11) * 0x1p-53
+}
+
+// Pick draws one of n groups.
+func (s *Stream) Pick(n int, share func(g int) float64) int {
+	if n == 1 {
+		return 0
+	}
+	left := s.Uniform()
+	for g := range n - 1 {
+		if left -= share(g); left < 0 {
+			return g
+		}
+	}
+	return n - 1
 }
 
 // The ziggurat (Marsaglia and Tsang 2000) covers half the density with layers of

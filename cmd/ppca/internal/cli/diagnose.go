@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goppca/goppca/cmd/ppca/internal/report"
 	"github.com/goppca/goppca/internal/table"
 	"github.com/goppca/goppca/ppca"
 )
@@ -52,6 +53,7 @@ code is 0 whatever the verdict; in --json that is "passed".`,
 				if err != nil {
 					return data.locate(err)
 				}
+				report.AddFlags(d, p.model)
 				return diagnosis{d, p.model.Features()}.write(a.stdout, asJSON)
 			})
 		},

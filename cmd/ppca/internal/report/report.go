@@ -124,6 +124,7 @@ func newStudy(ctx context.Context, m *ppca.Model, x *mat.Dense, opt Options) (s 
 	if s.diagnosis, err = m.Diagnose(ctx, x, &opt.Diagnose); err != nil {
 		return nil, err
 	}
+	AddFlags(s.diagnosis, m)
 	if s.assessed, err = m.Assess(x); err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package misfit
+package diagnose
 
 import (
 	"math"
@@ -35,7 +35,7 @@ const (
 func (r *Residuals) Clusters() Clusters {
 	best := Clusters{P: 1}
 	for g := range r.Groups {
-		points := r.sphered(g)
+		points := r.whitened(g)
 		for _, direction := range directions(points) {
 			c := divide(points, direction)
 			// The likelihood ratio has no χ² law, but this one lies above it.
@@ -49,9 +49,9 @@ func (r *Residuals) Clusters() Clusters {
 	return best
 }
 
-// sphered returns group g's leading latent scores with mean 0 and covariance I,
+// whitened returns group g's leading latent scores with mean 0 and covariance I,
 // and no columns if there are too few rows.
-func (r *Residuals) sphered(g int) blas64.General {
+func (r *Residuals) whitened(g int) blas64.General {
 	var members []int
 	for i, group := range r.Group {
 		if group == g {
@@ -98,7 +98,7 @@ func directions(points blas64.General) (all [][]float64) {
 }
 
 // divide fits the two Gaussians by EM, from the best cut across a direction. As
-// the points are sphered, the Gaussians differ from N(0, I) only along the line
+// the points are whitened, the Gaussians differ from N(0, I) only along the line
 // between their centres.
 func divide(points blas64.General, direction []float64) (c Clusters) {
 	const steps, settled = 40, 1e-4

@@ -1,4 +1,4 @@
-package criteria
+package choose
 
 import (
 	"math"
@@ -7,16 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"gonum.org/v1/gonum/floats"
 )
-
-func TestParameters(t *testing.T) {
-	// Tipping and Bishop count 1, 19, 36 and 52 for the covariance at d = 18.
-	for k, want := range []int{1, 19, 36, 52} {
-		assert.Equal(t, 18+want, Parameters(18, k, 1, false))
-	}
-	assert.Equal(t, 6+21-4, Parameters(6, 2, 1, true), "two factors of six leave four degrees of freedom")
-	assert.Equal(t, 6+21, Parameters(6, 5, 1, true))
-	assert.Equal(t, 3*(12+24)+2, Parameters(12, 2, 3, false))
-}
 
 // evidenceByTerms multiplies out Minka's formula one factor at a time.
 func evidenceByTerms(values []float64, n float64, k int) float64 {

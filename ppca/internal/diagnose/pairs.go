@@ -1,4 +1,4 @@
-package misfit
+package diagnose
 
 import (
 	"cmp"
@@ -61,15 +61,15 @@ func (r *Residuals) screen(ctx context.Context, a blas64.General) ([]Pair, error
 	found := make([][]Pair, workers)
 	err := parallel.Try(workers, func(w int) error {
 		var buf []float64
-		bar := 0.0
+		threshold := 0.0
 		for i0 := w * side; i0 < a.Rows && ctx.Err() == nil; i0 += workers * side {
 			left := dense.Rows(a, i0, min(i0+side, a.Rows))
 			for j0 := i0; j0 < a.Rows; j0 += side {
 				tile := dense.Reuse(&buf, left.Rows, min(side, a.Rows-j0))
 				be.Gemm(blas.NoTrans, blas.Trans, 1, left, dense.Rows(a, j0, j0+tile.Cols), 0, tile)
-				if found[w] = appendAbove(found[w], tile, i0, j0, bar); len(found[w]) > 2*candidates {
+				if found[w] = appendAbove(found[w], tile, i0, j0, threshold); len(found[w]) > 2*candidates {
 					found[w] = strongest(found[w])
-					bar = math.Abs(found[w][candidates-1].R)
+					threshold = math.Abs(found[w][candidates-1].R)
 				}
 			}
 		}
@@ -78,11 +78,11 @@ func (r *Residuals) screen(ctx context.Context, a blas64.General) ([]Pair, error
 	return strongest(slices.Concat(found...)), err
 }
 
-// appendAbove appends the entries over the diagonal that exceed bar in magnitude,
+// appendAbove appends the entries over the diagonal that exceed threshold in magnitude,
 // of the tile whose corner is (i0, j0).
-func appendAbove(pairs []Pair, tile blas64.General, i0, j0 int, bar float64) []Pair {
+func appendAbove(pairs []Pair, tile blas64.General, i0, j0 int, threshold float64) []Pair {
 	for at, x := range tile.Data {
-		if math.Abs(x) > bar {
+		if math.Abs(x) > threshold {
 			if i, j := i0+at/tile.Cols, j0+at%tile.Cols; i < j {
 				pairs = append(pairs, Pair{A: i, B: j, R: x})
 			}

@@ -1,4 +1,4 @@
-package misfit
+package diagnose
 
 import (
 	"context"
@@ -42,11 +42,11 @@ func (r *Residuals) Batches(ctx context.Context, labels []int, batches int) (e B
 		return BatchEffects{0, none, none, none, none}, nil
 	}
 
-	z := tamed(r.Z)
+	z := winsorised(r.Z)
 	e.Feature, e.Single = l.mostAffected(z, r.Z)
 	e.Residual = r.permute(ctx, z, l)
-	e.Latent = r.permute(ctx, tamed(r.latentByGroup()), l)
-	e.Spread = r.permute(ctx, tamed(r.spreads()), l)
+	e.Latent = r.permute(ctx, winsorised(r.latentByGroup()), l)
+	e.Spread = r.permute(ctx, winsorised(r.spreads()), l)
 	return e, ctx.Err()
 }
 
@@ -56,9 +56,9 @@ type labelling struct {
 	sizes  []float64
 }
 
-// tamed returns a with its outliers drawn in, and each column centred and of
+// winsorised returns a with its outliers drawn in, and each column centred and of
 // unit length, with zeros in its holes.
-func tamed(a blas64.General) blas64.General {
+func winsorised(a blas64.General) blas64.General {
 	const reach = 3
 	byColumn := dense.Transposed(a)
 	var seen []float64
@@ -116,7 +116,7 @@ func (l labelling) sums(sums, a blas64.General) {
 }
 
 // mostAffected returns the column of a with the most significant analysis of
-// variance. a is tamed(raw).
+// variance. a is winsorised(raw).
 func (l labelling) mostAffected(a, raw blas64.General) (column int, e Effect) {
 	sums, counts := dense.New(len(l.sizes), a.Cols), dense.New(len(l.sizes), a.Cols)
 	l.sums(sums, a)

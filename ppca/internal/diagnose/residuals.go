@@ -1,7 +1,4 @@
-// Package misfit tests the residuals of a model that was fitted to the same
-// rows. If the model is right they are standard normal, short of the degrees of
-// freedom that the fit spent.
-package misfit
+package diagnose
 
 import (
 	"math"
@@ -14,8 +11,9 @@ import (
 	"github.com/goppca/goppca/ppca/internal/anomaly"
 )
 
-// Residuals are n rows taken apart by a model, with NaN in the holes. In a
-// mixture each row's group is drawn from its posterior.
+// Residuals are n rows taken apart by a model that was fitted to them, with NaN in
+// the holes. If the model is right they are standard normal, short of the degrees
+// of freedom that the fit spent. In a mixture each row's group is drawn from its posterior.
 type Residuals struct {
 	// Z is n×d: how far each cell is from what the rest of its row predicts, in
 	// conditional standard deviations. A row's cells are correlated.

@@ -1,4 +1,4 @@
-package ppca
+package diagnose
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/anomaly"
+	"github.com/goppca/goppca/ppca/internal/fitted"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
@@ -28,7 +29,7 @@ type residualTally struct {
 }
 
 func (e *exam) newTally() residualTally {
-	d, batches := e.m.d, len(e.Batches)
+	d, batches := e.m.D, len(e.Batches)
 	return residualTally{
 		cells: make([]float64, d), squares: make([]float64, d), variances: make([]float64, d),
 		batchCells: make([]float64, batches*d), batchSums: make([]float64, batches*d), batchSquares: make([]float64, batches),
@@ -38,9 +39,9 @@ func (e *exam) newTally() residualTally {
 // survey describes the residuals of all the rows under the model as it is.
 func (e *exam) survey(ctx context.Context) error {
 	m := *e.m
-	m.workers = max(1, min(m.workers, mostBatchCells/(1+len(e.Batches)*m.d)))
-	tallies := make([]residualTally, m.workers)
-	err := m.inspect(ctx, e.data, func(p *lingauss.Inspection, i int) {
+	m.Workers = max(1, min(m.Workers, mostBatchCells/(1+len(e.Batches)*m.D)))
+	tallies := make([]residualTally, m.Workers)
+	err := m.Inspect(ctx, e.data, func(p *lingauss.Inspection, i int) {
 		if tallies[p.Worker].cells == nil {
 			tallies[p.Worker] = e.newTally()
 		}
@@ -61,7 +62,7 @@ func (e *exam) survey(ctx context.Context) error {
 	for j, cells := range t.cells {
 		e.Features = append(e.Features, FeatureFit{Cells: int(cells), Variance: finite(t.variances[j] / max(cells, 1)), Ratio: finite(t.squares[j] / max(cells, 1))})
 	}
-	cells, sums := dense.Of(len(e.Batches), m.d, t.batchCells), dense.Of(len(e.Batches), m.d, t.batchSums)
+	cells, sums := dense.Of(len(e.Batches), m.D, t.batchCells), dense.Of(len(e.Batches), m.D, t.batchSums)
 	for b := range e.Batches {
 		fit, best := &e.Batches[b], 0.0
 		fit.Ratio = finite(t.batchSquares[b] / floats.Sum(dense.Row(cells, b)))
@@ -73,6 +74,8 @@ func (e *exam) survey(ctx context.Context) error {
 	}
 	return nil
 }
+
+func (r Residual) size() float64 { return math.Abs(r.Z) }
 
 // finite stops a sum that has overflowed at the largest number.
 func finite(x float64) float64 { return min(x, math.MaxFloat64) }
@@ -97,7 +100,7 @@ func (t *residualTally) add(p *lingauss.Inspection, i, row int, batch []int) {
 		t.variances[j] += z * z * b.C.Noise[j]
 		if len(t.largest) < listed || math.Abs(z) > t.largest[listed-1].size() {
 			x := b.Row(i)[j]
-			t.largest = anomaly.KeepLargest(t.largest, listed, Residual{row, Cause{j, x, x - z*sd[j], z}}, Residual.size)
+			t.largest = anomaly.KeepLargest(t.largest, listed, Residual{row, fitted.Cause{Feature: j, Seen: x, Expected: x - z*sd[j], Z: z}}, Residual.size)
 		}
 		if batch != nil {
 			t.batchCells[batch[row]*len(zs)+j]++

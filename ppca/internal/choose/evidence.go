@@ -1,18 +1,6 @@
-// Package criteria scores every k of PPCA from one spectrum.
-package criteria
+package choose
 
 import "math"
-
-// Parameters counts the free parameters of a mixture of Gaussians with k latent
-// dimensions each. A rotation of the loadings changes nothing, and no Gaussian
-// has more parameters than one with a full covariance.
-func Parameters(d, k, groups int, diagonal bool) int {
-	covariance := d*k - k*(k-1)/2 + 1
-	if diagonal {
-		covariance += d - 1
-	}
-	return groups*(d+min(covariance, d*(d+1)/2)+1) - 1
-}
 
 // A Spectrum is the covariance, with divisor N, of N rows of D features.
 type Spectrum struct {

@@ -1,4 +1,4 @@
-package ppca
+package diagnose
 
 import (
 	"cmp"
@@ -10,8 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/ppca/internal/anomaly"
-	"github.com/goppca/goppca/ppca/internal/criteria"
-	"github.com/goppca/goppca/ppca/internal/misfit"
+	"github.com/goppca/goppca/ppca/internal/fitted"
 )
 
 // checkOrder lists the checks. A failure can cause those after it.
@@ -22,10 +21,10 @@ func (e *exam) significant(p float64) bool { return p*float64(len(checkOrder)) <
 
 // record adds a check that fails if p is significant and the departure matters.
 // Then its finding is wrong, and otherwise right.
-func (e *exam) record(name string, p float64, matters bool, right, wrong, advice string) {
+func (e *exam) record(name string, p float64, matters bool, right, wrong, remedy string) {
 	c := Check{Name: name, Passed: true, PValue: min(p, 1), Finding: right}
 	if matters && e.significant(p) {
-		c.Passed, c.Finding, c.Advice = false, wrong, advice
+		c.Passed, c.Finding, c.Remedy, c.Advice = false, wrong, remedy, advice[remedy]
 	}
 	e.Checks = append(e.Checks, c)
 }
@@ -53,11 +52,11 @@ func (e *exam) conclude() {
 	}
 }
 
-// slack returns the rows behind the model's least sure group, and a generous
+// inflation returns the rows behind the model's least sure group, and a generous
 // bound on how much further out that puts new rows.
-func (m *Model) slack() (rows, factor float64) {
-	rows = m.rowsPerFeature(floats.Min(m.params.Weights))
-	return min(max(rows-float64(m.k+1), 2), 1e7), math.Pow(m.optimism(rows), 2)
+func inflation(m *fitted.Model) (rows, factor float64) {
+	rows = m.RowsPerFeature(floats.Min(m.Params.Weights))
+	return min(max(rows-float64(m.K+1), 2), 1e7), math.Pow(m.Optimism(rows), 2)
 }
 
 // checkDrift asks whether the parameters suit the rows, given that they are
@@ -65,22 +64,21 @@ func (m *Model) slack() (rows, factor float64) {
 func (e *exam) checkDrift() {
 	const tolerated, leastGain = 1.1, 0.02
 	m, cells := e.m, floats.Sum(e.total.cells)
-	rows, slack := m.slack()
+	rows, inflated := inflation(m)
 	far := e.total.distance / cells
-	p := anomaly.F(far/(tolerated*slack), cells, min(rows*float64(m.d-m.k), 1e7))
+	p := anomaly.F(far/(tolerated*inflated), cells, min(rows*float64(m.D-m.K), 1e7))
 	if r := e.refit; r != nil && r.gain > leastGain*float64(e.Tested) {
 		// Twice the gain is χ² times this, or up to twice it if k is too large.
-		_, own := r.slack()
-		expected := (1 + r.rowsPerFeature(1)/m.rowsPerFeature(1)) * math.Sqrt(slack*own)
-		parameters := criteria.Parameters(r.d, r.k, r.Groups(), r.noise == Diagonal || r.scale != nil)
+		_, own := inflation(r.Model)
+		expected := (1 + r.RowsPerFeature(1)/m.RowsPerFeature(1)) * math.Sqrt(inflated*own)
+		parameters := fitted.Form{K: r.K, Groups: r.Groups, Diagonal: r.UnitFree()}.Parameters(r.D)
 		p = min(p, anomaly.ChiSquare(r.gain/expected, float64(parameters)))
 	}
 	wrong := fmt.Sprintf("These rows differ from those that the model describes: their squared distance from it is %.3g times what it expects", far)
-	if j := e.byRatio()[m.d-1]; e.Features[j].Ratio > 2*slack {
+	if j := e.byRatio()[m.D-1]; e.Features[j].Ratio > 2*inflated {
 		wrong += fmt.Sprintf(", and %s is furthest out", e.names[j])
 	}
-	e.record("drift", 2*p, true, "The rows lie where the model expects them.", wrong+".",
-		"Find out what changed (ppca score names the causes), or fit the model to these rows.")
+	e.record("drift", 2*p, true, "The rows lie where the model expects them.", wrong+".", FindChange)
 }
 
 // byRatio returns the features in rising order of their variance ratio.
@@ -97,29 +95,27 @@ func (e *exam) byRatio() []int {
 // feature, and the row that lies furthest along the loadings.
 func (e *exam) checkOutliers() {
 	m, t := e.m, e.total
-	rows, slack := m.slack()
-	p := float64(e.Rows) * anomaly.F(t.furthest/slack/float64(m.k), float64(m.k), rows)
+	rows, inflated := inflation(m)
+	p := float64(e.Rows) * anomaly.F(t.furthest/inflated/float64(m.K), float64(m.K), rows)
 	wrong := fmt.Sprintf("Row %d is an outlier: it lies %.3g standard deviations out along the model's axes.", t.furthestRow+1, math.Sqrt(t.furthest))
-	if m.noise == Isotropic && m.scale == nil {
-		rows = min(rows*float64(m.d-m.k), 1e7)
+	if !m.UnitFree() {
+		rows = min(rows*float64(m.D-m.K), 1e7)
 	}
 	cells := floats.Sum(t.cells)
 	for _, r := range e.Largest {
 		rest := (t.squares[r.Feature] - r.Z*r.Z) / max(t.cells[r.Feature]-1, 1)
-		if q := cells * anomaly.F(r.Z*r.Z/max(slack, rest), 1, rows); q < p {
+		if q := cells * anomaly.F(r.Z*r.Z/max(inflated, rest), 1, rows); q < p {
 			p, wrong = q, fmt.Sprintf("Row %d is an outlier: %s is %.*g where %.*g was expected (z = %.3g).",
 				r.Row+1, e.names[r.Feature], r.Digits(), r.Seen, r.Digits(), r.Expected, r.Z)
 		}
 	}
-	e.record("outliers", 2*p, true, "No single cell or row is further out than chance allows.", wrong,
-		"Check the largest residuals against the source, then correct or blank those cells and fit again.")
+	e.record("outliers", 2*p, true, "No single cell or row is further out than chance allows.", wrong, CorrectCells)
 }
 
-func (e *exam) checkTails(t misfit.Tails) {
+func (e *exam) checkTails(t Tails) {
 	e.Kurtosis = t.Kurtosis
-	shares := fmt.Sprintf("%.2f%% of them lie beyond 3 standard deviations, against %.2f%% of a Gaussian.", 100*t.Beyond, 100*misfit.GaussianBeyond)
-	e.record("tails", t.P, t.Beyond > 2*misfit.GaussianBeyond, "The residuals' tails are light enough: "+shares, "The residuals have heavy tails: "+shares,
-		"Transform skewed features, with a logarithm for example, and take anomaly thresholds from ppca calibrate.")
+	shares := fmt.Sprintf("%.2f%% of them lie beyond 3 standard deviations, against %.2f%% of a Gaussian.", 100*t.Beyond, 100*GaussianBeyond)
+	e.record("tails", t.P, t.Beyond > 2*GaussianBeyond, "The residuals' tails are light enough: "+shares, "The residuals have heavy tails: "+shares, Transform)
 }
 
 // checkNoise takes each tested feature's variance ratio and its p-value.
@@ -128,55 +124,55 @@ func (e *exam) checkNoise(ratios, ps []float64) {
 	r, p := e.refit, 1.0
 	lowest, highest := floats.MinIdx(ratios), floats.MaxIdx(ratios)
 	for j, ratio := range ratios {
-		if q := 2 * float64(r.d) * ps[j]; ratio > tolerated || ratio < 1/tolerated {
+		if q := 2 * float64(r.D) * ps[j]; ratio > tolerated || ratio < 1/tolerated {
 			p, e.Features[r.feature(j)].Flagged = min(p, q), e.significant(q)
 		}
 	}
 	wrong := fmt.Sprintf("The features are not equally noisy: residual variance runs from %.2g times the average in %s to %.2g times in %s.",
 		ratios[lowest], e.names[r.feature(lowest)], ratios[highest], e.names[r.feature(highest)])
-	if c := e.Comparison; c != nil && r.noise == Isotropic {
+	if c := e.Comparison; c != nil && !r.Diagonal {
 		gain, n := c.Diagonal-c.Isotropic, float64(e.Tested)
 		if gain > leastGain*floats.Sum(e.total.cells)/float64(e.Rows) {
 			p, e.gains.noise = min(p, anomaly.F(gain*gain/(c.SE*c.SE), 1, n-1)), gain
 			wrong += fmt.Sprintf(" Factor analysis gains %.3g ± %.2g in log-likelihood per held-out row.", gain, c.SE)
 		}
 	}
-	advice := "Fit factor analysis (--noise diagonal), or standardise (--scale) if the features are in different units."
+	remedy := FactorsOrScale
 	switch {
-	case r.noise == Diagonal:
-		advice = "Their noise is not what factor analysis fitted: drop features that repeat others, or use a smaller k."
+	case r.Diagonal:
+		remedy = DropRepeats
 	case ratios[lowest] < 1e-12:
-		advice = "Drop constant features (--drop), then fit factor analysis (--noise diagonal)."
-	case r.scale != nil:
-		advice = "Fit factor analysis (--noise diagonal)."
+		remedy = DropConstants
+	case r.Scaled:
+		remedy = Factors
 	}
-	e.record("noise", p, true, "Each feature's residual variance agrees with the model's noise.", wrong, advice)
+	e.record("noise", p, true, "Each feature's residual variance agrees with the model's noise.", wrong, remedy)
 }
 
-func (e *exam) checkClusters(c misfit.Clusters) {
+func (e *exam) checkClusters(c Clusters) {
 	if e.significant(c.P) {
 		e.gains.clusters = c.Gain
 	}
 	whose := "The rows"
-	if e.m.Groups() > 1 {
+	if e.m.Groups > 1 {
 		whose = "The rows of one group"
 	}
 	e.record("clusters", c.P, true, "The latent scores show no split.",
 		fmt.Sprintf("%s fall into clusters: %.0f%% of them lie %.3g standard deviations from the rest.", whose, 100*c.Share, c.Separation),
-		fmt.Sprintf("Fit a mixture (--groups %d), or let ppca select --groups auto choose.", e.m.Groups()+1))
+		MoreGroups)
 }
 
-func (e *exam) checkDimensions(s misfit.Structure) {
+func (e *exam) checkDimensions(s Structure) {
 	const tolerated = 1.15
 	if e.significant(s.P) {
 		e.gains.dimensions = s.Gain
 	}
 	e.record("dimensions", s.P, s.Excess > tolerated, "The residuals share no further direction.",
-		fmt.Sprintf("The residuals are correlated: one direction holds %.2g times the variance that chance gives, so k = %d leaves structure out.", s.Excess, e.m.k),
-		"Use a larger k; ppca select suggests one.")
+		fmt.Sprintf("The residuals are correlated: one direction holds %.2g times the variance that chance gives, so k = %d leaves structure out.", s.Excess, e.m.K),
+		LargerK)
 }
 
-func (e *exam) checkCorrelation(pairs []misfit.Pair) {
+func (e *exam) checkCorrelation(pairs []Pair) {
 	const tolerated = 0.1
 	e.Correlations = []Correlation{}
 	for _, pair := range pairs[:min(len(pairs), listed)] {
@@ -188,13 +184,13 @@ func (e *exam) checkCorrelation(pairs []misfit.Pair) {
 	c := e.Correlations[0]
 	e.record("correlation", c.PValue, math.Abs(c.R) > tolerated, "No two features share their noise.",
 		fmt.Sprintf("The noise of %s and of %s is correlated (r = %.2f).", e.names[c.A], e.names[c.B], c.R),
-		"Drop or average features that measure the same thing, or use a larger k.")
+		MergeFeatures)
 }
 
-func (e *exam) checkBatch(b misfit.BatchEffects) {
+func (e *exam) checkBatch(b BatchEffects) {
 	const leastShare = 0.005
 	ways := []struct {
-		misfit.Effect
+		Effect
 		what string
 	}{
 		{b.Single, "the residual variance of " + e.names[e.refit.feature(b.Feature)]},
@@ -210,6 +206,5 @@ func (e *exam) checkBatch(b misfit.BatchEffects) {
 			}
 		}
 	}
-	e.record("batch", p, true, "The batches look alike.", "There is a batch effect: the label explains "+strings.Join(found, " and ")+".",
-		"If the batches should not differ, centre and scale each on its own and fit again; otherwise fit a model for each.")
+	e.record("batch", p, true, "The batches look alike.", "There is a batch effect: the label explains "+strings.Join(found, " and ")+".", SeparateBatches)
 }

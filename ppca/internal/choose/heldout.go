@@ -1,4 +1,4 @@
-package criteria
+package choose
 
 import (
 	"context"
@@ -16,8 +16,8 @@ import (
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
-// Of returns the spectrum in r, of rows whose weights are in the given unit.
-func Of(r *spectrum.Result, unit float64) Spectrum {
+// spectrumOf returns the spectrum in r, of rows whose weights are in the given unit.
+func spectrumOf(r *spectrum.Result, unit float64) Spectrum {
 	s := Spectrum{N: r.Weight * unit, D: len(r.Mean), Values: r.Values, Residual: r.Residual}
 	for _, scale := range r.Scale {
 		s.LogScale += math.Log(scale)
@@ -25,11 +25,11 @@ func Of(r *spectrum.Result, unit float64) Spectrum {
 	return s
 }
 
-// HeldOut cross-validates PPCA of complete data for every k up to s.K, with one
+// heldOutByK cross-validates PPCA of complete data for every k up to s.K, with one
 // decomposition per fold. Row i is in fold of[i]. It adds the log-density of row
 // i under k axes, times share, to sums[k][i], and returns how many k it could
 // score: fewer than s.K+1 if some fold's rank is too low.
-func HeldOut(ctx context.Context, src data.Chunk, of []int, s spectrum.Settings, share float64, sums blas64.General) (scored int, err error) {
+func heldOutByK(ctx context.Context, src data.Chunk, of []int, s spectrum.Settings, share float64, sums blas64.General) (scored int, err error) {
 	tests := make([]data.Chunk, slices.Max(of)+1)
 	for fold := range tests {
 		tests[fold] = src.Filter(func(i int) bool { return of[i] == fold })
@@ -99,7 +99,7 @@ func summed(ctx context.Context, folds []data.Chunk, s spectrum.Settings) (func(
 
 // project returns the log-density of each row of test for k = 0, …, scored−1.
 func project(ctx context.Context, test data.Chunk, r *spectrum.Result, scored int, s spectrum.Settings) (blas64.General, error) {
-	fitted := Of(r, 1)
+	fitted := spectrumOf(r, 1)
 	noise, norms, axes := fitted.Noise(), fitted.LogNorms(), dense.Rows(r.Vectors, 0, scored-1)
 	whiten := slices.Repeat([]float64{1}, test.D)
 	for j, scale := range r.Scale {

@@ -1,0 +1,246 @@
+// Package choose finds the number of components, and of groups, that data supports.
+package choose
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/ppca/internal/crossval"
+	"github.com/goppca/goppca/ppca/internal/data"
+	"github.com/goppca/goppca/ppca/internal/fitted"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/spectrum"
+)
+
+// A Criterion is a way to choose. The values are those of ppca.Criterion.
+type Criterion int
+
+// The criteria.
+const (
+	Auto Criterion = iota
+	Evidence
+	BIC
+	Likelihood
+	Cells
+	Variance
+)
+
+// A Problem is data and the models to choose among. Its fields are those of
+// ppca.SelectOptions, with their defaults filled in.
+type Problem struct {
+	Data data.Chunk // with no empty row
+	Unit float64    // the caller's weight of a row that has weight 1 in Data
+
+	fitted.Form // of the least model
+	MaxK        *int
+	MaxGroups   int
+
+	Criterion       Criterion
+	All, TimeSeries bool
+	Folds           int
+	Share           float64
+	Tried           func(Candidate)
+
+	Fit     fitted.Fitter
+	Route   spectrum.Route
+	Backend backend.Backend
+	Workers int
+	Seed    uint64
+}
+
+// A Selection is a choice and its grounds, as in ppca.Selection.
+type Selection struct {
+	K, Groups              int
+	Criterion              Criterion
+	AtLimit, GroupsAtLimit bool
+	Choices                map[Criterion]int
+	Candidates             []Candidate
+}
+
+// A Candidate is a model that was tried.
+type Candidate struct {
+	K, Groups, Parameters int
+	Scores                map[Criterion]Score
+
+	errors []float64 // each row's mean squared error on its held-out cells
+}
+
+// A Score is the value of a criterion, and its standard error or 0.
+type Score struct{ Value, SE float64 }
+
+// A selector is one selection in progress.
+type selector struct {
+	Problem
+	columns       *lingauss.Columns
+	holes, closed bool
+
+	tried       []Candidate
+	cellWeights []float64 // of each row in a candidate's errors
+}
+
+// largestSpectrum is the largest order at which all eigenvalues are found unasked.
+const largestSpectrum = 3000
+
+// Select scores candidates and chooses one.
+func Select(ctx context.Context, p Problem) (*Selection, error) {
+	s := &selector{Problem: p}
+	if s.K >= s.Data.D {
+		return nil, fmt.Errorf("ppca: k is %d, but must satisfy 0 ≤ k < d, and d is %d", s.K, s.Data.D)
+	}
+	if err := s.describe(ctx); err != nil {
+		return nil, err
+	}
+	s.Folds, s.holes = min(s.Folds, s.Data.N), s.columns.Missing > 0
+	s.closed = !s.holes && !s.Diagonal && s.MaxGroups == 1
+	if s.Criterion = cmp.Or(s.Criterion, s.suited()); s.Criterion == Evidence && !(s.closed && s.size() > 1) {
+		return nil, errors.New("ppca: the evidence is for PPCA of several complete rows, with one group: use bic, likelihood or cells")
+	}
+	search := s.searchFits
+	if s.closed && s.Criterion != Cells {
+		search = s.searchSpectra
+	}
+	if err := search(ctx); err != nil {
+		return nil, err
+	}
+	return s.selection(), nil
+}
+
+// describe sets s.columns. It leaves out constant features, which would drive σ²
+// to 0, and so k to the rank.
+func (s *selector) describe(ctx context.Context) error {
+	held, err := data.Held(ctx, s.Data, s.Workers)
+	if err != nil {
+		return err
+	}
+	s.Data = held.(data.Chunk)
+	if s.columns, err = lingauss.Describe(ctx, s.Data, s.Workers); err != nil || !slices.Contains(s.columns.Variance, 0) {
+		return err
+	}
+	// What no model can take, such as a feature that is never seen, fails at k = 0.
+	if _, err := s.Fit(ctx, s.Data, s.request(0, 1)); err != nil {
+		return err
+	}
+	varying, err := crossval.Split{Train: s.Data}.Fittable(ctx, true, s.Workers)
+	if err != nil {
+		return err
+	}
+	s.Data = data.WithoutEmpty(varying.Train).(data.Chunk)
+	s.columns, err = lingauss.Describe(ctx, s.Data, s.Workers)
+	return err
+}
+
+// size returns the number of rows, or the total of the caller's weights.
+func (s *selector) size() float64 { return s.columns.Weight * s.Unit }
+
+func (s *selector) tall() bool { return min(s.size(), float64(s.Data.N)) >= 5*float64(s.Data.D) }
+
+func (s *selector) suited() Criterion {
+	switch {
+	case s.closed && s.tall() && s.Data.D <= largestSpectrum:
+		return Evidence
+	case s.holes && s.MaxGroups == 1:
+		return Cells
+	case !s.closed && s.tall():
+		return BIC
+	}
+	return Likelihood
+}
+
+func (s *selector) wants(c Criterion) bool { return s.All || s.Criterion == c }
+
+// mostK returns the last k to try, which is usual unless the caller says otherwise.
+func (s *selector) mostK(usual int) int {
+	if s.MaxK != nil {
+		return min(*s.MaxK, s.Data.D-1)
+	}
+	if !s.tall() && s.Criterion != Variance {
+		// Near k = n the residual vanishes, and the likelihood outruns any penalty.
+		usual = min(usual, s.Data.N/2)
+	}
+	return min(max(usual, s.K), s.Data.D-1)
+}
+
+func (s *selector) form(k, groups int) fitted.Form {
+	return fitted.Form{K: k, Groups: groups, Diagonal: s.Diagonal, Scaled: s.Scaled}
+}
+
+func (s *selector) candidate(k, groups int) Candidate {
+	return Candidate{K: k, Groups: groups, Parameters: s.form(k, groups).Parameters(s.Data.D), Scores: map[Criterion]Score{}}
+}
+
+func (s *selector) bic(c Candidate, logLikelihood float64) Score {
+	return Score{Value: -2*logLikelihood + float64(c.Parameters)*math.Log(s.size())}
+}
+
+// merit ranks candidates by a criterion: higher is better.
+func (s *selector) merit(c Candidate, by Criterion) float64 {
+	score, ok := c.Scores[by]
+	switch {
+	case !ok:
+		return math.Inf(-1)
+	case by == BIC || by == Cells:
+		return -score.Value
+	case by == Variance && score.Value >= s.Share*(1-1e-12):
+		return 1 + 1/float64(1+c.K)
+	}
+	return score.Value
+}
+
+// best returns the position of the first candidate that has the most merit but
+// for rounding, or −1 if none has the score.
+func (s *selector) best(candidates []Candidate, by Criterion) int {
+	at, most := -1, math.Inf(-1)
+	for i, c := range candidates {
+		if merit := s.merit(c, by); merit-1e-13*math.Abs(merit) > most {
+			at, most = i, merit
+		}
+	}
+	return at
+}
+
+// choice is best, or for held-out cells the simplest candidate that is as good.
+func (s *selector) choice(by Criterion) int {
+	best := s.best(s.tried, by)
+	if by != Cells || best < 0 {
+		return best
+	}
+	choice := best
+	for i, c := range s.tried {
+		if c.errors == nil || c.Parameters >= s.tried[choice].Parameters {
+			continue
+		}
+		if worse, se := crossval.MeanDifference(c.errors, s.tried[best].errors, s.cellWeights); worse <= se {
+			choice = i
+		}
+	}
+	return choice
+}
+
+func (s *selector) selection() *Selection {
+	r := &Selection{Criterion: s.Criterion, Choices: map[Criterion]int{}, Candidates: s.tried}
+	for by := Evidence; by <= Variance; by++ {
+		if at := s.choice(by); at >= 0 {
+			r.Choices[by] = at
+		}
+	}
+	if at, ok := r.Choices[Variance]; ok && s.Criterion != Variance {
+		if reached := s.merit(s.tried[at], Variance) > 1; !reached || s.MaxGroups > s.Groups {
+			delete(r.Choices, Variance)
+		}
+	}
+	chosen := s.tried[r.Choices[s.Criterion]]
+	r.K, r.Groups = chosen.K, chosen.Groups
+	r.AtLimit, r.GroupsAtLimit = r.K > s.K, r.Groups > s.Groups
+	for _, c := range s.tried {
+		if _, ok := c.Scores[s.Criterion]; ok {
+			r.AtLimit = r.AtLimit && (c.Groups != r.Groups || c.K <= r.K)
+			r.GroupsAtLimit = r.GroupsAtLimit && c.Groups <= r.Groups
+		}
+	}
+	return r
+}

@@ -1,0 +1,108 @@
+package choose
+
+import (
+	"context"
+	"fmt"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/crossval"
+	"github.com/goppca/goppca/ppca/internal/fitted"
+	"github.com/goppca/goppca/ppca/internal/spectrum"
+)
+
+// searchSpectra scores PPCA of complete data, where one spectrum serves every k.
+func (s *selector) searchSpectra(ctx context.Context) error {
+	if s.Criterion != Likelihood || s.All && min(s.Data.N, s.Data.D) <= largestSpectrum {
+		if err := s.scoreSpectrum(ctx); err != nil {
+			return err
+		}
+	}
+	if !s.wants(Likelihood) {
+		return nil
+	}
+	const first = 32
+	most := s.mostK(s.Data.D)
+	top := most
+	if s.MaxK == nil {
+		top = min(most, s.K+max(first, 2*s.best(s.tried, s.Criterion)))
+	}
+	for ; ; top = min(most, 2*top) {
+		scored, err := s.scoreFolds(ctx, top)
+		switch {
+		case err != nil:
+			return err
+		case scored <= s.K && s.Criterion == Likelihood:
+			return fmt.Errorf("%w at k = %d with a fold held out: there are too few distinct rows to cross-validate", fitted.ErrDegenerate, s.K)
+		case scored <= top || top == most || 4*s.best(s.tried, Likelihood) < 3*(top-s.K):
+			return nil
+		}
+	}
+}
+
+func (s *selector) spectrumSettings(k int) spectrum.Settings {
+	return spectrum.Settings{K: k, Route: s.Route, Scale: s.Scaled, Backend: s.Backend, Workers: s.Workers, Seed: s.Seed}
+}
+
+// at returns the candidate for k, which is at most one past the last.
+func (s *selector) at(k int) Candidate {
+	if k-s.K == len(s.tried) {
+		s.tried = append(s.tried, s.candidate(k, 1))
+	}
+	return s.tried[k-s.K]
+}
+
+// scoreSpectrum scores the criteria that need only the eigenvalues of all the rows.
+func (s *selector) scoreSpectrum(ctx context.Context) error {
+	r, err := spectrum.All(ctx, s.Data, s.spectrumSettings(0))
+	if err != nil {
+		return err
+	}
+	most := min(s.mostK(s.Data.D), r.Rank-1)
+	if most < s.K {
+		return fitted.Degenerate(r.Rank, s.K)
+	}
+	whole := spectrumOf(r, s.Unit)
+	var evidence []float64
+	if whole.N > 1 {
+		evidence = whole.Evidence(most)
+	}
+	norms, total := whole.LogNorms(), floats.Sum(whole.Values)
+	for k := s.K; k <= most; k++ {
+		c := s.at(k)
+		c.Scores[BIC] = s.bic(c, -whole.N/2*(norms[k]+float64(whole.D)))
+		c.Scores[Variance] = Score{Value: floats.Sum(whole.Values[:k]) / total}
+		if evidence != nil {
+			c.Scores[Evidence] = Score{Value: evidence[k]}
+		}
+	}
+	return nil
+}
+
+// scoreFolds cross-validates each k up to top, and returns one more than the
+// last that every fold could fit. Few rows are dealt several times, so that the
+// choice depends little on the deal.
+func (s *selector) scoreFolds(ctx context.Context, top int) (scored int, err error) {
+	const enoughRows, mostDeals = 200, 5
+	deals := 1
+	if !s.TimeSeries && s.Folds < s.Data.N {
+		deals = min(1+enoughRows/s.Data.N, mostDeals)
+	}
+	top = min(top, s.Data.N)
+	logProbs := dense.New(top+1, s.Data.N)
+	scored = top + 1
+	for d := range deals {
+		of := crossval.Deal(s.Data.N, s.Folds, s.TimeSeries, s.Seed+uint64(d)<<32)
+		n, err := heldOutByK(ctx, s.Data, of, s.spectrumSettings(top), 1/float64(deals), logProbs)
+		if err != nil {
+			return 0, err
+		}
+		scored = min(scored, n)
+	}
+	for k := s.K; k < scored; k++ {
+		mean, se := crossval.MeanAndError(dense.Row(logProbs, k), s.Data.Weights)
+		s.at(k).Scores[Likelihood] = Score{mean, se}
+	}
+	return scored, nil
+}

@@ -1,0 +1,78 @@
+package ppca
+
+import (
+	"cmp"
+	"context"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/goppca/goppca/ppca/internal/data"
+	"github.com/goppca/goppca/ppca/internal/fitted"
+)
+
+// view returns what selection, diagnostics and anomalies need of m.
+func (m *Model) view() *fitted.Model {
+	explained := func() (share float64) {
+		for g, a := range m.axes() {
+			share += m.params.Weights[g] * floats.Sum(a.variances) / a.total
+		}
+		return share
+	}
+	return &fitted.Model{
+		Form: fitted.Form{K: m.k, Groups: m.Groups(), Diagonal: m.noise == Diagonal, Scaled: m.scale != nil},
+		D:    m.d, Params: m.params, Density: m.density(), Explained: explained,
+		Rows: m.summary.Rows, Missing: m.summary.Missing, LogLikelihood: m.summary.LogLikelihood,
+		Backend: m.backend, Workers: m.workers, Origin: m,
+	}
+}
+
+// refitter returns the function through which those get further fits. Their effort is
+// as requested, unless o sets it.
+func (o Options) refitter() fitted.Fitter {
+	return func(ctx context.Context, rows data.Chunk, r fitted.Request) (*fitted.Model, error) {
+		opt := o
+		opt.Noise, opt.Groups, opt.Scale, opt.Start, opt.Progress = noiseOf(r.Form), r.Groups, r.Scaled, nil, nil
+		opt.Starts, opt.MaxIter, opt.Tol = cmp.Or(o.Starts, r.Starts), cmp.Or(o.MaxIter, r.MaxIter), cmp.Or(o.Tol, r.Tol)
+		if opt.Workers = r.Workers; r.Start != nil {
+			if opt.Start, _ = r.Start.Origin.(*Model); opt.Start == nil {
+				opt.Start = newModel(r.Start.Params, noiseOf(r.Start.Form), nil).Using(o.Backend, r.Workers)
+			}
+		}
+		f, err := newFitter(rows.D, r.K, &opt)
+		if err != nil {
+			return nil, err
+		}
+		f.data = rows
+		m, err := f.fit(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return m.view(), nil
+	}
+}
+
+func noiseOf(f fitted.Form) Noise {
+	if f.Diagonal {
+		return Diagonal
+	}
+	return Isotropic
+}
+
+// usableRows returns the rows of positive weight that have an observed cell,
+// and the caller's weight of a row that has weight 1 among them.
+func usableRows(x mat.Matrix, weights []float64) (_ data.Chunk, unit float64, err error) {
+	n, _, err := dimsOf(x)
+	if err == nil {
+		weights, unit, err = normaliseWeights(weights, n)
+	}
+	if err != nil {
+		return data.Chunk{}, 0, err
+	}
+	return withCells(data.Wrap(x, weights, 0)), unit, nil
+}
+
+// withCells returns the rows that have an observed cell.
+func withCells(src data.Chunk) data.Chunk {
+	return data.WithoutEmpty(src).(data.Chunk)
+}
