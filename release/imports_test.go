@@ -24,6 +24,8 @@ var project = os.DirFS("..")
 var layers = [][]string{
 	{"internal/atomicfile", "internal/dense", "internal/isa", "internal/parallel"},
 	{"internal/vec"},
+	{"internal/storage", "internal/narrow"},
+	{"matrix"},
 	{"blas", "lapack", "internal/table"},
 	{"backend"},
 	{"ppca/internal", "backend/openblas", "backend/backendtest"},

@@ -139,6 +139,7 @@ func (x x86) Arith(op Op, dst, a, b Vec) {
 	map[Op]func(...operand.Op){
 		Add: x.c.VADDPD, Sub: x.c.VSUBPD, Mul: x.c.VMULPD, Div: x.c.VDIVPD, AddInt: x.c.VPADDQ,
 		Max: x.c.VMAXPD, Min: x.c.VMINPD, MulAdd: x.c.VFMADD231PD, MulAdd32: x.c.VFMADD231PS,
+		Add32: x.c.VADDPS, Sub32: x.c.VSUBPS,
 	}[op](x.vec(b), x.vec(a), x.vec(dst))
 }
 
@@ -177,6 +178,16 @@ func (x x86) Widen(dst, src Vec, half int) {
 		}
 	}
 	x.c.VCVTPS2PD(from, x.vec(dst))
+}
+
+func (x x86) LoadWidened(dst Vec, a Addr, kind Kind) {
+	if kind.float {
+		x.c.VCVTPS2PD(x.mem(a), x.vec(dst))
+		return
+	}
+	half := x.part(dst, x.m.lanes/2)
+	map[Kind]func(...operand.Op){Int8: x.c.VPMOVSXBD, Uint8: x.c.VPMOVZXBD, Int16: x.c.VPMOVSXWD, Uint16: x.c.VPMOVZXWD}[kind](x.mem(a), half)
+	x.c.VCVTDQ2PD(half, x.vec(dst))
 }
 
 // ones returns a new register with its lowest count bits set.

@@ -149,6 +149,10 @@ func (n neon) Arith(op Op, dst, a, b Vec) {
 		n.emit("VADD V%d.D2, V%d.D2, V%d.D2", b, a, dst)
 	case MulAdd32:
 		n.emit("VFMLA V%d.S4, V%d.S4, V%d.S4", b, a, dst)
+	case Add32:
+		n.word(fmt.Sprintf("fadd v%d.4s, v%d.4s, v%d.4s", dst, a, b), 0x4e20d400, dst, a, b)
+	case Sub32:
+		n.word(fmt.Sprintf("fsub v%d.4s, v%d.4s, v%d.4s", dst, a, b), 0x4ea0d400, dst, a, b)
 	default:
 		name := map[Op]string{Add: "fadd", Sub: "fsub", Mul: "fmul", Div: "fdiv", Max: "fmax", Min: "fmin"}[op]
 		opcode := map[Op]uint32{Add: 0x4e60d400, Sub: 0x4ee0d400, Mul: 0x6e60dc00, Div: 0x6e60fc00, Max: 0x4e60f400, Min: 0x4ee0f400}[op]
@@ -181,4 +185,18 @@ func (n neon) Widen(dst, src Vec, half int) {
 func (n neon) StoreNarrow(a Addr, src Vec) {
 	n.word(fmt.Sprintf("fcvtn v%[1]d.2s, v%[1]d.2d", src), 0x0e616800, src, src, 0)
 	n.Store(a, src, Mask{lanes: 1})
+}
+
+func (n neon) LoadWidened(dst Vec, a Addr, kind Kind) {
+	if kind.float {
+		n.Load(dst, a, Mask{lanes: 1})
+		n.Widen(dst, dst, 0)
+		return
+	}
+	for lane := range 2 {
+		move := map[Kind]string{Int8: "MOVB", Uint8: "MOVBU", Int16: "MOVH", Uint16: "MOVHU"}[kind]
+		n.emit("%s %s, R14", move, n.mem(a.plus(lane*kind.bytes)))
+		n.emit("VMOV R14, V%d.D[%d]", dst, lane)
+	}
+	n.word(fmt.Sprintf("scvtf v%[1]d.2d, v%[1]d.2d", dst), 0x4e61d800, dst, dst, 0)
 }

@@ -25,7 +25,7 @@ func main() {
 	if err := write("..", "blas", productKernels); err != nil {
 		log.Fatal(err)
 	}
-	if err := write("../../internal/vec", "vec", slices.Concat(vectorKernels, sparseKernels, laneKernels, elementaryKernels)); err != nil {
+	if err := write("../../internal/vec", "vec", slices.Concat(vectorKernels, sparseKernels, laneKernels, elementaryKernels, narrowKernels)); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -56,6 +56,23 @@ const (
 	MulAdd   // dst += a·b
 	AddInt   // on int64 lanes
 	MulAdd32 // dst += a·b on float32 lanes
+	Add32
+	Sub32
+)
+
+// A Kind is a type that is narrower than float64.
+type Kind struct {
+	bytes         int
+	float, signed bool
+}
+
+// The kinds.
+var (
+	Float32 = Kind{bytes: 4, float: true}
+	Int8    = Kind{bytes: 1, signed: true}
+	Uint8   = Kind{bytes: 1}
+	Int16   = Kind{bytes: 2, signed: true}
+	Uint16  = Kind{bytes: 2}
 )
 
 // A Cond compares two signed integers.
@@ -105,4 +122,7 @@ type target interface {
 	Broadcast32(dst Vec, a Addr)
 	Widen(dst, src Vec, half int) // half of src's float32 lanes as float64
 	StoreNarrow(a Addr, src Vec)  // src's lanes as float32; overwrites src
+
+	// LoadWidened loads a value of the given kind for each lane, as float64.
+	LoadWidened(dst Vec, a Addr, kind Kind)
 }

@@ -123,3 +123,49 @@ func logKernel(set isa.Set, n int, x *float64)
 //
 //go:noescape
 func softmaxKernel(set isa.Set, rows, n int, a *float64, lda int, totals *float64, negligible float64)
+
+// widenFloat32Kernel is Widen for a multiple of 8 values.
+//
+//go:noescape
+func widenFloat32Kernel(set isa.Set, n int, dst *float64, src *byte)
+
+// widenInt8Kernel is Widen for a multiple of 8 values.
+//
+//go:noescape
+func widenInt8Kernel(set isa.Set, n int, dst *float64, src *byte)
+
+// widenUint8Kernel is Widen for a multiple of 8 values.
+//
+//go:noescape
+func widenUint8Kernel(set isa.Set, n int, dst *float64, src *byte)
+
+// widenInt16Kernel is Widen for a multiple of 8 values.
+//
+//go:noescape
+func widenInt16Kernel(set isa.Set, n int, dst *float64, src *byte)
+
+// widenUint16Kernel is Widen for a multiple of 8 values.
+//
+//go:noescape
+func widenUint16Kernel(set isa.Set, n int, dst *float64, src *byte)
+
+// rowGatherKernel is SparseRow.Gather for a table whose rows are so many cache lines. It
+// stops at an index that is negative or not below limit, and then sets stray to 1.
+//
+//go:noescape
+func rowGatherKernel(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int)
+
+// rowScatterKernel is the transpose of rowGatherKernel.
+//
+//go:noescape
+func rowScatterKernel(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int)
+
+// rowGatherKernel32 is rowGatherKernel in float32.
+//
+//go:noescape
+func rowGatherKernel32(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int)
+
+// rowScatterKernel32 is rowScatterKernel in float32.
+//
+//go:noescape
+func rowScatterKernel32(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int)

@@ -93,3 +93,39 @@ func logKernel(set isa.Set, n int, x *float64) {
 func softmaxKernel(set isa.Set, rows, n int, a *float64, lda int, totals *float64, negligible float64) {
 	panic("vec: built without assembly")
 }
+
+func widenFloat32Kernel(set isa.Set, n int, dst *float64, src *byte) {
+	panic("vec: built without assembly")
+}
+
+func widenInt8Kernel(set isa.Set, n int, dst *float64, src *byte) {
+	panic("vec: built without assembly")
+}
+
+func widenUint8Kernel(set isa.Set, n int, dst *float64, src *byte) {
+	panic("vec: built without assembly")
+}
+
+func widenInt16Kernel(set isa.Set, n int, dst *float64, src *byte) {
+	panic("vec: built without assembly")
+}
+
+func widenUint16Kernel(set isa.Set, n int, dst *float64, src *byte) {
+	panic("vec: built without assembly")
+}
+
+func rowGatherKernel(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int) {
+	panic("vec: built without assembly")
+}
+
+func rowScatterKernel(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int) {
+	panic("vec: built without assembly")
+}
+
+func rowGatherKernel32(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int) {
+	panic("vec: built without assembly")
+}
+
+func rowScatterKernel32(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int) {
+	panic("vec: built without assembly")
+}

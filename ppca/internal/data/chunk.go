@@ -4,11 +4,13 @@ package data
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/storage"
 	"github.com/goppca/goppca/internal/vec"
 )
 
@@ -30,8 +32,8 @@ type Chunk struct {
 	Weights []float64 // one per row, or nil for ones
 
 	raw        blas64.General // the storage, unless other is set
-	transposed bool           // raw holds one feature per row
-	other      mat.Matrix
+	other      storage.Matrix // storage that products cannot read in place
+	transposed bool           // the storage holds one feature per row
 	origin     int       // the number that errors give to the matrix's row 0
 	first      int       // the matrix row of row 0, unless index is set
 	index      []int     // the matrix row of each row
@@ -45,14 +47,9 @@ type Chunk struct {
 func Wrap(x mat.Matrix, weights []float64, origin int) Chunk {
 	c := Chunk{Weights: weights, origin: origin}
 	c.N, c.D = x.Dims()
-	stored := x
-	if t, ok := x.(mat.Untransposer); ok {
-		stored, c.transposed = t.Untranspose(), true
-	}
-	if r, ok := stored.(mat.RawMatrixer); ok {
-		c.raw = r.RawMatrix()
-	} else {
-		c.other, c.transposed = x, false
+	c.other, c.transposed = storage.Of(x)
+	if raw, ok := c.other.(storage.Float64); ok {
+		c.raw, c.other = blas64.General(raw), nil
 	}
 	if slices.Contains(weights, 0) {
 		return c.Filter(func(i int) bool { return weights[i] != 0 })
@@ -111,8 +108,8 @@ func (c Chunk) View(i0, i1, j0, j1 int) blas64.General {
 	return dense.Slice(c.raw, c.first+i0, c.first+i1, j0, j1)
 }
 
-// Transposed reports whether the caller stores one feature per row.
-func (c Chunk) Transposed() bool { return c.transposed && c.index == nil && c.fill == nil }
+// Transposed reports whether the caller stores float64, one feature per row.
+func (c Chunk) Transposed() bool { return c.other == nil && c.transposed && c.index == nil && c.fill == nil }
 
 // Stored is View, except that for a Transposed chunk it returns the transpose.
 func (c Chunk) Stored(i0, i1, j0, j1 int) blas64.General {
@@ -136,16 +133,13 @@ func (c Chunk) Tile(i0, i1, j0, j1 int, buf *[]float64) blas64.General {
 
 // CopyTo fills dst with the cells from row i0 and column j0 on.
 func (c Chunk) CopyTo(dst blas64.General, i0, j0 int) {
-	i1, j1 := i0+dst.Rows, j0+dst.Cols
-	switch {
-	case c.other != nil || c.index != nil:
-		for i := range dst.Rows {
-			c.copyRow(dense.Row(dst, i), c.stored(i0+i), j0)
+	for i, end := 0, 0; i < dst.Rows; i = end {
+		// Rows that follow one another in the storage are read together.
+		top := c.stored(i0 + i)
+		for end = i + 1; end < dst.Rows && c.stored(i0+end) == top+end-i; {
+			end++
 		}
-	case c.transposed:
-		vec.Transpose(dst, dense.Slice(c.raw, j0, j1, c.first+i0, c.first+i1))
-	default:
-		dense.Copy(dst, dense.Slice(c.raw, c.first+i0, c.first+i1, j0, j1))
+		c.read(dense.Rows(dst, i, end), top, j0)
 	}
 	if c.fill != nil {
 		for i := range dst.Rows {
@@ -154,20 +148,28 @@ func (c Chunk) CopyTo(dst blas64.General, i0, j0 int) {
 	}
 }
 
-func (c Chunk) copyRow(dst []float64, i, j0 int) {
+// read fills dst from row i0 and column j0 of the matrix.
+func (c *Chunk) read(dst blas64.General, i0, j0 int) {
 	switch {
-	case c.other != nil:
-		for j := range dst {
-			dst[j] = c.other.At(i, j0+j)
-		}
+	case c.other == nil && c.transposed:
+		vec.Transpose(dst, dense.Slice(c.raw, j0, j0+dst.Cols, i0, i0+dst.Rows))
+	case c.other == nil:
+		storage.Float64(c.raw).Read(dst, i0, j0)
 	case c.transposed:
-		for j := range dst {
-			dst[j] = c.raw.Data[(j0+j)*c.raw.Stride+i]
+		buf := transposing.Get().(*[]float64)
+		defer transposing.Put(buf)
+		const strip = 64 // columns, which stay in the cache between the two steps
+		for j := 0; j < dst.Cols; j += strip {
+			part := dense.Reuse(buf, min(strip, dst.Cols-j), dst.Rows)
+			c.other.Read(part, j0+j, i0)
+			vec.Transpose(dense.Cols(dst, j, j+part.Rows), part)
 		}
 	default:
-		copy(dst, c.raw.Data[i*c.raw.Stride+j0:])
+		c.other.Read(dst, i0, j0)
 	}
 }
+
+var transposing = sync.Pool{New: func() any { return new([]float64) }}
 
 // Of returns the rows of a as a chunk.
 func Of(a blas64.General) Chunk { return Chunk{N: a.Rows, D: a.Cols, raw: a} }

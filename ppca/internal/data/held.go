@@ -6,13 +6,17 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/storage"
 )
 
 // mostHeld is the number of cells, 1 GiB of them, up to which Held copies.
 const mostHeld = 1 << 27
 
 // Opaque reports whether c can be read only through At, one call for each cell.
-func (c Chunk) Opaque() bool { return c.other != nil }
+func (c Chunk) Opaque() bool {
+	_, ok := c.other.(storage.Opaque)
+	return ok
+}
 
 // Held returns src in a form that is cheap to read many times: a copy of an
 // Opaque chunk that is not too large, and otherwise src itself.

@@ -1,0 +1,58 @@
+package storage
+
+import (
+	"math"
+	"unsafe"
+
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// Dense is N rows of D cells of any type.
+type Dense[T vec.Number] struct {
+	N, D int
+	Flat []T   // the rows without gaps, unless Rows is set
+	Rows [][]T // a slice for each row
+
+	Coded bool // cells equal to Code are holes
+	Code  T
+}
+
+// Row returns row i as it is stored.
+func (a *Dense[T]) Row(i int) []T {
+	if a.Rows != nil {
+		return a.Rows[i][:a.D:len(a.Rows[i])]
+	}
+	return a.Flat[i*a.D : (i+1)*a.D : (i+1)*a.D]
+}
+
+// Read implements Matrix.
+func (a *Dense[T]) Read(dst blas64.General, i0, j0 int) {
+	if a.Rows == nil && dst.Cols == a.D && dst.Stride == a.D {
+		a.widen(dst.Data, a.Flat[i0*a.D:(i0+dst.Rows)*a.D])
+		return
+	}
+	for i := range dst.Rows {
+		a.widen(dense.Row(dst, i), a.Row(i0 + i)[j0:j0+dst.Cols])
+	}
+}
+
+func (a *Dense[T]) widen(dst []float64, src []T) {
+	vec.Widen(dst, src)
+	if !a.Coded {
+		return
+	}
+	for j, x := range src {
+		if x == a.Code {
+			dst[j] = math.NaN()
+		}
+	}
+}
+
+// Bytes implements Matrix.
+func (a *Dense[T]) Bytes() int { return a.N * a.D * int(unsafe.Sizeof(a.Code)) }
+
+// Single implements Matrix.
+func (*Dense[T]) Single() bool { return single[T]() }
