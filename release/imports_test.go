@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"blas", "lapack", "internal/table"},
 	{"backend"},
 	{"ppca/internal", "backend/openblas", "backend/backendtest"},
-	{"ppca"},
+	{"ppca", "cmd/ppca/internal/names"},
 	{"cmd/ppca/internal/report"},
 	{"cmd/ppca/internal/cli", "bench", "beam", "examples"},
 	{"cmd", "release"},

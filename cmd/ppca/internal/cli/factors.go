@@ -35,7 +35,8 @@ func factorsCommand(a *app) *cobra.Command {
 		Short: "Give rotated loadings, communalities and the test of fit",
 		Long: `Give a model's standardised loadings after a rotation, and the share of each
 feature's variance that the factors explain (communality) and leave (uniqueness).
-It suits factor analysis (fit --noise diagonal) and PPCA alike.
+It suits factor analysis (fit --noise diagonal) and PPCA alike. ppca axes
+--as factors writes the loadings as a table.
 
 Given the table that the model was fitted to, it also tests whether that many
 factors are enough.`,
@@ -158,9 +159,9 @@ func (r *factorReport) write(w io.Writer, asJSON bool) error {
 	factors := series("F", len(r.Correlations))
 	heading := " " + strings.Join(factors, "\t ")
 	fmt.Fprintf(t, "Standardised loadings, rotation %s\n\nFeature\t%s\tCommunality\tUniqueness\n", r.Rotation, heading)
-	for j, name := range r.Names {
-		fmt.Fprintf(t, "%s%s\t%.3f\t%.3f", shown(name), cells(r.Standardised[j]), r.Communalities[j], r.Uniquenesses[j])
-		if slices.Contains(r.AtFloor, name) {
+	for j, name := range shown(r.Names) {
+		fmt.Fprintf(t, "%s%s\t%.3f\t%.3f", name, cells(r.Standardised[j]), r.Communalities[j], r.Uniquenesses[j])
+		if slices.Contains(r.AtFloor, r.Names[j]) {
 			fmt.Fprint(t, " (at its floor)")
 		}
 		fmt.Fprintln(t)

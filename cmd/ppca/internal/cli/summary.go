@@ -6,11 +6,13 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/goppca/goppca/cmd/ppca/internal/names"
 	"github.com/goppca/goppca/ppca"
 )
 
@@ -89,10 +91,10 @@ func (s *summary) write(w io.Writer, asJSON bool) error {
 	}
 	if s.K > 0 {
 		fmt.Fprint(t, "\nComponent\tVariance\tShare\tCumulative\tLargest weights\n")
-		axes, total := s.model.Axes(), 0.0
+		axes, features, total := s.model.Axes(), shown(s.Names), 0.0
 		for c, share := range s.Explained {
 			total += share
-			fmt.Fprintf(t, "%d\t%.6g\t%5.1f%%\t%5.1f%%\t%s\n", c+1, s.Eigenvalues[c], 100*share, 100*total, s.leaders(mat.Col(nil, c, axes)))
+			fmt.Fprintf(t, "%d\t%.6g\t%5.1f%%\t%5.1f%%\t%s\n", c+1, s.Eigenvalues[c], 100*share, 100*total, leaders(mat.Col(nil, c, axes), features))
 		}
 	}
 	t.Flush()
@@ -124,7 +126,7 @@ func (s *summary) ending() string {
 }
 
 // leaders names the three features that weigh most in an axis, which it overwrites.
-func (s *summary) leaders(axis []float64) string {
+func leaders(axis []float64, features []string) string {
 	var parts []string
 	for range 3 {
 		best := 0
@@ -134,15 +136,21 @@ func (s *summary) leaders(axis []float64) string {
 			}
 		}
 		if axis[best] != 0 {
-			parts = append(parts, fmt.Sprintf("%s %+.2f", shown(s.Names[best]), axis[best]))
+			parts = append(parts, fmt.Sprintf("%s %+.2f", features[best], axis[best]))
 			axis[best] = 0
 		}
 	}
 	return strings.Join(parts, ", ")
 }
 
-// shown returns the start of a name, with no control character to reach the terminal.
-func shown(name string) string {
-	quoted := fmt.Sprintf("%.30q", name)
-	return quoted[1 : len(quoted)-1]
+// shown returns names short enough for a line of a table, and with no control
+// character to reach the terminal.
+func shown(full []string) []string {
+	const letters = 30
+	short := names.Short(full, letters)
+	for j, name := range short {
+		quoted := strconv.Quote(name)
+		short[j] = quoted[1 : len(quoted)-1]
+	}
+	return short
 }
