@@ -82,7 +82,7 @@ bench-history: bench-gate-tools ## Record this commit against the last one recor
 	$(bench_gate) -history $(BENCH_HISTORY) $(bench_gated) || [ $$? = 1 ]
 	out/bin/benchhistory -plot $(BENCH_OUT)/history.png $(BENCH_HISTORY)
 
-bench-study: bench-tools ## Time each method as d grows
+bench-study: bench-tools ## Find out when EM beats the closed forms
 	out/bin/study -out $(BENCH_OUT) $(BACKENDS:%=-backends %) $(STUDY_ARGS)
 
 bench-peers: NAME = $(SUITES)
@@ -103,7 +103,7 @@ bench-docs: ## Copy the tables and plots measured so far into docs/
 bench-smoke: BENCH_OUT = out/smoke
 bench-smoke: bench-tools ## Run each benchmark once, and each tool, at a tiny size
 	$(call bench_save,once.txt,out/bin/bench.test -test.run '^$$' -test.bench . -test.benchtime 1x -test.short -backends all)
-	out/bin/study -out $(BENCH_OUT) -n 60 -k 2 -min-d 8 -max-d 64 -budget 0
+	out/bin/study -out $(BENCH_OUT) -n 60 -k 2 -min-d 8 -max-d 64 -budget 0 -rounds 3
 	out/bin/peers -suites all -workloads 200x24x3,200x24x3:missing=0.2 -budget 0 -stream 1 -python '' -rscript ''
 
 include docker/docker.mk

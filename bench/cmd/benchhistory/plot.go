@@ -12,7 +12,6 @@ import (
 	"gonum.org/v1/plot/vg"
 
 	"github.com/goppca/goppca/bench/internal/chart"
-	"github.com/goppca/goppca/bench/internal/cli"
 )
 
 // line returns the trend of a group of benchmarks. It starts at 1 and moves by
@@ -93,9 +92,5 @@ func (t *trend) plot(path string, singly bool) error {
 	p := t.panel(singly)
 	p.X.Tick.Marker = ticks
 	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = -0.5, float64(len(t.commits))-0.5, 0, 1.1
-	png, err := chart.PNG(20*vg.Centimeter, p)
-	if err != nil {
-		return err
-	}
-	return cli.WriteFile(path, png)
+	return chart.Figure{PanelWidth: 20 * vg.Centimeter, Panels: []*chart.Panel{p}}.Save(path)
 }

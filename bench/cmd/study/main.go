@@ -1,8 +1,8 @@
-// Study measures how the time and memory of each fitting method grow with the
-// number of features, at equal accuracy.
+// Study finds out when EM beats the closed forms. It measures the time and memory
+// of each fitting method as the numbers of features and rows grow, at equal accuracy.
 //
-// It writes points.csv, time.png, memory.png and study.md to the -out directory,
-// and prints the last: exponents, crossovers, and how MethodAuto chose.
+// It writes tables, plots and study.md to the -out directory, and prints the
+// last. docs/study.md is the manual.
 package main
 
 import (
@@ -10,30 +10,33 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"path/filepath"
 	"time"
 
-	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/bench/internal/chart"
 	"github.com/goppca/goppca/bench/internal/cli"
 	"github.com/goppca/goppca/bench/internal/machine"
 	"github.com/goppca/goppca/bench/internal/workload"
 )
 
-func main() { cli.Main(run) }
+func main() { cli.Main((&study{share: machine.Share}).run) }
 
 // A study is the settings of a run, and the points measured so far.
 type study struct {
 	base             workload.Workload // all but D
 	minD, maxD, step int
-	backends         []backend.Backend
+	rounds           int
+	withMap          bool
 	tol              float64
 	limit, budget    time.Duration
+	share            func() float64 // measures the load, as machine.Share does
 
-	points []point
+	sweeps []*sweep
 }
 
-func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
-	s := &study{base: workload.Workload{Name: "study"}}
+func (s *study) run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	s.base.Name = "study"
 	flags := cli.Flags("study [flags]", stderr)
 	flags.IntVar(&s.base.N, "n", 1000, "`rows`")
 	flags.IntVar(&s.base.K, "k", 10, "`components`")
@@ -46,38 +49,89 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags.IntVar(&s.step, "step", 2, "`factor` between one d and the next")
 	flags.Float64Var(&s.tol, "tol", 1e-6, "largest `shortfall` accepted, in log-likelihood per observed cell")
 	flags.DurationVar(&s.limit, "cap", 3*time.Second, "longest `time` for one fit")
-	flags.DurationVar(&s.budget, "budget", 200*time.Millisecond, "`time` to spend repeating each fit")
-	backends := flags.String("backends", "all", "comma-separated `backends`")
+	flags.DurationVar(&s.budget, "budget", 200*time.Millisecond, "`time` to spend repeating each fit, over all rounds")
+	flags.IntVar(&s.rounds, "rounds", 5, "`number` of visits to each point")
+	flags.BoolVar(&s.withMap, "map", true, "sweep n too, on the first backend")
+	names := flags.String("backends", "all", "comma-separated `backends`")
 	out := flags.String("out", "out/study", "`directory` for the results")
-	err := cli.Parse(flags, args, 0)
-	if err != nil {
+	if err := cli.Parse(flags, args, 0); err != nil {
 		return err
 	}
-	if s.backends, err = machine.Backends(*backends); err != nil {
+	backends, err := machine.Backends(*names)
+	if err != nil {
 		return err
 	}
 	if err := s.check(); err != nil {
 		return err
 	}
+	s.withMap = s.withMap && s.base.Missing == 0
 
-	// The table is saved as it grows, so that an interrupt loses one d at most.
-	for d := s.minD; d <= s.maxD; d *= s.step {
-		if err := s.measureAll(ctx, d, stderr); err != nil {
-			return err
-		}
-		if err := cli.WriteCSV(filepath.Join(*out, "points.csv"), s.csv()); err != nil {
-			return err
-		}
+	for i := 0; i < len(backends) && err == nil; i++ {
+		s.sweeps = append(s.sweeps, &sweep{backend: backends[i]})
+		err = s.measure(ctx, s.sweeps[i], s.shapes(s.withMap && i == 0), stderr)
 	}
-	if err := s.plot(*out); err != nil {
+	// An interrupt keeps the points measured so far.
+	if err := errors.Join(err, cli.WriteCSV(filepath.Join(*out, "points.csv"), s.csv(false))); err != nil {
 		return err
 	}
 	report := s.report()
-	if err := cli.WriteFile(filepath.Join(*out, "study.md"), []byte(report)); err != nil {
-		return err
+	figures := map[string]chart.Figure{"time.png": s.timeFigure(), "memory.png": s.figure("extra memory, MB", megabytes, 0)}
+	if s.withMap {
+		figures["map.png"], err = s.mapFigure(), cli.WriteCSV(filepath.Join(*out, "map.csv"), s.csv(true))
 	}
-	_, err = io.WriteString(stdout, report)
-	return err
+	for name, figure := range figures {
+		err = errors.Join(err, figure.Save(filepath.Join(*out, name)))
+	}
+	_, printErr := io.WriteString(stdout, report)
+	return errors.Join(err, printErr, cli.WriteFile(filepath.Join(*out, "study.md"), []byte(report)))
+}
+
+// sizes returns the d of the sweep.
+func (s *study) sizes() (sizes []int) {
+	for d := s.minD; d <= s.maxD; d *= s.step {
+		sizes = append(sizes, d)
+	}
+	return sizes
+}
+
+// mapStep is the least factor between the map's neighbouring n, and d.
+const mapStep = 4
+
+func (s *study) mapSizes() (sizes []int) {
+	for _, d := range s.sizes() {
+		if sizes == nil || d >= mapStep*sizes[len(sizes)-1] {
+			sizes = append(sizes, d)
+		}
+	}
+	return sizes
+}
+
+// mapRows returns the n of the map: two steps below the sweep's, and three above.
+func (s *study) mapRows() (rows []int) {
+	for power := -2.0; power <= 3; power++ {
+		if n := int(float64(s.base.N) * math.Pow(mapStep, power)); n > s.base.K+1 && (power == 0 || s.onMap(n, s.minD)) {
+			rows = append(rows, n)
+		}
+	}
+	return rows
+}
+
+// onMap keeps the map's matrices a step smaller than the sweep's largest, so
+// that it costs less than the sweep.
+func (s *study) onMap(n, d int) bool { return mapStep*n*d <= s.base.N*s.maxD }
+
+func (s *study) shapes(withMap bool) (shapes []shape) {
+	for _, d := range s.sizes() {
+		shapes = append(shapes, shape{s.base.N, d})
+	}
+	for _, n := range s.mapRows() {
+		for _, d := range s.mapSizes() {
+			if withMap && n != s.base.N && s.onMap(n, d) {
+				shapes = append(shapes, shape{n, d})
+			}
+		}
+	}
+	return shapes
 }
 
 func (s *study) check() error {
@@ -89,6 +143,8 @@ func (s *study) check() error {
 		return errors.New("-max-d must be at least -min-d, and -step from 2 to 65536")
 	case float64(s.base.N)*float64(s.maxD) > mostCells:
 		return fmt.Errorf("-n times -max-d is over %d cells (32 GiB)", int64(mostCells))
+	case s.rounds < 3:
+		return fmt.Errorf("-rounds is %d: an interval needs at least 3", s.rounds)
 	case !(s.tol > 0) || s.limit <= 0:
 		return errors.New("-tol and -cap must be positive")
 	}

@@ -1,10 +1,11 @@
-// Package chart draws the harness's line plots.
+// Package chart draws the harness's plots.
 package chart
 
 import (
 	"bytes"
 	"image/color"
 	"math"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -12,39 +13,17 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgimg"
+
+	"github.com/goppca/goppca/bench/internal/cli"
 )
 
 // A Line is one named series. Lines of one Style look alike in every panel.
 type Line struct {
-	Name   string
-	Style  int
-	Points plotter.XYs
-}
-
-// A Note rings a point, and says what happens there.
-type Note struct {
-	At   plotter.XY
-	Text string
-}
-
-// Plot implements [plot.Plotter]. The text goes above the ring, on the side that has more room.
-func (n Note) Plot(c draw.Canvas, p *plot.Plot) {
-	const radius = 2 * vg.Millimeter
-	x, y := p.Transforms(&c)
-	at, style := vg.Point{X: x(n.At.X), Y: y(n.At.Y)}, p.X.Tick.Label
-	c.DrawGlyph(draw.GlyphStyle{Color: color.Black, Radius: radius, Shape: draw.RingGlyph{}}, at)
-	style.XAlign, style.YAlign = draw.XRight, draw.YBottom
-	if at.X-style.Width(n.Text) < c.Min.X {
-		style.XAlign = draw.XLeft
-	}
-	at.Y += radius
-	if at.Y+style.Height(n.Text) > c.Max.Y {
-		at.Y, style.YAlign = at.Y-2*radius, draw.YTop
-	}
-	box := style.Rectangle(n.Text).Add(at)
-	c.SetColor(color.NRGBA{255, 255, 255, 215})
-	c.Fill(box.Path())
-	c.FillText(style, at, n.Text)
+	Name    string
+	Style   int
+	Points  plotter.XYs
+	Errors  plotter.YErrors // one for each point, or none
+	AtLeast plotter.XYs     // points that lie somewhere above these
 }
 
 // A Panel is one set of axes, with its lines and notes.
@@ -54,14 +33,19 @@ type Panel struct {
 	Notes []Note
 }
 
-// NewPanel returns an empty panel with a grid.
-func NewPanel(title, x, y string) *Panel {
+func labelled(title, x, y string) *Panel {
 	p := plot.New()
 	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = title, x, y
+	return &Panel{Plot: p}
+}
+
+// NewPanel returns an empty panel with a grid.
+func NewPanel(title, x, y string) *Panel {
+	p := labelled(title, x, y)
 	grid := plotter.NewGrid()
 	grid.Horizontal.Color, grid.Vertical.Color = color.Gray{Y: 200}, color.Gray{Y: 200}
 	p.Add(grid)
-	return &Panel{Plot: p}
+	return p
 }
 
 // palette is Okabe and Ito's, which survives colour blindness.
@@ -70,11 +54,20 @@ var palette = []color.RGBA{
 	{204, 121, 167, 255}, {0, 0, 0, 255}, {86, 180, 233, 255},
 }
 
-// PNG draws panels side by side on one vertical scale, with one legend on the right.
-func PNG(width vg.Length, panels ...*Panel) ([]byte, error) {
+// A Figure is panels side by side on one vertical scale, with a caption above
+// and one legend on the right.
+type Figure struct {
+	Caption    []string // paragraphs
+	PanelWidth vg.Length
+	Panels     []*Panel
+}
+
+// Save draws the figure in a PNG file.
+func (f Figure) Save(path string) error {
+	panels := f.Panels
 	legend, legendWidth, err := addLines(panels)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	lo, hi := math.Inf(1), math.Inf(-1)
 	row := make([]*plot.Plot, len(panels))
@@ -85,16 +78,39 @@ func PNG(width vg.Length, panels ...*Panel) ([]byte, error) {
 		p.Y.Min, p.Y.Max = lo, hi
 	}
 	const pad = 3 * vg.Millimeter
-	img := vgimg.New(width*vg.Length(len(panels))+legendWidth, 10*vg.Centimeter)
+	width, style := f.PanelWidth*vg.Length(len(panels))+legendWidth, legend.TextStyle
+	style.XAlign, style.YAlign = draw.XLeft, draw.YTop
+	caption := wrap(f.Caption, style, width-2*pad)
+	top := style.Height(caption) + pad
+	img := vgimg.New(width, 11*vg.Centimeter+top)
 	whole := draw.New(img)
+	whole.FillText(style, vg.Point{X: pad, Y: whole.Max.Y - pad}, caption)
+	whole = draw.Crop(whole, 0, 0, 0, -top)
 	tiles := draw.Tiles{Rows: 1, Cols: len(row), PadX: pad, PadTop: pad, PadBottom: pad, PadLeft: pad, PadRight: legendWidth + pad}
 	for i, canvas := range plot.Align([][]*plot.Plot{row}, tiles, whole)[0] {
 		row[i].Draw(canvas)
 	}
 	legend.Draw(draw.Crop(whole, whole.Max.X-legendWidth, 0, 0, -3*pad))
 	var png bytes.Buffer
-	_, err = vgimg.PngCanvas{Canvas: img}.WriteTo(&png)
-	return png.Bytes(), err
+	if _, err := (vgimg.PngCanvas{Canvas: img}).WriteTo(&png); err != nil {
+		return err
+	}
+	return cli.WriteFile(path, png.Bytes())
+}
+
+// wrap breaks paragraphs into lines that fit a width.
+func wrap(paragraphs []string, style draw.TextStyle, width vg.Length) string {
+	var lines []string
+	for _, paragraph := range paragraphs {
+		for i, word := range strings.Fields(paragraph) {
+			if last := len(lines) - 1; i > 0 && style.Width(lines[last]+" "+word) <= width {
+				lines[last] += " " + word
+			} else {
+				lines = append(lines, word)
+			}
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 // addLines plots every panel's lines and returns their legend and its width.
@@ -104,7 +120,7 @@ func addLines(panels []*Panel) (legend plot.Legend, width vg.Length, err error) 
 	listed := map[string]bool{}
 	for _, p := range panels {
 		for _, l := range p.Lines {
-			if len(l.Points) == 0 {
+			if len(l.Points)+len(l.AtLeast) == 0 {
 				continue
 			}
 			line, marks, err := plotter.NewLinePoints(l.Points)
@@ -114,7 +130,10 @@ func addLines(panels []*Panel) (legend plot.Legend, width vg.Length, err error) 
 			line.Color, line.Width = palette[l.Style%len(palette)], 1.3
 			line.Dashes = plotutil.Dashes(l.Style / len(palette))
 			marks.Color, marks.Shape = line.Color, plotutil.Shape(l.Style)
-			p.Add(line, marks)
+			if len(l.Points) > 0 {
+				p.Add(line, marks)
+			}
+			p.Add(bounds{l, line.LineStyle})
 			if !listed[l.Name] {
 				listed[l.Name] = true
 				legend.Add(l.Name, line, marks)
