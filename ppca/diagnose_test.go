@@ -126,6 +126,26 @@ func TestNewRowsThatDiffer(t *testing.T) {
 	assert.Contains(t, d.Verdict, "too few")
 }
 
+func TestOneWildCellIsNamedFirst(t *testing.T) {
+	clean := planted(1, 300, 8, 2, 1)
+	x := mat.DenseCopyOf(clean)
+	x.Set(77, 3, 99999)
+	for _, opt := range []ppca.Options{{}, {Scale: true}, {Noise: ppca.Diagonal}} {
+		for _, train := range []*mat.Dense{clean, x} {
+			assert.Contains(t, diagnose(t, fit(t, train, 2, opt), x, ppca.DiagnoseOptions{}).Verdict, "Row 78 is an outlier: V4 is 99999 where")
+		}
+	}
+}
+
+func TestTheOutlierCheckJudgesTheListedResiduals(t *testing.T) {
+	x, err := readCSV("../examples/wine.csv", "cultivar")
+	require.NoError(t, err)
+	d := diagnose(t, fit(t, x, 3, ppca.Options{Scale: true}), x, ppca.DiagnoseOptions{})
+	require.InDelta(t, 6.3, d.Largest[0].Z, 0.05)
+	require.Contains(t, failures(d), "outliers")
+	assert.Contains(t, d.Checks[len(failures(d))-1].Finding, "(z = +6.3). That is too far for the model")
+}
+
 func TestResidualVarianceAllowsForLeverage(t *testing.T) {
 	// The first feature all but fixes z, so its plain residual has variance 0.0005.
 	m, err := ppca.New(make([]float64, 4), mat.NewDense(4, 1, []float64{200, 2, 2, 1}), 2)

@@ -13,6 +13,7 @@ const (
 	MergeFeatures   = "merge-features"
 	Transform       = "transform"
 	CorrectCells    = "correct-cells"
+	MendNoise       = "mend-noise"
 )
 
 var advice = map[string]string{
@@ -27,4 +28,5 @@ var advice = map[string]string{
 	MergeFeatures:   "Drop or average features that measure the same thing, or use a larger k.",
 	Transform:       "Transform skewed features, with a logarithm for example, and calibrate anomaly thresholds.",
 	CorrectCells:    "Check the largest residuals against the source, then correct or blank those cells and fit again.",
+	MendNoise:       "Mend any other failure first; if this one remains, check that cell against the source.",
 }

@@ -35,6 +35,8 @@ func (e *exam) conclude() {
 		switch {
 		case c.Passed:
 			return 100 + slices.Index(checkOrder, c.Name)
+		case c.Name == "outliers" && e.wildCell:
+			return -1
 		case c.Name == "noise" && e.gains.noise > e.gains.clusters+e.gains.dimensions:
 			return 3 // between batch and clusters
 		}
@@ -91,25 +93,46 @@ func (e *exam) byRatio() []int {
 	return order
 }
 
-// checkOutliers tests the largest residuals, each against the rest of its
-// feature, and the row that lies furthest along the loadings.
+// checkOutliers tests the row that lies furthest along the loadings, and the
+// largest residuals by the z with which they are listed.
 func (e *exam) checkOutliers() {
 	m, t := e.m, e.total
 	rows, inflated := inflation(m)
-	p := float64(e.Rows) * anomaly.F(t.furthest/inflated/float64(m.K), float64(m.K), rows)
+	p := 2 * float64(e.Rows) * anomaly.F(t.furthest/inflated/float64(m.K), float64(m.K), rows)
 	wrong := fmt.Sprintf("Row %d is an outlier: it lies %.3g standard deviations out along the model's axes.", t.furthestRow+1, math.Sqrt(t.furthest))
 	if !m.UnitFree() {
 		rows = min(rows*float64(m.D-m.K), 1e7)
 	}
-	cells := floats.Sum(t.cells)
-	for _, r := range e.Largest {
-		rest := (t.squares[r.Feature] - r.Z*r.Z) / max(t.cells[r.Feature]-1, 1)
-		if q := cells * anomaly.F(r.Z*r.Z/max(inflated, rest), 1, rows); q < p {
-			p, wrong = q, fmt.Sprintf("Row %d is an outlier: %s is %.*g where %.*g was expected (z = %.3g).",
-				r.Row+1, e.names[r.Feature], r.Digits(), r.Seen, r.Digits(), r.Expected, r.Z)
-		}
+	cells, remedy := floats.Sum(t.cells), CorrectCells
+	chance := func(r Residual, variance float64) float64 { return 2 * cells * anomaly.F(r.Z*r.Z/variance, 1, rows) }
+	describe := func(r Residual) string {
+		return fmt.Sprintf("%s is %.*g where %.*g was expected (z = %s)", e.names[r.Feature], r.Digits(), r.Seen, r.Digits(), r.Expected, zText(r.Z))
 	}
-	e.record("outliers", 2*p, true, "No single cell or row is further out than chance allows.", wrong, CorrectCells)
+	// An outlier stands out from the rest of its feature too.
+	top, outlier := e.Largest[0], slices.IndexFunc(e.Largest, func(r Residual) bool {
+		return e.significant(chance(r, max(inflated, (t.squares[r.Feature]-r.Z*r.Z)/max(t.cells[r.Feature]-1, 1))))
+	})
+	switch {
+	case outlier >= 0:
+		r := e.Largest[outlier]
+		wrong, e.wildCell = fmt.Sprintf("Row %d is an outlier: %s.", r.Row+1, describe(r)), 2*r.Z*r.Z > t.squares[r.Feature]
+	case !e.significant(p):
+		wrong = fmt.Sprintf("In row %d, %s. That is too far for the model, but not for a feature as noisy as this one is.", top.Row+1, describe(top))
+		remedy = MendNoise
+	}
+	right := fmt.Sprintf("No cell or row is further out than chance allows: the largest z is %s, among %.0f cells.", zText(top.Z), cells)
+	if inflated > 1.5 { // where it raises the bound on z by over a fifth
+		right += " The model rests on few rows, which widens that allowance."
+	}
+	e.record("outliers", min(p, chance(top, inflated)), true, right, wrong, remedy)
+}
+
+// zText gives z as the lists of residuals do.
+func zText(z float64) string {
+	if math.Abs(z) >= 1e6 {
+		return fmt.Sprintf("%+.3g", z)
+	}
+	return fmt.Sprintf("%+.1f", z)
 }
 
 func (e *exam) checkTails(t Tails) {

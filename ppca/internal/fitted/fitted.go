@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
+	"strings"
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/ppca/internal/data"
@@ -116,10 +118,15 @@ type Cause struct {
 }
 
 // Digits returns the significant digits, from 4 to 15, that show how Seen and
-// Expected differ.
+// Expected differ, and that quote Seen exactly if it was recorded to 12 or fewer.
 func (c Cause) Digits() int {
-	if gap := math.Abs(c.Seen - c.Expected); gap > 0 {
-		return int(min(15, max(4, 3+math.Log10(math.Abs(c.Seen)/gap))))
+	digits := 4.0
+	written := strings.Replace(strconv.FormatFloat(math.Abs(c.Seen), 'f', -1, 64), ".", "", 1)
+	if recorded := len(strings.TrimLeft(written, "0")); recorded <= 12 {
+		digits = max(digits, float64(recorded))
 	}
-	return 4
+	if gap := math.Abs(c.Seen - c.Expected); gap > 0 {
+		digits = max(digits, 3+math.Log10(math.Abs(c.Seen)/gap))
+	}
+	return int(min(15, digits))
 }
