@@ -23,7 +23,6 @@ type arrayDecoder struct {
 	n, d     int
 	byColumn bool
 	element  element
-	rowNames []string // or nil; they come first, as a column of their own
 
 	file   *os.File // holds data from offset on, or is nil
 	offset int64
@@ -45,10 +44,7 @@ type element struct {
 	decode func(dst []float64, src []byte)
 }
 
-var (
-	nativeFloat  = element{size: 8, native: true}
-	littleEndian = binary.NativeEndian.Uint16([]byte{1, 0}) == 1
-)
+var littleEndian = binary.NativeEndian.Uint16([]byte{1, 0}) == 1
 
 func (a *arrayDecoder) describe() *contents { return &a.contents }
 func (a *arrayDecoder) close()              { a.release() }
@@ -77,12 +73,6 @@ func (a *arrayDecoder) read(b *Block, to []target) error {
 	if a.mapped {
 		a.done += rows
 		return nil
-	}
-	if a.rowNames != nil {
-		if l := to[0].label; l >= 0 {
-			copy(b.Labels[l][first:], a.rowNames[a.done:a.done+rows])
-		}
-		to = to[1:]
 	}
 	workers := min(a.workers, 1+rows*a.d/(blockCells/8))
 	a.scratch = slices.Grow(a.scratch[:0], workers)[:workers]

@@ -20,7 +20,25 @@ type Block struct {
 	Labels      [][]string // Labels[l][i] is label l of row i
 	Faults      []Fault    // in order of row; see Options.KeepGoing
 
-	origins []origin
+	// Source is the block that was read, in a block of results that stands cell
+	// for cell in its place.
+	Source *Block
+
+	origins  []origin
+	verbatim bool       // Options.Verbatim
+	records  []verbatim // then one per row
+}
+
+// A verbatim is a row of text as it was written. It is zero in other formats.
+type verbatim struct {
+	text []byte
+	from *textDecoder
+}
+
+// cells returns the row's cells, in the storage of dst.
+func (v verbatim) cells(dst []cell) []cell {
+	dst, _, _ = v.from.sep.split(dst[:0], v.text, 0) // any error was the row's Fault
+	return dst
 }
 
 // A Fault is a row that could not be read. Its features are all NaN, and its
@@ -58,6 +76,9 @@ func (b *Block) reset(width, labels int) {
 
 func (b *Block) truncate(rows int) {
 	b.Rows, b.Values = rows, b.Values[:rows*b.Width]
+	if b.verbatim {
+		b.records = append(b.records, make([]verbatim, max(0, rows-len(b.records)))...)[:rows]
+	}
 	for l := range b.Labels {
 		b.Labels[l] = b.Labels[l][:rows]
 	}
@@ -94,6 +115,9 @@ func (b *Block) move(to, from, n int) {
 		return
 	}
 	copy(b.Values[to*b.Width:], b.Values[from*b.Width:(from+n)*b.Width])
+	if b.verbatim {
+		copy(b.records[to:], b.records[from:from+n])
+	}
 	for _, labels := range b.Labels {
 		copy(labels[to:], labels[from:from+n])
 	}

@@ -3,7 +3,6 @@ package table
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/goppca/goppca/internal/table/number"
@@ -14,7 +13,8 @@ const maxPreamble = 200
 
 // A layout is where the table lies in a text, and how it is written.
 type layout struct {
-	sep separator
+	sep      separator
+	comments commentRule
 	spelling
 	width    int      // the cells that a row must have; any more must be empty
 	names    []string // or nil
@@ -34,32 +34,31 @@ type finder struct {
 	numeric []bool // per column, as the rows well below any header show
 }
 
-func findLayout(text []byte, opt *Options) (*layout, error) {
+func findLayout(text []byte, opt *Options, sheet bool) (*layout, error) {
 	f := &finder{opt: opt, text: text}
-	if f.sep = separator(opt.Separator); f.sep == 0 {
-		f.sep = detectSeparator(text)
+	if f.sep = (separator{opt.Separator, opt.Unquoted}); opt.Separator == 0 {
+		f.sep = detectSeparator(text, opt)
 	}
-	f.spelling = spelling{number.Style{Point: '.', Grouped: true}, opt.NA}
+	f.comments, f.spelling = newCommentRule(opt), spelling{number.Style{Point: '.', Grouped: true}, opt.NA, opt.Strip, sheet}
 	var err error
-	if f.records, err = splitSample(text, f.sep, 10*maxPreamble); err != nil {
+	if f.records, err = splitSample(text, f.sep, f.comments, 10*maxPreamble); err != nil {
 		return nil, err
 	}
-	if f.width, _ = usualWidth(f.records); f.width == 0 {
-		return nil, errNoRows
+	f.comments.learn(f.records, f.sep)
+	if f.width = usualWidth(f.records); f.width == 0 {
+		return nil, ErrNoRows
 	}
 	f.findNumeric()
 	first, err := f.findHeader()
 	if err != nil {
 		return nil, err
 	}
-	rows := slices.DeleteFunc(f.records[first:], func(r record) bool {
-		return len(r.cells) < f.width || r.comment && f.sort(r).numbers == 0 || isTotal(r.cells)
-	})
 	if first == len(f.records) {
-		return nil, errNoRows
+		return nil, ErrNoRows
 	}
+	rows := slices.DeleteFunc(f.records[first:], func(r record) bool { return len(r.cells) < f.width || r.comment || isTotal(r.cells) })
 	if f.Point = opt.Decimal; f.Point == 0 {
-		if f.Style, err = detectStyle(rows, f.sep); err != nil {
+		if f.Style, err = detectStyle(rows, f.wanted(), f.sep, sheet); err != nil {
 			return nil, err
 		}
 	}
@@ -67,10 +66,34 @@ func findLayout(text []byte, opt *Options) (*layout, error) {
 		rows = rows[:len(rows)-1]
 	}
 	f.profiles = profileRows(rows, f.width, &f.spelling)
+	for c := 1; c < f.width && opt.Transpose; c++ {
+		f.profiles[c].coded = false // that is some row's doing
+	}
+	markCodes(f.profiles, len(rows) > 0 && slices.ContainsFunc(rows[0].cells, func(c cell) bool { return !c.quoted && number.Resembles(c.text) }))
 	for c := range f.profiles {
 		f.labelled = f.labelled || whyLabel(f.profiles, f.names, c) != ""
 	}
 	return &f.layout, nil
+}
+
+// wanted returns the columns that the options leave free to be features.
+func (f *finder) wanted() (columns []int) {
+	names, _ := (&contents{names: f.names, profiles: make([]profile, f.width)}).columnNames()
+	dir, aside := &directory{names: names}, make([]bool, f.width)
+	if found, absent := dir.findAll(f.opt.Features); len(found) > 0 && absent == nil && !f.opt.Transpose {
+		return found
+	}
+	for _, item := range slices.Concat(f.opt.ID, f.opt.Drop) {
+		for _, c := range dir.choose(item) {
+			aside[c] = true
+		}
+	}
+	for c := range aside {
+		if !aside[c] {
+			columns = append(columns, c)
+		}
+	}
+	return columns
 }
 
 // findNumeric finds the columns that hold numbers, going by the later rows of
@@ -100,7 +123,7 @@ func (f *finder) sort(r record) (t tally) {
 	}
 	for c, cell := range r.cells {
 		if c+shift >= f.width || f.numeric[c+shift] {
-			f.count(&t, cell.text)
+			f.count(&t, cell)
 		}
 	}
 	return t
@@ -137,7 +160,7 @@ func (f *finder) findHeader() (first int, err error) {
 		header, solid = -1, slices.IndexFunc(f.records, func(r record) bool { return !r.comment })
 	case header >= 0:
 	case solid == len(f.records):
-		return 0, errNoRows
+		return 0, ErrNoRows
 	default:
 		if header, solid, err = f.findUnusual(solid); err != nil {
 			return 0, err
@@ -156,12 +179,10 @@ func (f *finder) findHeader() (first int, err error) {
 	if top > 0 {
 		f.notes = append(f.notes, fmt.Sprintf("the table starts at line %d", f.records[top].line))
 	}
-	if header >= 0 && first < len(f.records) && f.isUnits(f.records[first]) {
-		f.notes = append(f.notes, fmt.Sprintf("line %d was passed over as a row of units", f.records[first].line))
-		f.start = f.records[first].end
-		first++
+	if header < 0 || f.opt.Transpose { // there a second heading is a label
+		return first, nil
 	}
-	return first, nil
+	return f.passHeadings(first)
 }
 
 // findWords returns the first record that is clearly a row of numbers, and the
@@ -210,6 +231,9 @@ func (f *finder) findUnusual(solid int) (header, first int, err error) {
 	for first = solid; first > 0 && isRow(f.records[first-1]); {
 		first-- // a row with few values
 	}
+	if first > 0 && f.givesDimensions(f.records[first-1], f.records[first:]) {
+		return -1, first, nil
+	}
 	if first > 0 && !f.records[first-1].comment && len(f.records[first-1].cells) == f.width-1 && f.sort(f.records[first-1]).numbers > 0 {
 		first-- // R's header, or a short row
 	}
@@ -234,10 +258,21 @@ func (f *finder) findUnusual(solid int) (header, first int, err error) {
 	return -1, first, nil
 }
 
+// givesDimensions reports whether a record counts the rows and the numbers in
+// each, as word vectors start.
+func (f *finder) givesDimensions(r record, rows []record) bool {
+	if len(r.cells) != 2 || f.opt.Header == WithHeader {
+		return false
+	}
+	n, _ := f.value(r.cells[0])
+	d, _ := f.value(r.cells[1])
+	return d == float64(f.sort(rows[0]).numbers) && (f.width > 3 || n == float64(len(rows)))
+}
+
 // uncomment reports whether a comment holds a header, as NumPy writes one, and if
 // so leaves the names in it.
 func (f *finder) uncomment(r *record) bool {
-	cells, _, err := f.sep.split(nil, bytes.TrimLeft(f.text[r.start:r.end], "#"), 0)
+	cells, _, err := f.sep.split(nil, bytes.TrimLeft(f.text[r.start:r.end], string(f.comments.mark)), 0)
 	if err != nil || len(cells) != f.width || !f.isWords(record{cells: cells}) {
 		return false
 	}
@@ -299,26 +334,4 @@ func hasQuotedCount(rows []record) bool {
 	}
 	c := rows[0].cells
 	return c[0].quoted && number.Resembles(c[0].text) && !slices.ContainsFunc(c[1:], func(c cell) bool { return c.quoted && number.Resembles(c.text) })
-}
-
-var unit = regexp.MustCompile(`^(?:[(\[].*[)\]]|:?-+:?|[^#]*[/%°].*|[kcmµμunMG]?(?:m[²³23]?|g|s|[lL]|Pa|W|V|A|Hz|J|N|mol|M|bar)|K|C|F|h|min|d|pp[mb]|rpm|deg|mmHg|years?|units?)$`)
-
-// isUnits reports whether a record gives units, or rules off the header.
-func (f *finder) isUnits(r record) bool {
-	units, dashes, others := 0, 0, 0
-	for c, cell := range r.cells {
-		switch {
-		case len(cell.text) == 0:
-		case c >= f.width || !f.numeric[c]:
-			others++
-		case number.Resembles(cell.text):
-			return false
-		case string(cell.text) == "-":
-			dashes++
-		case !f.isMissing(cell.text) && unit.Match(cell.text):
-			units++
-		}
-	}
-	n := filled(r.cells)
-	return units > 0 && 2*(units+dashes) >= n-others || dashes > 0 && dashes == n
 }

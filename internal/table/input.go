@@ -2,12 +2,15 @@ package table
 
 import (
 	"bufio"
+	"compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
 )
 
 // An Input is a file or a stream that holds a table. Its format is told from
@@ -57,36 +60,53 @@ type source struct {
 	name    string
 	at      io.ReaderAt // the same bytes, where they can be read in any order
 	size    int64       // their number, or -1; an estimate where at is nil
+	trusted bool        // Options.Trusted
 	closers []func()
 }
 
-func openSource(in Input) (*source, error) {
+func openSource(in Input, trusted bool) (*source, error) {
 	r, err := in.Open()
 	if err != nil {
 		return nil, err
 	}
-	s := &source{Reader: bufio.NewReaderSize(r, 1<<16), name: in.Name, size: -1, closers: []func(){func() { r.Close() }}}
+	s := &source{Reader: bufio.NewReaderSize(r, 1<<16), name: in.Name, trusted: trusted, size: -1, closers: []func(){func() { r.Close() }}}
 	if f, ok := r.(*os.File); ok {
 		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
 			s.at, s.size = f, info.Size()
 		}
 	}
-	if s.startsWith("\x1f\x8b") {
-		z := &inflater{packed: counter{r: s.Reader}}
-		if z.plain, err = gzip.NewReader(&z.packed); err != nil {
+	for _, p := range packings {
+		if !s.startsWith(p.magic) {
+			continue
+		}
+		z := &inflater{name: p.name, packed: counter{r: s.Reader}, limit: s.expansionLimit}
+		if z.plain, err = p.open(&z.packed); err != nil {
 			s.close()
-			return nil, fmt.Errorf("%s: the gzip data is cut short or damaged: %w", in.Name, err)
+			return nil, fmt.Errorf("%s: the %s data is cut short or damaged: %w", in.Name, p.name, err)
 		}
 		const usualRatio = 3
 		s.Reader, s.at, s.size = bufio.NewReader(z), nil, max(-1, usualRatio*s.size)
+		break
 	}
 	return s, nil
 }
 
-// startsWith waits for no more bytes than it takes to tell.
+// packings are the kinds of compression that are read.
+var packings = []struct {
+	name, magic string
+	open        func(io.Reader) (io.Reader, error)
+}{
+	{"gzip", "\x1f\x8b", func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }},
+	{"zstd", "\x28\xb5\x2f\xfd", func(r io.Reader) (io.Reader, error) { // one worker starts no goroutine, so needs no closing
+		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
+	}},
+	{"bzip2", "BZh?1AY&SY", func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }},
+}
+
+// startsWith waits for no more bytes than it takes to tell. A ? in magic is any byte.
 func (s *source) startsWith(magic string) bool {
 	for n := range len(magic) {
-		if head, err := s.Peek(n + 1); err != nil || head[n] != magic[n] { // an error comes again with the next read
+		if head, err := s.Peek(n + 1); err != nil || head[n] != magic[n] && magic[n] != '?' { // an error comes again with the next read
 			return false
 		}
 	}
@@ -138,20 +158,25 @@ func (s *source) decoder(opt *Options) (decoder, error) {
 		return openParquet(s, opt)
 	case s.startsWith("PK\x03\x04"):
 		return openWorkbook(s, opt)
-	case s.startsWith("\xd0\xcf\x11\xe0"):
-		return nil, errors.New("this is an old or encrypted Excel workbook: save it as .xlsx or CSV")
 	}
 	return openText(s, opt, false)
 }
 
 // errExpansion is the refusal of a compression bomb.
-var errExpansion = fmt.Errorf("the compressed data expands more than %d-fold, which is over the limit", maxExpansion)
+var errExpansion = fmt.Errorf("the compressed data expands more than %d-fold, which is over the limit; if you know the file to be sound, give --trusted", maxExpansion)
 
 // expansionLimit returns the number of bytes that packed ones may yield.
-func expansionLimit(packed int64) int64 { return max(freeBytes, maxExpansion*packed) }
+func (s *source) expansionLimit(packed int64) int64 {
+	if s.trusted {
+		return math.MaxInt64
+	}
+	return max(freeBytes, maxExpansion*packed)
+}
 
-// An inflater decompresses gzip data within the limit on expansion.
+// An inflater decompresses data within the limit on expansion.
 type inflater struct {
+	name    string
+	limit   func(packed int64) int64
 	packed  counter
 	plain   io.Reader
 	yielded int64
@@ -159,11 +184,11 @@ type inflater struct {
 
 func (z *inflater) Read(p []byte) (int, error) {
 	n, err := z.plain.Read(p)
-	if z.yielded += int64(n); z.yielded > expansionLimit(z.packed.n) {
-		return n, fmt.Errorf("%w; if it is genuine, decompress it first", errExpansion)
+	if z.yielded += int64(n); z.yielded > z.limit(z.packed.n) {
+		return n, errExpansion
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = fmt.Errorf("the gzip data is cut short or damaged: %w", err)
+		err = fmt.Errorf("the %s data is cut short or damaged: %w", z.name, err)
 	}
 	return n, err
 }

@@ -174,8 +174,8 @@ func (l *lineBuffer) sample(enough func(text []byte) bool) ([]byte, error) {
 		if err := l.fill(max(2*size, len(l.data))); err != nil {
 			return nil, err
 		}
-		if bytes.ContainsAny(l.data[:min(len(l.data), 1024)], "\x00\x01\x02\x03\x04\x05\x06\x07\x08") {
-			return nil, errors.New("this is not UTF-8 text, UTF-16 with a byte-order mark, .npy, Parquet or .xlsx, plain or gzipped; save it as one of those")
+		if err := checkText(l.data); err != nil {
+			return nil, err
 		}
 		if l.stalled && enough(l.lines()) {
 			break

@@ -2,6 +2,7 @@ package table
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -64,6 +65,41 @@ func distinctNames(raw []string) (names, renamed []string) {
 type directory struct {
 	names         []string
 	exact, folded map[string]int // each made on first use
+	unnumbered    bool           // choose takes no numbers
+}
+
+// choose returns the columns that an item of a list gives: a name, a number from
+// 1, a range such as 3-7, 3- or a:f, or a pattern with * and ?.
+func (d *directory) choose(item string) (columns []int) {
+	one := func(text string) int {
+		c := d.find(text)
+		if n, err := strconv.Atoi(strings.TrimSpace(text)); c < 0 && err == nil && n > 0 && n <= len(d.names) && !d.unnumbered {
+			c = n - 1
+		}
+		return c
+	}
+	first := one(item)
+	last := first
+	for i := 1; i < len(item) && (first < 0 || last < first); i++ {
+		if item[i] == '-' || item[i] == ':' {
+			if first, last = one(item[:i]), len(d.names)-1; i+1 < len(item) {
+				last = one(item[i+1:])
+			}
+		}
+	}
+	for c := first; first >= 0 && c <= last; c++ {
+		columns = append(columns, c)
+	}
+	if columns != nil || !strings.ContainsAny(item, "*?") {
+		return columns
+	}
+	pattern := regexp.MustCompile("(?s)^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(cleanName(item))) + "$")
+	for c, name := range d.names {
+		if pattern.MatchString(name) {
+			columns = append(columns, c)
+		}
+	}
+	return columns
 }
 
 // find returns the column of that name, or else the only one that differs from

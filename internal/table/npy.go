@@ -42,7 +42,7 @@ func openNpy(s *source, opt *Options) (decoder, error) {
 		return nil, fmt.Errorf("the array has shape %v; reshape it to rows × features", shape)
 	}
 	if a.n < 1 || a.d < 1 {
-		return nil, errNoRows
+		return nil, ErrNoRows
 	}
 	if a.d > maxColumns || int64(a.n) > math.MaxInt64/16/int64(a.d) {
 		return nil, fmt.Errorf("the header claims a shape of %d × %d, which is over the limit of %d columns or any file's size", a.n, a.d, maxColumns)
@@ -50,7 +50,7 @@ func openNpy(s *source, opt *Options) (decoder, error) {
 	if err := a.locate(s, offset); err != nil {
 		return nil, err
 	}
-	a.contents = contents{form: "npy", typed: true, rows: int64(a.n), profiles: numericProfiles(a.d)}
+	a.contents = contents{form: "npy", rows: int64(a.n), profiles: numericProfiles(a.d)}
 	if s.at == nil {
 		a.contents.rows = -1 // the header's word alone reserves no memory
 	}

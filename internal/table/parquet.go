@@ -47,10 +47,10 @@ func openParquet(s *source, opt *Options) (_ decoder, err error) {
 	if err := checkSizes(f, s); err != nil {
 		return nil, err
 	}
-	d := &parquetDecoder{src: s, workers: opt.Workers, groups: f.RowGroups(), spelling: spelling{number.Style{Point: '.'}, opt.NA}}
-	d.contents = contents{form: "Parquet", typed: true, rows: f.NumRows()}
+	d := &parquetDecoder{src: s, workers: opt.Workers, groups: f.RowGroups(), spelling: spelling{Style: number.Style{Point: '.'}, na: opt.NA}}
+	d.contents = contents{form: "Parquet", rows: f.NumRows()}
 	if f.NumRows() <= 0 || len(d.groups) == 0 || len(f.Root().Columns()) == 0 {
-		return nil, errNoRows
+		return nil, ErrNoRows
 	}
 	labels := pandasLabels(f)
 	for _, c := range f.Root().Columns() {
@@ -99,7 +99,7 @@ func pandasLabels(f *parquet.File) map[string]string {
 // profile looks at the first values of a column that could be an identifier, or
 // could be numbers saved as text.
 func (d *parquetDecoder) profile(col *parquetColumn) (profile, error) {
-	p := profile{label: col.why}
+	p := profile{label: col.why, opaque: col.why == whyText}
 	if !col.sampled {
 		p.numbers = 1
 		return p, nil
@@ -110,13 +110,13 @@ func (d *parquetDecoder) profile(col *parquetColumn) (profile, error) {
 		if v.IsNull() {
 			return nil
 		}
-		if x, _ := d.spelling.count(&p.tally, []byte(col.text(v))); !math.IsNaN(x) {
+		if x, _ := d.spelling.count(&p.tally, cell{text: []byte(col.text(v))}); !math.IsNaN(x) {
 			p.see(x)
 		}
 		return nil
 	})
 	if p.fractions > 0 && p.numeric() {
-		p.label = ""
+		p.label, p.opaque = "", false
 	}
 	return p, err
 }
@@ -186,7 +186,7 @@ func (d *parquetDecoder) readFeature(c int, out []float64) error {
 			out[i] = col.number(v)
 		default:
 			text, ok := []byte(col.text(v)), false
-			if out[i], ok = d.spelling.value(text); !ok {
+			if out[i], ok = d.spelling.value(cell{text: text}); !ok {
 				return fmt.Errorf("row %d, column %s: %s", d.done+i+1, quote(d.contents.names[c]), d.spelling.complaint(text))
 			}
 		}

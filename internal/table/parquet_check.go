@@ -40,7 +40,7 @@ func checkSizes(f *parquet.File, s *source) error {
 			}
 			unpacked, values = unpacked+bytes, values+n
 		}
-		if limit := float64(expansionLimit(s.size)); max(unpacked, values, rows*float64(len(g.Columns))) > limit {
+		if limit := float64(s.expansionLimit(s.size)); max(unpacked, values, rows*float64(len(g.Columns))) > limit {
 			return errExpansion
 		}
 	}

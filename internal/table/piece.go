@@ -14,7 +14,6 @@ import (
 type piece struct {
 	*textDecoder // for reading only
 	text         []byte
-	to           []target
 	block        *Block
 	first        int  // the row of the block to start at
 	room         int  // the rows from there that are the piece's
@@ -65,6 +64,10 @@ func (p *piece) parse() {
 		}
 	}
 	quotes := bytes.IndexByte(p.text, '"') >= 0
+	var kept []byte
+	if p.block.verbatim {
+		kept = bytes.Clone(p.text)
+	}
 	for offset := -1; p.used < len(p.text); {
 		if pass, notable := p.passOver(); pass {
 			if notable {
@@ -86,6 +89,9 @@ func (p *piece) parse() {
 			}
 			next = p.markRow(err)
 		}
+		if kept != nil {
+			p.block.records[p.first+p.rows] = verbatim{kept[p.used:next], p.textDecoder}
+		}
 		if p.lines-p.rows != offset {
 			p.jumps, offset = append(p.jumps, jump{p.rows, p.lines}), p.lines-p.rows
 		}
@@ -103,7 +109,7 @@ func (p *piece) passOver() (pass, notable bool) {
 	if p.header != nil && text[0] == p.header[0] && bytes.HasPrefix(text, p.header) {
 		return true, false
 	}
-	if text[0] > '#' && text[0] != byte(p.sep) {
+	if text[0] > '#' && text[0] != p.sep.mark && !bytes.HasPrefix(text, p.comments.mark) {
 		return false, false
 	}
 	line := text[:lineEnd(text, 0)]
@@ -112,8 +118,12 @@ func (p *piece) passOver() (pass, notable bool) {
 		return p.labelled, true
 	case p.sep.blank(line, 0):
 		return true, p.sheet && len(line) == 1
-	case startsComment(line):
-		return p.isComment(line)
+	case p.comments.starts(line):
+		cells, _, err := p.sep.split(nil, line, 0)
+		if r := (record{cells: cells}); err == nil && len(cells) >= p.width && filled(cells[p.width:]) == 0 {
+			return !p.comments.isRow(r), r.values() > 0
+		}
+		return true, false
 	}
 	return false, false
 }
@@ -122,33 +132,7 @@ func (p *piece) passOver() (pass, notable bool) {
 // writes missing values, and how a spreadsheet writes a gap.
 func (l *layout) isBareRow(line []byte) bool {
 	return !l.sep.spaced() && l.sep.blank(line, 0) &&
-		(bytes.Count(line, []byte{byte(l.sep)}) >= max(1, l.width-1) || l.width == 1 && line[0] == '"')
-}
-
-// isComment reports whether a line that starts with # is a comment, rather than
-// a row that starts with a label such as #3 or a fault such as #WERT! or #####,
-// and if so whether it holds values.
-func (p *piece) isComment(line []byte) (comment, values bool) {
-	inFeature := p.to[0].feature >= 0
-	cells, _, err := p.sep.split(nil, line, 0)
-	if err != nil {
-		return inFeature, false
-	}
-	var t tally
-	for c := 1; c < min(len(cells), p.width); c++ {
-		if p.to[c].feature >= 0 {
-			p.count(&t, cells[c].text)
-		}
-	}
-	first := cells[0].text[1:]
-	word := len(first) > 0 && !bytes.Contains(first, []byte(" "))
-	switch values = t.numbers > t.texts; {
-	case len(cells) < p.width:
-		return true, false
-	case inFeature:
-		return !word || isValue(first) || !values || filled(cells[p.width:]) > 0, values
-	}
-	return !values && (!word || t.texts > 0), false
+		(bytes.Count(line, []byte{l.sep.mark}) >= max(1, l.width-1) || l.width == 1 && line[0] == '"')
 }
 
 // parseRow parses the next record and returns the start of the one after.
@@ -162,20 +146,20 @@ func (p *piece) parseRow() (next int, err error) {
 		if run := p.runs[c]; run > 0 {
 			var n int
 			j := p.to[c].feature
-			if n, i, last = number.ScanCells(row[j:j+run], b, i, byte(p.sep), p.Point); n == run || last {
+			if n, i, last = number.ScanCells(row[j:j+run], b, i, p.sep.mark, p.Point); n == run || last {
 				c += n - 1
 				continue
 			}
 			c += n
 		}
+		if p.sep.spaced() && b[p.sep.skipPadding(b, i)] == '\n' {
+			return 0, errWidth
+		}
 		var cell cell
 		if cell, i, last, err = p.sep.cell(b, i); err != nil {
 			return 0, err
 		}
-		if p.sep.spaced() && len(cell.text) == 0 && !cell.quoted {
-			return 0, errWidth
-		}
-		if err := p.store(c, cell.text, row, &watch); err != nil {
+		if err := p.store(c, cell, row, &watch); err != nil {
 			return 0, err
 		}
 	}
@@ -200,7 +184,7 @@ func (p *piece) markRow(cause error) (next int) {
 		case t.feature >= 0:
 			p.block.row(p.first + p.rows)[t.feature] = math.NaN()
 		case t.label >= 0 && c < len(cells):
-			p.block.Labels[t.label][p.first+p.rows] = string(cells[c].text)
+			p.block.Labels[t.label][p.first+p.rows] = string(cells[c].whole)
 		case t.label >= 0:
 			p.block.Labels[t.label][p.first+p.rows] = ""
 		}
@@ -211,10 +195,10 @@ func (p *piece) markRow(cause error) (next int) {
 
 // store puts the text of column c in its place. watch is the index of the next
 // of p.tallies.
-func (p *piece) store(c int, text []byte, row []float64, watch *int) error {
+func (p *piece) store(c int, cell cell, row []float64, watch *int) error {
 	t := p.to[c]
 	if t.label >= 0 {
-		p.block.Labels[t.label][p.first+p.rows] = string(text)
+		p.block.Labels[t.label][p.first+p.rows] = string(cell.whole)
 	}
 	var x float64
 	var ok bool
@@ -222,12 +206,12 @@ func (p *piece) store(c int, text []byte, row []float64, watch *int) error {
 	case t.watch != nil:
 		w := &p.tallies[*watch]
 		*watch++
-		if x, ok = p.count(&w.tally, text); !ok && w.firstBad == nil {
-			w.firstBad, w.badLine = p.badCell(c, text), p.lines
+		if x, ok = p.count(&w.tally, cell); !ok && w.firstBad == nil {
+			w.firstBad, w.badLine = p.badCell(c, cell.text), p.lines
 		}
 	case t.feature >= 0:
-		if x, ok = p.value(text); !ok {
-			return p.badCell(c, text)
+		if x, ok = p.value(cell); !ok {
+			return p.badCell(c, cell.text)
 		}
 	}
 	if t.feature >= 0 {
@@ -263,7 +247,7 @@ func (p *piece) explain(err error) error {
 func (p *piece) holdsNoNumber(cells []cell) bool {
 	var t tally
 	for _, c := range cells {
-		p.count(&t, c.text)
+		p.count(&t, c)
 	}
 	return t.numbers == 0
 }

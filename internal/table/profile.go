@@ -13,6 +13,7 @@ type tally struct {
 	numbers   int // including those that only resemble one
 	fractions int // those with a decimal mark
 	texts     int
+	marks     int    // for missing, other than an empty cell
 	word      string // the first text…
 	varied    bool   // …and whether any differs from it
 	firstBad  error  // about the first cell that is neither a number nor missing
@@ -22,6 +23,7 @@ func (t *tally) add(u tally) {
 	t.numbers += u.numbers
 	t.fractions += u.fractions
 	t.texts += u.texts
+	t.marks += u.marks
 	t.word = cmp.Or(t.word, u.word)
 	t.varied = t.varied || u.varied || u.texts > 0 && u.word != t.word
 	if t.firstBad == nil {
@@ -40,29 +42,103 @@ func (t *tally) numeric() bool {
 // A profile is what the first rows show of a column.
 type profile struct {
 	tally
-	label string // why the format itself makes it a label, if it does
+	label  string // why the format itself makes it a label, if it does
+	opaque bool   // the format's type for it holds no numbers
 
 	values        int // the number seen, of which these tell:
 	first, last   float64
-	broken        bool // one is not a whole number
-	falls, stalls bool // one is below, or equal to, the one before
+	least, most   float64
+	step          float64 // between the first two
+	broken        bool    // one is not a whole number
+	uneven        bool    // a step differs from the first
+	falls, climbs bool    // one is below, or above, the one before…
+	stalls        bool    // …or equal to it
+
+	coded  bool // one has a leading zero, or more digits than a float64 holds
+	quoted int  // numbers in quotes that need none
+	lists  int  // cells of three or more whole numbers
 }
 
 // see takes note of the column's next value.
 func (p *profile) see(x float64) {
-	if p.values == 0 {
-		p.first = x
-	} else {
-		p.falls, p.stalls = p.falls || x < p.last, p.stalls || x == p.last
+	switch p.values++; {
+	case p.values == 1:
+		p.first, p.least, p.most = x, x, x
+	case p.values == 2:
+		p.step = x - p.last
+		fallthrough
+	default:
+		p.falls, p.climbs, p.stalls = p.falls || x < p.last, p.climbs || x > p.last, p.stalls || x == p.last
+		p.uneven = p.uneven || math.Abs(x-p.last-p.step) > 1e-3*math.Abs(p.step)
 	}
 	p.broken = p.broken || x != math.Trunc(x)
-	p.last = x
-	p.values++
+	p.last, p.least, p.most = x, min(p.least, x), max(p.most, x)
+}
+
+var list = regexp.MustCompile(`^\d+(?:(?:;\d+){2,}|(?:\|\d+){2,}|(?:, ?\d+){2,},?)$`)
+
+// read takes note of the column's next cell.
+func (p *profile) read(c cell, s *spelling) {
+	const exactDigits = 15
+	texts := p.texts
+	if x, _ := s.count(&p.tally, c); !math.IsNaN(x) {
+		if p.see(x); !p.broken && countDigits(c.text) == len(c.text) {
+			p.coded = p.coded || len(c.text) > 1 && c.text[0] == '0' || len(c.text) > exactDigits
+			if c.quoted {
+				p.quoted++
+			}
+		}
+	} else if p.texts > texts && list.Match(c.text) {
+		p.lists++
+	}
+}
+
+// profileRows profiles the first width columns of rows.
+func profileRows(rows []record, width int, s *spelling) []profile {
+	profiles := make([]profile, width)
+	for _, r := range rows {
+		for c, cell := range r.cells[:min(width, len(r.cells))] {
+			profiles[c].read(cell, s)
+		}
+	}
+	return profiles
+}
+
+// markCodes makes labels of the columns of whole numbers that are written as
+// text is: with leading zeros, in quotes, or in lists. Where most columns are
+// written so, it is only the file's habit.
+func markCodes(profiles []profile, someBare bool) {
+	var codes []*profile
+	others := 0
+	for c := range profiles {
+		switch p := &profiles[c]; {
+		case p.lists > 1 && 5*p.lists >= p.numbers && !p.broken:
+			p.label = whyText
+		case !p.numeric():
+		case p.whole() && p.fractions == 0 && (p.coded || someBare && p.quoted == p.numbers):
+			codes = append(codes, p)
+		default:
+			others++
+		}
+	}
+	for _, p := range codes {
+		if others > 0 && len(codes) <= max(2, others) {
+			p.label = whyIdentifier
+		}
+	}
 }
 
 func (p *profile) blank() bool { return p.label == "" && p.numbers+p.texts == 0 }
 func (p *profile) whole() bool { return p.values > 0 && !p.broken }
 func (p *profile) rises() bool { return p.values > 1 && !p.falls && !p.stalls }
+
+// ordered reports whether the values only rise, or only fall.
+func (p *profile) ordered() bool { return p.falls != p.climbs && !p.stalls }
+
+// long reports whether the values are whole numbers of one length, five digits or more.
+func (p *profile) long() bool {
+	return p.whole() && p.least >= 1e4 && int(math.Log10(p.least)) == int(math.Log10(p.most))
+}
 
 // counts reports whether the values go up by one, over enough rows to rule out chance.
 func (p *profile) counts() bool {
@@ -78,12 +154,15 @@ func (p *profile) serial() bool { return p.values > 100 || p.first >= 1000 || p.
 
 var (
 	// Whole numbers under these names identify rows.
-	identifierName = regexp.MustCompile(`^(?i:id|uid|uuid|index|idx|row ?(?:id|names?)|zip|(?:zip|post)[ _]?code|unnamed: \d+.*|level_\d|\.\.\.1)$` +
+	identifierName = regexp.MustCompile(`^(?i:id|uid|uuid|iid|index|idx|row ?(?:id|names?)|zip|(?:zip|post)[ _]?code|unnamed: \d+.*|level_\d|\.\.\.1)$` +
 		`|(?i:[ _.-]id|^id[ _.-]\pL+)$|\p{Ll}I[dD]$`)
 
-	// So do rising whole numbers under these.
+	// So do rising or long ones under these.
 	serialName = regexp.MustCompile(`(?i)(?:^|[ _.-])(?:#|no|nr|num|number|key|code|row|obs|observation|record|case|sample|subject|patient|participant|respondent|run|serial|year)\.?$` +
-		`|(?i:(?:sample|subject|patient|user|customer)id)$`)
+		`|(?:[^aeioubp]|\b[ep]|sample|case|house|gene|site)id$`)
+
+	// pedigree is what PLINK puts before the genotypes.
+	pedigree = []string{"FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"}
 
 	dateName = regexp.MustCompile(`(?i)(?:^|[ _.-])(?:date|datetime|timestamp)$`)
 	timeName = regexp.MustCompile(`(?i)^(?:time|epoch)(?:[ _]*[(\[]?(?:s|ms|sec|seconds|min|h)[)\]]?)?$`)
@@ -114,14 +193,14 @@ func whyLabel(profiles []profile, names []string, c int) string {
 	}
 	name := names[c]
 	switch {
-	case name == "":
+	case name == "", c < len(pedigree) && len(names) > 1 && name == pedigree[c] && names[1] == pedigree[1]:
 		return whyIdentifier
 	case isNumbered(name) && !p.whole():
 		return "" // the common case in a wide table, and spared the patterns
 	case dateName.MatchString(name), p.values > 1 && !p.falls && timeName.MatchString(name):
 		return whyDate
 	case p.whole() && identifierName.MatchString(name),
-		p.whole() && p.rises() && serialName.MatchString(name),
+		(p.whole() && p.rises() || p.long()) && serialName.MatchString(name),
 		p.counts() && (p.startsAtOne() || c == 0 && p.serial()) && len(name) > 1 && !isNumbered(name),
 		p.counts() && c == 0 && name == "X" && !slices.Contains(names, "Y"): // R's name for an index
 		return whyIdentifier

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,10 +18,12 @@ type Reader struct {
 	inputs  []Input
 	opt     Options
 	schema  *schema
+	founder int // the input that gave it, from 1
 	form    string
 	guess   int64     // the rows of the first input
 	missing []float64 // the numbers among opt.NA
 	notes   []string
+	slips   []string // notes on what the first rows suggest
 
 	next    int // the input to open once dec is finished
 	dec     decoder
@@ -43,41 +46,57 @@ func Open(inputs []Input, opt Options) (*Reader, error) {
 			}
 		}
 	}
-	if err := r.advance(); err != nil {
-		r.Close()
-		return nil, err
+	if opt.Layout != nil {
+		r.schema = opt.Layout.schema()
+	}
+	var empty error
+	for r.dec == nil && r.next < len(inputs) {
+		err := r.advance()
+		if errors.Is(err, ErrNoRows) {
+			empty = cmp.Or(empty, err)
+		} else if err != nil {
+			r.Close()
+			return nil, err
+		}
+	}
+	if r.schema == nil {
+		return nil, empty
 	}
 	r.filled = make([]bool, len(r.schema.features))
 	return r, nil
 }
 
-// advance opens the next input.
+// advance opens the next input. One without rows gives ErrNoRows, and is passed.
 func (r *Reader) advance() error {
 	in := r.inputs[r.next]
-	r.earlierRows = r.rows
-	src, err := openSource(in)
+	r.next, r.earlierRows = r.next+1, r.rows
+	src, err := openSource(in, r.opt.Trusted)
 	if err != nil {
 		return err
 	}
 	opt := r.opt
 	if r.dec, err = src.decoder(&opt); err != nil {
 		src.close()
-		return located(in.Name, err)
+	} else if opt.Transpose {
+		r.dec, err = transpose(r.dec, in.Name, &opt)
 	}
-	if opt.Transpose {
-		if r.dec, err = transpose(r.dec, in.Name, &opt); err != nil {
-			return located(in.Name, err)
-		}
+	if errors.Is(err, ErrNoRows) && r.lastRows == 0 {
+		r.notes = append(r.notes, in.Name+" has no rows")
+	}
+	if err != nil {
+		return located(in.Name, err)
 	}
 	contents := r.dec.describe()
 	if r.schema == nil {
 		if r.schema, err = newSchema(contents, &opt); err != nil {
 			return located(in.Name, err)
 		}
+		r.founder = r.next
+	}
+	if r.form == "" {
 		r.form, r.guess = contents.form, contents.rows
 	}
-	r.targets, err = r.schema.targets(contents, r.next == 0, &opt)
-	r.next++
+	r.targets, err = r.schema.targets(contents, r.next == r.founder, &opt)
 	return located(in.Name, err)
 }
 
@@ -99,6 +118,9 @@ func (r *Reader) Columns() []Column { return r.schema.columns }
 // Features returns the names of the features, in the order of a Block.
 func (r *Reader) Features() []string { return r.schema.features }
 
+// Layout returns the columns, for Options.Layout. They are final after Settle.
+func (r *Reader) Layout() *Layout { return &Layout{slices.Clone(r.schema.columns), r.schema.named} }
+
 // EstimateRows guesses the number of rows without reading further, taking the
 // other inputs to be like the first. It returns -1 for a stream of unknown
 // length, and the exact number once the table has been read through.
@@ -115,8 +137,8 @@ func (r *Reader) EstimateRows() int64 {
 		if size < 0 {
 			return -1
 		}
-		if all += float64(size); i == 0 {
-			first = all
+		if all += float64(size); i == max(0, r.founder-1) {
+			first = float64(size)
 		}
 	}
 	return int64(math.Ceil(float64(r.guess) * all / max(first, 1)))
@@ -135,6 +157,7 @@ func (r *Reader) reset(b *Block) {
 	if r.opt.Labels {
 		labels = r.schema.labels
 	}
+	b.verbatim = r.opt.Verbatim
 	b.reset(len(r.schema.features), labels)
 }
 
@@ -145,7 +168,9 @@ func (r *Reader) appendTo(b *Block) error {
 			if r.next == len(r.inputs) {
 				return r.finish()
 			}
-			if err := r.advance(); err != nil {
+			if err := r.advance(); errors.Is(err, ErrNoRows) {
+				continue
+			} else if err != nil {
 				return err
 			}
 		}
@@ -159,6 +184,9 @@ func (r *Reader) appendTo(b *Block) error {
 	}
 	r.rows += int64(b.Rows - first)
 	r.inspect(b.Values[first*b.Width:], b.Width)
+	if r.rows == int64(b.Rows-first) && r.lastRows == 0 && r.opt.Features == nil {
+		r.slips = sentinelNotes(b, r.schema.features)
+	}
 	if r.opt.Progress != nil {
 		r.opt.Progress(r.rows)
 	}
@@ -178,8 +206,8 @@ func (r *Reader) keepNotes(input string) {
 }
 
 func (r *Reader) finish() error {
-	if r.rows == 0 {
-		return located(r.inputs[0].Name, errNoRows)
+	if r.rows == 0 && r.opt.Layout == nil {
+		return located(r.inputs[0].Name, ErrNoRows)
 	}
 	if err := r.schema.verify(); err != nil {
 		return err
@@ -188,7 +216,8 @@ func (r *Reader) finish() error {
 	return io.EOF
 }
 
-var errNoRows = errors.New("there are no rows of data")
+// ErrNoRows is wrapped by the error on a table without rows.
+var ErrNoRows = errors.New("there are no rows of data")
 
 // inspect blanks the numbers that stand for missing, and notes which features
 // have a value.
@@ -322,7 +351,7 @@ func (r *Reader) Notes() []string {
 		notes = append(notes, unused)
 	}
 	const most = 5
-	notes = slices.Concat(notes, r.schema.notes, r.notes[:min(most, len(r.notes))])
+	notes = slices.Concat(notes, r.schema.notes, r.slips, r.notes[:min(most, len(r.notes))])
 	if len(r.notes) > most {
 		notes = append(notes, fmt.Sprintf("and %d more such notes", len(r.notes)-most))
 	}

@@ -1,11 +1,11 @@
 package table
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -15,6 +15,7 @@ type schema struct {
 	columns  []Column
 	features []string
 	labels   int
+	given    []string // the names as the file spells them, or nil
 	named    bool     // the names are the file's own
 	watched  []*tally // per column, where later rows could overturn its role
 	notes    []string
@@ -24,7 +25,7 @@ func newSchema(in *contents, opt *Options) (*schema, error) {
 	if len(in.profiles) > maxColumns {
 		return nil, fmt.Errorf("%d columns are over the limit of %d", len(in.profiles), maxColumns)
 	}
-	s := &schema{named: in.names != nil, columns: make([]Column, len(in.profiles)), watched: make([]*tally, len(in.profiles))}
+	s := &schema{given: in.names, named: in.names != nil, columns: make([]Column, len(in.profiles)), watched: make([]*tally, len(in.profiles))}
 	names, renamed := in.columnNames()
 	if renamed != nil {
 		s.notes = append(s.notes, "repeated column names were numbered: "+List(renamed))
@@ -42,11 +43,20 @@ func newSchema(in *contents, opt *Options) (*schema, error) {
 		if s.columns[c].why != "" {
 			s.columns[c].Role = Label
 		}
-		if in.profiles[c].blank() || s.columns[c].why == whyText {
+		if p := &in.profiles[c]; p.blank() || p.label == "" && s.columns[c].why == whyText {
 			s.watched[c] = new(tally)
 		}
 	}
-	dir := &directory{names: names}
+	var marked []string
+	for c, p := range in.profiles {
+		if word := []byte(p.word); s.columns[c].why == whyText && len(stripped(word)) < len(word) && bytes.ContainsAny(stripped(word), ".,") {
+			marked = append(marked, names[c])
+		}
+	}
+	if marked != nil && opt.Features == nil {
+		s.notes = append(s.notes, "--strip would read the numbers in "+List(marked))
+	}
+	dir := &directory{names: names, unnumbered: in.turned}
 	err := errors.Join(
 		s.assign(dir, "--keep", opt.Keep, Feature, ""),
 		s.assign(dir, "--id", opt.ID, Label, whyIdentifier),
@@ -63,6 +73,21 @@ func newSchema(in *contents, opt *Options) (*schema, error) {
 	return s, s.number()
 }
 
+// schema returns the schema that l records.
+func (l *Layout) schema() *schema {
+	s := &schema{named: l.Named, columns: slices.Clone(l.Columns), watched: make([]*tally, len(l.Columns))}
+	s.numberLabels()
+	s.features = make([]string, len(s.columns))
+	d := 0
+	for _, col := range s.columns {
+		if col.Role == Feature {
+			s.features[col.Index], d = col.Name, d+1
+		}
+	}
+	s.features = s.features[:d]
+	return s
+}
+
 func (in *contents) columnNames() (names, renamed []string) {
 	if in.names == nil {
 		return DefaultNames(len(in.profiles)), nil
@@ -72,15 +97,14 @@ func (in *contents) columnNames() (names, renamed []string) {
 
 // assign gives a role to the columns that an option lists.
 func (s *schema) assign(dir *directory, option string, list []string, role Role, why string) error {
-	for _, name := range list {
-		c := dir.find(name)
-		if n, err := strconv.Atoi(name); c < 0 && err == nil && n <= len(s.columns) {
-			c = n - 1
+	for _, item := range list {
+		columns := dir.choose(item)
+		if columns == nil {
+			return fmt.Errorf("%s: there is no column %s; the columns are %s", option, quote(item), List(dir.names))
 		}
-		if c < 0 {
-			return fmt.Errorf("%s: there is no column %s; the columns are %s", option, quote(name), List(dir.names))
+		for _, c := range columns {
+			s.columns[c].Role, s.columns[c].why, s.watched[c] = role, why, nil
 		}
-		s.columns[c].Role, s.columns[c].why, s.watched[c] = role, why, nil
 	}
 	return nil
 }
@@ -203,7 +227,7 @@ func (s *schema) targets(in *contents, first bool, opt *Options) ([]target, erro
 		t := &to[source[c]]
 		t.watch = s.watched[c]
 		switch {
-		case col.Role == Feature && in.typed && in.profiles[source[c]].label == whyText:
+		case col.Role == Feature && t.watch == nil && in.profiles[source[c]].opaque:
 			return nil, fmt.Errorf("column %s does not hold numbers", quote(col.Name))
 		case col.Role == Feature:
 			t.feature = col.Index

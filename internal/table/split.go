@@ -7,34 +7,39 @@ import (
 )
 
 // A separator splits text into cells. The text always ends with a line feed.
-type separator byte
+type separator struct {
+	mark     byte
+	unquoted bool // a quotation mark is a character like any other
+}
 
+// The marks that stand for white space.
 const (
-	aligned separator = ' '  // any run of spaces and tabs
-	gapped  separator = '\v' // the same, except that a lone space is part of a cell
+	aligned = ' '  // any run of spaces and tabs
+	gapped  = '\v' // the same, except that a lone space is part of a cell
 )
 
 // spaced reports whether s is white space, which cannot mark an empty cell.
-func (s separator) spaced() bool { return s == aligned || s == gapped }
+func (s separator) spaced() bool { return s.mark == aligned || s.mark == gapped }
 
 // ends reports whether white space at b[i] ends a cell.
 func (s separator) ends(b []byte, i int) bool {
-	return s.spaced() && s.pads(b[i]) && (s == aligned || b[i] != ' ' || s.pads(b[i+1]))
+	return s.spaced() && s.pads(b[i]) && (s.mark == aligned || b[i] != ' ' || s.pads(b[i+1]))
 }
 
 var (
-	errOpenQuote  = errors.New("a quotation mark is opened and never closed")
-	errStrayQuote = errors.New("a quotation mark is opened and not closed at the end of a cell")
+	errOpenQuote  = errors.New("a quotation mark is opened and never closed; if it is part of the text, give --quote none")
+	errStrayQuote = errors.New("a quotation mark is opened and not closed at the end of a cell; if it is part of the text, give --quote none")
 )
 
 // A cell is one field of a record.
 type cell struct {
 	text   []byte // without quotes or surrounding space
+	whole  []byte // what stood between the quotes, or else text
 	quoted bool
 }
 
 func (s separator) String() string {
-	switch s {
+	switch s.mark {
 	case ',':
 		return "commas"
 	case ';':
@@ -44,11 +49,11 @@ func (s separator) String() string {
 	case aligned, gapped:
 		return "spaces"
 	}
-	return quote(string(s))
+	return quote(string(s.mark))
 }
 
 // pads reports whether c is space around a cell.
-func (s separator) pads(c byte) bool { return c == ' ' || c == '\r' || c == '\t' && s != '\t' }
+func (s separator) pads(c byte) bool { return c == ' ' || c == '\r' || c == '\t' && s.mark != '\t' }
 
 func (s separator) skipPadding(b []byte, i int) int {
 	for s.pads(b[i]) {
@@ -62,22 +67,32 @@ func (s separator) skipPadding(b []byte, i int) int {
 func (s separator) cell(b []byte, i int) (c cell, next int, last bool, err error) {
 	i = s.skipPadding(b, i)
 	start := i
-	if c.quoted = b[i] == '"'; c.quoted {
-		if c.text, i, err = unquote(b, i); err != nil {
-			return c, len(b), true, err
+	if b[i] == '"' && !s.unquoted {
+		within := b
+		if s.spaced() { // a list of words has " among them, and no cell of several lines
+			within = b[:lineEnd(b, i)]
+		}
+		if text, end, closed := unquote(within, i); closed {
+			c.whole, c.quoted, i = text, true, end
+		} else if !s.spaced() {
+			return c, len(b), true, errOpenQuote
 		}
 	}
 	rest := i
-	for b[i] != byte(s) && b[i] != '\n' && !s.ends(b, i) {
+	for b[i] != s.mark && b[i] != '\n' && !s.ends(b, i) {
 		i++
 	}
-	if len(bytes.TrimSpace(b[rest:i])) > 0 {
-		if bytes.IndexByte(c.text, '\n') >= 0 {
+	if after := bytes.TrimSpace(b[rest:i]); !c.quoted {
+		c.whole = after
+	} else if len(after) > 0 {
+		if bytes.IndexByte(c.whole, '\n') >= 0 {
 			return c, len(b), true, errStrayQuote
 		}
-		c = cell{text: b[start:i]} // any quotes are part of the text
+		c = cell{whole: bytes.TrimSpace(b[start:i])} // the quotes are part of the text
 	}
-	c.text = bytes.TrimSpace(c.text)
+	if c.text = c.whole; c.quoted {
+		c.text = bytes.TrimSpace(c.whole)
+	}
 	if !s.spaced() {
 		return c, i + 1, b[i] == '\n', nil
 	}
@@ -88,18 +103,18 @@ func (s separator) cell(b []byte, i int) (c cell, next int, last bool, err error
 }
 
 // unquote reads the quoted text at b[i], and returns the index after it.
-func unquote(b []byte, i int) (text []byte, next int, err error) {
+func unquote(b []byte, i int) (text []byte, next int, closed bool) {
 	doubled := false
 	for end := i + 1; ; end += 2 {
 		n := bytes.IndexByte(b[end:], '"')
 		if n < 0 {
-			return nil, 0, errOpenQuote
+			return nil, 0, false
 		}
 		if end += n; b[end+1] != '"' {
 			if text = b[i+1 : end]; doubled {
 				text = bytes.ReplaceAll(text, []byte(`""`), []byte(`"`))
 			}
-			return text, end + 1, nil
+			return text, end + 1, true
 		}
 		doubled = true
 	}
@@ -127,7 +142,7 @@ func (s separator) blank(b []byte, i int) bool {
 		switch {
 		case b[i] == '"' && b[i+1] == '"':
 			i++
-		case b[i] != byte(s) && !s.pads(b[i]) && b[i] != endOfFileMark:
+		case b[i] != s.mark && !s.pads(b[i]) && b[i] != endOfFileMark:
 			return false
 		}
 	}

@@ -6,6 +6,8 @@
 // label, which is text, or is left out. A Writer takes the same blocks.
 package table
 
+import "fmt"
+
 // Limits on what is read. Each is stated in docs/formats.md.
 const (
 	maxColumns   = 1 << 21
@@ -16,7 +18,7 @@ const (
 )
 
 // Options say how to read a table. The zero value detects everything. Columns
-// are given by name, or by number from 1.
+// are given by name, by number from 1, as a range of either, or by a pattern.
 type Options struct {
 	Drop []string // columns to leave out
 	ID   []string // columns that are labels, whatever they hold
@@ -28,15 +30,24 @@ type Options struct {
 	Decimal   byte        // '.' or ','; the other may then separate thousands
 	Header    Header      // whether a row of names comes first
 	Skip      []LineRange // lines to pass over
-	Sheet     string      // of a workbook
+	Sheet     string      // of a workbook, or the array of an .npz file
+	Comment   string      // starts a line that is no row; "" means #, and "none" that nothing does
+	Unquoted  bool        // a quotation mark is a character like any other
+	Strip     bool        // a number may have flags, a unit or a currency around it
+	Trusted   bool        // compressed data may expand without limit
 
 	// Features, unless nil, are the features to deliver, in order: those of a
 	// model. Every other column is then a label. They are matched by name, or by
 	// position where they are DefaultNames or the file has no names.
 	Features []string
 
-	Labels  bool // fill Block.Labels, which is otherwise nil
-	Workers int  // goroutines; 0 means GOMAXPROCS
+	// Layout, unless nil, makes the inputs further parts of a table that another
+	// Reader has settled. They may then hold no rows.
+	Layout *Layout
+
+	Verbatim bool // keep in each Block what Reader.Rewrite needs
+	Labels   bool // fill Block.Labels, which is otherwise nil
+	Workers  int  // goroutines; 0 means GOMAXPROCS
 
 	// Live hands over the rows of a text as they arrive, where a pipe is slow to
 	// fill a block. It needs Features.
@@ -51,6 +62,18 @@ type Options struct {
 
 	// Progress, unless nil, is called after each block with the rows so far.
 	Progress func(rows int64)
+}
+
+// GoString gives the options that decide what is read. Stored checkpoints are
+// keyed by this text, so an option that is added shows only where it is set.
+func (o Options) GoString() string {
+	text := fmt.Sprintf("table.Options{Drop:%#v, ID:%#v, Keep:%#v, NA:%#v, Transpose:%t, Separator:%#x, Decimal:%#x, Header:%d, Skip:%#v, Sheet:%q, "+
+		"Features:%#v, Labels:%t, Workers:0, Mappings:(*table.Mappings)(nil), Progress:(func(int64))(nil)}",
+		o.Drop, o.ID, o.Keep, o.NA, o.Transpose, o.Separator, o.Decimal, o.Header, o.Skip, o.Sheet, o.Features, o.Labels)
+	if o.Comment != "" || o.Unquoted || o.Strip {
+		text += fmt.Sprintf("%q %t %t", o.Comment, o.Unquoted, o.Strip)
+	}
+	return text
 }
 
 // Header says whether a table starts with a row of names.
@@ -85,6 +108,12 @@ type Column struct {
 	why string // the reason that it is not a feature
 }
 
+// A Layout is the settled columns of a table, in a form that JSON can carry.
+type Layout struct {
+	Columns []Column
+	Named   bool // the names are the table's own
+}
+
 // Reasons that a column is not a feature, as a Reader's notes give them.
 const (
 	whyText       = "text"
@@ -109,9 +138,9 @@ type decoder interface {
 // contents describes an input.
 type contents struct {
 	form     string    // the format, in words
-	typed    bool      // the format declares which columns hold numbers
 	names    []string  // of the columns, or nil
 	profiles []profile // one per column
+	turned   bool      // the columns are the file's rows, which an option cannot give by number
 	rows     int64     // an estimate, or -1
 	notes    []string  // what was passed over; reading may add more
 }

@@ -21,25 +21,25 @@ type textDecoder struct {
 	src      *source
 	buffer   *lineBuffer
 	workers  int
-	sheet    bool // the text renders a worksheet, whose rows are not counted by line
 
 	keepGoing bool
 
 	batch  int // bytes to read at a time
 	line   int // the number of the first line in the buffer
 	passed passedLines
+	to     []target
 	runs   []int
 	pieces []piece
 }
 
 func openText(s *source, opt *Options, sheet bool) (decoder, error) {
-	d := &textDecoder{src: s, buffer: newLineBuffer(s, opt.Skip), workers: opt.Workers, sheet: sheet, keepGoing: opt.KeepGoing}
+	d := &textDecoder{src: s, buffer: newLineBuffer(s, opt.Skip), workers: opt.Workers, keepGoing: opt.KeepGoing}
 	d.buffer.live = opt.Live && s.size < 0 && !sheet
 	sample, err := d.buffer.sample(func(text []byte) bool { return showsTable(text, opt) })
 	if err != nil {
 		return nil, err
 	}
-	if d.layout, err = findLayout(sample, opt); err != nil {
+	if d.layout, err = findLayout(sample, opt, sheet); err != nil {
 		return nil, err
 	}
 	d.contents = contents{form: d.form(), names: d.names, profiles: d.profiles, notes: d.notes, rows: -1}
@@ -65,14 +65,14 @@ func showsTable(text []byte, opt *Options) bool {
 	if len(text) == 0 {
 		return false
 	}
-	l, err := findLayout(text, opt)
+	l, err := findLayout(text, opt, false)
 	if err == nil {
 		_, err = newSchema(&contents{names: l.names, profiles: l.profiles}, opt)
 		if (err == nil || l.names != nil) && len(bytes.TrimSpace(text[l.start:])) > 0 {
 			return true
 		}
 	}
-	return !errors.Is(err, errNoRows) && countLines(text) > mostTitles
+	return !errors.Is(err, ErrNoRows) && countLines(text) > mostTitles
 }
 
 func (d *textDecoder) form() string {
@@ -94,17 +94,17 @@ func (d *textDecoder) close()              { d.src.close() }
 
 func (d *textDecoder) read(b *Block, to []target) error {
 	if d.runs == nil {
-		d.runs = featureRuns(to)
+		d.to, d.runs = to, featureRuns(to)
 	}
 	for {
 		text := d.buffer.lines()
-		end := d.tail(text, to)
+		end := d.tail(text)
 		if end == 0 && d.buffer.eof {
 			d.endWith(text)
 			return io.EOF
 		}
 		d.buffer.prefetch(d.batch)
-		used, err := d.parse(b, text[:end], to)
+		used, err := d.parse(b, text[:end])
 		if err != nil {
 			return err
 		}
@@ -135,14 +135,14 @@ func featureRuns(to []target) []int {
 //
 // A cut may fall inside a quoted cell. The piece before it then ends with an
 // open quote, and is the last to count; the rest is parsed again in one piece.
-func (d *textDecoder) parse(b *Block, text []byte, to []target) (used int, err error) {
+func (d *textDecoder) parse(b *Block, text []byte) (used int, err error) {
 	for parts := min(d.workers, 1+len(text)/(pieceBytes/16)); used < len(text); parts = 1 {
-		pieces := d.cut(b, text[used:], parts, to)
+		pieces := d.cut(b, text[used:], parts)
 		parallel.Do(len(pieces), func(w int) { pieces[w].parse() })
 		rows := pieces[0].first
 		for i := range pieces {
 			p := &pieces[i]
-			rows = d.collect(b, p, rows, to)
+			rows = d.collect(b, p, rows)
 			if used, err = used+p.used, p.err; err != nil {
 				break
 			}
@@ -173,7 +173,7 @@ func (d *textDecoder) unit() string {
 
 // cut divides text into pieces, and makes room in b for the most rows that each
 // could hold.
-func (d *textDecoder) cut(b *Block, text []byte, parts int, to []target) []piece {
+func (d *textDecoder) cut(b *Block, text []byte, parts int) []piece {
 	if len(d.pieces) < parts {
 		d.pieces = make([]piece, parts)
 	}
@@ -181,7 +181,7 @@ func (d *textDecoder) cut(b *Block, text []byte, parts int, to []target) []piece
 	for ; len(text) > 0; n++ {
 		end := lineEnd(text, max(0, len(text)/(parts-n)-1))
 		p := &d.pieces[n]
-		*p = piece{textDecoder: d, text: text[:end], to: to, block: b, jumps: p.jumps[:0], tallies: p.tallies[:0]}
+		*p = piece{textDecoder: d, text: text[:end], block: b, jumps: p.jumps[:0], tallies: p.tallies[:0]}
 		text = text[end:]
 	}
 	pieces := d.pieces[:n]
@@ -199,7 +199,7 @@ func (d *textDecoder) cut(b *Block, text []byte, parts int, to []target) []piece
 
 // collect moves the rows of a parsed piece up to the given row of b, accounts
 // for them, and returns the row after them.
-func (d *textDecoder) collect(b *Block, p *piece, row int, to []target) int {
+func (d *textDecoder) collect(b *Block, p *piece, row int) int {
 	b.move(row, p.first, p.rows)
 	for _, j := range p.jumps {
 		o := origin{row + j.row, d.src.name, d.unit(), d.line + j.line}
@@ -211,10 +211,10 @@ func (d *textDecoder) collect(b *Block, p *piece, row int, to []target) int {
 		b.Faults = append(b.Faults, Fault{row + f.row, d.blame(f.line, f.err)})
 	}
 	for _, w := range p.tallies {
-		if t := to[w.column].watch; t.firstBad == nil && w.firstBad != nil {
+		if t := d.to[w.column].watch; t.firstBad == nil && w.firstBad != nil {
 			w.firstBad = d.blame(w.badLine, w.firstBad)
 		}
-		to[w.column].watch.add(w.tally)
+		d.to[w.column].watch.add(w.tally)
 	}
 	d.passed.add(p.passed.count, d.line+p.passed.first)
 	d.line += p.lines

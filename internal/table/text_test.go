@@ -219,7 +219,7 @@ func TestRefusals(t *testing.T) {
 		{text: gzipped(clean)[:30], want: "cut short"},
 		{text: gzipped(strings.Repeat("0", 2*freeBytes)), want: "expands more than"},
 		{text: strings.Repeat("\x00\x01", 100), want: "not UTF-8 text"},
-		{text: "BZh91AY&SY\x17i\xa3\x00\x00Z, and so on, as bzip2 writes", want: "not UTF-8 text"},
+		{text: "BZh91AY&SY\x17i\xa3\x00\x00Z, and so on, as bzip2 writes", want: "the bzip2 data is cut short or damaged"},
 		{text: clean, opt: Options{Drop: []string{"d"}}, want: `--drop: there is no column "d"`},
 		{text: "a,b,z,a\n1,2,3,4\n", opt: model, want: `one feature "a" and the file several`},
 		{text: "a,b\n1,ND\n2,ND\n3,ND\n4,5\n", want: `line 2, column "b": "ND"`},

@@ -33,7 +33,7 @@ func isNote(cells []cell, width int, isLabel func(column int) bool) bool {
 	}
 	c := slices.IndexFunc(cells, func(c cell) bool { return len(c.text) > 0 })
 	text := cells[c].text
-	marked, words := bytes.Contains(text, []byte(": ")) || bytes.HasPrefix(text, []byte("# ")), len(bytes.Fields(text))
+	marked, words := bytes.Contains(text, []byte(": ")), len(bytes.Fields(text))
 	if isLabel(c) {
 		return c == 0 && (marked || words > 5)
 	}
@@ -42,14 +42,14 @@ func isNote(cells []cell, width int, isLabel func(column int) bool) bool {
 
 // tail returns where the lines at the end of text start that are not rows of
 // data, but would be a trailer if no row followed.
-func (d *textDecoder) tail(text []byte, to []target) int {
+func (d *textDecoder) tail(text []byte) int {
 	end := len(text)
 	for at, notes := end, 0; at > 0 && notes < maxPreamble; {
 		start := lineStart(text, at)
 		line, settled := text[start:at], at == end
 		if at = start; !d.sep.blank(line, 0) {
 			notes++
-			if settled = d.isTrailing(line, to); !settled && !statisticWord.Match(line[:min(len(line), 64)]) {
+			if settled = d.isTrailing(line); !settled && !statisticWord.Match(line[:min(len(line), 64)]) {
 				break
 			}
 		}
@@ -71,7 +71,11 @@ func (d *textDecoder) tail(text []byte, to []target) int {
 	return end
 }
 
-func (d *textDecoder) isTrailing(line []byte, to []target) bool {
+func (d *textDecoder) isTrailing(line []byte) bool {
+	if d.comments.starts(line) {
+		cells, _, err := d.sep.split(nil, line, 0)
+		return err != nil || len(cells) != d.width || !d.comments.isRow(record{cells: cells})
+	}
 	var (
 		cells []cell
 		t     tally
@@ -82,13 +86,13 @@ func (d *textDecoder) isTrailing(line []byte, to []target) bool {
 		if cell, i, last, err = d.sep.cell(line, i); err != nil || c > maxColumns {
 			return false
 		}
-		if c == 0 && !cell.quoted && bytes.Contains(cell.text, []byte(": ")) && bytes.Count(line, []byte{byte(d.sep)}) < min(3, d.width-1) {
+		if c == 0 && !cell.quoted && bytes.Contains(cell.text, []byte(": ")) && bytes.Count(line, []byte{d.sep.mark}) < min(3, d.width-1) {
 			return true // such as "Source: the lab, 2024"
 		}
-		if cells = append(cells, cell); c >= d.width || to[c].feature < 0 {
+		if cells = append(cells, cell); c >= d.width || d.to[c].feature < 0 {
 			continue
 		}
-		if _, ok := d.count(&t, cell.text); t.texts == 0 && (t.numbers > 0 || ok && len(cell.text) > 0) {
+		if _, ok := d.count(&t, cell); t.texts == 0 && (t.numbers > 0 || ok && len(cell.text) > 0) {
 			return isTotal(cells) // it starts as a row does
 		}
 	}
@@ -103,7 +107,7 @@ func (d *textDecoder) isTrailing(line []byte, to []target) bool {
 	case len(cells) < d.width && t.texts == 0 && len(cells) > 1, t.numbers > t.texts:
 		return false
 	}
-	return isNote(cells, d.width, func(c int) bool { return to[c].feature < 0 })
+	return isNote(cells, d.width, func(c int) bool { return d.to[c].feature < 0 })
 }
 
 // endWith accounts for the lines passed over and for the trailer.

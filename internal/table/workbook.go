@@ -23,7 +23,7 @@ func openWorkbook(s *source, opt *Options) (_ decoder, err error) {
 	if err := s.spool(); err != nil {
 		return nil, err
 	}
-	limit := min(expansionLimit(s.size), maxWorkbook)
+	limit := min(s.expansionLimit(s.size), maxWorkbook)
 	book, err := excelize.OpenReader(io.NewSectionReader(s.at, 0, s.size), excelize.Options{
 		UnzipSizeLimit: limit, UnzipXMLSizeLimit: limit, ShortDatePattern: "yyyy-mm-dd",
 	})
@@ -73,7 +73,7 @@ func candidateSheets(book *excelize.File, want string) ([]string, error) {
 func holdsTable(book *excelize.File, sheet string, opt *Options) bool {
 	dec, err := openSheet(book, sheet, new(source), opt)
 	if err != nil {
-		return !errors.Is(err, errNoRows)
+		return !errors.Is(err, ErrNoRows)
 	}
 	defer dec.close()
 	return len(slices.DeleteFunc(dec.describe().profiles, func(p profile) bool { return !p.numeric() })) > 1

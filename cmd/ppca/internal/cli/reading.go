@@ -18,7 +18,7 @@ import (
 // readingFlags adds the options of every command that reads a table.
 func readingFlags(cmd *cobra.Command, opt *table.Options) {
 	f := cmd.Flags()
-	f.StringSliceVar(&opt.Drop, "drop", nil, "leave out these `COLUMNS`, by name or number")
+	f.StringSliceVar(&opt.Drop, "drop", nil, "leave out these `COLUMNS`, by name, number, range (3-7, a:f) or pattern (x*)")
 	f.StringSliceVar(&opt.ID, "id", nil, "treat these `COLUMNS` as labels, never as features")
 	f.StringSliceVar(&opt.Keep, "keep", nil, "treat these `COLUMNS` as features, even if they look like labels")
 	f.StringArrayVar(&opt.NA, "na", nil, "read `TEXT` as a missing value too; may be repeated")
@@ -32,7 +32,12 @@ func readingFlags(cmd *cobra.Command, opt *table.Options) {
 		"auto": table.DetectHeader, "yes": table.WithHeader, "true": table.WithHeader, "no": table.WithoutHeader, "false": table.WithoutHeader,
 	}, "whether a row of names comes first: yes, no or auto")
 	f.Var((*lineRanges)(&opt.Skip), "skip", "pass over these `LINES` of the file, as in 1-3,5")
-	f.StringVar(&opt.Sheet, "sheet", "", "read the worksheet of this `NAME` (default: the first with a table)")
+	f.StringVar(&opt.Comment, "comment", "", "pass over lines that start with `TEXT`; none for no lines (default #)")
+	choiceFlag(cmd, &opt.Unquoted, "quote", "double", map[string]bool{"double": false, `"`: false, "none": true},
+		"the marks around a quoted cell: double, or none if they are part of the text")
+	f.BoolVar(&opt.Strip, "strip", false, "read the number in a cell such as 54.6 p, $12, 5% or <0.1")
+	f.StringVar(&opt.Sheet, "sheet", "", "read the worksheet, or the array of an .npz file, of this `NAME` (default: the first with a table)")
+	f.BoolVar(&opt.Trusted, "trusted", false, "lift the limit on how far compressed data may expand")
 }
 
 // lineRanges is the value of --skip.
@@ -75,8 +80,12 @@ func (a *app) inputs(paths []string) []table.Input {
 	return inputs
 }
 
-// open opens the files at paths as one table.
+// open opens the files and folders at paths as one table.
 func (a *app) open(paths []string, opt table.Options) (*table.Reader, error) {
+	paths, err := table.Shards(paths)
+	if err != nil {
+		return nil, err
+	}
 	return a.openInputs(a.inputs(paths), opt)
 }
 
@@ -103,6 +112,21 @@ func (a *app) readAll(ctx context.Context, r *table.Reader) (dataset, error) {
 	}
 	a.console.inform(r.Notes()...)
 	return dataset{b, r.Features()}, nil
+}
+
+// warnOfCovariance says when a table that is fitted as rows looks like their covariance.
+func (a *app) warnOfCovariance(d dataset) {
+	if d.Rows != d.Width || d.Rows < 3 {
+		return
+	}
+	for j := range d.Rows { // most square tables fail here, before any copy
+		if x := d.Matrix(); !(x.At(j, j) > 0) || math.Abs(x.At(j, 0)-x.At(0, j)) > 1e-3*(x.At(j, j)+x.At(0, 0)) {
+			return
+		}
+	}
+	if _, err := d.symmetric(); err == nil {
+		a.console.notef("the table is symmetric, and is fitted as %d rows; if it is the covariance or correlation of N rows, give --covariance N", d.Rows)
+	}
 }
 
 // locate restates the library's row and column numbers as the line and column

@@ -60,6 +60,9 @@ func (a *app) openFit(paths []string, flags fitFlags) (_ *fitJob, err error) {
 	if flags.reading.Transpose && flags.long.stream == streamIfLarge {
 		flags.long.stream = streamNever // its reader holds it all in any case
 	}
+	if paths, err = table.Shards(paths); err != nil {
+		return nil, err
+	}
 	j := &fitJob{app: a, flags: flags, paths: paths}
 	inputs := a.inputs(paths)
 	for i, in := range inputs {
@@ -116,6 +119,7 @@ func (j *fitJob) run(ctx context.Context, output string) (_ *ppca.Model, err err
 	}
 	j.console.inform(j.table.Notes()...)
 	data := dataset{b, j.table.Features()}
+	j.warnOfCovariance(data)
 	j.warnOfUnits(data, &j.flags.options)
 	return j.fit(ctx, data, &j.flags)
 }
