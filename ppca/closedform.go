@@ -84,7 +84,7 @@ func pooledNoise(variance float64, scale []float64, d int) []float64 {
 func (f *fitter) model(params lingauss.Mixture, scale []float64, summary Summary) (*Model, error) {
 	for _, c := range params.Components {
 		if j := slices.IndexFunc(c.Noise, func(psi float64) bool { return !(psi >= smallestNoise) }); j >= 0 {
-			return nil, &ColumnError{j, "has a noise variance too small to represent; change the units"}
+			return nil, &ColumnError{Column: j, Cause: "has a noise variance too small to represent; change the units"}
 		}
 	}
 	summary.Backend = f.Backend.Info().Name

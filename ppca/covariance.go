@@ -46,7 +46,7 @@ func FitCovariance(ctx context.Context, cov mat.Symmetric, mean []float64, n flo
 	if err != nil {
 		return nil, err
 	}
-	return f.fitCovariance(ctx, sym, mean, n)
+	return f.fitCovariance(ctx, sym, mean, n, false)
 }
 
 // checkCovariance checks the covariance of n rows, and returns a copy.
@@ -63,7 +63,21 @@ func checkCovariance(cov mat.Symmetric, n float64) (blas64.Symmetric, error) {
 	return sym.RawSymmetric(), nil
 }
 
-func (f *fitter) fitCovariance(ctx context.Context, cov blas64.Symmetric, mean []float64, n float64) (*Model, error) {
+// fitCovariance fits the upper triangle of cov, which it may overwrite. single
+// says that the rows were float32.
+func (f *fitter) fitCovariance(ctx context.Context, cov blas64.Symmetric, mean []float64, n float64, single bool) (*Model, error) {
+	ownUnits, variances := f.Scale || f.Noise == Diagonal, make([]float64, f.d)
+	for j := range variances {
+		variances[j] = math.Abs(cov.Data[j*cov.Stride+j])
+		if ownUnits && data.Constant(mean[j], variances[j], single) {
+			for i := range f.d {
+				cov.Data[min(i, j)*cov.Stride+max(i, j)] = 0
+			}
+		}
+	}
+	if err := data.CheckUnderflow(ctx, nil, mean, variances, ownUnits); err != nil {
+		return nil, err
+	}
 	count := int(math.Ceil(n))
 	if f.closed() {
 		s, err := spectrum.OfCovariance(ctx, cov, f.spectrumSettings())

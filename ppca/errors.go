@@ -21,14 +21,9 @@ var ErrMissing = errors.New("ppca: the data has missing values")
 // from 0, and Value.
 type CellError = data.CellError
 
-// A ColumnError reports a feature that cannot be fitted.
-type ColumnError struct {
-	Column int    // counted from 0
-	Cause  string // a predicate, such as "has no observed value"
-}
-
-// Error names the column and the cause.
-func (e *ColumnError) Error() string { return fmt.Sprintf("ppca: column %d %s", e.Column, e.Cause) }
+// A ColumnError reports a feature that cannot be fitted. Its fields are Column,
+// counted from 0, and Cause, a predicate such as "has no observed value".
+type ColumnError = data.ColumnError
 
 func degenerate(rank, k int) error { return fitted.Degenerate(rank, k) }
 

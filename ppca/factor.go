@@ -39,7 +39,7 @@ func (f *fitter) fitFactors(ctx context.Context) (*Model, error) {
 // checkVarying refuses a constant feature under diagonal noise.
 func (f *fitter) checkVarying() error {
 	if j := slices.Index(f.columns.Variance, 0); j >= 0 && f.Noise == Diagonal {
-		return &ColumnError{j, "is constant, and factor analysis needs every feature to vary"}
+		return &ColumnError{Column: j, Cause: "is constant, and factor analysis needs every feature to vary"}
 	}
 	return nil
 }

@@ -132,7 +132,10 @@ func (f *fitter) describe(ctx context.Context) (err error) {
 	if f.columns, err = lingauss.Describe(ctx, f.data, f.Workers); err != nil {
 		return err
 	}
-	return f.checkColumns()
+	if err := f.checkColumns(); err != nil {
+		return err
+	}
+	return data.CheckUnderflow(ctx, f.data, f.columns.Mean, f.columns.Variance, f.Scale || f.Noise == Diagonal)
 }
 
 func (f *fitter) checkColumns() error {
@@ -140,7 +143,7 @@ func (f *fitter) checkColumns() error {
 		return spectrum.ErrEmpty
 	}
 	if j := slices.Index(f.columns.Seen, 0); j >= 0 {
-		return &ColumnError{j, "has no observed value"}
+		return &ColumnError{Column: j, Cause: "has no observed value"}
 	}
 	if size := float64(f.d) * float64(f.k+1) * float64(f.k+2) / 2; f.holes() && size > lingauss.MaxTable {
 		return fmt.Errorf("ppca: with missing values, d(k+1)(k+2)/2 may be at most %d, and it is %.0f: use a smaller k", lingauss.MaxTable, size)

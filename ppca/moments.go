@@ -157,7 +157,7 @@ func (f *fitter) fitMoments(ctx context.Context, m *spectrum.Moments) (*Model, e
 		}
 		return f.fromSpectrum(s)
 	}
-	model, err := f.fitCovariance(ctx, m.Covariance(f.Backend.WithWorkers(f.Workers)), m.Mean(), m.Weight)
+	model, err := f.fitCovariance(ctx, m.Covariance(f.Backend.WithWorkers(f.Workers)), m.Mean(), m.Weight, m.Single)
 	if err != nil {
 		return nil, err
 	}

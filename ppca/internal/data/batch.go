@@ -73,6 +73,7 @@ func (b *batched) Each(ctx context.Context, f func(Chunk) error) error {
 type Buffer struct {
 	cells, weights []float64
 	numbers        []int
+	single         bool
 }
 
 // Len returns the number of rows.
@@ -87,7 +88,7 @@ func (b *Buffer) Hold(c Chunk, most int) {
 	if end > cap(b.cells) {
 		b.cells = append(make([]float64, 0, min(8*end, most*c.D)), b.cells...)
 	}
-	b.cells = b.cells[:end]
+	b.cells, b.single = b.cells[:end], c.Single || b.single && at > 0
 	room := b.cells[at:]
 	dense.Copy(dense.Of(c.N, c.D, room), c.Tile(0, c.N, 0, c.D, &room))
 	for i := range c.N {
@@ -97,7 +98,7 @@ func (b *Buffer) Hold(c Chunk, most int) {
 
 // Chunk returns the rows, which have d features, until b next changes.
 func (b *Buffer) Chunk(d int) Chunk {
-	c := Chunk{N: b.Len(), D: d, raw: dense.Of(b.Len(), d, b.cells), numbers: b.numbers}
+	c := Chunk{N: b.Len(), D: d, Single: b.single, raw: dense.Of(b.Len(), d, b.cells), numbers: b.numbers}
 	if slices.ContainsFunc(b.weights, func(w float64) bool { return w != 1 }) {
 		c.Weights = b.weights
 	}

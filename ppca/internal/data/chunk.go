@@ -30,15 +30,16 @@ type Source interface {
 type Chunk struct {
 	N, D    int
 	Weights []float64 // one per row, or nil for ones
+	Single  bool      // the caller's cells were float32
 
 	raw        blas64.General // the storage, unless other is set
 	other      storage.Matrix // storage that products cannot read in place
 	transposed bool           // the storage holds one feature per row
-	origin     int       // the number that errors give to the matrix's row 0
-	first      int       // the matrix row of row 0, unless index is set
-	index      []int     // the matrix row of each row
-	numbers    []int     // the number of each matrix row, in place of origin
-	fill       []float64 // stands in for NaN, per feature
+	origin     int            // the number that errors give to the matrix's row 0
+	first      int            // the matrix row of row 0, unless index is set
+	index      []int          // the matrix row of each row
+	numbers    []int          // the number of each matrix row, in place of origin
+	fill       []float64      // stands in for NaN, per feature
 }
 
 // Wrap returns x as a chunk, without its rows of zero weight. The weights are
@@ -48,6 +49,7 @@ func Wrap(x mat.Matrix, weights []float64, origin int) Chunk {
 	c := Chunk{Weights: weights, origin: origin}
 	c.N, c.D = x.Dims()
 	c.other, c.transposed = storage.Of(x)
+	c.Single = c.other.Single()
 	if raw, ok := c.other.(storage.Float64); ok {
 		c.raw, c.other = blas64.General(raw), nil
 	}
@@ -109,7 +111,9 @@ func (c Chunk) View(i0, i1, j0, j1 int) blas64.General {
 }
 
 // Transposed reports whether the caller stores float64, one feature per row.
-func (c Chunk) Transposed() bool { return c.other == nil && c.transposed && c.index == nil && c.fill == nil }
+func (c Chunk) Transposed() bool {
+	return c.other == nil && c.transposed && c.index == nil && c.fill == nil
+}
 
 // Stored is View, except that for a Transposed chunk it returns the transpose.
 func (c Chunk) Stored(i0, i1, j0, j1 int) blas64.General {

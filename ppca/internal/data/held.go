@@ -38,7 +38,7 @@ func Held(ctx context.Context, src Source, workers int) (Source, error) {
 // Over returns c read from cells, which is a copy of its rows.
 func (c Chunk) Over(cells blas64.General) Chunk {
 	over := Of(cells)
-	over.Weights, over.origin = c.Weights, c.origin+c.first
+	over.Weights, over.Single, over.origin = c.Weights, c.Single, c.origin+c.first
 	if c.index != nil || c.numbers != nil {
 		over.numbers = make([]int, c.N)
 		for i := range over.numbers {

@@ -2,13 +2,11 @@ package lingauss
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 )
@@ -23,20 +21,38 @@ type Columns struct {
 	Seen     []float64 // the weight of the rows that have the feature; 0 if none do
 	Mean     []float64
 	Variance []float64 // exactly 0 for a constant feature
+	Rounding []float64 // the variance that a constant feature's rounding has; may be nil
+	Single   bool      // some rows were stored as float32
 }
 
 // Cells returns the total weight of the observed cells.
 func (c *Columns) Cells() float64 { return floats.Sum(c.Seen) }
 
-// Scale returns the standard deviations, with 1 for a constant feature.
+// Scale returns the standard deviations, with data.ConstantScale for a constant feature.
 func (c *Columns) Scale() []float64 {
 	scale := Roots(c.Variance)
 	for j, s := range scale {
 		if s == 0 {
 			scale[j] = 1
+			if len(c.Rounding) == len(scale) {
+				scale[j] = data.ConstantScale(c.Rounding[j])
+			}
 		}
 	}
 	return scale
+}
+
+// dropRounding sets aside the variance of each feature that is constant.
+func (c *Columns) dropRounding() {
+	for j, v := range c.Variance {
+		if v == 0 || !data.Constant(c.Mean[j], v, c.Single) {
+			continue
+		}
+		if len(c.Rounding) != len(c.Variance) {
+			c.Rounding = make([]float64, len(c.Variance))
+		}
+		c.Variance[j], c.Rounding[j] = 0, max(c.Rounding[j], v)
+	}
 }
 
 // Describe sums the deviations of src from some early values. If those were far
@@ -52,10 +68,10 @@ func Describe(ctx context.Context, src data.Source, workers int) (*Columns, erro
 	ones := slices.Repeat([]float64{1}, d)
 	guessed := false
 	src = data.Map(src, func(chunk data.Chunk) data.Chunk {
-		if !guessed {
-			c.guessMean(chunk)
+		if !guessed && chunk.N > 0 && chunk.Weights == nil { // a light row may lie anywhere
+			data.Guess(chunk, c.Mean)
 		}
-		guessed = true
+		guessed, c.Single = true, c.Single || chunk.Single
 		return chunk
 	})
 	for pass := range 2 {
@@ -76,24 +92,8 @@ func Describe(ctx context.Context, src data.Source, workers int) (*Columns, erro
 			break
 		}
 	}
+	c.dropRounding()
 	return c, nil
-}
-
-// guessMean sets each mean to the feature's first value among a few rows.
-// Weighted rows give no guess, since a light one may lie anywhere.
-func (c *Columns) guessMean(chunk data.Chunk) {
-	const (
-		mostRows = 16
-		tame     = 1e120 // a cell that is out of range stays so, less the guess
-	)
-	var buf []float64
-	for i := 0; i < min(chunk.N, mostRows) && chunk.Weights == nil && slices.Contains(c.Mean, 0); i++ {
-		for j, x := range dense.Row(chunk.Tile(i, i+1, 0, chunk.D, &buf), 0) {
-			if c.Mean[j] == 0 && math.Abs(x) < tame {
-				c.Mean[j] = x
-			}
-		}
-	}
 }
 
 // A tally is one worker's part of Describe. A feature's count and weight are
@@ -184,10 +184,7 @@ func (c *Columns) update(tallies []tally) (settled bool) {
 		}
 		shift := total.sums[j] / seen
 		c.Mean[j] += shift
-		c.Variance[j] = total.squares[j]/seen - shift*shift
-		if !(math.Sqrt(c.Variance[j]) > 0x1p-53*math.Abs(c.Mean[j])) {
-			c.Variance[j] = 0
-		}
+		c.Variance[j] = max(total.squares[j]/seen-shift*shift, 0)
 		settled = settled && shift*shift <= 64*c.Variance[j]
 	}
 	return settled

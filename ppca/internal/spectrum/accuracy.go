@@ -24,8 +24,8 @@ const (
 	// leading subspace counts as determined.
 	clearGap = 0.01
 
-	// misfitFloor is the misfit that rounding alone causes in a matrix of trace 1.
-	misfitFloor = 8 * epsilon
+	// normFloor is the residual norm |Sv − λv| that rounding alone causes in a matrix of trace 1.
+	normFloor = 8 * epsilon
 
 	// residualFloor is the least residual that can be told from the rounding of
 	// a trace of 1.
@@ -33,32 +33,32 @@ const (
 )
 
 // valueError bounds the error of a Rayleigh quotient that lies gap above the
-// unwanted eigenvalues, and whose vector has the given misfit.
-func valueError(misfit, gap float64) float64 {
-	if gap <= misfit {
-		return misfit
+// unwanted eigenvalues, and whose vector has the given residual norm.
+func valueError(norm, gap float64) float64 {
+	if gap <= norm {
+		return norm
 	}
-	return misfit * misfit / gap
+	return norm * norm / gap
 }
 
-// excess returns the factor by which the misfits of k approximate eigenpairs, of
+// excess returns the factor by which the residual norms of k approximate eigenpairs, of
 // a matrix of trace 1, must fall to assure the goal. values holds one more than
 // k, and the vectors can lean only on eigenvalues up to unwanted.
 //
-// A vector with misfit r leans by at most r/gap (Davis and Kahan), and its value
+// A vector with residual norm r leans by at most r/gap (Davis and Kahan), and its value
 // is out by at most r²/gap.
-func (g goal) excess(values, misfits []float64, unwanted float64) float64 {
-	k := len(misfits)
+func (g goal) excess(values, norms []float64, unwanted float64) float64 {
+	k := len(norms)
 	residual := max(1-floats.Sum(values[:k]), residualFloor)
 	noise := residual / float64(g.features-k)
 	var valueErrors, leans, norm float64
 	for j, value := range values[:k] {
 		norm += (value - noise) * (value - noise)
-		if misfits[j] <= misfitFloor {
+		if norms[j] <= normFloor {
 			continue
 		}
-		valueErrors += valueError(misfits[j], value-unwanted)
-		lean := misfits[j] * (value - noise) / max(value-unwanted, clearGap*value, misfitFloor)
+		valueErrors += valueError(norms[j], value-unwanted)
+		lean := norms[j] * (value - noise) / max(value-unwanted, clearGap*value, normFloor)
 		leans += 2 * lean * lean
 	}
 	loadings := g.loadings
@@ -66,14 +66,14 @@ func (g goal) excess(values, misfits []float64, unwanted float64) float64 {
 		// The data itself barely settles the last axis.
 		loadings = max(loadings, 1e-4)
 	}
-	return math.Sqrt(max(valueErrors/(g.noise*residual), leans/(loadings*loadings*max(norm, misfitFloor))))
+	return math.Sqrt(max(valueErrors/(g.noise*residual), leans/(loadings*loadings*max(norm, normFloor))))
 }
 
 // mayHideCopies reports whether width of the values are so nearly equal that
 // there may be more of them, which would displace the last by enough to matter.
 func (g goal) mayHideCopies(values []float64, width int) bool {
 	k := len(values)
-	negligible := max(g.noise*(1-floats.Sum(values))/float64(k), misfitFloor)
+	negligible := max(g.noise*(1-floats.Sum(values))/float64(k), normFloor)
 	for i := range k - width {
 		if values[i+width-1] > (1-1e-3)*values[i] && values[i]-values[k-1] > negligible {
 			return true

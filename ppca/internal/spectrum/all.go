@@ -23,9 +23,11 @@ func All(ctx context.Context, src data.Source, s Settings) (*Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		r := t.result(e, s, t.arithmeticFloor())
-		r.Rank = len(r.Values)
-		return r, nil
+		r, err := t.result(ctx, e, s, t.arithmeticFloor())
+		if err == nil {
+			r.Rank = len(r.Values)
+		}
+		return r, err
 	})
 }
 
@@ -36,7 +38,7 @@ func (t *table) all(ctx context.Context, route Route) (*estimate, error) {
 			return nil, err
 		}
 		varying := len(slices.DeleteFunc(slices.Clone(t.Variances), func(v float64) bool { return v == 0 }))
-		e := &estimate{values: make([]float64, min(t.n-1, varying)), vectors: dense.New(0, t.size), route: Gram}
+		e := &estimate{values: make([]float64, min(t.fullRank(), varying)), vectors: dense.New(0, t.size), route: Gram}
 		if err := t.be.Eigen(ctx, upper(g), e.values, e.vectors); err != nil {
 			return nil, err
 		}

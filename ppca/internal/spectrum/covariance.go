@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // OfCovariance returns the spectrum of a finite covariance matrix, which it
@@ -20,7 +21,7 @@ func OfCovariance(ctx context.Context, cov blas64.Symmetric, s Settings) (*Resul
 	if cov.Uplo == blas.Lower {
 		g = dense.Transposed(g)
 	}
-	m := Marginals{Shift: make([]float64, d), Offset: make([]float64, d), Variances: make([]float64, d)}
+	m := data.Marginals{Shift: make([]float64, d), Offset: make([]float64, d), Variances: make([]float64, d)}
 	for j := range d {
 		if m.Variances[j] = dense.Row(g, j)[j]; m.Variances[j] < 0 {
 			return nil, fmt.Errorf("ppca: the covariance is not positive semidefinite: variance %d is %g", j, m.Variances[j])
@@ -33,9 +34,11 @@ func OfCovariance(ctx context.Context, cov blas64.Symmetric, s Settings) (*Resul
 	if err != nil {
 		return nil, err
 	}
-	r := t.result(e, s, floor)
-	r.Mean = nil
-	return r, nil
+	r, err := t.result(ctx, e, s, floor)
+	if err == nil {
+		r.Mean = nil
+	}
+	return r, err
 }
 
 // ofCovariance returns k eigenpairs of g, which it overwrites, and the share of

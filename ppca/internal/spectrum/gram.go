@@ -46,7 +46,7 @@ func (t *table) gramBy(ctx context.Context, add func(backend.Backend, blas.Trans
 		}
 	}
 	first := t.Rows == 0
-	err := t.sweep(ctx, t.crew(t.size*t.size, float64(t.size), gramSpan), func(w *worker, b block) {
+	err := t.sweep(ctx, t.schedule(t.size*t.size, float64(t.size), gramSpan), func(w *worker, b block) {
 		asColumns, _ := b.sides()
 		add(w.be, asColumns, b, upper(w.sum(t.size, t.size)))
 	})
@@ -68,7 +68,7 @@ func (t *table) recentre(g blas64.General) {
 		return
 	}
 	// (I − qqᵀ)·G·(I − qqᵀ) = G − qpᵀ − pqᵀ, where p = Gq − ½(qᵀGq)·q.
-	q, p := t.rootWeights(), make([]float64, t.n)
+	q, p := t.meanDirection(), make([]float64, t.n)
 	vec.AddSymMulVec(p, g, q)
 	vec.Axpy(p, -vec.Dot(p, q)/2, q)
 	t.eachRow(g, func(i int, row []float64) {

@@ -34,7 +34,7 @@ func (t *table) byKrylov(ctx context.Context, k int, s Settings, p plan) (*estim
 // products are made on each block while it is in the cache.
 func (t *table) multiply(ctx context.Context, dst, v blas64.General) error {
 	first, inPlace := t.Rows == 0, t.readsInPlace()
-	c := t.crew(v.Rows*t.size, 4*float64(v.Rows), productSpan)
+	c := t.schedule(v.Rows*t.size, 4*float64(v.Rows), productSpan)
 	c.twoProducts = true
 	err := t.project(ctx, c, v, inPlace, func(w *worker, b block, y blas64.General) {
 		_, asRows := b.sides()
@@ -52,7 +52,7 @@ func (t *table) multiply(ctx context.Context, dst, v blas64.General) error {
 	}
 	switch {
 	case t.wide:
-		reject(dst, t.rootWeights())
+		reject(dst, t.meanDirection())
 	case first:
 		for i := range v.Rows {
 			vec.Axpy(dense.Row(dst, i), -vec.Dot(dense.Row(v, i), t.Offset), t.Offset)
@@ -81,12 +81,12 @@ func (t *table) readsInPlace() bool {
 // project calls f on every block with the coordinates of its lines along the
 // rows of v. With inPlace the coordinates are still those of A, but the block
 // holds the data as it is stored.
-func (t *table) project(ctx context.Context, c crew, v blas64.General, inPlace bool, f func(w *worker, b block, y blas64.General)) error {
+func (t *table) project(ctx context.Context, c schedule, v blas64.General, inPlace bool, f func(w *worker, b block, y blas64.General)) error {
 	if t.wide || inPlace {
 		v = dense.Clone(v)
 	}
 	if t.wide {
-		reject(v, t.rootWeights())
+		reject(v, t.meanDirection())
 	}
 	if !inPlace {
 		return t.sweep(ctx, c, func(w *worker, b block) { f(w, b, t.coordinates(w, b, v)) })
@@ -121,7 +121,7 @@ func (t *table) scaleLines(w *worker, b block, y blas64.General) {
 	case t.wide && t.inverse != nil:
 		vec.MulRows(y, y, t.inverse[b.j0:b.j1])
 	case !t.wide && !t.unweighted(b):
-		factors := dense.Reuse(&w.hands[0].weights, 1, b.lines).Data
+		factors := dense.Reuse(&w.members[0].weights, 1, b.lines).Data
 		for i := range factors {
 			factors[i] = math.Sqrt(b.run.Weight(b.i0+i) / t.unit)
 		}
@@ -136,9 +136,7 @@ func (t *table) scaleAlong(v blas64.General) {
 	case !t.wide && t.inverse != nil:
 		vec.MulRows(v, v, t.inverse)
 	case t.wide && t.chunk.Weights != nil:
-		factors := t.rootWeights()
-		vec.Scale(factors, math.Sqrt(t.mass()))
-		vec.MulRows(v, v, factors)
+		vec.MulRows(v, v, t.rootWeights(t.unit))
 	}
 }
 
@@ -152,7 +150,7 @@ func (t *table) lift(ctx context.Context, e *estimate) error {
 	wellConditioned := e.residual >= max(e.margin, gramMargin)*e.trace
 	if u.Cols == t.size {
 		e.vectors, t.locked, t.trace = dense.New(u.Rows, t.d), blas64.General{}, e.trace
-		c := t.crew(0, 2*float64(u.Rows), productSpan)
+		c := t.schedule(0, 2*float64(u.Rows), productSpan)
 		err := t.project(ctx, c, u, wellConditioned && t.readsInPlace(), func(_ *worker, b block, y blas64.General) {
 			dense.Copy(dense.Cols(e.vectors, b.j0, b.j1), y)
 		})

@@ -64,9 +64,9 @@ type iteration struct {
 
 // Ritz pairs are the best approximations to eigenpairs within the basis.
 type ritz struct {
-	values  []float64
-	misfits []float64      // the lengths of the residuals
-	mix     blas64.General // the vectors, in the basis
+	values []float64
+	norms  []float64      // the lengths of the residuals
+	mix    blas64.General // the vectors, in the basis
 }
 
 func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
@@ -104,7 +104,7 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 		if l.m == l.size {
 			return l.estimate(r), nil // the basis spans the whole space
 		}
-		excess := l.goal.excess(r.values[:l.k+1], r.misfits[:l.k], r.values[l.k]+r.misfits[l.k])
+		excess := l.goal.excess(r.values[:l.k+1], r.norms[:l.k], r.values[l.k]+r.norms[l.k])
 		if excess <= 1 {
 			if width < l.k && l.goal.mayHideCopies(r.values[:l.k], width) {
 				return nil, errHidden
@@ -159,16 +159,16 @@ func (l *iteration) step(z blas64.General) error {
 // ritz returns the leading Ritz pairs, and width more values if there are any.
 func (l *iteration) ritz(ctx context.Context, pairs, width int) (ritz, error) {
 	pairs = min(pairs, l.m)
-	r := ritz{values: make([]float64, min(pairs+width, l.m)), misfits: make([]float64, pairs), mix: dense.New(pairs, l.m)}
+	r := ritz{values: make([]float64, min(pairs+width, l.m)), norms: make([]float64, pairs), mix: dense.New(pairs, l.m)}
 	t := padded(&l.scratch, l.m, l.m)
 	vec.Transpose(t, dense.Slice(l.projected, 0, l.m, 0, l.m))
 	if err := l.be.Eigen(ctx, upper(t), r.values, r.mix); err != nil {
 		return r, err
 	}
 	leak := make([]float64, l.coupling.Rows)
-	for j := range r.misfits {
+	for j := range r.norms {
 		vec.MulVec(leak, l.coupling, dense.Row(r.mix, j)[l.m-l.coupling.Cols:])
-		r.misfits[j] = math.Sqrt(vec.Dot(leak, leak))
+		r.norms[j] = math.Sqrt(vec.Dot(leak, leak))
 	}
 	return r, nil
 }
@@ -195,7 +195,7 @@ func (l *iteration) restart(r ritz) {
 func (l *iteration) estimate(r ritz) *estimate {
 	n := l.k + l.plan.spare
 	settled := l.k
-	for settled < n && r.misfits[settled] < 1e-3*r.values[settled] {
+	for settled < n && r.norms[settled] < 1e-3*r.values[settled] {
 		settled++
 	}
 	vec.Scale(r.values, l.trace)
@@ -227,7 +227,7 @@ func stepsAhead(values []float64, excess float64, k, width int) float64 {
 func (l *iteration) stepsInNoise(r ritz, width int) float64 {
 	last := r.values[l.k-1]
 	mean := (1 - floats.Sum(r.values[:l.k])) / float64(l.size-l.k)
-	if last > l.edge*mean || r.misfits[l.k-1] > last/5 {
+	if last > l.edge*mean || r.norms[l.k-1] > last/5 {
 		return 0
 	}
 	return 20 + 6*float64(l.k)/float64(width) - float64(l.steps)

@@ -24,7 +24,7 @@ import (
 // stay in Root, where small eigenvalues survive, so the spectrum is as accurate
 // as an SVD of the rows for every k.
 type Moments struct {
-	Marginals
+	data.Marginals
 	Unit    float64        // the weight that counts as 1 in the sums
 	Scatter blas64.General // d×d, in its upper triangle; or empty
 	Root    blas64.General // d columns without gaps, and up to about 3d rows
@@ -138,7 +138,7 @@ func (m *Moments) join(o *Moments, scatter blas64.General) {
 	if m.Rows == 0 {
 		m.Unit = o.Unit
 	}
-	own, other, gap := m.merge(&o.Marginals)
+	own, other, gap := m.Marginals.Merge(&o.Marginals)
 	vec.Scale(gap, math.Sqrt(own*other*(m.Weight/m.Unit)))
 	cells = append(cells, gap...)
 	m.Scatter, m.Root = scatter, dense.Of(len(cells)/d, d, cells)
@@ -207,7 +207,7 @@ func (m *Moments) Leading(ctx context.Context, s Settings) (*Result, error) {
 			return nil, err
 		}
 		if e.trusted(s) {
-			return t.result(e, s, t.arithmeticFloor()), nil
+			return t.result(ctx, e, s, t.arithmeticFloor())
 		}
 	}
 	triangle := dense.Clone(m.Scatter)
@@ -223,29 +223,5 @@ func (m *Moments) Leading(ctx context.Context, s Settings) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return t.result(e, s, t.arithmeticFloor()), nil
-}
-
-// merge adds the rows of o. It returns the shares of the total weight that m
-// and o had, and the difference of their means.
-func (m *Marginals) merge(o *Marginals) (own, other float64, gap []float64) {
-	d := len(o.Shift)
-	if m.Rows == 0 {
-		*m = Marginals{o.Rows, o.Weight, slices.Clone(o.Shift), slices.Clone(o.Offset), slices.Clone(o.Variances)}
-		return 0, 1, make([]float64, d)
-	}
-	total := m.Weight + o.Weight
-	own, other, gap = m.Weight/total, o.Weight/total, make([]float64, d)
-	for j := range gap {
-		gap[j] = (o.Shift[j] - m.Shift[j]) + (o.Offset[j] - m.Offset[j])
-		m.Variances[j] = own*m.Variances[j] + other*o.Variances[j] + own*other*gap[j]*gap[j]
-		shift, offset := m.Shift[j], m.Offset[j]+other*gap[j]
-		if other > own { // the step from the heavier mean is the shorter
-			shift, offset = o.Shift[j], o.Offset[j]-own*gap[j]
-		}
-		m.Shift[j] = shift + offset
-		m.Offset[j] = (shift - m.Shift[j]) + offset
-	}
-	m.Rows, m.Weight = m.Rows+o.Rows, total
-	return own, other, gap
+	return t.result(ctx, e, s, t.arithmeticFloor())
 }

@@ -2,7 +2,6 @@ package spectrum
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/blas"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // resolve returns the spectrum on the table's smaller side.
@@ -21,9 +21,21 @@ import (
 // the data, at that remainder's own scale.
 func (t *table) resolve(ctx context.Context, s Settings) (*estimate, error) {
 	k := min(s.K, t.size)
+	if s.Truncated && !t.stream {
+		k = min(k, t.fullRank())
+	}
 	all, err := t.solve(ctx, k, s)
-	if err != nil || all.trusted(s) {
-		return all, err
+	if err != nil {
+		return nil, err
+	}
+	if last := len(all.values) - 1; s.Truncated && last >= 0 && all.values[last] > reliable*all.values[0] {
+		if all.residual = max(all.residual, 0); k >= t.fullRank() {
+			all.residual = 0
+		}
+		return all, nil
+	}
+	if all.trusted(s) {
+		return all, nil
 	}
 	e := *all
 	all.values, all.vectors = nil, blas64.General{}
@@ -55,6 +67,18 @@ func (t *table) resolve(ctx context.Context, s Settings) (*estimate, error) {
 	return all, nil
 }
 
+// reliable is the least share of the first eigenvalue at which another, found from
+// products of the data with itself, still has nine digits.
+const reliable = 1e-6
+
+// fullRank returns the greatest rank that the table's shape allows.
+func (t *table) fullRank() int {
+	if t.uncentred {
+		return min(t.n, t.d)
+	}
+	return min(t.n-1, t.d)
+}
+
 // trusted reports whether the residual is accurate as it stands.
 func (e *estimate) trusted(s Settings) bool {
 	if s.Rough {
@@ -69,12 +93,12 @@ func (e *estimate) keepReliable() bool {
 	measurable := e.residual > residualFloor*e.trace
 	spoilt := 0.0
 	for _, value := range e.values {
-		spoilt += valueError(misfitFloor, (value-e.next)/e.trace)
+		spoilt += valueError(normFloor, (value-e.next)/e.trace)
 	}
 	if measurable && spoilt < 1e-9*e.residual/e.trace {
 		return true
 	}
-	keep := slices.IndexFunc(e.values, func(value float64) bool { return value < 1e-6*e.values[0] })
+	keep := slices.IndexFunc(e.values, func(value float64) bool { return value < reliable*e.values[0] })
 	if keep < 0 {
 		return measurable
 	}
@@ -87,7 +111,7 @@ func (e *estimate) keepReliable() bool {
 // that step is the regression of E on Y, whose rows are all but orthogonal.
 func (t *table) polish(ctx context.Context, e *estimate) error {
 	k := len(e.values)
-	err := t.sweep(ctx, t.crew(k*t.size, 6*float64(k), productSpan), func(w *worker, b block) {
+	err := t.sweep(ctx, t.schedule(k*t.size, 6*float64(k), productSpan), func(w *worker, b block) {
 		y, sum := t.deflate(w, b, e.vectors), w.sum(k+1, t.size+1)
 		_, asRows := b.sides()
 		w.be.Gemm(blas.NoTrans, asRows, 1, y, b.General, 1, dense.Slice(sum, 0, k, 0, t.size))
@@ -139,10 +163,13 @@ func (t *table) arithmeticFloor() float64 {
 
 // result completes e, whose vectors are on the side of the features, with the
 // marginals and the rank. A residual below floor times the trace counts as none.
-func (t *table) result(e *estimate, s Settings, floor float64) *Result {
+func (t *table) result(ctx context.Context, e *estimate, s Settings, floor float64) (*Result, error) {
 	r := &Result{
-		Rows: t.Rows, Weight: t.Weight, Mean: t.Mean(), Variances: t.Variances,
+		Rows: t.Rows, Weight: t.Weight, Mean: t.Mean(), Variances: t.Variances, Scale: t.scale,
 		Values: e.values, Vectors: e.vectors, Residual: e.residual, Rank: s.K + 1, Route: e.route, Passes: e.passes,
+	}
+	if err := data.CheckUnderflow(ctx, t.src, r.Mean, r.Variances, t.standard && !s.Rough); err != nil {
+		return nil, err
 	}
 	if rank, ok := t.rank(e, floor); ok {
 		r.Rank, r.Residual = rank, 0
@@ -151,21 +178,16 @@ func (t *table) result(e *estimate, s Settings, floor float64) *Result {
 	if r.Vectors.Rows == 0 {
 		r.Vectors = dense.New(0, t.d)
 	}
-	if t.standard {
-		r.Scale = make([]float64, t.d)
-	}
 	for j, v := range t.Variances {
-		if v == 0 {
-			for i := range r.Vectors.Rows {
-				dense.Row(r.Vectors, i)[j] = 0
-			}
-			v = 1
-		}
-		if t.standard {
-			r.Scale[j] = math.Sqrt(v)
+		for i := 0; v == 0 && i < r.Vectors.Rows; i++ {
+			dense.Row(r.Vectors, i)[j] = 0
 		}
 	}
-	return r
+	if known := len(r.Values); s.Truncated && known < s.K {
+		r.Values, r.Vectors = append(r.Values, make([]float64, s.K-known)...), stack(r.Vectors, dense.New(s.K-known, t.d))
+		newOrthogonaliser(t.be, s.Seed).finish(r.Vectors, known)
+	}
+	return r, nil
 }
 
 // rank returns the fewest of e's eigenpairs that leave only rounding, if they
@@ -180,7 +202,7 @@ func (t *table) rank(e *estimate, floor float64) (rank int, ok bool) {
 			rounding[j] *= t.inverse[j] * t.inverse[j]
 		}
 	}
-	floor = floor*e.trace + tiny
+	floor *= e.trace
 	if e.residual > floor+floats.Sum(rounding) {
 		return 0, false
 	}

@@ -26,7 +26,7 @@ func single(t *testing.T, x mat.Matrix, weights []float64, s Settings) (*Result,
 		if err != nil {
 			return nil, err
 		}
-		return tb.result(e, s, tb.arithmeticFloor()), nil
+		return tb.result(t.Context(), e, s, tb.arithmeticFloor())
 	})
 }
 
@@ -106,8 +106,8 @@ func TestSumsStayBoundedWithManyWorkers(t *testing.T) {
 	const n, d = 20000, 2000
 	s := settings(20, Gram)
 	s.Workers = 64
-	c := newTable(data.Chunk{N: n, D: d}, s).crew(d*d, d, gramSpan)
-	require.Equal(t, 64, c.teams*c.hands)
+	c := newTable(data.Chunk{N: n, D: d}, s).schedule(d*d, d, gramSpan)
+	require.Equal(t, 64, c.teams*c.members)
 	require.Less(t, c.teams*(d+c.span)*d, n*d/4)
 }
 

@@ -17,7 +17,7 @@ import (
 	"github.com/goppca/goppca/ppca/internal/data"
 )
 
-// errCoarse reports that single precision did not assure the accuracy.
+// errCoarse reports that single precision did not reach the accuracy.
 var errCoarse = errors.New("spectrum: single precision is too coarse for this data")
 
 const (
@@ -116,7 +116,7 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 	if t.wide {
 		e.vectors = dense.New(m, t.d) // the same pass lifts them
 	}
-	err := t.project(ctx, t.crew(m*m, 2*float64(m), productSpan), u, t.readsInPlace(), func(w *worker, b block, y blas64.General) {
+	err := t.project(ctx, t.schedule(m*m, 2*float64(m), productSpan), u, t.readsInPlace(), func(w *worker, b block, y blas64.General) {
 		if t.wide {
 			dense.Copy(dense.Cols(e.vectors, b.j0, b.j1), y)
 		}
@@ -127,8 +127,8 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 	}
 	h := t.total()
 	vec.Mirror(upper(h))
-	misfits := sampledMisfits(h, t.trace, shares, k, cut, t.size)
-	if !(g.excess(shares[:k+1], misfits, shares[cut]) <= 1) {
+	norms := sampledNorms(h, t.trace, shares, k, cut, t.size)
+	if !(g.excess(shares[:k+1], norms, shares[cut]) <= 1) {
 		return errCoarse
 	}
 	mix, rotated := dense.New(k, m), dense.New(k, e.vectors.Cols)
@@ -140,23 +140,23 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 	return nil
 }
 
-// sampledMisfits estimates the misfits of the first k vectors, relative to the
+// sampledNorms estimates the residual norms of the first k vectors, relative to the
 // trace. But for the error, their Rayleigh quotient h would be diagonal. What
-// else is in row j samples the components of vector j's misfit, and samples the
+// else is in row j samples the components of vector j's residual, and samples the
 // largest, since rounding is in proportion to the variance.
 //
 // A component counts in full only along an eigenvalue as high as shares[cut],
 // and the residual has room for only so many of those.
-func sampledMisfits(h blas64.General, trace float64, shares []float64, k, cut, size int) []float64 {
+func sampledNorms(h blas64.General, trace float64, shares []float64, k, cut, size int) []float64 {
 	samples := float64(h.Rows - 1)
-	near := (1 - floats.Sum(shares[:cut])) / max(shares[cut], misfitFloor)
-	misfits, row := make([]float64, k), make([]float64, h.Rows)
-	for j := range misfits {
+	near := (1 - floats.Sum(shares[:cut])) / max(shares[cut], normFloor)
+	norms, row := make([]float64, k), make([]float64, h.Rows)
+	for j := range norms {
 		floats.ScaleTo(row, 1/trace, dense.Row(h, j))
 		row[j] = 0
 		square := vec.Dot(row, row) / samples * (1 + 16/samples) // allowing for an unlucky sample
 		gap := 1 - shares[cut]/shares[j]
-		misfits[j] = math.Sqrt(square * min(float64(size), max(near, 1)+float64(size)*gap*gap))
+		norms[j] = math.Sqrt(square * min(float64(size), max(near, 1)+float64(size)*gap*gap))
 	}
-	return misfits
+	return norms
 }

@@ -33,11 +33,20 @@ var ErrEmpty = errors.New("ppca: the data has no rows of positive weight")
 type Settings struct {
 	K       int // 0 ≤ K < d; it may exceed the number of rows
 	Route   Route
-	Scale   bool // use the correlation matrix; a constant feature keeps scale 1
+	Scale   bool // use the correlation matrix; a constant feature is left out
 	Rough   bool // a start for EM: two or three digits will do, as cheaply as possible
 	Backend backend.Backend
 	Workers int // positive
 	Seed    uint64
+
+	// Truncated asks Leading for exactly K ≤ min(n, d) eigenpairs and no density.
+	// Past the rank the values are 0 and the vectors complete an orthonormal set.
+	// Residual is then right only to about 1e-15 of the trace.
+	Truncated bool
+
+	// Uncentred has Leading and All take the mean as zero, and so decompose the
+	// second moments.
+	Uncentred bool
 }
 
 // A Result describes the weighted covariance, with the total weight as divisor.
@@ -75,7 +84,7 @@ func Leading(ctx context.Context, src data.Source, s Settings) (*Result, error) 
 		if err != nil {
 			return nil, err
 		}
-		return t.result(e, s, t.arithmeticFloor()), nil
+		return t.result(ctx, e, s, t.arithmeticFloor())
 	})
 }
 
@@ -130,7 +139,7 @@ func (t *table) solve(ctx context.Context, k int, s Settings) (*estimate, error)
 func (t *table) follow(ctx context.Context, p plan, k int, s Settings) (*estimate, error) {
 	switch {
 	case k == 0:
-		err := t.sweep(ctx, t.crew(0, 1, readSpan), func(*worker, block) {})
+		err := t.sweep(ctx, t.schedule(0, 1, readSpan), func(*worker, block) {})
 		return &estimate{trace: t.trace, residual: t.trace, route: p.route}, err
 	case p.route == SVD:
 		return t.bySVD(ctx, k)

@@ -13,28 +13,25 @@ import (
 	"github.com/goppca/goppca/ppca/internal/data"
 )
 
-// Marginals are the weighted mean and variance of each feature. The mean is
-// Shift + Offset, kept apart so that a distant origin costs no precision.
-type Marginals struct {
-	Rows          int
-	Weight        float64
-	Shift, Offset []float64
-	Variances     []float64 // with Weight as divisor
-}
-
-// Mean returns the mean.
-func (m *Marginals) Mean() []float64 {
-	return floats.AddTo(make([]float64, len(m.Shift)), m.Shift, m.Offset)
-}
-
 // survey is the first sweep, which validates the data and finds its marginals.
-// It centres on a guess at the mean, and starts over from the mean itself in
-// the rare case that the guess was far enough out to cost precision.
-func (t *table) survey(ctx context.Context, c crew, f func(*worker, block)) error {
-	m := Marginals{Shift: make([]float64, t.d)}
+func (t *table) survey(ctx context.Context, c schedule, f func(*worker, block)) error {
+	return t.findMarginals(ctx, func(shift []float64, onChunk func(data.Chunk) error) (blas64.General, error) {
+		c.onChunk = onChunk
+		return t.sumColumns(ctx, c, shift, f)
+	})
+}
+
+// A summer makes a pass, in which it calls onChunk before it reads each chunk. It
+// returns the weighted sums of the columns less shift, above those of their squares.
+type summer func(shift []float64, onChunk func(data.Chunk) error) (blas64.General, error)
+
+// findMarginals centres on a guess at the mean, and starts over from the mean
+// itself in the rare case that the guess was far enough out to cost precision.
+func (t *table) findMarginals(ctx context.Context, sum summer) error {
+	m := data.Marginals{Shift: make([]float64, t.d)}
 	guessed := false
-	c.onChunk = func(chunk data.Chunk) error {
-		m.Rows, m.Weight = m.Rows+chunk.N, m.Weight+totalWeight(chunk)
+	onChunk := func(chunk data.Chunk) error {
+		m.Rows, m.Weight, m.Single = m.Rows+chunk.N, m.Weight+totalWeight(chunk), m.Single || chunk.Single
 		if guessed {
 			return nil
 		}
@@ -42,20 +39,23 @@ func (t *table) survey(ctx context.Context, c crew, f func(*worker, block)) erro
 		return t.guess(ctx, chunk, m.Shift)
 	}
 	for {
-		columns, err := t.sumColumns(ctx, c, m.Shift, f)
+		columns, err := sum(m.Shift, onChunk)
 		if err != nil {
 			return err
 		}
 		vec.Scale(columns.Data, t.unit/m.Weight)
 		m.Offset, m.Variances = dense.Row(columns, 0), dense.Row(columns, 1)
+		if t.uncentred {
+			clear(m.Offset)
+		}
 		for j, offset := range m.Offset {
 			m.Variances[j] = max(m.Variances[j]-offset*offset, 0)
 		}
-		if m.wellCentred(t.standard) || slices.Equal(m.Mean(), m.Shift) {
+		if wellCentred(&m, t.standard) || slices.Equal(m.Mean(), m.Shift) {
 			t.adopt(m)
 			return nil
 		}
-		m = Marginals{Shift: m.Mean()}
+		m = data.Marginals{Shift: m.Mean()}
 	}
 }
 
@@ -72,8 +72,12 @@ func (t *table) guess(ctx context.Context, c data.Chunk, shift []float64) error 
 	if c.Weights != nil {
 		t.unit = floats.Max(c.Weights)
 	}
+	if t.uncentred {
+		return nil
+	}
 	if !t.stream {
-		return medianOfThree(c, shift)
+		data.Guess(c, shift)
+		return nil
 	}
 	first := newRowTable(c, t.be, t.threads)
 	defer first.release()
@@ -82,32 +86,8 @@ func (t *table) guess(ctx context.Context, c data.Chunk, shift []float64) error 
 	return err
 }
 
-// medianOfThree puts the median of three rows in shift. It is exact for a
-// constant feature, and proof against an outlier or a trend.
-func medianOfThree(c data.Chunk, shift []float64) error {
-	var bufs [3][]float64
-	var sample [3][]float64
-	for s := range sample {
-		i := c.N * (2*s + 1) / 6
-		sample[s] = dense.Row(c.Tile(i, i+1, 0, c.D, &bufs[s]), 0)
-	}
-	for j := range shift {
-		x, y, z := sample[0][j], sample[1][j], sample[2][j]
-		shift[j] = max(min(x, y), min(max(x, y), z))
-		if math.IsNaN(shift[j]) {
-			return ErrMissing
-		}
-		if math.Abs(shift[j]) > data.Largest {
-			_, err := c.Check(0, c.N)
-			return err
-		}
-	}
-	return nil
-}
-
-// sumColumns calls f on each block of the data less shift, and returns the
-// weighted sums of the columns above those of their squares.
-func (t *table) sumColumns(ctx context.Context, c crew, shift []float64, f func(*worker, block)) (blas64.General, error) {
+// sumColumns is a summer that also calls f on each block of the data less shift.
+func (t *table) sumColumns(ctx context.Context, c schedule, shift []float64, f func(*worker, block)) (blas64.General, error) {
 	total := dense.New(2, t.d)
 	err := t.visit(ctx, c, func(w *worker, b block) error {
 		columns := total // the blocks of wide data have their columns to themselves
@@ -118,11 +98,11 @@ func (t *table) sumColumns(ctx context.Context, c crew, shift []float64, f func(
 			columns = w.columns
 		}
 		b.General = padded(&w.block, b.i1-b.i0, b.j1-b.j0)
-		w.share(b, func(h *hand, part block) {
+		w.share(b, func(h *member, part block) {
 			t.shiftAndSum(h, part, shift[part.j0:part.j1], dense.Cols(columns, part.j0, part.j1))
 		})
 		if !(floats.Sum(dense.Row(columns, 1)[b.j0:b.j1]) < data.Largest*data.Largest) {
-			if err := explain(b, &w.hands[0].tile); err != nil {
+			if err := explain(b, &w.members[0].tile); err != nil {
 				return err
 			}
 		}
@@ -139,7 +119,7 @@ func (t *table) sumColumns(ctx context.Context, c crew, shift []float64, f func(
 
 // shiftAndSum fills b with its weighted cells less shift, and adds to the sums
 // and the squares in the two rows of columns.
-func (t *table) shiftAndSum(h *hand, b block, shift []float64, columns blas64.General) {
+func (t *table) shiftAndSum(h *member, b block, shift []float64, columns blas64.General) {
 	sums, squares := dense.Row(columns, 0), dense.Row(columns, 1)
 	cells := b.run.Tile(b.i0, b.i1, b.j0, b.j1, &h.tile)
 	if t.unweighted(b) {
@@ -174,7 +154,7 @@ func explain(b block, buf *[]float64) error {
 
 // wellCentred reports whether sums taken about Shift lose little when Offset is
 // taken out: about a digit overall, and four in any one feature.
-func (m *Marginals) wellCentred(standard bool) bool {
+func wellCentred(m *data.Marginals, standard bool) bool {
 	var offsets, variances float64
 	for j, v := range m.Variances {
 		square := m.Offset[j] * m.Offset[j]
@@ -194,22 +174,25 @@ func (t *table) describe(ctx context.Context) error {
 	if t.Rows > 0 {
 		return nil
 	}
-	return t.survey(ctx, t.crew(0, 1, readSpan), func(*worker, block) {})
+	return t.survey(ctx, t.schedule(0, 1, readSpan), func(*worker, block) {})
 }
 
-// adopt makes m the table's marginals.
-func (t *table) adopt(m Marginals) {
+// adopt makes m the table's marginals. Standardising leaves a constant feature
+// out, since it would blow its rounding up into an axis.
+func (t *table) adopt(m data.Marginals) {
 	t.Marginals, t.n = m, m.Rows
 	t.trace = floats.Sum(m.Variances)
 	if !t.standard {
 		return
 	}
-	t.inverse, t.trace = make([]float64, t.d), 0
+	t.scale, t.inverse, t.trace = make([]float64, t.d), make([]float64, t.d), 0
 	for j, v := range m.Variances {
-		t.inverse[j] = 1
-		if v > 0 {
-			t.inverse[j] = 1 / math.Sqrt(v)
-			t.trace++
+		if data.Constant(m.Shift[j]+m.Offset[j], v, m.Single) {
+			t.scale[j], t.Variances[j] = data.ConstantScale(v), 0
+			continue
 		}
+		t.scale[j] = math.Sqrt(v)
+		t.inverse[j] = 1 / t.scale[j]
+		t.trace++
 	}
 }

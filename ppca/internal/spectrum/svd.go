@@ -27,13 +27,13 @@ func (t *table) root(ctx context.Context) (blas64.General, error) {
 		return blas64.General{}, err
 	}
 	height := t.size + max(4*t.size, 512)
-	c := t.crew(height*t.size, 2*float64(t.size), productSpan)
+	c := t.schedule(height*t.size, 2*float64(t.size), productSpan)
 	height = min(height+c.span, t.lines())
 	errs := make([]error, c.teams)
 	err := t.sweep(ctx, c, func(w *worker, b block) {
 		pile := dense.Reuse(&w.sumsStore, height, t.size)
 		if w.sums.Rows+b.lines > height {
-			w.sums, errs[w.team] = triangulate(ctx, w.be, c.hands, w.sums)
+			w.sums, errs[w.team] = triangulate(ctx, w.be, c.members, w.sums)
 		}
 		top := w.sums.Rows
 		w.sums = dense.Rows(pile, 0, top+b.lines)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 )
@@ -23,23 +22,24 @@ import (
 // Divided by mass, both have the eigenvalues of the covariance. A line is a row
 // in the first case and a column in the second.
 type table struct {
-	src      data.Source
-	chunk    data.Chunk // src, unless it is a stream
-	stream   bool
-	n, d     int // n is negative until a stream of unknown length is surveyed
-	wide     bool
-	size     int // the length of a line
-	standard bool
+	src       data.Source
+	chunk     data.Chunk // src, unless it is a stream
+	stream    bool
+	n, d      int // n is negative until a stream of unknown length is surveyed
+	wide      bool
+	size      int // the length of a line
+	standard  bool
+	uncentred bool // the mean counts as zero
 
 	be        backend.Backend
 	threads   int
 	workers   []*worker
 	backwards bool // the direction of the last pass
 
-	Marginals           // empty until the first pass
-	unit      float64   // a typical weight, which keeps the sums in range
-	inverse   []float64 // nil unless standard
-	trace     float64   // of the covariance, less its locked part
+	data.Marginals           // empty until the first pass
+	unit           float64   // a typical weight, which keeps the sums in range
+	scale, inverse []float64 // nil unless standard; the inverse is 0 for a constant feature
+	trace          float64   // of the covariance, less its locked part
 
 	slow, coarse bool // Krylov, or single precision, has been found wanting
 
@@ -48,7 +48,7 @@ type table struct {
 }
 
 func newTable(src data.Source, s Settings) *table {
-	t := &table{src: src, standard: s.Scale, be: s.Backend.WithWorkers(s.Workers), threads: s.Workers, unit: 1}
+	t := &table{src: src, standard: s.Scale, uncentred: s.Uncentred, be: s.Backend.WithWorkers(s.Workers), threads: s.Workers, unit: 1}
 	t.n, t.d = src.Dims()
 	t.size = t.d
 	c, ok := src.(data.Chunk)
@@ -73,7 +73,7 @@ func newRowTable(c data.Chunk, be backend.Backend, threads int) *table {
 }
 
 // bareTable returns a table that has marginals but no data to pass over.
-func bareTable(m Marginals, s Settings) *table {
+func bareTable(m data.Marginals, s Settings) *table {
 	d := len(m.Shift)
 	t := &table{d: d, size: d, standard: s.Scale, be: s.Backend.WithWorkers(s.Workers), threads: s.Workers}
 	t.adopt(m)
@@ -91,14 +91,22 @@ func (t *table) lines() int {
 	return t.n
 }
 
-// rootWeights returns √(w[i]/Σw) for wide data: the unit vector to which every
-// centred column is orthogonal.
-func (t *table) rootWeights() []float64 {
-	q, total := make([]float64, t.n), totalWeight(t.chunk)
+// rootWeights returns √(w[i]/unit) for data in memory.
+func (t *table) rootWeights(unit float64) []float64 {
+	q := make([]float64, t.n)
 	for i := range q {
-		q[i] = math.Sqrt(t.chunk.Weight(i) / total)
+		q[i] = math.Sqrt(t.chunk.Weight(i) / unit)
 	}
 	return q
+}
+
+// meanDirection returns the unit vector that centring projects out of every
+// column, or zeros if the table is not centred.
+func (t *table) meanDirection() []float64 {
+	if t.uncentred {
+		return make([]float64, t.n)
+	}
+	return t.rootWeights(totalWeight(t.chunk))
 }
 
 // A block is a run of lines.
@@ -122,10 +130,9 @@ func (b block) sides() (asColumns, asRows blas.Transpose) {
 	return blas.Trans, blas.NoTrans
 }
 
-// visit calls f on the place of every block, without reading its cells. Which
-// team gets a line depends only on the shapes, so sums are reproducible.
-func (t *table) visit(ctx context.Context, c crew, f func(*worker, block) error) error {
-	t.hire(c)
+// visit calls f on the place of every block, without reading its cells.
+func (t *table) visit(ctx context.Context, c schedule, f func(*worker, block) error) error {
+	t.ready(c)
 	// A pass over memory starts where the last one ended, which is still in the cache.
 	backwards := t.Rows > 0 && !t.stream && !t.backwards
 	t.backwards = backwards
@@ -139,25 +146,15 @@ func (t *table) visit(ctx context.Context, c crew, f func(*worker, block) error)
 		if t.wide {
 			lines = chunk.D
 		}
-		return parallel.Try(min(c.teams, lines), func(team int) error {
-			first, end := parallel.Span(lines, min(c.teams, lines), team)
-			lo, step := first, c.span
+		return data.Walk(ctx, lines, c.teams, c.span, backwards, func(team int, run, own data.Range) error {
+			b, next := t.place(chunk, own.Lo, own.Hi), own.Hi
 			if backwards {
-				lo, step = first+(end-first-1)/c.span*c.span, -c.span
+				next = own.Lo - c.span
 			}
-			for ; first <= lo && lo < end; lo += step {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				b := t.place(chunk, lo, min(lo+c.span, end))
-				if next := lo + step; first <= next && next < end {
-					b.expect(t.place(chunk, next, min(next+c.span, end)), c.twoProducts)
-				}
-				if err := f(t.workers[team], b); err != nil {
-					return err
-				}
+			if run.Lo <= next && next < run.Hi {
+				b.expect(t.place(chunk, next, min(next+c.span, run.Hi)), c.twoProducts)
 			}
-			return nil
+			return f(t.workers[team], b)
 		})
 	})
 }
@@ -183,13 +180,13 @@ func (b *block) expect(next block, twoProducts bool) {
 // The first sweep also surveys the data. Its blocks are not scaled, and are
 // centred on Shift, so they are off by Offset, which the caller must take out
 // of its sums. It may start over, with the workers' sums reset.
-func (t *table) sweep(ctx context.Context, c crew, f func(*worker, block)) error {
+func (t *table) sweep(ctx context.Context, c schedule, f func(*worker, block)) error {
 	if t.Rows == 0 {
 		return t.survey(ctx, c, f)
 	}
 	err := t.visit(ctx, c, func(w *worker, b block) error {
 		b.General = padded(&w.block, b.i1-b.i0, b.j1-b.j0)
-		w.share(b, func(h *hand, part block) { t.centre(h, part) })
+		w.share(b, func(h *member, part block) { t.centre(h, part) })
 		if t.locked.Rows > 0 {
 			t.deflate(w, b, t.locked)
 			w.squares += sumSquares(b.General)
@@ -205,7 +202,7 @@ func (t *table) sweep(ctx context.Context, c crew, f func(*worker, block)) error
 
 // centre fills b with its part of A. The mean is subtracted in two steps, since
 // one float64 cannot hold it closely enough when the data is far from the origin.
-func (t *table) centre(h *hand, b block) {
+func (t *table) centre(h *member, b block) {
 	var inverse []float64
 	if t.inverse != nil {
 		inverse = t.inverse[b.j0:b.j1]

@@ -12,13 +12,13 @@ import (
 	"github.com/goppca/goppca/ppca/internal/data"
 )
 
-// A crew is how a pass is shared out. Each team takes its own lines and keeps
+// A schedule is how a pass is shared out. Each team takes its own lines and keeps
 // its own sums. Where the sums are too large for every thread to have some, a
-// team has several hands that work on each block together.
-type crew struct {
-	teams, hands int
-	span         int  // lines in a block
-	twoProducts  bool // each block is multiplied twice
+// team has several members that work on each block together.
+type schedule struct {
+	teams, members int
+	span           int  // lines in a block
+	twoProducts    bool // each block is multiplied twice
 
 	// onChunk, if set, sees each chunk before the teams do.
 	onChunk func(data.Chunk) error
@@ -43,9 +43,9 @@ const (
 	scratchCells = 4 << 20
 )
 
-// crew plans a pass in which each team keeps sums of the given number of cells,
+// schedule plans a pass in which each team keeps sums of the given number of cells,
 // and does about flops operations for each cell of the data.
-func (t *table) crew(sums int, flops float64, rule spanRule) crew {
+func (t *table) schedule(sums int, flops float64, rule spanRule) schedule {
 	span := min(max(rule.cells/t.size/8*8, rule.least), rule.most)
 	if rule == productSpan {
 		span = max(span, min(int(flops/4)&^7, 48)) // the more vectors, the dearer it is to fetch them again
@@ -64,17 +64,17 @@ func (t *table) crew(sums int, flops float64, rule spanRule) crew {
 	if !t.stream {
 		teams = min(teams, t.lines())
 	}
-	hands := (threads + teams - 1) / teams
-	span = max(span, min(span*hands, 256)) // so that each hand has enough to do
-	return crew{teams: threads / hands, hands: hands, span: span}
+	members := (threads + teams - 1) / teams
+	span = max(span, min(span*members, 256)) // so that each member has enough to do
+	return schedule{teams: threads / members, members: members, span: span}
 }
 
 // A worker is the state of one team. Its buffers outlive a fit, since clearing
 // new ones would be much of the cost of a small fit.
 type worker struct {
-	team  int
-	be    backend.Backend
-	hands []hand
+	team    int
+	be      backend.Backend
+	members []member
 
 	block, coordinates []float64
 	sums               blas64.General // empty until sum is called
@@ -84,24 +84,24 @@ type worker struct {
 	columnsStore       []float64
 }
 
-// A hand is the scratch space of one thread of a team.
-type hand struct{ tile, norms, weights []float64 }
+// A member is the scratch space of one thread of a team.
+type member struct{ tile, norms, weights []float64 }
 
 var idle = sync.Pool{New: func() any { return new(worker) }}
 
-// hire readies the workers for a pass.
-func (t *table) hire(c crew) {
+// ready readies the workers for a pass.
+func (t *table) ready(c schedule) {
 	for len(t.workers) < c.teams {
 		t.workers = append(t.workers, idle.Get().(*worker))
 	}
-	be := t.be.WithWorkers(c.hands)
+	be := t.be.WithWorkers(c.members)
 	for team, w := range t.workers {
 		w.team = team
 		w.be, w.sums, w.columns, w.squares = be, blas64.General{}, blas64.General{}, 0
-		for len(w.hands) < c.hands {
-			w.hands = append(w.hands, hand{})
+		for len(w.members) < c.members {
+			w.members = append(w.members, member{})
 		}
-		w.hands = w.hands[:c.hands]
+		w.members = w.members[:c.members]
 	}
 }
 
@@ -121,18 +121,18 @@ func (w *worker) sum(r, c int) blas64.General {
 	return w.sums
 }
 
-// share cuts b into one range of columns for each hand, and calls f on them.
-func (w *worker) share(b block, f func(*hand, block)) {
-	parts := min(len(w.hands), b.Cols)
+// share cuts b into one range of columns for each member, and calls f on them.
+func (w *worker) share(b block, f func(*member, block)) {
+	parts := min(len(w.members), b.Cols)
 	if parts == 1 {
-		f(&w.hands[0], b)
+		f(&w.members[0], b)
 		return
 	}
 	parallel.Do(parts, func(i int) {
 		lo, hi := parallel.Span(b.Cols, parts, i)
 		part := b
 		part.General, part.j0, part.j1 = dense.Cols(b.General, lo, hi), b.j0+lo, b.j0+hi
-		f(&w.hands[i], part)
+		f(&w.members[i], part)
 	})
 }
 

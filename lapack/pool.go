@@ -7,12 +7,12 @@ import (
 	"github.com/goppca/goppca/internal/parallel"
 )
 
-// A crew shares out a long run of jobs of a few microseconds each. Waking a
+// A pool shares out a long run of jobs of a few microseconds each. Waking a
 // goroutine takes longer than that, so its members poll. Its leader takes any
 // part that a member is late for, so a busy machine slows it but cannot stall it.
-type crew struct {
+type pool struct {
 	job       atomic.Pointer[job]
-	dismissed atomic.Bool
+	closed atomic.Bool
 }
 
 type job struct {
@@ -21,24 +21,24 @@ type job struct {
 	done  atomic.Int64
 }
 
-// withCrew runs lead with a crew of the given size, counting the leader.
-func withCrew(size int, lead func(*crew)) {
-	c := new(crew)
+// withPool runs lead with a pool of the given size, counting the leader.
+func withPool(size int, lead func(*pool)) {
+	c := new(pool)
 	parallel.Do(min(size, runtime.GOMAXPROCS(0)), func(member int) {
 		if member > 0 {
 			c.help(member)
 			return
 		}
-		defer c.dismiss()
+		defer c.close()
 		lead(c)
 	})
 }
 
-// dismiss lets the other members go. The leader does any later job alone.
-func (c *crew) dismiss() { c.dismissed.Store(true) }
+// close lets the other members go. The leader does any later job alone.
+func (c *pool) close() { c.closed.Store(true) }
 
 // run calls do(0), …, do(parts-1) and waits for them all.
-func (c *crew) run(parts int, do func(part int)) {
+func (c *pool) run(parts int, do func(part int)) {
 	j := &job{do: do, taken: make([]atomic.Bool, parts)}
 	c.job.Store(j)
 	for part := range parts {
@@ -48,11 +48,11 @@ func (c *crew) run(parts int, do func(part int)) {
 }
 
 // help does the same part of every job, whose data then stays in one cache.
-func (c *crew) help(part int) {
+func (c *pool) help(part int) {
 	var last *job
 	for {
-		poll(func() bool { return c.job.Load() != last || c.dismissed.Load() })
-		if c.dismissed.Load() {
+		poll(func() bool { return c.job.Load() != last || c.closed.Load() })
+		if c.closed.Load() {
 			return
 		}
 		last = c.job.Load()
