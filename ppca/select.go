@@ -23,9 +23,11 @@ const (
 	CriterionLikelihood                  // the highest mean log-density of held-out rows
 	CriterionCells                       // the simplest model within a standard error of the lowest RMSE on held-out cells
 	CriterionVariance                    // the least k that explains a given share of the variance
+	CriterionParallel                    // parallel analysis: the eigenvalues above those of independent features (Horn); one group only
+	CriterionGap                         // the last gap between eigenvalues that is too wide for noise (Onatski); one group only
 )
 
-var criterionNames = []string{"auto", "evidence", "bic", "likelihood", "cells", "variance"}
+var criterionNames = []string{"auto", "evidence", "bic", "likelihood", "cells", "variance", "parallel", "gap"}
 
 // String returns the criterion's name.
 func (c Criterion) String() string { return nameOf("Criterion", criterionNames, int(c)) }
@@ -33,7 +35,7 @@ func (c Criterion) String() string { return nameOf("Criterion", criterionNames, 
 // MarshalText gives the criterion's name.
 func (c Criterion) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
 
-// UnmarshalText takes auto, evidence, bic, likelihood, cells or variance.
+// UnmarshalText takes auto, evidence, bic, likelihood, cells, variance, parallel or gap.
 func (c *Criterion) UnmarshalText(text []byte) error {
 	return parseName(c, "criterion", criterionNames, text)
 }
@@ -102,12 +104,16 @@ type Score struct {
 }
 
 // Select chooses k, which may be 0, and on request the number of groups.
-// Constant features take no part. The default criterion is
+// Constant features take no part. By default it searches by
 //
 //	evidence     for PPCA of complete data with n ≥ 5d and d ≤ 3000
 //	cells        for one group, if the data has holes
 //	bic          for factor analysis and mixtures with n ≥ 5d
 //	likelihood   otherwise
+//
+// That choice stands if it leaves a floor of white noise. If not, as on most real
+// tables, k is cut to the components that stand out, by parallel analysis or by a
+// later gap in the spectrum.
 //
 // It fails as [Fit] does if not even the least k can be fitted.
 func Select(ctx context.Context, x mat.Matrix, opt *SelectOptions) (_ *Selection, err error) {
@@ -157,7 +163,7 @@ func candidateOf(c choose.Candidate) Candidate {
 
 func (o *SelectOptions) check() error {
 	switch {
-	case o.Criterion < CriterionAuto || o.Criterion > CriterionVariance:
+	case o.Criterion < CriterionAuto || o.Criterion > CriterionGap:
 		return fmt.Errorf("ppca: unknown criterion %v", o.Criterion)
 	case o.MinK < 0 || o.MaxK != nil && *o.MaxK < o.MinK:
 		return fmt.Errorf("ppca: the range of k must start at 0 or more, and not end before it starts")
@@ -167,6 +173,8 @@ func (o *SelectOptions) check() error {
 		return fmt.Errorf("ppca: the share of variance is %g: it must lie between 0 and 1", o.Share)
 	case o.Criterion == CriterionVariance && o.MaxGroups > max(o.Groups, 1):
 		return fmt.Errorf("ppca: a share of variance cannot choose the number of groups")
+	case (o.Criterion == CriterionParallel || o.Criterion == CriterionGap) && max(o.MaxGroups, o.Groups) > 1:
+		return fmt.Errorf("ppca: the criterion %v is for one group", o.Criterion)
 	}
 	return crossval.CheckFolds(o.Folds)
 }

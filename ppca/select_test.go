@@ -107,7 +107,7 @@ func TestSelectPitfalls(t *testing.T) {
 
 	b := axes(5, 3, 3, 2, 1)
 	want := choose(t, b, ppca.SelectOptions{All: true})
-	assert.True(t, want.AtLimit)
+	assert.True(t, choose(t, b, ppca.SelectOptions{Criterion: ppca.CriterionEvidence}).AtLimit)
 	for _, change := range [][2]float64{{1e-9, 0}, {1e100, 0}, {1, 1e9}} {
 		x := mapCells(b, func(_, _ int, v float64) float64 { return v*change[0] + change[1] })
 		assert.Equal(t, want.Choices, choose(t, x, ppca.SelectOptions{All: true}).Choices)
@@ -145,10 +145,47 @@ func TestSelectPitfalls(t *testing.T) {
 	assert.Equal(t, 0, choose(t, planted(1, 3, 9, 0, 1), ppca.SelectOptions{All: true}).K)
 }
 
+func TestComponentsStandOutFromUnevenNoise(t *testing.T) {
+	// The noise differs between features, so the evidence wants an axis for each.
+	uneven := func(x *mat.Dense) *mat.Dense {
+		n, d := x.Dims()
+		noise := normals(seeded(2), n, d)
+		return mapCells(x, func(i, j int, v float64) float64 { return v + noise.At(i, j)*(0.5+float64(j)/float64(d)) })
+	}
+	x := uneven(planted(1, 2000, 30, 6, 0))
+	s := choose(t, x, ppca.SelectOptions{All: true})
+	assert.Greater(t, s.Candidates[s.Choices[ppca.CriterionEvidence]].K, 20)
+	assert.Less(t, choose(t, x, ppca.SelectOptions{Criterion: ppca.CriterionParallel}).K, 6, "the strong components hide the weak")
+	assert.Equal(t, []any{6, ppca.CriterionGap, false}, []any{s.K, s.Criterion, s.AtLimit})
+	assert.Equal(t, 6, choose(t, x, ppca.SelectOptions{}).K)
+	assert.Equal(t, 6, choose(t, punch(1, x.Slice(0, 500, 0, 30), 0.02), ppca.SelectOptions{}).K)
+	assert.Equal(t, 0, choose(t, uneven(mat.NewDense(2000, 40, nil)), ppca.SelectOptions{}).K)
+
+	total := planted(1, 300, 12, 2, 1)
+	total = mapCells(total, func(i, j int, v float64) float64 { return []float64{total.At(i, 1) + total.At(i, 2), v}[min(j, 1)] })
+	assert.Equal(t, 2, choose(t, total, ppca.SelectOptions{}).K, "a column that others determine")
+}
+
+func TestRealTablesAreReduced(t *testing.T) {
+	for _, c := range []struct {
+		x   *mat.Dense
+		opt ppca.Options
+		k   int
+	}{
+		{dataset(t, "bfi.csv", "id", "gender", "education", "age"), ppca.Options{Noise: ppca.Diagonal}, 6},
+		{dataset(t, "wine.csv", "cultivar"), ppca.Options{Scale: true}, 3},
+		{dataset(t, "tep_train.csv", "fault"), ppca.Options{Scale: true}, 11},
+	} {
+		s := choose(t, c.x, ppca.SelectOptions{Options: c.opt})
+		assert.Equal(t, []any{c.k, ppca.CriterionParallel}, []any{s.K, s.Criterion})
+	}
+}
+
 func TestSelectRefusals(t *testing.T) {
 	x := punch(1, planted(1, 30, 4, 1, 1), 0.1)
 	for want, opt := range map[string]ppca.SelectOptions{
 		"the evidence is for": {Criterion: ppca.CriterionEvidence}, "unknown criterion": {Criterion: 9}, "range of k": {MinK: 2, MaxK: new(1)},
+		"is for one group": {Criterion: ppca.CriterionParallel, MaxGroups: 2}, "too few eigenvalues": {Criterion: ppca.CriterionGap},
 		"0 ≤ k < d": {MinK: 4}, "between 0 and 1": {Share: 90}, "number of folds": {Folds: 1},
 	} {
 		_, err := ppca.Select(t.Context(), x, &opt)

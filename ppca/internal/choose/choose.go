@@ -2,7 +2,6 @@
 package choose
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +27,12 @@ const (
 	Likelihood
 	Cells
 	Variance
+	Parallel
+	Gap
 )
+
+// counts reports whether c counts the eigenvalues that stand out, and fits nothing.
+func (c Criterion) counts() bool { return c == Parallel || c == Gap }
 
 // A Problem is data and the models to choose among. Its fields are those of
 // ppca.SelectOptions, with their defaults filled in.
@@ -75,12 +79,14 @@ type Score struct{ Value, SE float64 }
 
 // A selector is one selection in progress.
 type selector struct {
-	Problem
+	Problem       // Criterion is the one that steers the search, and in the end the one that decides
 	columns       *lingauss.Columns
 	holes, closed bool
 
 	tried       []Candidate
-	cellWeights []float64 // of each row in a candidate's errors
+	cellWeights []float64         // of each row in a candidate's errors
+	counts      map[Criterion]int // the k of each criterion that counts
+	spectra     map[bool]Spectrum // by whether they are scaled
 }
 
 // largestSpectrum is the largest order at which all eigenvalues are found unasked.
@@ -88,7 +94,7 @@ const largestSpectrum = 3000
 
 // Select scores candidates and chooses one.
 func Select(ctx context.Context, p Problem) (*Selection, error) {
-	s := &selector{Problem: p}
+	s := &selector{Problem: p, counts: map[Criterion]int{}, spectra: map[bool]Spectrum{}}
 	if s.K >= s.Data.D {
 		return nil, fmt.Errorf("ppca: k is %d, but must satisfy 0 ≤ k < d, and d is %d", s.K, s.Data.D)
 	}
@@ -97,15 +103,25 @@ func Select(ctx context.Context, p Problem) (*Selection, error) {
 	}
 	s.Folds, s.holes = min(s.Folds, s.Data.N), s.columns.Missing > 0
 	s.closed = !s.holes && !s.Diagonal && s.MaxGroups == 1
-	if s.Criterion = cmp.Or(s.Criterion, s.suited()); s.Criterion == Evidence && !(s.closed && s.size() > 1) {
-		return nil, errors.New("ppca: the evidence is for PPCA of several complete rows, with one group: use bic, likelihood or cells")
+	if p.Criterion == Auto || p.Criterion.counts() {
+		s.Criterion = s.suited()
+	}
+	if s.Criterion == Evidence && !(s.closed && s.size() > 1) {
+		return nil, errors.New("ppca: the evidence is for PPCA of several complete rows, with one group: use another criterion")
 	}
 	search := s.searchFits
 	if s.closed && s.Criterion != Cells {
 		search = s.searchSpectra
 	}
-	if err := search(ctx); err != nil {
-		return nil, err
+	if !p.Criterion.counts() || s.All || !s.closed {
+		if err := search(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if s.MaxGroups == 1 && (p.Criterion == Auto || p.Criterion.counts() || s.All) {
+		if err := s.count(ctx, p.Criterion); err != nil {
+			return nil, err
+		}
 	}
 	return s.selection(), nil
 }
@@ -162,6 +178,10 @@ func (s *selector) mostK(usual int) int {
 		// Near k = n the residual vanishes, and the likelihood outruns any penalty.
 		usual = min(usual, s.Data.N/2)
 	}
+	if d := float64(s.Data.D); s.Diagonal {
+		// Past Ledermann's bound, more factors cannot fit any better.
+		usual = min(usual, max(1, int(d+0.5-math.Sqrt(2*d+0.25))))
+	}
 	return min(max(usual, s.K), s.Data.D-1)
 }
 
@@ -203,8 +223,12 @@ func (s *selector) best(candidates []Candidate, by Criterion) int {
 	return at
 }
 
-// choice is best, or for held-out cells the simplest candidate that is as good.
+// choice is a criterion's count, its best, or for held-out cells the simplest
+// candidate that is as good.
 func (s *selector) choice(by Criterion) int {
+	if k, ok := s.counts[by]; ok {
+		return slices.IndexFunc(s.tried, func(c Candidate) bool { return c.K == k })
+	}
 	best := s.best(s.tried, by)
 	if by != Cells || best < 0 {
 		return best
@@ -223,7 +247,7 @@ func (s *selector) choice(by Criterion) int {
 
 func (s *selector) selection() *Selection {
 	r := &Selection{Criterion: s.Criterion, Choices: map[Criterion]int{}, Candidates: s.tried}
-	for by := Evidence; by <= Variance; by++ {
+	for by := Evidence; by <= Gap; by++ {
 		if at := s.choice(by); at >= 0 {
 			r.Choices[by] = at
 		}

@@ -36,10 +36,6 @@ func (s *selector) searchFits(ctx context.Context) error {
 func (s *selector) searchK(ctx context.Context, groups int) (found []Candidate, err error) {
 	const patience, usual = 3, 50
 	most := s.mostK(usual)
-	if d := float64(s.Data.D); s.Diagonal && s.MaxK == nil {
-		// Past Ledermann's bound, more factors cannot fit any better.
-		most = min(most, max(s.K, 1, int(d+0.5-math.Sqrt(2*d+0.25))))
-	}
 	for k := s.K; len(found)-s.best(found, s.Criterion) <= patience; k = min(k+1+k/6, most) {
 		c, err := s.score(ctx, k, groups)
 		if errors.Is(err, fitted.ErrDegenerate) && len(found) > 0 {

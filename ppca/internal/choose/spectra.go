@@ -3,6 +3,7 @@ package choose
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -45,25 +46,25 @@ func (s *selector) spectrumSettings(k int) spectrum.Settings {
 	return spectrum.Settings{K: k, Route: s.Route, Scale: s.Scaled, Backend: s.Backend, Workers: s.Workers, Seed: s.Seed}
 }
 
-// at returns the candidate for k, which is at most one past the last.
+// at returns the candidate for k, of the least number of groups, which it adds if need be.
 func (s *selector) at(k int) Candidate {
-	if k-s.K == len(s.tried) {
-		s.tried = append(s.tried, s.candidate(k, 1))
+	at, ok := slices.BinarySearchFunc(s.tried, k, func(c Candidate, k int) int { return c.K - k })
+	if !ok {
+		s.tried = slices.Insert(s.tried, at, s.candidate(k, s.Groups))
 	}
-	return s.tried[k-s.K]
+	return s.tried[at]
 }
 
 // scoreSpectrum scores the criteria that need only the eigenvalues of all the rows.
 func (s *selector) scoreSpectrum(ctx context.Context) error {
-	r, err := spectrum.All(ctx, s.Data, s.spectrumSettings(0))
+	whole, err := s.spectrum(ctx, s.Data, s.Scaled, 0)
 	if err != nil {
 		return err
 	}
-	most := min(s.mostK(s.Data.D), r.Rank-1)
+	most := min(s.mostK(s.Data.D), len(whole.Values)-1)
 	if most < s.K {
-		return fitted.Degenerate(r.Rank, s.K)
+		return fitted.Degenerate(len(whole.Values), s.K)
 	}
-	whole := spectrumOf(r, s.Unit)
 	var evidence []float64
 	if whole.N > 1 {
 		evidence = whole.Evidence(most)

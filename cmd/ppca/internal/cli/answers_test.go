@@ -31,11 +31,14 @@ func oneFactor(rows int, shift float64) string {
 func TestSelectAndAuto(t *testing.T) {
 	inTempDir(t, map[string]string{"x.csv": oneFactor(200, 0), "two.csv": oneFactor(200, 40)})
 	assert.Subset(t, object(t, succeed(t, "", "select", "x.csv", "--json")), map[string]any{"k": 1.0, "criterion": "evidence", "at_limit": false})
-	assert.Regexp(t, `\n1 +\S+ \* +\S+ \* +\S+ ± \S+ \* +9\d\.\d% \*\n(?s:.*)Choice: k = 1, by Laplace evidence`, succeed(t, "", "select", "x.csv"))
+	assert.Regexp(t, `\n1 +\S+ \* +\S+ \* +\S+ ± \S+ \* +9\d\.\d% \* +\S+ \* +\S+ \*\n(?s:.*)Choice: k = 1, by Laplace evidence`, succeed(t, "", "select", "x.csv"))
 	assert.Contains(t, succeed(t, "", "select", "x.csv", "--share", "0.96"), "by share of variance")
 	assert.Contains(t, run("", "select", "x.csv", "--max-k", "1").stderr, "k = 1 is the last one tried")
 
 	for _, stream := range []string{"no", "yes"} {
+		for _, share := range []string{"0.96", "96%"} {
+			assert.Contains(t, run("", "fit", "x.csv", "-k", share, "--stream", stream).stderr, "chose k = 4 by share of variance")
+		}
 		r := run("", "fit", "x.csv", "-k", "auto", "--json", "--stream", stream)
 		assert.Contains(t, r.stderr, "chose k = 1 by Laplace evidence, from 200 rows")
 		assert.Subset(t, object(t, r.stdout), map[string]any{"k": 1.0, "rows": 200.0})
@@ -85,6 +88,7 @@ func TestAnswersRefuseBadUsage(t *testing.T) {
 	inTempDir(t, map[string]string{"m.json": pair, "x.csv": axes})
 	for args, want := range map[string]string{
 		"fit x.csv -k some":                        "a whole number, or auto",
+		"fit x.csv -k 1.5":                         "a share of the variance",
 		"select x.csv --share 90":                  "between 0 and 1",
 		"select x.csv --min-k 2 --max-k 1":         "--max-k below it",
 		"calibrate x.csv -k 1":                     `"output" not set`,
@@ -136,7 +140,7 @@ func TestNotesOnTheChoiceOfK(t *testing.T) {
 	})
 	for args, want := range map[string]string{
 		"select x.csv --max-k 1":                     "--max-k of ppca select goes further",
-		"select copy.csv":                            "drop columns that others determine",
+		"select copy.csv --criterion evidence":       "drop columns that others determine",
 		"select x.csv --drop a,b,c,d":                "two features allow no more",
 		"select x.csv --drop a,b,c --noise diagonal": "the features determine no more factors",
 		"select nanos.csv":                           `column "g" has about 100.0% of the variance`,

@@ -6,13 +6,17 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 
 	"github.com/goppca/goppca/internal/table"
 	"github.com/goppca/goppca/ppca"
 )
 
 // automatic says which of k and the number of groups are to be chosen.
-type automatic struct{ k, groups bool }
+type automatic struct {
+	k, groups bool
+	share     float64 // of the variance that k must explain, or 0
+}
 
 // mostGroups is the last number of groups that --groups auto tries.
 const mostGroups = 10
@@ -36,6 +40,28 @@ func (c countOrAuto) Set(text string) (err error) {
 	return nil
 }
 
+// A componentsFlag is the value of -k, which also takes a share of the variance.
+type componentsFlag struct {
+	countOrAuto
+	share *float64
+}
+
+func (c componentsFlag) Set(text string) error {
+	if *c.share = 0; c.countOrAuto.Set(text) == nil {
+		return nil
+	}
+	number, percent := strings.CutSuffix(text, "%")
+	share, err := strconv.ParseFloat(number, 64)
+	if percent {
+		share /= 100
+	}
+	if err != nil || !(share > 0 && share < 1) {
+		return errors.New("give a whole number, or auto, or a share of the variance such as 0.9 or 90%")
+	}
+	*c.auto, *c.share = true, share
+	return nil
+}
+
 // choose completes opt from the flags, and runs the selection.
 func (a *app) choose(ctx context.Context, data dataset, flags *fitFlags, opt ppca.SelectOptions) (*ppca.Selection, error) {
 	fit, err := a.fitOptions(flags)
@@ -44,6 +70,9 @@ func (a *app) choose(ctx context.Context, data dataset, flags *fitFlags, opt ppc
 	}
 	if opt.Options = *fit; !flags.auto.k {
 		opt.MinK, opt.MaxK = flags.k, &flags.k
+	}
+	if flags.auto.share > 0 {
+		opt.Criterion, opt.Share = ppca.CriterionVariance, flags.auto.share
 	}
 	if flags.auto.groups && opt.MaxGroups == 0 {
 		opt.MaxGroups = mostGroups
@@ -78,7 +107,7 @@ func limitAdvice(k int, data dataset, opt ppca.SelectOptions) string {
 	case opt.Noise == ppca.Diagonal:
 		return "the features determine no more factors; drop any columns that others determine"
 	}
-	return "few directions are pure noise, so try --noise diagonal or ppca select --share, and drop columns that others determine"
+	return "few directions are pure noise, so try --noise diagonal or -k 90%, and drop columns that others determine"
 }
 
 func shape(k, groups int) string {

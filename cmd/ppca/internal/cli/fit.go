@@ -32,7 +32,7 @@ type fitFlags struct {
 }
 
 func (f *fitFlags) add(cmd *cobra.Command) {
-	cmd.Flags().VarP(countOrAuto{&f.k, &f.auto.k}, "components", "k", "fit `K` components; auto chooses, as ppca select does")
+	cmd.Flags().VarP(componentsFlag{countOrAuto{&f.k, &f.auto.k}, &f.auto.share}, "components", "k", "fit `K` components; auto chooses, as ppca select does; 0.9 or 90% keeps that share of the variance")
 	_ = cmd.MarkFlagRequired("components") // the flag exists
 	f.addForm(cmd)
 }

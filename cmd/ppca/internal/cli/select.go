@@ -21,6 +21,8 @@ var criterionTitles = map[ppca.Criterion]string{
 	ppca.CriterionLikelihood: "held-out likelihood",
 	ppca.CriterionCells:      "held-out cell RMSE",
 	ppca.CriterionVariance:   "share of variance",
+	ppca.CriterionParallel:   "parallel analysis",
+	ppca.CriterionGap:        "eigenvalue gap",
 }
 
 func selectCommand(a *app) *cobra.Command {
@@ -69,7 +71,7 @@ the number of groups as well. It holds the table in memory.`,
 	}
 	f := cmd.Flags()
 	choiceFlag(cmd, &opt.Criterion, "criterion", "auto", byName(append(slices.Collect(maps.Keys(criterionTitles)), ppca.CriterionAuto)...),
-		"choose by: auto, evidence, bic, likelihood, cells or variance")
+		"choose by: auto, evidence, bic, likelihood, cells, variance, parallel or gap")
 	f.Float64Var(&opt.Share, "share", 0.9, "choose the least k that explains this `SHARE` of the variance")
 	f.IntVar(&opt.MinK, "min-k", 0, "start at `K` components")
 	f.IntVar(&maxK, "max-k", 0, "stop at `K` components (default: past the best)")
@@ -99,7 +101,11 @@ func checkSelect(cmd *cobra.Command, flags *fitFlags, opt *ppca.SelectOptions) e
 // writeSelection prints the candidates up to a little past the last choice.
 func writeSelection(w io.Writer, s *ppca.Selection) error {
 	const past = 5
-	criteria := slices.Sorted(maps.Keys(s.Candidates[0].Scores))
+	scored := map[ppca.Criterion]ppca.Score{}
+	for _, c := range s.Candidates {
+		maps.Copy(scored, c.Scores)
+	}
+	criteria := slices.Sorted(maps.Keys(scored))
 	mixed := s.Candidates[len(s.Candidates)-1].Groups > 1
 	var text strings.Builder
 	t := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
@@ -140,6 +146,8 @@ func scoreText(c ppca.Candidate, by ppca.Criterion) string {
 		return fmt.Sprintf("%.1f%%", 100*score.Value)
 	case by == ppca.CriterionEvidence || by == ppca.CriterionBIC:
 		return fmt.Sprintf("%.1f", score.Value)
+	case by != ppca.CriterionLikelihood && by != ppca.CriterionCells:
+		return fmt.Sprintf("%.2f", score.Value)
 	default:
 		return fmt.Sprintf("%.6g ± %.3g", score.Value, score.SE)
 	}
