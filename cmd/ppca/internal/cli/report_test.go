@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -49,4 +51,16 @@ func TestReport(t *testing.T) {
 	assert.Equal(t, exitFailure, run("a,b,c,d\n1,2,3,1e300\n", "report", "m.json", "-", "-o", "old.html").code)
 	assert.Equal(t, "kept", readFile(t, "old.html"))
 	assert.Equal(t, []string{"data.csv", "m.json", "old.html", "r.html"}, listDir(t))
+}
+
+func TestThePageAgreesWithFit(t *testing.T) {
+	inTempDir(t, map[string]string{"x.csv": inUnits(1, 1000, 1, 5, 0.01, 2)})
+	for _, form := range []string{"", "--scale", "--noise diagonal", "--noise diagonal --scale=false"} {
+		var s summary
+		require.NoError(t, json.Unmarshal([]byte(succeed(t, "", strings.Fields("fit x.csv -k 2 --json -o m.json "+form)...)), &s))
+		page := succeed(t, "", "report", "m.json", "x.csv", "-o", "-")
+		for _, share := range []float64{s.Explained[0], s.Explained[1], s.Explained[0] + s.Explained[1]} {
+			assert.Contains(t, page, fmt.Sprintf(">%.1f%%</td>", 100*share), form)
+		}
+	}
 }

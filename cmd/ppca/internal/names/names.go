@@ -74,17 +74,19 @@ func shared(names [][]rune) (before, after int) {
 	return before, after
 }
 
-// excerpt returns a name without as much as need be of the given numbers of letters
-// at its start and end, and then of its middle.
+// excerpt returns the start of a name and the part between the given numbers of
+// letters at its start and end, with what fits of its surroundings.
 func excerpt(name []rune, before, after, limit int) string {
 	const ellipses = 2
-	context := max(1, (limit-ellipses-(len(name)-before-after))/2)
-	from, to := max(0, before-context), min(len(name), len(name)-after+context)
-	text := string(clip(name[from:to], limit-ellipses))
-	if from > 0 {
-		text = "…" + text
+	start := min(before, limit/5)
+	room := limit - start - ellipses
+	context := max(1, min(limit/4, (room-(len(name)-before-after))/2))
+	from, to := max(start, before-context), min(len(name), len(name)-after+context)
+	text := string(name[:start])
+	if from > start {
+		text += "…"
 	}
-	if to < len(name) {
+	if text += string(clip(name[from:to], room)); to < len(name) {
 		text += "…"
 	}
 	return text

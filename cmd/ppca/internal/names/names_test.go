@@ -12,7 +12,7 @@ import (
 
 func TestShortShowsWhereNamesDiffer(t *testing.T) {
 	assert.Equal(t,
-		[]string{"short", "/data/proj…ple_A.bam", "/data/proj…ple_B.bam", "…ed the food in our…", "…ed the wine in our…"},
+		[]string{"short", "/data/proj…ple_A.bam", "/data/proj…ple_B.bam", "How … the food in o…", "How … the wine in o…"},
 		Short([]string{
 			"short", "/data/project/aligned/sample_A.bam", "/data/project/aligned/sample_B.bam",
 			"How much you liked the food in our restaurant", "How much you liked the wine in our restaurant",

@@ -33,6 +33,7 @@ func (s *study) anomalies(context.Context) (*section, error) {
 	if len(drawn) < len(s.rows) {
 		f.Caption += fmt.Sprintf(" The %d most unusual rows are drawn, with a random %s of all %s.", extremes, count(mostDots), count(len(s.rows)))
 	}
+	f.Caption += strings.TrimRight(" "+s.runsNote, " ")
 	return &section{"anomalies", "Anomalies", []figure{f, {Tables: []*table{t}, Wide: true, Caption: s.causeCaption()}}}, nil
 }
 
@@ -40,16 +41,15 @@ func (s *study) anomalies(context.Context) (*section, error) {
 // then by distance, put on one scale for any number of cells (Wilson and Hilferty).
 func (s *study) byStrangeness() func(a, b int) int {
 	deviate := func(row int) float64 {
-		a := &s.assessed[row]
-		spread := 2 / (9 * float64(a.Cells))
-		return (math.Cbrt((a.T2+a.Residual)/float64(a.Cells)) - 1 + spread) / math.Sqrt(spread)
+		spread := 2 / (9 * float64(s.assessed[row].Cells))
+		return (math.Cbrt(s.distance(row)) - 1 + spread) / math.Sqrt(spread)
 	}
 	return func(a, b int) int {
 		return cmp.Or(cmp.Compare(s.assessed[b].PValue, s.assessed[a].PValue), cmp.Compare(deviate(a), deviate(b)), cmp.Compare(b, a))
 	}
 }
 
-// verdictDots returns the rows, coloured by their verdict, and the numbers of the
+// verdictDots returns the rows, coloured by their verdict, and the names of the
 // first few of top.
 func (s *study) verdictDots(rows, top []int, at func(row int) (x, y float64)) []chart.Series {
 	verdicts := colouring{
@@ -61,12 +61,8 @@ func (s *study) verdictDots(rows, top []int, at func(row int) (x, y float64)) []
 			return 0
 		},
 	}
-	numbers := chart.Series{Kind: chart.Text, Colour: ink}
-	for _, row := range first(top, 5) {
-		x, y := at(row)
-		numbers.Points = append(numbers.Points, chart.Point{X: x, Y: y, Note: fmt.Sprint(row + 1)})
-	}
-	return append(s.dots(verdicts, rows, func(i int) (x, y float64) { return at(rows[i]) }), numbers)
+	dots := s.dots(verdicts, rows, func(i int) (x, y float64) { return at(rows[i]) })
+	return append(dots, s.labelled(top, func(i int) (x, y float64) { return at(top[i]) }))
 }
 
 // heightAxis returns an axis for the heights of rows, which is logarithmic if the
@@ -84,13 +80,15 @@ func heightAxis(label string, rows []int, height func(row int) float64) (axis ch
 }
 
 func (s *study) distanceChart(rows, top []int) *chart.Chart {
-	distance := func(row int) float64 {
-		a := s.assessed[row]
-		return (a.T2 + a.Residual) / float64(a.Cells)
-	}
-	axis, least := heightAxis("squared distance per cell", rows, distance)
+	axis, least := heightAxis("squared distance per cell", rows, s.distance)
 	c := &chart.Chart{Title: "Distance from the model by row", X: chart.Axis{Label: "row", Whole: true}, Y: axis}
-	c.Add(s.verdictDots(rows, top, func(row int) (x, y float64) { return float64(row + 1), max(distance(row), least) })...)
+	starts := chart.Series{Name: "start of a run", Kind: chart.Line, Colour: grey}
+	for _, r := range s.runs {
+		x := float64(r.first + 1)
+		starts.Points = append(starts.Points, chart.Point{X: x, Y: least}, chart.Point{X: x, Y: s.distance(top[0])}, gap)
+	}
+	c.Add(starts)
+	c.Add(s.verdictDots(rows, top, func(row int) (x, y float64) { return float64(row + 1), max(s.distance(row), least) })...)
 	if calibration, ok := s.m.Calibration(); ok {
 		c.Add(chart.Series{
 			Name: "threshold for a complete row", Kind: chart.Level, Colour: ink, Dashed: true,
@@ -112,7 +110,7 @@ func (s *study) causeTable(rows []int) (*table, error) {
 	_, calibrated := s.m.Calibration()
 	heads := []string{"Row", "#T²", "#Residual", "Causes"}
 	if calibrated {
-		heads = slices.Insert(heads, 1, "Verdict", "#p")
+		heads = slices.Insert(heads, 1, "#Verdict", "#p")
 	}
 	t := newTable("The most unusual rows", heads...)
 	for _, row := range rows {
@@ -143,7 +141,7 @@ func (s *study) causes(row int) (string, error) {
 	for i, c := range causes {
 		if i == 0 || math.Abs(c.Z) >= notable {
 			seen, expected := compared(c)
-			parts = append(parts, fmt.Sprintf("%s is %s, expected %s (z %s)", s.name(c.Feature), seen, expected, signed(c.Z, 1)))
+			parts = append(parts, fmt.Sprintf("%s is %s, expected %s (z\u00a0%s)", s.features[c.Feature], seen, expected, signed(c.Z, 1)))
 		}
 	}
 	return strings.Join(parts, "\n"), err
@@ -172,7 +170,7 @@ func (s *study) blameNote() string {
 	if most < 2 {
 		return ""
 	}
-	return fmt.Sprintf(" The commonest first cause is %s, in %s of the %s anomalies.", s.name(slices.Index(blamed, most)), count(most), count(anomalies))
+	return fmt.Sprintf(" The commonest first cause is %s, in %s of the %s anomalies.", s.features[slices.Index(blamed, most)], count(most), count(anomalies))
 }
 
 // compared returns a cause's values with enough digits to show how they differ.

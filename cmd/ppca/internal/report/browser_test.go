@@ -3,6 +3,7 @@ package report
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"html"
 	"html/template"
 	"net/url"
@@ -38,7 +39,7 @@ func findChromium(t *testing.T) string {
 	return ""
 }
 
-// render lays each page out in Chromium, as wide as a desktop and then as a phone.
+// render lays each page out in Chromium, on a desktop, on a phone and on A4 paper.
 func render(t *testing.T, chromium string, pages ...string) (all []rendering) {
 	dir := t.TempDir()
 	var inspector strings.Builder
@@ -66,6 +67,32 @@ func render(t *testing.T, chromium string, pages ...string) (all []rendering) {
 	return all
 }
 
+// crowdedPage has names of 80 letters, long numbers, eight components, anomalies,
+// and many dots of which some coincide.
+func crowdedPage(t *testing.T) string {
+	const n, d = 600, 12
+	long := func(i int) string {
+		return fmt.Sprintf("Measured_concentration_of_the_compound_%03d_in_the_morning_sample_as_micrograms_per_l", i)
+	}
+	x, features, ids := planted(n, d, 8, 0), make([]string, d), make([]string, n)
+	x.Scale(12345678, x)
+	for i := range ids {
+		if ids[i] = long(i); i < d {
+			features[i] = long(i)
+		}
+	}
+	m, err := ppca.Calibrate(t.Context(), x, 8, &ppca.CalibrateOptions{Folds: 3})
+	require.NoError(t, err)
+	m, err = m.WithFeatures(features)
+	require.NoError(t, err)
+	x.Set(7, 3, 1e9)
+	for i := n - 20; i < n; i++ {
+		x.SetRow(i, x.RawRowView(7))
+	}
+	site := cycling(long(0), n, ids[:3]...)
+	return write(t, m, x, Options{DataName: long(1), Labels: []Label{{"id", ids}, site}, Diagnose: ppca.DiagnoseOptions{Batch: site.Values}})
+}
+
 func TestInBrowser(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it starts a browser")
@@ -76,12 +103,13 @@ func TestInBrowser(t *testing.T) {
 	all := render(t, chromium,
 		markupPage(t, markup),
 		write(t, fit(t, pair, 1, ppca.Options{}), pair, Options{}),
-		write(t, fit(t, holed, 2, ppca.Options{Groups: 2}), holed, Options{}))
+		write(t, fit(t, holed, 2, ppca.Options{Groups: 2}), holed, Options{}),
+		crowdedPage(t))
 
-	require.Len(t, all, 6)
+	require.Len(t, all, 12)
 	for i, r := range all {
-		assert.Empty(t, r.Faults, "page %d", i/2)
-		assert.GreaterOrEqual(t, r.Charts, []int{5, 9, 8}[i/2])
+		assert.Empty(t, r.Faults, "page %d, %s", i/3, []string{"desktop", "phone", "paper"}[i%3])
+		assert.GreaterOrEqual(t, r.Charts, []int{5, 9, 8, 6}[i/3])
 	}
 	assert.Equal(t, 1+3*14+2*7, all[0].Pictures)
 	for _, name := range markup {

@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/goppca/goppca/cmd/ppca/internal/names"
 	"github.com/goppca/goppca/cmd/ppca/internal/report/chart"
 )
 
@@ -28,11 +28,14 @@ const (
 // mostColours bounds the values of a label that get a colour of their own.
 const mostColours = 10
 
+// Labels and groups have no colour in common, or a page with both would seem to
+// say that they match.
 var (
-	fewColours = []string{blue, vermilion, green, orange, purple, sky, ink}
+	labelColours = []string{blue, vermilion, green, orange, purple, sky, ink, "#8c510a", "#d4c818", "#6a51d6"}
 
-	// manyColours is Paul Tol's muted scheme, made for the same purpose, and black.
-	manyColours = []string{"#332288", "#cc6677", "#117733", "#88ccee", "#882255", "#ddcc77", "#44aa99", "#aa4499", "#999933", ink}
+	// groupColours is Paul Tol's muted scheme, also made for colour blindness, with
+	// those least like the first of labelColours first, and a dark brown.
+	groupColours = []string{"#882255", "#999933", "#332288", "#cc6677", "#44aa99", "#aa4499", "#ddcc77", "#117733", "#88ccee", "#40301c"}
 
 	// rampColours darken in order.
 	rampColours = []string{"#e0c81c", "#5ec962", "#21918c", "#3b528b", "#440154"}
@@ -60,7 +63,7 @@ func (s *study) chooseColours() colouring {
 			}
 		}
 	}
-	return s.groupColours()
+	return s.colourByGroup()
 }
 
 // few reports whether values are of several kinds, but few enough to colour.
@@ -94,28 +97,24 @@ func tally(values []string, limit int) map[string]int {
 	return counts
 }
 
-// classes returns a series for each of at most mostColours names, and a grey one
+// classes returns a series for each of at most mostColours values, and a grey one
 // for the rest.
-func classes(names []string, rest string) (all []chart.Series) {
-	palette := fewColours
-	if len(names) > len(palette) {
-		palette = manyColours
-	}
-	for i, name := range names {
-		all = append(all, chart.Series{Name: clip(cmp.Or(name, "(blank)"), shortName), Colour: palette[i], Marker: chart.Marker(i) % chart.Ring})
+func classes(values []string, rest string, palette []string) (all []chart.Series) {
+	for i, name := range names.Short(values, shortName) {
+		all = append(all, chart.Series{Name: cmp.Or(name, "(blank)"), Colour: palette[i], Marker: chart.Marker(i) % chart.Ring})
 	}
 	return append(all, chart.Series{Name: rest, Colour: grey})
 }
 
-func (s *study) groupColours() colouring {
+func (s *study) colourByGroup() colouring {
 	if len(s.groups) == 1 {
 		return colouring{classes: []chart.Series{{Name: "rows", Colour: blue}}, of: func(int) int { return 0 }}
 	}
-	var names []string
+	var shown []string
 	for _, g := range first(s.groups, mostColours) {
-		names = append(names, g.name)
+		shown = append(shown, g.name)
 	}
-	return colouring{byGroup, classes(names, "other groups"), func(row int) int { return min(s.assessed[row].Group, len(names)) }}
+	return colouring{byGroup, classes(shown, "other groups", groupColours), func(row int) int { return min(s.assessed[row].Group, len(shown)) }}
 }
 
 // colourBy gives a class to each value of l. Of too many, it takes ranges if they
@@ -131,18 +130,18 @@ func colourBy(l Label) colouring {
 	}
 	counts := tally(l.Values, math.MaxInt)
 	values := slices.Collect(maps.Keys(counts))
-	var names []string
+	var shown []string
 	for _, i := range greatest(upTo(len(values)), mostColours, func(a, b int) int {
 		return cmp.Or(cmp.Compare(counts[values[a]], counts[values[b]]), cmp.Compare(values[b], values[a]))
 	}) {
-		names = append(names, values[i])
+		shown = append(shown, values[i])
 	}
-	slices.SortFunc(names, func(a, b string) int { return cmp.Or(cmp.Compare(numeric(a), numeric(b)), cmp.Compare(a, b)) })
-	return colouring{clip(l.Name, longName), classes(names, counted(len(values)-len(names), "other")), func(row int) int {
-		if at := slices.Index(names, l.Values[row]); at >= 0 {
+	slices.SortFunc(shown, func(a, b string) int { return cmp.Or(cmp.Compare(numeric(a), numeric(b)), cmp.Compare(a, b)) })
+	return colouring{names.Clip(l.Name, longName), classes(shown, counted(len(values)-len(shown), "other"), labelColours), func(row int) int {
+		if at := slices.Index(shown, l.Values[row]); at >= 0 {
 			return at
 		}
-		return len(names)
+		return len(shown)
 	}}
 }
 
@@ -177,7 +176,7 @@ func colourByRange(l Label) (c colouring, ok bool) {
 		tops, c.classes = append(tops, top), append(c.classes, chart.Series{Name: name, Colour: rampColours[i]})
 		from, _ = slices.BinarySearch(sorted, math.Nextafter(top, math.Inf(1)))
 	}
-	c.by, c.classes = clip(l.Name, longName), append(c.classes, chart.Series{Name: "no number", Colour: grey, Marker: chart.Cross})
+	c.by, c.classes = names.Clip(l.Name, longName), append(c.classes, chart.Series{Name: "no number", Colour: grey, Marker: chart.Cross})
 	c.of = func(row int) int {
 		v := numeric(l.Values[row])
 		if math.IsNaN(v) {
@@ -203,33 +202,7 @@ func (s *study) dots(c colouring, rows []int, at func(i int) (x, y float64)) []c
 			series += i * turns / len(rows) * len(c.classes)
 		}
 		x, y := at(i)
-		all[series].Points = append(all[series].Points, chart.Point{X: x, Y: y, Note: s.rowNote(row, len(rows))})
+		all[series].Points = append(all[series].Points, chart.Point{X: x, Y: y, Note: "row " + s.rowName(row)})
 	}
 	return all
-}
-
-// rowNames returns the values of the first label that has no repeat early on.
-func rowNames(labels []Label) []string {
-	for _, l := range labels {
-		if head := first(l.Values, 1000); len(tally(head, len(head))) == len(head) {
-			return l.Values
-		}
-	}
-	return nil
-}
-
-// rowName returns a row's number, counted from 1, and its name if it has one.
-func (s *study) rowName(row int) string {
-	if s.rowNames == nil {
-		return strconv.Itoa(row + 1)
-	}
-	return fmt.Sprintf("%d\u00a0(%s)", row+1, clip(s.rowNames[row], shortName))
-}
-
-// rowNote returns the note on a row's dot, which has its name if the dots are few.
-func (s *study) rowNote(row, dots int) string {
-	if dots > 200 {
-		return "row " + strconv.Itoa(row+1)
-	}
-	return "row " + s.rowName(row)
 }

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
@@ -120,6 +122,51 @@ func TestAnomalyComesFirstWithItsCause(t *testing.T) {
 		assert.Equal(t, verdict == "anomaly", row[1].Text == "anomaly")
 		assert.Equal(t, verdict == "anomaly", len(heights(section.Figures[0].Charts[0], "threshold for a complete row")) == 1)
 	}
+}
+
+func TestRunsAreFoundAmongStrayAlarms(t *testing.T) {
+	for pattern, want := range map[string][]run{
+		"..x.....x..xx....x...xxxx.....x":                                     nil,
+		"x........xxxx.xxxxx..xx":                                             {{9, 22, 11}},
+		"xxxxxxxx" + strings.Repeat(".", 40) + "xxxxxxxxx.......x":            {{0, 7, 8}, {48, 56, 9}},
+		strings.Repeat("x", 500) + strings.Repeat(".", 40) + "xxxxxxxxx....x": {{0, 499, 500}, {540, 548, 9}},
+	} {
+		assert.Equal(t, want, findRuns(len(pattern), 0.01, func(row int) bool { return pattern[row] == 'x' }), pattern)
+	}
+}
+
+func TestThePageSaysWhereAFaultStarts(t *testing.T) {
+	x := planted(300, 8, 2, 0)
+	calibrated, err := ppca.Calibrate(t.Context(), x, 2, &ppca.CalibrateOptions{Folds: 3})
+	require.NoError(t, err)
+	plain := fit(t, x, 2, ppca.Options{})
+	assert.NotContains(t, write(t, calibrated, x, Options{}), "A run of")
+	for i := 160; i < 300; i++ {
+		x.RawRowView(i)[4] += 20
+	}
+	for _, m := range []*ppca.Model{calibrated, plain} {
+		assert.Contains(t, write(t, m, x, Options{}), "starts at about row 161, where V5 is furthest out, and lasts to the end: 140 of those 140 rows.")
+	}
+}
+
+func TestRowsKeepTheirNames(t *testing.T) {
+	const n = 400
+	x, ids := planted(n, 5, 2, 0), make([]string, n)
+	for i := range ids {
+		ids[i] = fmt.Sprint("sample ", max(i, 1)) // the first is repeated
+	}
+	m := fit(t, x, 2, ppca.Options{})
+	x.SetRow(76, mat.Col(nil, 0, m.Loadings()))
+	floats.Scale(6, x.RawRowView(76))
+	page := write(t, m, x, Options{Labels: []Label{cycling("kind", n, "a", "b"), {"id", ids}}})
+	assert.Contains(t, page, "row 300\u00a0(sample 299)")
+	assert.Regexp(t, `(?s)id="latent".*>sample 76</text>.*id="loadings"`, page)
+}
+
+func TestGroupsAndLabelsShareNoColour(t *testing.T) {
+	all := slices.Concat(groupColours, labelColours, rampColours)
+	slices.Sort(all)
+	assert.Len(t, slices.Compact(all), 2*mostColours+len(rampColours))
 }
 
 func TestColours(t *testing.T) {

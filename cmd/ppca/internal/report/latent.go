@@ -54,7 +54,7 @@ func (s *study) latent(ctx context.Context) (*section, error) {
 	}
 	f.Caption = "Each dot is a row's expected latent position, in standard deviations of the prior. Some rows have an " + shape +
 		" that holds 95% of their posterior, which shows how finely the model tells rows apart; holes make it larger, and many features can make it smaller than the dot. " +
-		"Rows that follow the model form one cloud, with about 95% or more inside the prior's dashed bounds." + drawn.note() + s.membersNote()
+		"Rows that follow the model form one cloud, with about 95% or more inside the prior's dashed bounds. The furthest out are named." + drawn.note() + s.membersNote()
 	out.Figures = append(out.Figures, f)
 	return out, nil
 }
@@ -108,7 +108,7 @@ func (s *study) latentPlane(g group, p *posteriors, a, b int) *chart.Chart {
 		Title: g.titled(fmt.Sprintf("Components %d and %d", a+1, b+1)), Equal: true, Key: s.colours.by,
 		X: chart.Axis{Label: fmt.Sprintf("z%d", a+1)}, Y: chart.Axis{Label: fmt.Sprintf("z%d", b+1)},
 	}
-	dots := s.dots(s.colours, p.rows, func(i int) (x, y float64) { return p.means.At(i, a), p.means.At(i, b) })
+	at := func(i int) (x, y float64) { return p.means.At(i, a), p.means.At(i, b) }
 	regions := chart.Series{Name: "posterior, 95%", Kind: chart.Area, Colour: ink}
 	centres := chart.Series{Colour: ink, Marker: chart.Cross, Radius: 2}
 	separation := func(i, j, l int) float64 {
@@ -121,15 +121,17 @@ func (s *study) latentPlane(g group, p *posteriors, a, b int) *chart.Chart {
 			centres.Points = append(centres.Points, centre)
 		}
 	}
-	c.Add(dots...)
+	c.Add(s.dots(s.colours, p.rows, at)...)
 	c.Add(regions, centres, chart.Series{Name: "prior, 95%", Kind: chart.Line, Colour: grey, Dashed: true, Points: ellipse(0, 0, 1, 0, 1)})
+	c.Add(s.outlying(p.rows, at, func(i int) float64 { return math.Hypot(at(i)) }))
 	return c
 }
 
 // latentLine draws the posteriors of the only latent coordinate, by row.
 func (s *study) latentLine(g group, p *posteriors) *chart.Chart {
 	c := &chart.Chart{Title: g.titled("Component 1 by row"), Key: s.colours.by, X: chart.Axis{Label: "row", Whole: true}, Y: chart.Axis{Label: "z1"}}
-	c.Add(s.dots(s.colours, p.rows, func(i int) (x, y float64) { return float64(p.rows[i] + 1), p.means.At(i, 0) })...)
+	at := func(i int) (x, y float64) { return float64(p.rows[i] + 1), p.means.At(i, 0) }
+	c.Add(s.dots(s.colours, p.rows, at)...)
 	intervals := chart.Series{Name: "posterior, 95%", Kind: chart.Line, Colour: ink}
 	for _, i := range p.apart(func(i, j int) bool { return max(p.rows[i]-p.rows[j], p.rows[j]-p.rows[i]) < s.n/50 }) {
 		x, z, reach := float64(p.rows[i]+1), p.means.At(i, 0), interval95*math.Sqrt(p.covariances[i].At(0, 0))
@@ -137,7 +139,8 @@ func (s *study) latentLine(g group, p *posteriors) *chart.Chart {
 	}
 	c.Add(intervals,
 		chart.Series{Name: "prior, 95%", Kind: chart.Level, Colour: grey, Dashed: true, Points: []chart.Point{{Y: interval95}}},
-		chart.Series{Kind: chart.Level, Colour: grey, Dashed: true, Points: []chart.Point{{Y: -interval95}}})
+		chart.Series{Kind: chart.Level, Colour: grey, Dashed: true, Points: []chart.Point{{Y: -interval95}}},
+		s.outlying(p.rows, at, func(i int) float64 { return math.Abs(p.means.At(i, 0)) }))
 	return c
 }
 
@@ -218,14 +221,18 @@ func (s *study) overview(ctx context.Context) (figure, error) {
 		f.Caption = "The rows on their two leading principal axes. Chance alone spreads them somewhat beyond the model's ellipse, " +
 			"and far beyond if the features are many; clusters or streaks are structure that k = 0 leaves out." + drawn.note()
 	}
-	for _, colours := range slices.CompactFunc([]colouring{s.groupColours(), s.colours}, func(a, b colouring) bool { return a.by == b.by }) {
+	at := func(i int) (float64, float64) { return v.of(x.RawRowView(i)) }
+	for _, colours := range slices.CompactFunc([]colouring{s.colourByGroup(), s.colours}, func(a, b colouring) bool { return a.by == b.by }) {
 		c := &chart.Chart{Title: "All rows", Key: colours.by, Equal: true, X: chart.Axis{Label: "principal axis 1"}, Y: chart.Axis{Label: "principal axis 2"}}
 		if colours.by != "" {
 			c.Title += ", by " + colours.by
 		}
-		c.Add(s.dots(colours, rows, func(i int) (float64, float64) { return v.of(x.RawRowView(i)) })...)
+		if c.Add(s.dots(colours, rows, at)...); f.Charts == nil {
+			c.Add(s.outlines(v, colours)...)
+		}
+		c.Add(s.outlying(rows, at, func(i int) float64 { return s.distance(rows[i]) }))
 		f.Charts = append(f.Charts, c)
 	}
-	f.Charts[0].Add(s.outlines(v, s.groupColours())...)
+	f.Caption += " The rows furthest from the model are named."
 	return f, nil
 }

@@ -32,7 +32,7 @@ func (s *study) loadings(context.Context) (*section, error) {
 	if s.sharedUnits() {
 		f.Caption = "A loading is how far a feature moves, in its own units, when a component rises by one standard deviation"
 	}
-	f.Caption += ": blue is positive and orange negative. Signal is the share of the feature's variance under the model that is not noise."
+	f.Caption += ": blue is positive and orange negative. Communality (h²) is the share of the feature's variance under the model that is not noise."
 	if s.d > mostFeatures {
 		f.Caption += fmt.Sprintf(" Of the %s features, those that load most on each component are listed.", count(s.d))
 	}
@@ -74,16 +74,19 @@ func (s *study) loadingTable(g group, w *mat.Dense, features []int) *table {
 	for l := range w.RawMatrix().Cols {
 		heads = append(heads, fmt.Sprintf("#z%d", l+1))
 	}
-	t := newTable(g.titled("Loadings by feature"), append(heads, "#Signal")...)
+	t := newTable(g.titled("Loadings by feature"), append(heads, "#h²")...)
 	largest, signal := max(mat.Max(w), -mat.Min(w)), g.Communalities()
-	format := func(v float64) string { return signed(v, max(0, 2-int(math.Ceil(math.Log10(largest)-0.5)))) }
-	if largest < 1e-4 {
-		format = number
+	formats := make([]func(float64) string, w.RawMatrix().Cols)
+	for l := range formats { // to about two digits of the column's largest
+		size := mat.Norm(w.ColView(l), math.Inf(1))
+		if formats[l] = number; size >= 1e-4 {
+			formats[l] = func(v float64) string { return signed(v, max(0, 2-int(math.Ceil(math.Log10(size)-0.5)))) }
+		}
 	}
 	for _, j := range features {
-		texts := []string{s.name(j)}
-		for _, v := range w.RawRowView(j) {
-			texts = append(texts, format(v))
+		texts := []string{s.features[j]}
+		for l, v := range w.RawRowView(j) {
+			texts = append(texts, formats[l](v))
 		}
 		row := t.add(append(texts, percent(signal[j]))...)
 		for l, v := range w.RawRowView(j) {

@@ -27,7 +27,7 @@ type page struct {
 	Title, Subtitle string
 	Passed          bool
 	Verdict         string
-	Warnings        []string
+	Warnings        []string // and findings that belong beside the verdict
 	Facts           []fact
 	Sections        []*section
 }
@@ -48,19 +48,6 @@ type figure struct {
 	Wide      bool // each panel has the whole width
 }
 
-type table struct {
-	Title string
-	Head  []cell
-	Rows  [][]cell
-}
-
-// A cell is text in a table. Its class is number, good, bad, or, with a tint of
-// the given percentage, positive or negative.
-type cell struct {
-	Text, Class string
-	Tint        int
-}
-
 func (p *page) write(w io.Writer) error {
 	buffered := bufio.NewWriter(w)
 	if err := parsed().ExecuteTemplate(buffered, "report", p); err != nil {
@@ -69,48 +56,12 @@ func (p *page) write(w io.Writer) error {
 	return buffered.Flush()
 }
 
-// newTable takes the heads of the columns, where a leading # marks one of numbers.
-func newTable(title string, heads ...string) *table {
-	t := &table{Title: title}
-	for _, head := range heads {
-		c := cell{Text: strings.TrimPrefix(head, "#")}
-		if c.Text != head {
-			c.Class = "number"
-		}
-		t.Head = append(t.Head, c)
-	}
-	return t
-}
-
-// add adds a row, and returns it.
-func (t *table) add(texts ...string) []cell {
-	row := make([]cell, len(texts))
-	for j, text := range texts {
-		row[j] = cell{Text: text, Class: t.Head[j].Class}
-	}
-	t.Rows = append(t.Rows, row)
-	return row
-}
-
 // The most letters to show of the user's text.
 const (
 	shortName = 24
 	longName  = 48
 	sentence  = 800
 )
-
-// clip returns valid text of at most n letters. It cuts out the middle, since
-// long names often differ only at their ends.
-func clip(text string, n int) string {
-	letters := []rune(text)
-	if len(letters) <= n {
-		return string(letters)
-	}
-	return string(letters[:n/2]) + "…" + string(letters[len(letters)-(n-1)/2:])
-}
-
-// name returns the name of feature j, for a table or an axis.
-func (s *study) name(j int) string { return clip(s.names[j], longName) }
 
 // count returns n with its thousands separated.
 func count(n int) string {
@@ -150,16 +101,6 @@ func pValue(p float64) string {
 		return "< 1e−9"
 	}
 	return chart.Number(p, 2)
-}
-
-// tint shades the cell by a value between −1 and 1.
-func (c *cell) tint(value float64) {
-	if !(math.Abs(value) > 0.005) {
-		return
-	}
-	if c.Class, c.Tint = "positive", int(math.Round(100*math.Abs(value))); value < 0 {
-		c.Class = "negative"
-	}
 }
 
 var option = regexp.MustCompile(`\B--[a-z]+(-[a-z]+)*`)

@@ -37,7 +37,7 @@ func (s *study) plane(context.Context) (*section, error) {
 }
 
 func (s *study) planeChart(title string) *chart.Chart {
-	return &chart.Chart{Title: title, X: chart.Axis{Label: s.name(0)}, Y: chart.Axis{Label: s.name(1)}, Equal: s.sharedUnits()}
+	return &chart.Chart{Title: title, X: chart.Axis{Label: s.features[0]}, Y: chart.Axis{Label: s.features[1]}, Equal: s.sharedUnits()}
 }
 
 // density shows the rows beside as many draws from the model, on the same axes.
@@ -49,19 +49,21 @@ func (s *study) density() (figure, error) {
 		return figure{}, err
 	}
 	data, model := s.planeChart("The rows and the fitted density"), s.planeChart("Samples from the model")
-	data.Add(s.dots(s.colours, rows, func(i int) (x, y float64) { return s.x.At(rows[i], 0), s.x.At(rows[i], 1) })...)
-	samples := chart.Series{Name: "samples", Colour: green}
+	at := func(i int) (x, y float64) { return s.x.At(rows[i], 0), s.x.At(rows[i], 1) }
+	data.Add(s.dots(s.colours, rows, at)...)
+	samples := chart.Series{Name: "samples", Colour: grey}
 	for i := range draws.RawMatrix().Rows {
 		samples.Points = append(samples.Points, pointAt(draws.RawRowView(i)))
 	}
 	model.Add(samples)
 	outlines := s.outlines(view{[]float64{0, 0}, mat.NewDense(2, 2, []float64{1, 0, 0, 1})}, s.colours)
 	data.Add(outlines...)
+	data.Add(s.outlying(rows, at, func(i int) float64 { return s.distance(rows[i]) }))
 	model.Add(outlines...)
 	data.Key, data.Beside, model.Beside = s.colours.by, model, data
 
 	f := figure{Charts: []*chart.Chart{data, model}}
-	f.Caption = "If the model is right, the two clouds look alike, and an ellipse holds about 95% of each." + drawn.note()
+	f.Caption = "If the model is right, the two clouds look alike, and an ellipse holds about 95% of each. The rows furthest from the model are named." + drawn.note()
 	if s.missing() > 0 {
 		f.Caption += " Rows with a hole are left out."
 	}

@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/cmd/ppca/internal/names"
 	"github.com/goppca/goppca/ppca"
 )
 
@@ -27,7 +28,7 @@ type Label struct {
 type Options struct {
 	ModelName, DataName string
 
-	// Labels are the table's. The first that tells the rows apart names them,
+	// Labels are the table's. One that tells most rows apart names them,
 	// and without Colour the first with a few values colours them.
 	Labels []Label
 	Colour *Label
@@ -83,18 +84,21 @@ func Write(ctx context.Context, w io.Writer, m *ppca.Model, x *mat.Dense, opt Op
 // A study is what the sections of a report share.
 type study struct {
 	Options
-	m       *ppca.Model
-	x       *mat.Dense
-	n, d, k int
-	names   []string // of the features
+	m        *ppca.Model
+	x        *mat.Dense
+	n, d, k  int
+	features []string // their names, shortened
 
 	diagnosis *ppca.Diagnosis
 	assessed  []ppca.Assessment
 
 	rows     []int // those with an observed cell, in random order
 	groups   []group
-	rowNames []string // nil if no label tells the rows apart
+	rowNames []string // shortened; nil if no label tells the rows apart
 	colours  colouring
+
+	runs     []run
+	runsNote string // empty if there are none
 }
 
 // A group is one Gaussian of the model, with the rows whose likeliest it is.
@@ -119,7 +123,7 @@ func newStudy(ctx context.Context, m *ppca.Model, x *mat.Dense, opt Options) (s 
 			return nil, err
 		}
 	}
-	s = &study{Options: opt, m: m, x: x, n: x.RawMatrix().Rows, names: m.Features()}
+	s = &study{Options: opt, m: m, x: x, n: x.RawMatrix().Rows, features: names.Short(m.Features(), longName)}
 	s.d, s.k = m.Dims()
 	if s.diagnosis, err = m.Diagnose(ctx, x, &opt.Diagnose); err != nil {
 		return nil, err
@@ -144,7 +148,8 @@ func newStudy(ctx context.Context, m *ppca.Model, x *mat.Dense, opt Options) (s 
 		g.rows = append(g.rows, i)
 	}
 	s.rowNames, s.colours = rowNames(opt.Labels), s.chooseColours()
-	return s, nil
+	s.runs, s.runsNote, err = s.describeRuns()
+	return s, err
 }
 
 // shownGroups returns the groups that get figures of their own.
@@ -179,8 +184,7 @@ type scatter struct{ all, sampled, far int }
 func (s *study) scattered(c *scatter, rows []int, limit int) []int {
 	const tooFar = 100 // times the squared distance that nine rows in ten keep within
 	distance := func(row int) float64 {
-		a := s.assessed[row]
-		return max(1, a.T2/float64(max(s.k, 1)), (a.T2+a.Residual)/float64(a.Cells))
+		return max(1, s.assessed[row].T2/float64(max(s.k, 1)), s.distance(row))
 	}
 	sample := s.sample(rows, limit)
 	furthest := greatest(sample, len(sample)/10+2, func(a, b int) int { return cmp.Compare(distance(a), distance(b)) })

@@ -185,7 +185,7 @@ func TestSizeIsBounded(t *testing.T) {
 	m, err := fit(t, x, 4, ppca.Options{}).WithFeatures(names)
 	require.NoError(t, err)
 	page := write(t, m, x, Options{Labels: []Label{{"id", ids}}, Colour: &Label{"id", ids}})
-	assert.Less(t, len(page), 1_200_000)
+	assert.Less(t, len(page), 2_200_000) // 12,400 dots, each with a name of 24 escaped letters
 	assert.Contains(t, page, "A random 3,000 of the 20,000 rows")
 }
 

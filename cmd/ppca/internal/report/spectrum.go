@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/cmd/ppca/internal/report/chart"
@@ -51,7 +50,11 @@ func (s *study) spectrumCaption(used, all int) string {
 	text := "Each dot is the variance of the data along one of its principal axes, from the largest down. " +
 		"If k is right, those left out lie in the band that pure noise would fill; dots well above it are structure that a larger k would take in."
 	if s.m.Noise() == ppca.Diagonal {
-		text += " Each feature is divided by its noise's standard deviation, so the floor is 1."
+		text += " Each feature is divided by its noise's standard deviation, so the floor is 1." +
+			" Shares are of the variance along the model's principal axes, as in ppca fit, and not of its factors."
+		if s.m.Scale() == nil {
+			text += " They depend on the features' units, since the fit did not standardise."
+		}
 	}
 	if s.d > used {
 		text += " With more features than rows, most eigenvalues are 0, and noise puts the rest far above the floor."
@@ -133,6 +136,9 @@ func (s *study) spectrumChart(g group, values []float64, n int) *chart.Chart {
 	}
 	low, high := s.noiseBand(g, n)
 	c := &chart.Chart{Title: g.titled("Eigenvalues of the data"), X: chart.Axis{Label: "rank", Whole: true}, Y: chart.Axis{Label: "variance (log scale)", Log: true}}
+	if g.Noise() == ppca.Diagonal {
+		c.Y.Label = "variance over the noise (log scale)"
+	}
 	c.Add(
 		chart.Series{Name: "range of pure noise", Kind: chart.Level, Colour: grey, Points: []chart.Point{{Y: max(low, least/2)}, {Y: high}}},
 		chart.Series{Name: "noise floor, " + number(floor), Kind: chart.Level, Colour: ink, Dashed: true, Points: []chart.Point{{Y: floor}}},
@@ -140,29 +146,16 @@ func (s *study) spectrumChart(g group, values []float64, n int) *chart.Chart {
 	return c
 }
 
-// shares returns the share of the variance of g that each component explains:
-// along each axis in PPCA, and in factor analysis of the standardised features.
-func (s *study) shares(g group) []float64 {
-	if g.Noise() == ppca.Isotropic || s.k == 0 {
-		return g.ExplainedVariance()
-	}
-	w, shares := standardised(g), make([]float64, s.k)
-	for l := range shares {
-		shares[l] = mat.Dot(w.ColView(l), w.ColView(l)) / float64(s.d)
-	}
-	return shares
-}
-
 func (s *study) componentTable(g group) *table {
 	const most = 12
-	t, shares := newTable("Variance explained by the model", "Component", "#Share", "#Cumulative"), s.shares(g)
+	t, shares := newTable("Variance explained by the model", "Component", "#Variance", "#Share", "#Cumulative"), g.ExplainedVariance()
 	for l, share := range shares {
 		name := strconv.Itoa(l + 1)
 		if l == most-1 && s.k > most {
-			t.add(fmt.Sprintf("%s to %d", name, s.k), percent(floats.Sum(shares[l:])), percent(floats.Sum(shares)))
+			t.add(fmt.Sprintf("%s to %d", name, s.k), chart.Number(floats.Sum(g.Eigenvalues()[l:]), 4), percent(floats.Sum(shares[l:])), percent(floats.Sum(shares)))
 			break
 		}
-		t.add(name, percent(share), percent(floats.Sum(shares[:l+1])))[1].tint(share / floats.Max(shares))
+		t.add(name, chart.Number(g.Eigenvalues()[l], 4), percent(share), percent(floats.Sum(shares[:l+1])))[2].tint(share / floats.Max(shares))
 	}
 	return t
 }
@@ -170,7 +163,7 @@ func (s *study) componentTable(g group) *table {
 func (s *study) groupTable() *table {
 	t := newTable("Groups", "Group", "#Weight", "#Rows", "#Variance explained")
 	for i, g := range first(s.groups, 50) {
-		t.add(strconv.Itoa(i+1), percent(g.weight), count(len(g.rows)), percent(floats.Sum(s.shares(g))))[1].tint(g.weight)
+		t.add(strconv.Itoa(i+1), percent(g.weight), count(len(g.rows)), percent(floats.Sum(g.ExplainedVariance())))[1].tint(g.weight)
 	}
 	return t
 }

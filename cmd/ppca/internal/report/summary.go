@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/goppca/goppca/cmd/ppca/internal/names"
 	"github.com/goppca/goppca/cmd/ppca/internal/report/chart"
 	"github.com/goppca/goppca/ppca"
 )
@@ -14,18 +15,21 @@ import (
 // page returns the head of the report: the verdict and the main facts.
 func (s *study) page() *page {
 	p := &page{
-		Title:    s.kind() + " of " + clip(cmp.Or(s.DataName, "a table"), longName),
+		Title:    s.kind() + " of " + names.Clip(cmp.Or(s.DataName, "a table"), longName),
 		Subtitle: s.provenance(),
 		Passed:   s.diagnosis.Passed,
-		Verdict:  clip(s.diagnosis.Verdict, sentence),
+		Verdict:  names.Clip(s.diagnosis.Verdict, sentence),
 		Facts:    []fact{s.dataFact(), s.modelFact(), s.explainedFact(), s.noiseFact(), s.likelihoodFact(), s.anomalyFact()},
+	}
+	if s.runsNote != "" {
+		p.Warnings = append(p.Warnings, s.runsNote)
 	}
 	if fit := s.m.Summary(); fit.Rows > 0 && !fit.Converged {
 		p.Warnings = append(p.Warnings, "The fit stopped before it converged, so everything here is provisional. Fit again with a larger --max-iter.")
 	}
 	if floored := s.m.AtFloor(); len(floored) > 0 {
 		p.Warnings = append(p.Warnings, fmt.Sprintf("The fit held the noise of %s at its floor, among them %s: the model takes them to be all but exact.",
-			counted(len(floored), "feature"), s.name(floored[0])))
+			counted(len(floored), "feature"), s.features[floored[0]]))
 	}
 	return p
 }
@@ -45,10 +49,10 @@ func (s *study) kind() string {
 func (s *study) provenance() string {
 	text := "The model"
 	if s.ModelName != "" {
-		text += " " + clip(s.ModelName, longName)
+		text += " " + names.Clip(s.ModelName, longName)
 	}
 	if fit := s.m.Summary(); fit.Rows > 0 {
-		return fmt.Sprintf("%s was fitted to %s (method %v, backend %s).", text, counted(fit.Rows, "row"), fit.Method, clip(fit.Backend, shortName))
+		return fmt.Sprintf("%s was fitted to %s (method %v, backend %s).", text, counted(fit.Rows, "row"), fit.Method, names.Clip(fit.Backend, shortName))
 	}
 	return text + " has no record of a fit."
 }
@@ -75,7 +79,7 @@ func (s *study) modelFact() fact {
 func (s *study) explainedFact() fact {
 	f, share := fact{Name: "Variance explained", Detail: "by " + counted(s.k, "component")}, 0.0
 	for _, g := range s.groups {
-		share += g.weight * floats.Sum(s.shares(g))
+		share += g.weight * floats.Sum(g.ExplainedVariance())
 	}
 	if f.Value = percent(share); len(s.groups) > 1 {
 		f.Detail = "within the groups"
@@ -83,24 +87,22 @@ func (s *study) explainedFact() fact {
 	return f
 }
 
+// noiseFact is in the input's units, as the summary of a fit is.
 func (s *study) noiseFact() fact {
 	var all []float64
 	for _, g := range s.groups {
-		if s.m.Noise() == ppca.Diagonal {
-			all = append(all, g.NoiseVariances()...)
-		} else {
-			all = append(all, s.floor(g))
-		}
+		all = append(all, g.NoiseVariances()...)
 	}
-	f := fact{"Noise variance", chart.Number(slices.Min(all), 2) + " to " + chart.Number(slices.Max(all), 2), "by feature"}
-	switch {
-	case s.m.Noise() == ppca.Diagonal:
-	case len(all) > 1:
+	f := fact{"Noise variance", chart.Number(slices.Min(all), 4) + " to " + chart.Number(slices.Max(all), 4), "by feature"}
+	switch mixture := len(s.groups) > 1; {
+	case mixture && s.sharedUnits():
 		f.Detail = "by group"
-	case s.m.Scale() != nil:
-		f.Value, f.Detail = chart.Number(all[0], 4), "once standardised"
-	default:
+	case mixture:
+		f.Detail = "by feature and group"
+	case s.sharedUnits():
 		f.Value, f.Detail = chart.Number(all[0], 4), "in every feature"
+	case s.m.Noise() == ppca.Isotropic:
+		f.Detail += "; " + number(s.floor(s.groups[0])) + " once standardised"
 	}
 	return f
 }

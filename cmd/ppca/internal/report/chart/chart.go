@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unicode/utf8"
 )
 
 // Templates defines "chart", which takes a [*Drawing], and "chart-style" and
@@ -37,7 +36,7 @@ const (
 	Line       // joins the points
 	Area       // outlines them and tints the inside
 	Level      // a line across the chart at one point's Y, or a band between two
-	Text       // each point's Note, unless an earlier one is in the way
+	Text       // each point's Note beside it, unless earlier ones are in the way
 )
 
 // A Marker is the shape of a dot.
@@ -66,7 +65,7 @@ type Series struct {
 }
 
 // A Point is a position in the units of the axes. The Note of a dot shows when
-// the pointer is over it.
+// the pointer is over it, whatever else is drawn there.
 type Point struct {
 	X, Y float64
 	Note string
@@ -91,7 +90,8 @@ type layer struct {
 	Class, Path string
 	Scale       float64 // of the markers, whose own radius is 1
 	Opacity     float64
-	Dots, Texts []Point
+	Dots        []dot
+	Texts       []Point
 }
 
 const (
@@ -129,6 +129,7 @@ func (c *Chart) Draw() *Drawing {
 			d.Legend = append(d.Legend, l)
 		}
 	}
+	d.shareThePointer()
 	return d
 }
 
@@ -167,7 +168,7 @@ func (d *Drawing) place(s Series, x, y scale, dots int) layer {
 			l.Scale, l.Opacity = tenths(min(4, max(2.2, 12/math.Pow(float64(dots), 0.22)))), 0.75
 		}
 		for _, p := range slices.DeleteFunc(points, unplaced) {
-			l.Dots = append(l.Dots, Point{math.Round(100*p.X/l.Scale) / 100, math.Round(100*p.Y/l.Scale) / 100, p.Note})
+			l.Dots = append(l.Dots, dot{Point: Point{hundredths(p.X / l.Scale), hundredths(p.Y / l.Scale), p.Note}})
 		}
 	case s.Kind == Text:
 		l.Texts = d.apart(slices.DeleteFunc(points, unplaced))
@@ -180,20 +181,6 @@ func (d *Drawing) place(s Series, x, y scale, dots int) layer {
 		l.Path = path(points)
 	}
 	return l
-}
-
-// apart returns notes just above their points and inside the plot, without those
-// that would overlap.
-func (d *Drawing) apart(points []Point) (kept []Point) {
-	const lineHeight = 13
-	half := func(p Point) float64 { return letterWidth * float64(utf8.RuneCountInString(p.Note)) / 2 }
-	for _, p := range points {
-		p.X, p.Y = tenths(min(max(p.X, d.Left+half(p)+2), d.Right-half(p)-2)), tenths(p.Y-7)
-		if !slices.ContainsFunc(kept, func(q Point) bool { return math.Abs(p.X-q.X) < half(p)+half(q) && math.Abs(p.Y-q.Y) < lineHeight }) {
-			kept = append(kept, p)
-		}
-	}
-	return kept
 }
 
 func unplaced(p Point) bool { return math.IsNaN(p.X + p.Y) }
@@ -214,3 +201,5 @@ func path(points []Point) string {
 }
 
 func tenths(x float64) float64 { return math.Round(10*x) / 10 }
+
+func hundredths(x float64) float64 { return math.Round(100*x) / 100 }
