@@ -137,6 +137,13 @@ func TestOneWildCellIsNamedFirst(t *testing.T) {
 	}
 }
 
+func TestOneOfManyFarCellsDoesNotHideClusters(t *testing.T) {
+	x := dataset(t, "golub.csv")
+	d := diagnose(t, fit(t, x, 3, ppca.Options{}), x, ppca.DiagnoseOptions{})
+	assert.Equal(t, "clusters", d.Checks[0].Name)
+	assert.Contains(t, failures(d), "outliers")
+}
+
 func TestTheOutlierCheckJudgesTheListedResiduals(t *testing.T) {
 	x, err := readCSV("../examples/wine.csv", "cultivar")
 	require.NoError(t, err)

@@ -115,7 +115,7 @@ func (e *exam) checkOutliers() {
 	switch {
 	case outlier >= 0:
 		r := e.Largest[outlier]
-		wrong, e.wildCell = fmt.Sprintf("Row %d is an outlier: %s.", r.Row+1, describe(r)), 2*r.Z*r.Z > t.squares[r.Feature]
+		wrong, e.wildCell = fmt.Sprintf("Row %d is an outlier: %s.", r.Row+1, describe(r)), e.isWild(r)
 	case !e.significant(p):
 		wrong = fmt.Sprintf("In row %d, %s. That is too far for the model, but not for a feature as noisy as this one is.", top.Row+1, describe(top))
 		remedy = MendNoise
@@ -125,6 +125,13 @@ func (e *exam) checkOutliers() {
 		right += " The model rests on few rows, which widens that allowance."
 	}
 	e.record("outliers", min(p, chance(top, inflated)), true, right, wrong, remedy)
+}
+
+// isWild reports whether a cell has over a third of its feature's residual variance,
+// and lies twice as far out as the last that is listed, unless that is in its row.
+func (e *exam) isWild(r Residual) bool {
+	last := e.Largest[len(e.Largest)-1]
+	return 3*r.Z*r.Z > e.total.squares[r.Feature] && (last.Row == r.Row || r.size() > 2*last.size())
 }
 
 // zText gives z as the lists of residuals do.
@@ -145,14 +152,15 @@ func (e *exam) checkTails(t Tails) {
 func (e *exam) checkNoise(ratios, ps []float64) {
 	const tolerated, leastGain = 1.25, 0.005 // the gain is per cell
 	r, p := e.refit, 1.0
-	lowest, highest := floats.MinIdx(ratios), floats.MaxIdx(ratios)
 	for j, ratio := range ratios {
 		if q := 2 * float64(r.D) * ps[j]; ratio > tolerated || ratio < 1/tolerated {
 			p, e.Features[r.feature(j)].Flagged = min(p, q), e.significant(q)
 		}
 	}
-	wrong := fmt.Sprintf("The features are not equally noisy: residual variance runs from %.2g times the average in %s to %.2g times in %s.",
-		ratios[lowest], e.names[r.feature(lowest)], ratios[highest], e.names[r.feature(highest)])
+	seen := slices.DeleteFunc(e.byRatio(), func(j int) bool { return e.Features[j].Cells == 0 })
+	lowest, highest := seen[0], seen[len(seen)-1]
+	wrong := fmt.Sprintf("The features are not equally noisy: residual variance runs from %.3g times the model's noise in %s to %.3g times in %s.",
+		e.Features[lowest].Ratio, e.names[lowest], e.Features[highest].Ratio, e.names[highest])
 	if c := e.Comparison; c != nil && !r.Diagonal {
 		gain, n := c.Diagonal-c.Isotropic, float64(e.Tested)
 		if gain > leastGain*floats.Sum(e.total.cells)/float64(e.Rows) {
@@ -164,7 +172,7 @@ func (e *exam) checkNoise(ratios, ps []float64) {
 	switch {
 	case r.Diagonal:
 		remedy = DropRepeats
-	case ratios[lowest] < 1e-12:
+	case floats.Min(ratios) < 1e-12:
 		remedy = DropConstants
 	case r.Scaled:
 		remedy = Factors

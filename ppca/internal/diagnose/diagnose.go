@@ -103,8 +103,8 @@ type exam struct {
 	// gains is the log-likelihood per row to be had from mending a finding.
 	gains struct{ noise, clusters, dimensions float64 }
 
-	// wildCell says that one cell has most of its feature's residual variance. It can
-	// then fail any check, so it is the first thing to mend.
+	// wildCell says that one cell is far beyond the rest. It can then fail any
+	// check, so it is the first thing to mend.
 	wildCell bool
 }
 

@@ -31,7 +31,7 @@ const mostColours = 10
 // Labels and groups have no colour in common, or a page with both would seem to
 // say that they match.
 var (
-	labelColours = []string{blue, vermilion, green, orange, purple, sky, ink, "#8c510a", "#d4c818", "#6a51d6"}
+	labelColours = []string{blue, vermilion, green, orange, purple, sky, ink, "#8c510a", "#6a51d6", "#d4c818"}
 
 	// groupColours is Paul Tol's muted scheme, also made for colour blindness, with
 	// those least like the first of labelColours first, and a dark brown.

@@ -102,7 +102,7 @@ func (s *study) noiseFact() fact {
 	case s.sharedUnits():
 		f.Value, f.Detail = chart.Number(all[0], 4), "in every feature"
 	case s.m.Noise() == ppca.Isotropic:
-		f.Detail += "; " + number(s.floor(s.groups[0])) + " once standardised"
+		f.Detail = number(s.floor(s.groups[0])) + " once standardised"
 	}
 	return f
 }

@@ -66,7 +66,7 @@ const (
 // Least returns the least width of column j, in ems: that of its longest number
 // or word of the heading, and enough of any text to read.
 func (t *table) Least(j int) float64 {
-	const readable = 20 // letters of text in a line
+	const readable = 16 // letters of text in a line
 	letters := 0.0
 	for word := range strings.FieldsSeq(t.Head[j].Text) {
 		letters = max(letters, float64(utf8.RuneCountInString(word)))

@@ -62,22 +62,38 @@ func (d *Drawing) shareThePointer() {
 }
 
 // apart returns notes beside their points and inside the plot. Each goes on the
-// first side where it is clear of those before it, or is left out.
+// side where it hides the fewest dots, or is left out if it would hide another.
 func (d *Drawing) apart(points []Point) (kept []Point) {
-	const lineHeight, clearance = 14, 7 // pixels
+	const lineHeight, ascent, clearance = 14, 9, 7 // pixels
 	for _, p := range points {
 		half := textWidth(p.Note) / 2
-		for _, offset := range [][2]float64{{0, -clearance}, {0, clearance + 9}, {half + clearance, 4}, {-half - clearance, 4}} {
+		best, fewest := p, math.MaxInt
+		for _, offset := range [][2]float64{{0, -clearance}, {0, clearance + ascent}, {half + clearance, ascent / 2}, {-half - clearance, ascent / 2}} {
 			q := Point{tenths(min(max(p.X+offset[0], d.Left+half+2), d.Right-half-2)), tenths(p.Y + offset[1]), p.Note}
-			if !slices.ContainsFunc(kept, func(o Point) bool {
+			clashes := slices.ContainsFunc(kept, func(o Point) bool {
 				return math.Abs(q.X-o.X) < half+textWidth(o.Note)/2 && math.Abs(q.Y-o.Y) < lineHeight
-			}) {
-				kept = append(kept, q)
-				break
+			})
+			if hidden := d.dotsWithin(q.X, q.Y-ascent/2, half, lineHeight/2); !clashes && hidden < fewest {
+				best, fewest = q, hidden
 			}
+		}
+		if fewest < math.MaxInt {
+			kept = append(kept, best)
 		}
 	}
 	return kept
+}
+
+// dotsWithin counts the dots so far that lie within dx and dy pixels of (x, y).
+func (d *Drawing) dotsWithin(x, y, dx, dy float64) (n int) {
+	for _, l := range d.Layers {
+		for _, dot := range l.Dots {
+			if math.Abs(dot.X*l.Scale-x) < dx && math.Abs(dot.Y*l.Scale-y) < dy {
+				n++
+			}
+		}
+	}
+	return n
 }
 
 // textWidth returns about how many pixels text takes.
