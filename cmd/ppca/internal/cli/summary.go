@@ -149,8 +149,10 @@ func shown(full []string) []string {
 	const letters = 30
 	short := names.Short(full, letters)
 	for j, name := range short {
-		quoted := strconv.Quote(name)
-		short[j] = quoted[1 : len(quoted)-1]
+		if strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) }) {
+			quoted := strconv.Quote(name)
+			short[j] = quoted[1 : len(quoted)-1]
+		}
 	}
 	return short
 }

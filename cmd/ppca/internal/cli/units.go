@@ -1,11 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/goppca/goppca/internal/table"
 	"github.com/goppca/goppca/ppca"
@@ -28,16 +28,15 @@ func (a *app) warnOfUnits(data dataset, opt *ppca.Options) {
 		return
 	}
 	rows := min(data.Rows, max(unitsRows, unitsCells/data.Width))
-	variances, column := make([]float64, data.Width), make([]float64, 0, rows)
-	for j := range variances {
-		column = column[:0]
-		for i := range rows {
-			if x := data.Values[i*data.Rows/rows*data.Width+j]; !math.IsNaN(x) {
-				column = append(column, x)
+	means, variances, cells := make([]float64, data.Width), make([]float64, data.Width), make([]float64, data.Width)
+	for i := range rows {
+		for j, x := range data.Values[i*data.Rows/rows*data.Width:][:data.Width] {
+			if gap := x - means[j]; !math.IsNaN(x) { // Welford's update
+				cells[j]++
+				share := 1 / cells[j]
+				means[j] += gap * share
+				variances[j] += (gap*(x-means[j]) - variances[j]) * share
 			}
-		}
-		if len(column) > 1 {
-			variances[j] = stat.PopVariance(column, nil)
 		}
 	}
 	a.warnOfDominance(variances, data.features)
@@ -67,16 +66,22 @@ func dominant(variances []float64) (columns []int, share float64) {
 		farMore     = 25 // times the median variance: five times the spread
 		most, ample = 0.6, 0.9
 	)
-	sorted, order := slices.Clone(variances), make([]int, len(variances))
-	floats.Scale(-1, sorted)
-	floats.ArgsortStable(sorted, order)
-	order = slices.DeleteFunc(order, func(j int) bool { return variances[j] == 0 })
-	d, total, sum := len(order), floats.Sum(variances), 0.0
+	sorted := slices.DeleteFunc(slices.Clone(variances), func(v float64) bool { return v == 0 })
+	slices.Sort(sorted)
+	d, total, sum, least := len(sorted), floats.Sum(sorted), 0.0, math.Inf(1)
 	for m := 1; m <= min(2*d/3, max(10, d/10)) && share < ample; m++ {
-		least := variances[order[m-1]]
-		if sum += least; sum/total >= most && least > farMore*variances[order[(m+d-1)/2]] {
-			columns, share = order[:m], sum/total
+		if sum += sorted[d-m]; sum/total >= most && sorted[d-m] > farMore*sorted[(d-m)/2] {
+			least, share = sorted[d-m], sum/total
 		}
 	}
-	return columns, share
+	if share == 0 {
+		return nil, 0
+	}
+	for j, v := range variances {
+		if v >= least {
+			columns = append(columns, j)
+		}
+	}
+	slices.SortStableFunc(columns, func(a, b int) int { return cmp.Compare(variances[b], variances[a]) })
+	return columns, floats.Sum(sorted[d-len(columns):]) / total
 }

@@ -4,11 +4,17 @@ package names
 import (
 	"slices"
 	"strconv"
+	"unicode/utf8"
 )
 
 // Clip returns valid text of at most limit letters. It cuts out the middle, since
 // long names often differ only at their ends.
-func Clip(text string, limit int) string { return string(clip([]rune(text), limit)) }
+func Clip(text string, limit int) string {
+	if len(text) <= limit && utf8.ValidString(text) {
+		return text
+	}
+	return string(clip([]rune(text), limit))
+}
 
 func clip(letters []rune, limit int) []rune {
 	if len(letters) <= limit {

@@ -37,15 +37,18 @@ func (s *study) anomalies(context.Context) (*section, error) {
 	return &section{"anomalies", "Anomalies", []figure{f, {Tables: []*table{t}, Wide: true, Caption: s.causeCaption()}}}, nil
 }
 
+// deviate returns a row's distance as a standard normal deviate, which puts any
+// number of cells on one scale (Wilson and Hilferty). It is NaN for an empty row.
+func (s *study) deviate(row int) float64 {
+	spread := 2 / (9 * float64(s.assessed[row].Cells))
+	return (math.Cbrt(s.distance(row)) - 1 + spread) / math.Sqrt(spread)
+}
+
 // byStrangeness orders rows by falling p-value if the model is calibrated, and
-// then by distance, put on one scale for any number of cells (Wilson and Hilferty).
+// then by distance.
 func (s *study) byStrangeness() func(a, b int) int {
-	deviate := func(row int) float64 {
-		spread := 2 / (9 * float64(s.assessed[row].Cells))
-		return (math.Cbrt(s.distance(row)) - 1 + spread) / math.Sqrt(spread)
-	}
 	return func(a, b int) int {
-		return cmp.Or(cmp.Compare(s.assessed[b].PValue, s.assessed[a].PValue), cmp.Compare(deviate(a), deviate(b)), cmp.Compare(b, a))
+		return cmp.Or(cmp.Compare(s.assessed[b].PValue, s.assessed[a].PValue), cmp.Compare(s.deviate(a), s.deviate(b)), cmp.Compare(b, a))
 	}
 }
 

@@ -51,8 +51,8 @@ func findRuns(n int, rate float64, unusual func(row int) bool) (runs []run) {
 // describeRuns finds the runs of anomalies or, under a model with no threshold, of
 // rows that it all but rules out, and says where they start.
 func (s *study) describeRuns() (runs []run, note string, err error) {
-	const ruledOut = 1e-6 // as a χ² p-value, which is far too small on real data
-	what, unusual := "rows far from the model", func(row int) bool { return s.assessed[row].Cells > 0 && s.assessed[row].NominalP() < ruledOut }
+	const ruledOut = 4.75 // standard deviations: a χ² p-value of 1e-6, as those are far too small on real data
+	what, unusual := "rows far from the model", func(row int) bool { return s.deviate(row) > ruledOut }
 	c, calibrated := s.m.Calibration()
 	if calibrated {
 		what, unusual = "anomalies", func(row int) bool { return s.assessed[row].Anomaly }

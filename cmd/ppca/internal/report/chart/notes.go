@@ -39,8 +39,8 @@ func (d *Drawing) shareThePointer() {
 			neighbour, gap := t, 2.0*reach
 			for around := range 9 {
 				for _, o := range grid[[2]int{square[0] + around%3 - 1, square[1] + around/3 - 1}] {
-					if distance := math.Hypot(o.x-t.x, o.y-t.y); distance < gap {
-						neighbour, gap = o, distance
+					if squared := (o.x-t.x)*(o.x-t.x) + (o.y-t.y)*(o.y-t.y); squared < gap*gap {
+						neighbour, gap = o, math.Sqrt(squared)
 					}
 				}
 			}
