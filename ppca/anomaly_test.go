@@ -28,13 +28,8 @@ func calibrate(t *testing.T, x mat.Matrix, k int, opt ppca.CalibrateOptions) *pp
 	return m
 }
 
-func shareOf[T any](all []T, has func(T) bool) (share float64) {
-	for _, a := range all {
-		if has(a) {
-			share += 1 / float64(len(all))
-		}
-	}
-	return share
+func shareOf[T any](all []T, has func(T) bool) float64 {
+	return float64(len(slices.DeleteFunc(slices.Clone(all), func(a T) bool { return !has(a) }))) / float64(len(all))
 }
 
 func isAnomaly(a ppca.Assessment) bool { return a.Anomaly }
@@ -82,6 +77,8 @@ func TestAssessByHand(t *testing.T) {
 	assert.InEpsilon(t, math.Exp(-(4+25.0/26)/2), all[0].NominalP(), 1e-12)
 	assert.Equal(t, 1.0, all[2].NominalP())
 
+	_, err = m.Verdict([]float64{1, 2}, nil)
+	assert.ErrorContains(t, err, "not calibrated")
 	_, err = m.Causes([]float64{1}, 1)
 	assert.ErrorContains(t, err, "the model takes 2")
 }
@@ -148,9 +145,9 @@ func TestFalseAlarmsAreNominal(t *testing.T) {
 
 func TestTennesseeEastman(t *testing.T) {
 	const onset, xmv10 = 160, 50
-	m := calibrate(t, dataset(t, "tep_train.csv", "fault"), 9, ppca.CalibrateOptions{Options: ppca.Options{Scale: true}, TimeSeries: true})
+	m := calibrate(t, dataset(t, "tep_train.csv", "fault"), 9, ppca.CalibrateOptions{Options: ppca.Options{Scale: true}})
 	normal := assess(t, m, dataset(t, "tep_test_normal.csv", "fault"))
-	assert.LessOrEqual(t, shareOf(normal, isAnomaly), 0.03)
+	assert.LessOrEqual(t, shareOf(normal, isAnomaly), 0.025)
 	assert.InDelta(t, 131.0/960, shareOf(normal, func(a ppca.Assessment) bool { return a.NominalP() <= 0.01 }), 1e-9, "the χ² threshold, as NumPy counts it")
 	assert.GreaterOrEqual(t, shareOf(assess(t, m, dataset(t, "tep_test_fault01.csv", "fault"))[onset:], isAnomaly), 0.95)
 
@@ -165,6 +162,12 @@ func TestTennesseeEastman(t *testing.T) {
 	}
 	c, _ := m.Calibration()
 	assert.Greater(t, c.SerialCorrelation, 0.3)
+	assert.True(t, c.TimeSeries)
+
+	for _, opt := range []ppca.Options{{Noise: ppca.Diagonal}, {Scale: true, Groups: 2}} {
+		m := calibrate(t, dataset(t, "tep_train.csv", "fault"), 9, ppca.CalibrateOptions{Options: opt})
+		assert.LessOrEqual(t, shareOf(assess(t, m, dataset(t, "tep_test_normal.csv", "fault")), isAnomaly), 0.025, "%+v", opt)
+	}
 }
 
 func TestCalibrationBeyondTheRows(t *testing.T) {
@@ -212,6 +215,7 @@ func TestCalibrationRefusals(t *testing.T) {
 	}{
 		"between 0 and 1":       {20, 1, ppca.CalibrateOptions{Alpha: 1}},
 		"number of folds is 1":  {20, 1, ppca.CalibrateOptions{Folds: 1}},
+		"contradict":            {20, 1, ppca.CalibrateOptions{TimeSeries: true, AnyOrder: true}},
 		"at least 10 rows":      {9, 1, ppca.CalibrateOptions{}},
 		"fold 1 of 10 held out": {12, 9, ppca.CalibrateOptions{}},
 	} {

@@ -2,16 +2,16 @@ package ppca
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/anomaly"
-	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/fitted"
-	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
 // An Assessment says how unusual a row is. In a mixture, all but LogProb refer
@@ -53,30 +53,93 @@ type Cause = fitted.Cause
 // Assess returns an assessment of each row of x, from its observed cells.
 func (m *Model) Assess(x mat.Matrix) (_ []Assessment, err error) {
 	defer guard(&err)
-	data, err := prepare(x, m.d)
+	rows, err := prepare(x, m.d)
 	if err != nil {
 		return nil, err
 	}
-	all := make([]Assessment, data.N)
-	err = m.inspect(context.Background(), data, func(p *lingauss.Inspection, i int) { all[p.Start+i] = m.assess(p, i) })
+	all, alpha := make([]Assessment, rows.N), m.alpha()
+	err = m.detector().Each(context.Background(), m.workers, rows, func(i int, v anomaly.Verdict, j *anomaly.Judge) {
+		all[i] = assessment(v, alpha, j)
+	})
 	if err != nil {
 		return nil, err
 	}
 	return all, nil
 }
 
-func (m *Model) assess(p *lingauss.Inspection, i int) Assessment {
-	const mostCauses, notable = 3, 3.0
-	g := p.Likeliest(i)
-	b := &p.Blocks[g]
-	a := Assessment{LogProb: p.LogProb[i], Cells: b.Observed(i), Group: g, T2: p.Groups[g].Hotelling(b, i), PValue: math.NaN()}
-	a.Residual = max(0, b.Distance[i]-a.T2)
-	if c := m.calibration; c != nil {
-		a.PValue = c.Curve.PValue(b.Distance[i], float64(a.Cells))
-		a.Anomaly = a.PValue <= c.Alpha
+// A Verdict is the part of an [Assessment] that costs little more than the
+// row's log-density.
+type Verdict struct {
+	LogProb  float64
+	Distance float64 // the squared Mahalanobis distance, T2 + Residual
+	PValue   float64
+	Anomaly  bool
+}
+
+// Verdict returns the verdict of a model from [Calibrate] on one row, which may
+// have holes. It sets scores, unless that is nil, to the row's k scores as in
+// [Model.ScoresTo]. Once warm, it does not allocate. It fails on a model that is
+// not calibrated.
+func (m *Model) Verdict(row, scores []float64) (_ Verdict, err error) {
+	defer guard(&err)
+	j := m.detector().Judge()
+	v, err := m.verdict(j, row, scores)
+	j.Release()
+	return v, err
+}
+
+// Verdict32 is [Model.Verdict] for a row in single precision.
+func (m *Model) Verdict32(row []float32, scores []float64) (_ Verdict, err error) {
+	defer guard(&err)
+	j := m.detector().Judge()
+	v, err := m.verdict(j, j.Widen(row), scores)
+	j.Release()
+	return v, err
+}
+
+var errNotCalibrated = errors.New("ppca: the model is not calibrated, so it has no threshold for anomalies")
+
+func (m *Model) verdict(j *anomaly.Judge, row, scores []float64) (Verdict, error) {
+	if m.calibration == nil {
+		return Verdict{}, errNotCalibrated
 	}
+	v, err := j.Row(row, vec.WantNothing)
+	switch {
+	case err != nil || scores == nil:
+	case len(scores) != m.k:
+		err = fmt.Errorf("ppca: there is room for %d scores: want %d, or nil", len(scores), m.k)
+	case m.k > 0:
+		err = j.Block().Project(dense.Of(1, m.k, scores), m.axes()[v.Group].encoder)
+	}
+	if err != nil {
+		return Verdict{}, err
+	}
+	return Verdict{v.LogProb, v.Distance, v.PValue, v.PValue <= m.calibration.Alpha}, nil
+}
+
+func (m *Model) newDetector() *anomaly.Detector {
+	d := &anomaly.Detector{Density: m.density(), Backend: m.serial}
+	if m.calibration != nil {
+		d.Rule = m.calibration.Rule
+	}
+	return d
+}
+
+// alpha returns the calibration's, or 0.
+func (m *Model) alpha() float64 {
+	if m.calibration == nil {
+		return 0
+	}
+	return m.calibration.Alpha
+}
+
+// assessment completes the verdict on the row that j holds.
+func assessment(v anomaly.Verdict, alpha float64, j *anomaly.Judge) Assessment {
+	const mostCauses, notable = 3, 3.0
+	a := Assessment{LogProb: v.LogProb, Cells: v.Cells, Group: v.Group, T2: j.T2(), PValue: v.PValue, Anomaly: v.PValue <= alpha}
+	a.Residual = max(0, v.Distance-a.T2)
 	if a.Anomaly {
-		a.Causes = causesOf(p, i, mostCauses)
+		a.Causes = j.Causes(mostCauses)
 		for last := len(a.Causes) - 1; last > 0 && math.Abs(a.Causes[last].Z) < notable; last-- {
 			a.Causes = a.Causes[:last]
 		}
@@ -90,28 +153,12 @@ func (m *Model) assess(p *lingauss.Inspection, i int) Assessment {
 //	(C⁻¹r)ⱼ / √(C⁻¹)ⱼⱼ,   r = x − μ,   C = WWᵀ + Ψ
 //
 // largest in magnitude first. It needs no calibration.
-func (m *Model) Causes(row []float64, n int) (causes []Cause, err error) {
+func (m *Model) Causes(row []float64, n int) (_ []Cause, err error) {
 	defer guard(&err)
-	if len(row) != m.d {
-		return nil, fmt.Errorf("ppca: the row has %d values, but the model takes %d", len(row), m.d)
+	j := m.detector().Judge()
+	defer j.Release()
+	if _, err := j.Row(row, vec.WantInverse); err != nil {
+		return nil, err
 	}
-	err = m.inspect(context.Background(), data.Of(dense.Of(1, m.d, row)), func(p *lingauss.Inspection, i int) { causes = causesOf(p, i, n) })
-	return causes, err
-}
-
-// inspect calls f, in parallel, for each row of src, as row i of a block.
-func (m *Model) inspect(ctx context.Context, src data.Chunk, f func(p *lingauss.Inspection, i int)) error {
-	return m.density().Inspect(ctx, m.serial, m.workers, src, f)
-}
-
-func causesOf(p *lingauss.Inspection, i, n int) []Cause {
-	g := p.Likeliest(i)
-	z, sd := p.Groups[g].Conditionals(&p.Blocks[g], i)
-	var causes []Cause
-	for j, x := range p.Blocks[g].Row(i) {
-		if !math.IsNaN(x) {
-			causes = anomaly.KeepLargest(causes, n, Cause{Feature: j, Seen: x, Expected: x - z[j]*sd[j], Z: z[j]}, func(c Cause) float64 { return math.Abs(c.Z) })
-		}
-	}
-	return causes
+	return j.Causes(n), nil
 }

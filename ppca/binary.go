@@ -9,9 +9,9 @@ import (
 	"hash/crc32"
 )
 
-// This file holds the binary format of Moments and Sums.
+// This file holds the binary format of Moments, Sums and Monitor.
 
-// partsVersion changes whenever the layout or the meaning of any sums does.
+// partsVersion changes whenever the layout or the meaning of any of them does.
 const partsVersion = 1
 
 func partHeader(kind string) []byte { return []byte("goppca " + kind + "\n") }

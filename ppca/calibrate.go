@@ -6,15 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/ppca/internal/anomaly"
 	"github.com/goppca/goppca/ppca/internal/crossval"
-	"github.com/goppca/goppca/ppca/internal/data"
-	"github.com/goppca/goppca/ppca/internal/fitted"
-	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
 // CalibrateOptions control [Calibrate]. Nil, and each zero field, mean the default.
@@ -24,9 +20,10 @@ type CalibrateOptions struct {
 	// Alpha is the share of ordinary rows to flag. 0 means 0.01.
 	Alpha float64
 
-	// TimeSeries holds out runs of consecutive rows, so that a row is not judged
-	// by a model of its neighbours.
-	TimeSeries bool
+	// Rows that resemble their neighbours are held out in runs, so that none is
+	// judged by a model of its neighbours. TimeSeries does so whatever the rows
+	// show. AnyOrder never does, and is for a table that was merely sorted.
+	TimeSeries, AnyOrder bool
 
 	// Folds is the number of parts that are held out in turn. 0 means 5 for a time
 	// series or over 1000 rows, and otherwise 10.
@@ -41,23 +38,28 @@ type Calibration struct {
 	// complete row is an anomaly.
 	Threshold float64 `json:"threshold"`
 
-	Rows       int  `json:"rows"` // that were held out
+	Rows       int  `json:"rows"`             // that were held out
+	Copies     int  `json:"copies,omitempty"` // those of them that repeat another, or nearly
 	Folds      int  `json:"folds"`
-	TimeSeries bool `json:"time_series"`
+	TimeSeries bool `json:"time_series"` // as asked for, or as found
 
 	// Resolution is the least p-value that the held-out rows measure, about
-	// 1/Rows. Smaller ones are extrapolated from the largest distances.
+	// 1/Rows if they are independent. Smaller ones are extrapolated from the largest distances.
 	Resolution float64 `json:"resolution"`
 
 	// SerialCorrelation is that of the log p-values of consecutive held-out rows.
 	// Well above 1/√Rows, it shows that the order of the rows matters.
 	SerialCorrelation float64 `json:"serial_correlation"`
+
+	// HalfLife is that of the [Monitor] that the model comes from, or 0. Threshold
+	// and Resolution are then the monitor's, and the rest tell how it started.
+	HalfLife float64 `json:"half_life,omitempty"`
 }
 
 // A calibration is what a model, and its file, keep of Calibrate.
 type calibration struct {
 	Calibration
-	Curve anomaly.Curve `json:"curve"`
+	anomaly.Rule
 }
 
 // Calibration returns the model's calibration, if it has one.
@@ -68,20 +70,52 @@ func (m *Model) Calibration() (c Calibration, ok bool) {
 	return m.calibration.Calibration, true
 }
 
-// leastCalibrationRows is the fewest rows that say anything about a tail.
-const leastCalibrationRows = 10
+// calibrated returns m with a calibration, whose threshold it takes from the rule.
+func (m *Model) calibrated(c Calibration, rule anomaly.Rule) *Model {
+	c.Threshold = rule.Curve.Threshold(c.Alpha, m.d)
+	with := *m
+	with.calibration = &calibration{c, rule}
+	return with.Using(m.backend, m.workers)
+}
+
+// succeeding returns m, which was derived from before, with any calibration of
+// before. It allows for how much further new rows lie from a fit to fewer rows.
+func (m *Model) succeeding(before *Model) *Model {
+	c := before.calibration
+	if c == nil {
+		return m
+	}
+	optimism := func(m *Model) float64 {
+		v := m.view()
+		return v.Optimism(v.RowsPerFeature(1 / float64(v.Groups)))
+	}
+	factor := 1.0
+	if m.summary.Rows > 0 && before.summary.Rows > 0 {
+		factor = optimism(m) / optimism(before)
+	}
+	return m.calibrated(c.Calibration, c.For(m.params.Components[0].Mean, factor))
+}
+
+// ErrTrend is the error of [Calibrate] on rows in time order that are worth under
+// three independent ones, as those of a random walk or a counter are.
+var ErrTrend = anomaly.ErrTrend
 
 // Calibrate is [Fit] for a model that also tells anomalies from ordinary rows,
 // such as those of x: see [Model.Assess]. The p-values come from the distance of
 // each row to a model fitted without it, so they hold whether or not the data
-// is Gaussian.
+// is Gaussian. Copies of a row, and its neighbours in a time series, are held out
+// with it.
 //
-// It fails as Fit does, on any fold, and if there are under 10 rows.
+// It fails as Fit does, on any fold, if there are under 10 distinct rows, and with
+// [ErrTrend].
 func Calibrate(ctx context.Context, x mat.Matrix, k int, opt *CalibrateOptions) (_ *Model, err error) {
 	defer guard(&err)
 	o := *cmp.Or(opt, &CalibrateOptions{})
 	if o.Alpha = cmp.Or(o.Alpha, 0.01); !(o.Alpha > 0 && o.Alpha < 1) {
 		return nil, fmt.Errorf("ppca: alpha is %g: it must lie between 0 and 1", o.Alpha)
+	}
+	if o.TimeSeries && o.AnyOrder {
+		return nil, errors.New("ppca: TimeSeries and AnyOrder contradict each other")
 	}
 	if err := crossval.CheckFolds(o.Folds); err != nil {
 		return nil, err
@@ -90,93 +124,35 @@ func Calibrate(ctx context.Context, x mat.Matrix, k int, opt *CalibrateOptions) 
 	if err != nil {
 		return nil, err
 	}
-	data, _, err := usableRows(x, o.Weights)
+	rows, _, err := usableRows(x, o.Weights)
 	if err != nil {
 		return nil, err
 	}
-	if data.N < leastCalibrationRows {
-		return nil, fmt.Errorf("ppca: calibration needs at least %d rows, and there are %d", leastCalibrationRows, data.N)
-	}
-	if o.TimeSeries || data.N > 1000 {
-		o.Folds = cmp.Or(o.Folds, 5)
-	}
-	o.Folds = min(cmp.Or(o.Folds, 10), data.N)
-	sample, err := m.heldOutDistances(ctx, data, o)
+	settings := anomaly.Settings{Alpha: o.Alpha, Folds: o.Folds, TimeSeries: o.TimeSeries, AnyOrder: o.AnyOrder, Seed: o.Seed, Warm: m.summary.Method >= MethodEM}
+	r, err := anomaly.Calibrate(ctx, m.view(), rows, o.refitter(), settings)
 	if err != nil {
 		return nil, err
 	}
-
-	curve := anomaly.NewCurve(sample)
-	m.calibration = &calibration{Calibration{
-		Alpha: o.Alpha, Threshold: curve.Threshold(o.Alpha, float64(m.d)), Rows: len(sample), Folds: o.Folds,
-		TimeSeries: o.TimeSeries, Resolution: curve.Resolution(), SerialCorrelation: curve.SerialCorrelation(sample),
-	}, curve}
-	if math.IsInf(m.calibration.Threshold, 0) {
-		return nil, fmt.Errorf("ppca: %d rows cannot set a threshold for alpha = %g: use a larger alpha or more rows", len(sample), o.Alpha)
-	}
-	return m, nil
-}
-
-// heldOutDistances returns, in the order of the rows, the distance of each from
-// m refitted without its fold.
-func (m *Model) heldOutDistances(ctx context.Context, src data.Chunk, o CalibrateOptions) ([]anomaly.Distance, error) {
-	whole, fit := m.view(), o.Options.refitter()
-	r := fitted.Request{Form: whole.Form}
-	if m.summary.Method >= MethodEM {
-		r.Start = whole
-	}
-	sample := make([]anomaly.Distance, src.N)
-	err := crossval.EachFold(src, crossval.Deal(src.N, o.Folds, o.TimeSeries, o.Seed), m.workers, func(s crossval.Split, workers int) error {
-		own := r
-		own.Workers = workers
-		return foldDistances(ctx, whole, s, fit, own, sample)
-	})
-	if err != nil {
-		return nil, err
-	}
-	if sample = slices.DeleteFunc(sample, func(d anomaly.Distance) bool { return d.Cells == 0 }); len(sample) < leastCalibrationRows {
-		return nil, fmt.Errorf("ppca: calibration needs at least %d rows that share features with other rows, and there are %d", leastCalibrationRows, len(sample))
-	}
-	return sample, nil
-}
-
-// foldDistances sets the test rows' distances in sample, less what is due to the
-// fold's model having had fewer rows than m.
-func foldDistances(ctx context.Context, m *fitted.Model, s crossval.Split, fit fitted.Fitter, r fitted.Request, sample []anomaly.Distance) (err error) {
-	if m.Missing > 0 || m.Diagonal {
-		if s, err = s.Fittable(ctx, m.Diagonal, r.Workers); err != nil {
-			return err
-		}
-	}
-	partial, err := s.Fit(ctx, fit, r)
-	if err != nil {
-		return err
-	}
-	share := float64(s.Train.N) / float64(s.Train.N+s.Test.N)
-	return partial.Inspect(ctx, s.Test, func(p *lingauss.Inspection, i int) {
-		g := p.Likeliest(i)
-		b, n := &p.Blocks[g], m.RowsPerFeature(partial.Params.Weights[g])
-		sample[s.Held[p.Start+i]] = anomaly.Distance{
-			Value: max(0, b.Distance[i]) * m.Optimism(n) / m.Optimism(share*n),
-			Cells: float64(b.Observed(i)), Weight: s.Test.Weight(p.Start + i),
-		}
-	})
+	return m.calibrated(Calibration{
+		Alpha: o.Alpha, Rows: r.Rows, Copies: r.Copies, Folds: r.Folds, TimeSeries: r.TimeSeries,
+		Resolution: r.Curve.Resolution(), SerialCorrelation: r.SerialCorrelation,
+	}, r.Rule), nil
 }
 
 // check reports what is wrong with the calibration in the file of a model with
 // d features.
 func (c *calibration) check(d int) error {
-	if err := c.Curve.Check(); err != nil {
+	if err := c.Restore(d); err != nil {
 		return err
 	}
 	switch {
 	case !(c.Alpha > 0 && c.Alpha < 1):
 		return errors.New("alpha must lie between 0 and 1")
-	case c.Folds < 2 || c.Rows < leastCalibrationRows:
+	case c.Folds < 2 || c.Rows < anomaly.LeastRows:
 		return errors.New("it has too few folds or rows")
-	case c.Resolution != c.Curve.Resolution() || math.Abs(c.SerialCorrelation) > 1:
+	case c.HalfLife == 0 && c.Resolution != c.Curve.Resolution() || !(c.Resolution > 0 && c.Resolution <= 1) || math.Abs(c.SerialCorrelation) > 1:
 		return errors.New("resolution or serial_correlation is out of range")
-	case !(math.Abs(c.Threshold/c.Curve.Threshold(c.Alpha, float64(d))-1) < 1e-6):
+	case !(math.Abs(c.Threshold/c.Curve.Threshold(c.Alpha, d)-1) < 1e-6):
 		return errors.New("threshold does not follow from alpha and the curve; calibrate again to change them")
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"strings"
 	"sync"
 	"testing"
 
@@ -41,6 +42,10 @@ func callMethod(t *testing.T, m *ppca.Model, method reflect.Method, x *mat.Dense
 			}
 		}
 		switch {
+		case want == reflect.TypeFor[[]float32]():
+			arg = reflect.ValueOf(make([]float32, d))
+		case want == reflect.TypeFor[[]float64]() && strings.HasPrefix(method.Name, "Verdict") && i == 2:
+			arg = reflect.ValueOf(make([]float64, k))
 		case want == reflect.TypeFor[mat.Symmetric]():
 			arg = reflect.ValueOf(mat.NewDiagDense(d, m.NoiseVariances()))
 		case want == reflect.TypeFor[mat.Matrix]() && method.Name == "DecodeTo":

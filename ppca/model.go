@@ -13,6 +13,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/anomaly"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
@@ -38,9 +39,10 @@ type Model struct {
 	workers         int
 
 	// These are derived from the fields above on first use.
-	density func() *lingauss.Density
-	axes    func() []principalAxes
-	decoder func() blas64.General
+	density  func() *lingauss.Density
+	axes     func() []principalAxes
+	decoder  func() blas64.General
+	detector func() *anomaly.Detector
 }
 
 // A Summary says how a model was fitted. It is zero for a model from [New].
@@ -142,6 +144,7 @@ func (m *Model) Using(be backend.Backend, workers int) *Model {
 	u.backend, u.serial, u.workers = be, be.WithWorkers(1), workers
 	u.density = sync.OnceValue(func() *lingauss.Density { return lingauss.NewDensity(be, u.workers, u.params) })
 	u.axes, u.decoder = sync.OnceValue(u.findAxes), sync.OnceValue(u.stackDecoders)
+	u.detector = sync.OnceValue(u.newDetector)
 	return &u
 }
 
@@ -222,7 +225,7 @@ func (m *Model) Group(g int) (*Model, error) {
 	}
 	group := newModel(lingauss.Single(m.params.Components[g]), m.noise, m.scale)
 	group.features, group.marks, group.floor = m.features, m.marks, m.floor
-	return group.Using(m.backend, m.workers), nil
+	return group.Using(m.backend, m.workers).succeeding(m), nil
 }
 
 func transposedDense(a blas64.General) *mat.Dense {

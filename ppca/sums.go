@@ -98,7 +98,7 @@ func (m *Model) Update(ctx context.Context, s *Sums) (_ *Model, err error) {
 		return nil, err
 	}
 	next.features, next.marks, next.floor = m.features, m.marks, settings.Floor
-	return next, nil
+	return next.succeeding(m), nil
 }
 
 var errNoStep = errors.New("ppca: the sums belong to no step: they come from Model.NewSums, FitCluster or UnmarshalBinary")

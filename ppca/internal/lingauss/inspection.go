@@ -24,6 +24,16 @@ type Inspection struct {
 	misses, logs []float64
 }
 
+// Use readies p, which may be zero, for the blocks of a density.
+func (p *Inspection) Use(be backend.Backend, density *Density) {
+	if p.Groups = p.Groups[:0]; p.Batch == nil {
+		p.Batch = new(Batch)
+	}
+	for _, c := range density.Groups {
+		p.Groups = append(p.Groups, NewInspector(be, c))
+	}
+}
+
 var batches = sync.Pool{New: func() any { return new(Batch) }}
 
 // Inspect calls f, in parallel, for each row of src, as row i of a block. be
@@ -36,9 +46,7 @@ func (p *Density) Inspect(ctx context.Context, be backend.Backend, workers int, 
 		in.Batch, in.Worker = batches.Get().(*Batch), worker
 		defer batches.Put(in.Batch)
 		defer in.Release()
-		for _, c := range p.Groups {
-			in.Groups = append(in.Groups, NewInspector(be, c))
-		}
+		in.Use(be, p)
 	}
 	return data.VisitAt(ctx, src, len(all), BlockRows(d, k), func(worker int, run data.Chunk, lo, hi, first int) error {
 		in := &all[worker]

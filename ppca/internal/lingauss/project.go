@@ -64,7 +64,9 @@ func (p *Conditioner) express(be backend.Backend, a blas64.General) blas64.Gener
 // projectConditioned is Project for a block after Condition, if e allows that.
 func (b *Block) projectConditioned(dst blas64.General, e *Encoder) bool {
 	m := e.fromLatent()
-	if m.Rows > 0 {
+	if m.Rows > 0 && b.N == 1 {
+		vec.MulVec(dense.Row(dst, 0), m, b.Mean(0))
+	} else if m.Rows > 0 {
 		b.be.Gemm(plain, transposed, 1, dense.Cols(b.U, 0, b.C.K), m, 0, dst)
 	}
 	return m.Rows > 0
@@ -106,7 +108,7 @@ func (b *Block) Project(dst blas64.General, e *Encoder) error {
 			return err
 		}
 	}
-	if (b.missing > 0 || b.N > 1) && b.projectConditioned(dst, e) {
+	if b.projectConditioned(dst, e) {
 		return nil
 	}
 	basis := e.Whitened
