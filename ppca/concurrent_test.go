@@ -103,6 +103,9 @@ func TestConcurrentUseOfEveryMethod(t *testing.T) {
 			start := make(chan struct{})
 			var wg sync.WaitGroup
 			for method := range reflect.TypeOf(shared).Methods() {
+				if strings.HasPrefix(method.Name, "Unmarshal") { // which make a model, and do not use one
+					continue
+				}
 				want := callMethod(t, alone, method, x)
 				for range 3 {
 					wg.Go(func() {
