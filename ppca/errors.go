@@ -21,6 +21,9 @@ var ErrMissing = errors.New("ppca: the data has missing values")
 // from 0, and Value.
 type CellError = data.CellError
 
+// LargestCell is the greatest magnitude that a cell may have.
+const LargestCell = data.Largest
+
 // A ColumnError reports a feature that cannot be fitted. Its fields are Column,
 // counted from 0, and Cause, a predicate such as "has no observed value".
 type ColumnError = data.ColumnError

@@ -46,7 +46,7 @@ func NewWriter(w io.Writer, name string, columns []Column, workers int) (Writer,
 		sep = '\t'
 	}
 	var (
-		z   io.WriteCloser
+		z   compressor
 		err error
 	)
 	switch packing {
@@ -84,9 +84,22 @@ func SplitCompression(name string) (rest, extension string) {
 // HoldsLabels reports whether the format that NewWriter picks for name can.
 func HoldsLabels(name string) bool { return !strings.EqualFold(filepath.Ext(name), ".npy") }
 
+type compressor interface {
+	io.WriteCloser
+	Flush() error
+}
+
 type packedWriter struct {
 	Writer
-	z io.Closer
+	z compressor
+}
+
+// Write does not hold back a small block, since that is what a slow pipe gives.
+func (p packedWriter) Write(b *Block) error {
+	if err := p.Writer.Write(b); err != nil || b.Rows*b.Width >= chunkCells {
+		return err
+	}
+	return p.z.Flush()
 }
 
 func (p packedWriter) Close() error { return errors.Join(p.Writer.Close(), p.z.Close()) }

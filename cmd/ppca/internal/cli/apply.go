@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 
@@ -11,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/table"
+	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca"
 )
 
@@ -25,11 +27,19 @@ func (f *applyFlags) add(cmd *cobra.Command) {
 	backendFlag(cmd, &f.backend)
 }
 
+// addForRows is add for a command that answers each row on its own.
+func (f *applyFlags) addForRows(cmd *cobra.Command) {
+	f.add(cmd)
+	cmd.Flags().BoolVar(&f.reading.KeepGoing, "keep-going", false, "give a bad row NaN, with the cause in a column named error, and carry on")
+}
+
 // An application is a model with a table open on its features.
 type application struct {
 	*app
 	model *ppca.Model
 	table *table.Reader
+
+	keepGoing bool // past a bad row
 }
 
 // apply opens the arguments MODEL FILE... and calls f on them.
@@ -49,10 +59,11 @@ func (a *app) apply(args []string, flags *applyFlags, f func(application) error)
 		return err
 	}
 	defer r.Close()
-	return f(application{a, m, r})
+	return f(application{a, m, r, opt.KeepGoing})
 }
 
-// each calls f on the table a block at a time, and then says what it read.
+// each calls f on the table a block at a time, and then says what it read. The
+// rows before a bad one reach f before its error is returned.
 func (p application) each(ctx context.Context, f func(b *table.Block) error) error {
 	var b table.Block
 	for ctx.Err() == nil {
@@ -62,37 +73,116 @@ func (p application) each(ctx context.Context, f func(b *table.Block) error) err
 		} else if err != nil {
 			return err
 		}
-		if err := f(&b); err != nil {
-			return dataset{&b, p.table.Features()}.locate(err)
+		fault := p.screen(&b)
+		if b.Rows > 0 {
+			if err := f(&b); err != nil {
+				return dataset{&b, p.table.Features()}.locate(err)
+			}
+		}
+		if fault != nil {
+			return fault
 		}
 	}
 	return ctx.Err()
 }
 
+// screen looks for rows with a cell that no model can take. It makes faults of
+// them to keep going, and otherwise ends b before the first and returns its error.
+func (p application) screen(b *table.Block) error {
+	if vec.Dot(b.Values, b.Values) < ppca.LargestCell*ppca.LargestCell {
+		return nil
+	}
+	for at, x := range b.Values {
+		if !(math.Abs(x) > ppca.LargestCell) {
+			continue
+		}
+		i := at / b.Width
+		err := dataset{b, p.table.Features()}.locate(&ppca.CellError{Row: i, Column: at % b.Width, Value: x})
+		if !p.keepGoing {
+			b.Rows, b.Values = i, b.Values[:i*b.Width]
+			return err
+		}
+		b.Faults = append(b.Faults, table.Fault{Row: i, Err: err})
+		blank(b, i)
+	}
+	return nil
+}
+
+func blank(b *table.Block, i int) {
+	for j := range b.Width {
+		b.Values[i*b.Width+j] = math.NaN()
+	}
+}
+
 // write writes a row for each row of the table. compute returns the block to
 // write for each block that is read.
 func (p application) write(ctx context.Context, path string, columns []table.Column, compute func(*table.Block) (*table.Block, error)) error {
-	out, err := p.createTable(path, columns)
-	if err != nil {
-		return err
-	}
-	err = p.each(ctx, func(b *table.Block) error {
+	return p.writeAll(ctx, []string{path}, columns, func(b *table.Block) ([]*table.Block, error) {
 		result, err := compute(b)
+		return []*table.Block{result}, err
+	})
+}
+
+// writeAll is write for several tables of the same columns.
+func (p application) writeAll(ctx context.Context, paths []string, columns []table.Column, compute func(*table.Block) ([]*table.Block, error)) error {
+	if p.keepGoing {
+		cause := table.Column{Name: "error", Role: table.Label, Index: len(labelsOf(columns))}
+		columns = append(givingWay(columns, []table.Column{cause}), cause)
+	}
+	var (
+		tables    []table.Writer
+		rows, bad int
+	)
+	for _, path := range paths {
+		t, err := p.createTable(path, columns)
 		if err != nil {
 			return err
 		}
-		return out.Write(result)
+		tables = append(tables, t)
+	}
+	err := p.each(ctx, func(b *table.Block) error {
+		results, err := compute(b)
+		for i := 0; i < len(tables) && err == nil; i++ {
+			if p.keepGoing {
+				markFaults(results[i], b)
+			}
+			err = tables[i].Write(results[i])
+		}
+		rows, bad = rows+b.Rows, bad+len(b.Faults)
+		return err
 	})
+	if bad > 0 {
+		p.console.notef("%d of %d rows were bad, and have NaN for their results", bad, rows)
+	}
 	if err != nil {
+		for i := 0; i < len(tables) && rows > 0; i++ {
+			_ = tables[i].Close() // a pipe gets what a compressor still holds; err is the news
+		}
 		return err
 	}
-	return p.finish(out)
+	return p.finish(tables...)
+}
+
+// markFaults blanks the results of the bad rows of b, and adds a label with the causes.
+func markFaults(result, b *table.Block) {
+	causes := make([]string, b.Rows)
+	for _, fault := range b.Faults {
+		causes[fault.Row] = fault.Err.Error()
+		blank(result, fault.Row)
+		for _, added := range result.Labels[len(b.Labels):] {
+			added[fault.Row] = ""
+		}
+	}
+	result.Labels = append(slices.Clip(result.Labels), causes)
+}
+
+func labelsOf(columns []table.Column) []table.Column {
+	return slices.DeleteFunc(slices.Clone(columns), func(c table.Column) bool { return c.Role != table.Label })
 }
 
 // labelsAnd returns the table's labels and then the given columns of results.
 func (p application) labelsAnd(results ...table.Column) []table.Column {
-	labels := slices.DeleteFunc(slices.Clone(p.table.Columns()), func(c table.Column) bool { return c.Role != table.Label })
-	return append(givingWay(labels, results), results...)
+	return append(givingWay(labelsOf(p.table.Columns()), results), results...)
 }
 
 // givingWay returns columns, with "_input" after any name that a result takes.

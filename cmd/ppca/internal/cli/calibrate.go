@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -25,8 +26,9 @@ func calibrateCommand(a *app) *cobra.Command {
 		Short: "Fit a model to ordinary rows, with a threshold for anomalies",
 		Long: `Fit a model as fit does, and set its anomaly threshold by cross-validation, so
 that ppca score flags a share --alpha of rows like these. Give it ordinary rows
-only, and --time-series if they are in time order. It holds the table in memory.`,
-		Example: `  ppca calibrate plant.csv -k 9 --scale --alpha 0.01 --time-series -o plant.json
+only. Copies of a row, and its neighbours if the rows are in time order, are held
+out with it. It holds the table in memory.`,
+		Example: `  ppca calibrate plant.csv -k 9 --scale --alpha 0.01 -o plant.json
   ppca score plant.json today.csv`,
 		Args: operands("FILE..."),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -38,12 +40,16 @@ only, and --time-series if they are in time order. It holds the table in memory.
 			case output == "":
 				return usagef("-o needs the name of a file")
 			}
+			opt.AnyOrder = !opt.TimeSeries && cmd.Flags().Changed("time-series")
 			m, err := a.fitAndSave(cmd.Context(), args, &flags, output)
+			if errors.Is(err, ppca.ErrTrend) {
+				return fmt.Errorf("%w; --drop leaves out a counter or a clock, and --time-series=false is for rows that are merely sorted", err)
+			}
 			if err != nil {
 				return err
 			}
 			c, _ := m.Calibration()
-			if a.warnOfCalibration(c); output != "-" {
+			if a.warnOfCalibration(c, opt.TimeSeries); output != "-" {
 				err = writeCalibration(a.stdout, summarise(m), c, asJSON)
 			}
 			return cmp.Or(checkConverged(m), err)
@@ -53,20 +59,23 @@ only, and --time-series if they are in time order. It holds the table in memory.
 	f.StringVarP(&output, "output", "o", "", "save the model as JSON in `FILE`")
 	_ = cmd.MarkFlagRequired("output") // the flag exists
 	f.Float64Var(&opt.Alpha, "alpha", 0.01, "flag this `SHARE` of ordinary rows")
-	f.BoolVar(&opt.TimeSeries, "time-series", false, "the rows are in time order: hold out runs of them")
+	f.BoolVar(&opt.TimeSeries, "time-series", false, "whether the rows are in time order, and so are held out in runs (default: detected)")
 	f.IntVar(&opt.Folds, "folds", 0, "hold out `N` parts in turn (default 10, or 5 for a time series or over 1000 rows)")
 	f.BoolVar(&asJSON, "json", false, "print the summary as JSON")
 	flags.add(cmd)
 	return cmd
 }
 
-func (a *app) warnOfCalibration(c ppca.Calibration) {
+func (a *app) warnOfCalibration(c ppca.Calibration, toldOfOrder bool) {
 	if c.Alpha < c.Resolution {
 		a.console.notef("%d rows measure false-alarm rates down to %.2g, so the threshold for %g is extrapolated; %.0f rows would measure it",
-			c.Rows, c.Resolution, c.Alpha, math.Ceil(1/c.Alpha))
+			c.Rows, c.Resolution, c.Alpha, math.Ceil(float64(c.Rows+1)*c.Resolution/c.Alpha-1e-6))
 	}
-	if !c.TimeSeries && c.SerialCorrelation > max(0.1, 4/math.Sqrt(float64(c.Rows))) {
-		a.console.notef("neighbouring rows are alike (correlation %.2f); if they are in time order, use --time-series, or expect too many false alarms", c.SerialCorrelation)
+	if c.TimeSeries && !toldOfOrder {
+		a.console.inform("neighbouring rows are alike, so they were taken for a time series; if they are merely sorted, --time-series=false gives a tighter threshold")
+	}
+	if c.Copies > c.Rows/20 { // fewer may be chance
+		a.console.inform(fmt.Sprintf("%d rows repeat another, or nearly, and were held out with it", c.Copies))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -38,6 +39,9 @@ type app struct {
 	console *console
 	files   files
 	workers int
+
+	// keep, once set, saves work that an interrupt must not lose.
+	keep atomic.Pointer[func() error]
 
 	foreign bool // the backend is C code, where a memory fault cannot be caught
 	started bool // the arguments were understood
@@ -70,6 +74,11 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case code := <-done:
 		return code
 	case <-ctx.Done():
+		if keep := a.keep.Load(); keep != nil {
+			if err := (*keep)(); err != nil {
+				a.console.notef("%v", err)
+			}
+		}
 		a.console.close("interrupted")
 		return exitInterrupted
 	}

@@ -47,6 +47,6 @@ missing values. The model comes from fit --groups.`,
 		},
 	}
 	outputFlag(cmd, &output)
-	flags.add(cmd)
+	flags.addForRows(cmd)
 	return cmd
 }

@@ -67,7 +67,8 @@ to the rest, and reports how well that recovers them.`,
 	cmd.Flags().Uint64Var(&test.seed, "seed", 0, "start the random numbers of --draws and --self-test from `N`")
 	test.add(cmd)
 	cmd.MarkFlagsMutuallyExclusive("sd", "draws", "self-test")
-	flags.add(cmd)
+	flags.addForRows(cmd)
+	cmd.MarkFlagsMutuallyExclusive("keep-going", "draws", "self-test")
 	return cmd
 }
 
@@ -76,34 +77,14 @@ func (p application) impute(ctx context.Context, path, sdPath string) error {
 	if sdPath != "" {
 		paths = append(paths, sdPath)
 	}
-	var tables []table.Writer
-	for _, path := range paths {
-		t, err := p.createTable(path, p.table.Columns())
-		if err != nil {
-			return err
-		}
-		tables = append(tables, t)
-	}
 	var filled, spread table.Block
-	err := p.each(ctx, func(b *table.Block) error {
+	return p.writeAll(ctx, paths, p.table.Columns(), func(b *table.Block) ([]*table.Block, error) {
 		var sd *mat.Dense
 		if sdPath != "" {
 			sd = resultFor(&spread, b, b.Width)
 		}
-		if err := p.model.ImputeTo(resultFor(&filled, b, b.Width), sd, b.Matrix()); err != nil {
-			return err
-		}
-		if sd != nil {
-			if err := tables[1].Write(&spread); err != nil {
-				return err
-			}
-		}
-		return tables[0].Write(&filled)
+		return []*table.Block{&filled, &spread}, p.model.ImputeTo(resultFor(&filled, b, b.Width), sd, b.Matrix())
 	})
-	if err != nil {
-		return err
-	}
-	return p.finish(tables...)
 }
 
 const maxDraws = 10000

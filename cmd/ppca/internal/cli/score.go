@@ -22,6 +22,7 @@ func scoreCommand(a *app) *cobra.Command {
 		flags      applyFlags
 		output     string
 		statistics bool
+		follow     followFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "score MODEL FILE...",
@@ -30,13 +31,24 @@ func scoreCommand(a *app) *cobra.Command {
 density at the cells that the row has. Lower means less typical.
 
 A model from ppca calibrate adds p_value, anomaly (true or false), the causes of
-each anomaly, and the columns of --statistics.`,
-		Example: `  ppca score wine.json examples/wine.csv -o scores.csv`,
-		Args:    operands("MODEL", "FILE..."),
+each anomaly, and the columns of --statistics.
+
+With --half-life that model and its threshold follow the rows: each is judged,
+and then learnt from. --state keeps what was learnt for the next run.`,
+		Example: `  ppca score wine.json examples/wine.csv -o scores.csv
+  tail -n +1 -f metrics.csv | ppca score plant.json - --half-life 2000 --state plant.state --keep-going`,
+		Args: operands("MODEL", "FILE..."),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			following := cmd.Flags().Changed("half-life")
+			if follow.state != "" && !following {
+				return usagef("--state goes with --half-life")
+			}
 			return a.apply(args, &flags, func(p application) error {
+				if following {
+					return p.follow(cmd.Context(), output, follow)
+				}
 				if _, calibrated := p.model.Calibration(); calibrated || statistics {
-					return p.assess(cmd.Context(), output)
+					return p.assess(cmd.Context(), output, p.model.Assess)
 				}
 				var result table.Block
 				return p.write(cmd.Context(), output, p.labelsAnd(numberColumns("log_prob")...), func(b *table.Block) (*table.Block, error) {
@@ -47,13 +59,14 @@ each anomaly, and the columns of --statistics.`,
 		},
 	}
 	cmd.Flags().BoolVar(&statistics, "statistics", false, "add cells, t2 and residual, even if the model is not calibrated")
+	follow.add(cmd)
 	outputFlag(cmd, &output)
-	flags.add(cmd)
+	flags.addForRows(cmd)
 	return cmd
 }
 
 // assess writes each row's statistics and, if the model is calibrated, its verdict.
-func (p application) assess(ctx context.Context, output string) error {
+func (p application) assess(ctx context.Context, output string, assess func(mat.Matrix) ([]ppca.Assessment, error)) error {
 	columns := numberColumns("log_prob", "cells", "t2", "residual", "p_value")
 	calibration, calibrated := p.model.Calibration()
 	if labels := len(p.labelsAnd()); calibrated {
@@ -68,7 +81,7 @@ func (p application) assess(ctx context.Context, output string) error {
 	)
 	names := p.model.Features()
 	err := p.write(ctx, output, p.labelsAnd(columns...), func(b *table.Block) (*table.Block, error) {
-		all, err := p.model.Assess(b.Matrix())
+		all, err := assess(b.Matrix())
 		if err != nil {
 			return nil, err
 		}
@@ -79,7 +92,7 @@ func (p application) assess(ctx context.Context, output string) error {
 				causes[i], anomalies = causesText(a.Causes, names), anomalies+1
 			}
 		}
-		result.Labels, rows = append(slices.Clip(b.Labels), verdicts, causes), rows+b.Rows
+		result.Labels, rows = append(slices.Clip(b.Labels), verdicts, causes), rows+b.Rows-len(b.Faults)
 		return &result, nil
 	})
 	if err == nil && calibrated {

@@ -78,6 +78,6 @@ Columns are matched to the model by name. Rows may have missing values.`,
 	choiceFlag(cmd, &as, "as", "scores", transformations, "what to give: scores, whitened, latent, factors, projection or denoised")
 	rotationFlag(cmd, &rotation)
 	outputFlag(cmd, &output)
-	flags.add(cmd)
+	flags.addForRows(cmd)
 	return cmd
 }
