@@ -26,13 +26,16 @@ func (t tridiagonal) normalise() float64 {
 
 func (t tridiagonal) workSize() int { return 2 * len(t.d) }
 
+// leastPivot is the rounding in a pivot of T − shift·I.
+func leastPivot(shift float64) float64 { return eps*math.Abs(shift) + negligible }
+
 // solve overwrites x with (T − shift·I)⁻¹·x by elimination with row exchanges.
 // It raises a pivot that is within rounding of zero, since the shift is meant
 // to make the matrix all but singular.
 func (t tridiagonal) solve(x []float64, shift float64, work []float64) {
 	n := len(x)
 	d, e, u1, u2 := t.d[:n], t.e[:n], work[:n], work[n:][:n]
-	least := eps*math.Abs(shift) + negligible
+	least := leastPivot(shift)
 	p, q, b := d[0]-shift, e[0], x[0] // the row that has yet to be a pivot row
 	for i := 1; i < n; i++ {
 		if math.Abs(p) < least {

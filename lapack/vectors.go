@@ -25,17 +25,17 @@ type condensed interface {
 
 // panelSize is the number of vectors found together. Making a panel orthogonal
 // to all those before it is then a matrix product.
-const panelSize = 32
+const panelSize = vec.Shifts
 
 // iteration is the state of inverse iteration.
 type iteration struct {
 	engine
-	matrix  condensed
-	values  []float64
-	vectors blas64.General
-	random  rand.PCG
-	work    blas64.General // a row for each worker
-	overlap []float64
+	matrix         condensed
+	values         []float64
+	vectors        blas64.General
+	random         rand.PCG
+	work           blas64.General // a row for each worker
+	overlap, lanes []float64
 }
 
 // inverseIteration puts in the rows of vectors orthonormal vectors of m for the
@@ -74,6 +74,9 @@ func (it *iteration) findPanel(lo, hi int) bool {
 		tight     = 1e-10 // beyond this gap, one sweep separates two vectors well enough for the next
 		maxSweeps = 12
 	)
+	if it.findQuickly(lo, hi, tight) {
+		return true
+	}
 	shifts := append([]float64(nil), it.values[lo:hi]...)
 	for i := lo; i < hi; i++ {
 		it.randomise(dense.Row(it.vectors, i))
@@ -85,7 +88,7 @@ func (it *iteration) findPanel(lo, hi int) bool {
 	it.solve(lo, shifts)
 	it.orthonormalise(near, lo, hi)
 
-	tolerance, nudge := 8*eps*math.Sqrt(float64(it.vectors.Cols)), 4*eps
+	tolerance, nudge := it.tolerance(), 4*eps
 	for range maxSweeps {
 		it.solve(lo, shifts)
 		it.orthonormalise(0, lo, hi)
@@ -101,6 +104,61 @@ func (it *iteration) findPanel(lo, hi int) bool {
 		tolerance, nudge = 2*tolerance, 2*nudge
 	}
 	return false
+}
+
+// tolerance is the residual that rounding explains.
+func (it *iteration) tolerance() float64 { return 8 * eps * math.Sqrt(float64(it.vectors.Cols)) }
+
+// findQuickly tries findPanel's two sweeps on all the panel's vectors at once, with
+// no row exchanges, where their values are at least the given gap apart. It reports
+// success, which is the rule.
+func (it *iteration) findQuickly(lo, hi int, gap float64) bool {
+	t, ok := it.matrix.(tridiagonal)
+	var least [panelSize]float64
+	for i := lo; i < hi && ok; i++ {
+		least[i-lo], ok = leastPivot(it.values[i]), i == 0 || it.values[i-1]-it.values[i] >= gap
+	}
+	if !ok {
+		return false
+	}
+	// Their values being apart, the vectors can share one start.
+	panel := dense.Rows(it.vectors, lo, hi)
+	it.randomise(dense.Row(panel, 0))
+	for i := range panel.Rows {
+		copy(dense.Row(panel, i), dense.Row(panel, 0))
+	}
+	if !vec.SolveShiftedTwice(panel, t.d, t.e, it.values[lo:hi], least[:], &it.lanes) {
+		return false
+	}
+	for i := range panel.Rows {
+		it.unit(dense.Row(panel, i))
+	}
+	if !it.straighten(lo, hi) {
+		it.orthonormalise(0, lo, hi)
+	}
+	for i := lo; i < hi && ok; i++ {
+		ok = t.residual(dense.Row(it.vectors, i), it.values[i]) <= it.tolerance()
+	}
+	return ok
+}
+
+// straighten is orthonormalise(0, lo, hi) to first order, in two matrix products. It
+// reports false, and does nothing, if the second order would be more than rounding.
+func (it *iteration) straighten(lo, hi int) bool {
+	all, panel, overlap := dense.Rows(it.vectors, 0, hi), dense.Rows(it.vectors, lo, hi), dense.Of(hi-lo, hi, it.overlap[:(hi-lo)*hi])
+	it.gemm(it.workers, blas.NoTrans, blas.Trans, 1, panel, all, 0, overlap)
+	for i := range panel.Rows {
+		clear(dense.Row(overlap, i)[lo+i:])
+	}
+	if !(vec.Dot(overlap.Data, overlap.Data) < eps) {
+		return false
+	}
+	change := dense.Reuse(&it.lanes, panel.Rows, panel.Cols)
+	it.gemm(it.workers, blas.NoTrans, blas.NoTrans, 1, overlap, all, 0, change)
+	for i := range panel.Rows {
+		vec.Axpy(dense.Row(panel, i), -1, dense.Row(change, i))
+	}
+	return true
 }
 
 // solve takes one step from each vector of the panel that starts at lo.

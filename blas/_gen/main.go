@@ -25,7 +25,7 @@ func main() {
 	if err := write("..", "blas", productKernels); err != nil {
 		log.Fatal(err)
 	}
-	if err := write("../../internal/vec", "vec", slices.Concat(vectorKernels, sparseKernels, laneKernels, elementaryKernels, narrowKernels)); err != nil {
+	if err := write("../../internal/vec", "vec", slices.Concat(vectorKernels, sparseKernels, laneKernels, elementaryKernels, tridiagonalKernels, narrowKernels)); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -14879,6 +14879,561 @@ l28:
 	VZEROUPPER
 	RET
 
+// func sturmKernel(set int, n int, d *float64, squares *float64, count int, state *float64, ld int)
+// Requires: AVX, AVX2, AVX512F, BMI2
+TEXT ·sturmKernel(SB), NOSPLIT, $64-56
+	CMPQ         set+0(FP), $+3
+	JNE          l1
+	SHLQ         $0x03, ld+48(FP)
+	MOVQ         d+16(FP), AX
+	MOVQ         squares+24(FP), BX
+	MOVQ         count+32(FP), CX
+	SUBQ         $+1, CX
+	ANDQ         $+7, CX
+	ADDQ         $+1, CX
+	MOVQ         $-1, DX
+	BZHIQ        CX, DX, DX
+	KMOVW        DX, K1
+	MOVQ         $+4607182418800017408, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z0
+	CMPQ         n+8(FP), $+1
+	JLT          l2
+
+l3:
+	VBROADCASTSD (AX), Z1
+	VBROADCASTSD (BX), Z2
+	MOVQ         state+40(FP), CX
+	MOVQ         ld+48(FP), DX
+	MOVQ         DX, SI
+	IMUL3Q       $+3, SI, SI
+	MOVQ         CX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	MOVQ         count+32(FP), R8
+	CMPQ         R8, $+9
+	JLT          l4
+
+l5:
+	VMOVUPD (DI), Z3
+	VMOVUPD (CX), Z4
+	VMULPD  Z2, Z3, Z3
+	VSUBPD  Z4, Z1, Z4
+	VSUBPD  Z3, Z4, Z4
+	VDIVPD  Z4, Z0, Z5
+	VMOVUPD Z5, (DI)
+	VPSRLQ  $0x3f, Z4, Z4
+	VMOVUPD (CX)(DX*1), Z8
+	VPADDQ  Z4, Z8, Z8
+	VMOVUPD Z8, (CX)(DX*1)
+	VMOVUPD (DI)(DX*1), Z6
+	VMOVUPD (DI)(DX*2), Z7
+	VMULPD  Z6, Z6, Z4
+	VADDPD  Z4, Z4, Z4
+	VSUBPD  Z4, Z7, Z7
+	VMULPD  Z3, Z6, Z6
+	VSUBPD  Z0, Z6, Z6
+	VMULPD  Z5, Z6, Z6
+	VMULPD  Z5, Z3, Z3
+	VMULPD  Z3, Z7, Z7
+	VMOVUPD Z6, (DI)(DX*1)
+	VMOVUPD Z7, (DI)(DX*2)
+	VMOVUPD (CX)(DX*2), Z8
+	VADDPD  Z6, Z8, Z8
+	VMOVUPD Z8, (CX)(DX*2)
+	VMULPD  Z6, Z6, Z6
+	VSUBPD  Z7, Z6, Z6
+	VMOVUPD (CX)(SI*1), Z8
+	VADDPD  Z6, Z8, Z8
+	VMOVUPD Z8, (CX)(SI*1)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+9
+	JGE     l5
+
+l4:
+	VMOVUPD.Z (DI), K1, Z3
+	VMOVUPD.Z (CX), K1, Z4
+	VMULPD    Z2, Z3, Z3
+	VSUBPD    Z4, Z1, Z4
+	VSUBPD    Z3, Z4, Z4
+	VDIVPD    Z4, Z0, Z5
+	VMOVUPD   Z5, K1, (DI)
+	VPSRLQ    $0x3f, Z4, Z4
+	VMOVUPD.Z (CX)(DX*1), K1, Z8
+	VPADDQ    Z4, Z8, Z8
+	VMOVUPD   Z8, K1, (CX)(DX*1)
+	VMOVUPD.Z (DI)(DX*1), K1, Z6
+	VMOVUPD.Z (DI)(DX*2), K1, Z7
+	VMULPD    Z6, Z6, Z4
+	VADDPD    Z4, Z4, Z4
+	VSUBPD    Z4, Z7, Z7
+	VMULPD    Z3, Z6, Z6
+	VSUBPD    Z0, Z6, Z6
+	VMULPD    Z5, Z6, Z6
+	VMULPD    Z5, Z3, Z3
+	VMULPD    Z3, Z7, Z7
+	VMOVUPD   Z6, K1, (DI)(DX*1)
+	VMOVUPD   Z7, K1, (DI)(DX*2)
+	VMOVUPD.Z (CX)(DX*2), K1, Z8
+	VADDPD    Z6, Z8, Z8
+	VMOVUPD   Z8, K1, (CX)(DX*2)
+	VMULPD    Z6, Z6, Z6
+	VSUBPD    Z7, Z6, Z6
+	VMOVUPD.Z (CX)(SI*1), K1, Z8
+	VADDPD    Z6, Z8, Z8
+	VMOVUPD   Z8, K1, (CX)(SI*1)
+	ADDQ      $+8, AX
+	ADDQ      $+8, BX
+	SUBQ      $+1, n+8(FP)
+	CMPQ      n+8(FP), $+1
+	JGE       l3
+
+l2:
+	VZEROUPPER
+	RET
+
+l1:
+	SHLQ         $0x03, ld+48(FP)
+	MOVQ         d+16(FP), AX
+	MOVQ         squares+24(FP), BX
+	MOVQ         count+32(FP), CX
+	SUBQ         $+1, CX
+	ANDQ         $+3, CX
+	ADDQ         $+1, CX
+	SHLQ         $0x03, CX
+	MOVQ         $-1, DX
+	BZHIQ        CX, DX, DX
+	VMOVQ        DX, X0
+	VPMOVSXBQ    X0, Y0
+	VMOVUPD      Y0, (SP)
+	MOVQ         $+4607182418800017408, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y0
+	CMPQ         n+8(FP), $+1
+	JLT          l6
+
+l7:
+	VBROADCASTSD (AX), Y1
+	VBROADCASTSD (BX), Y2
+	MOVQ         state+40(FP), CX
+	MOVQ         ld+48(FP), DX
+	MOVQ         DX, SI
+	IMUL3Q       $+3, SI, SI
+	MOVQ         CX, DI
+	ADDQ         SI, DI
+	ADDQ         DX, DI
+	MOVQ         count+32(FP), R8
+	CMPQ         R8, $+5
+	JLT          l8
+
+l9:
+	VMOVUPD (DI), Y3
+	VMOVUPD (CX), Y4
+	VMULPD  Y2, Y3, Y3
+	VSUBPD  Y4, Y1, Y4
+	VSUBPD  Y3, Y4, Y4
+	VDIVPD  Y4, Y0, Y5
+	VMOVUPD Y5, (DI)
+	VPSRLQ  $0x3f, Y4, Y4
+	VMOVUPD (CX)(DX*1), Y8
+	VPADDQ  Y4, Y8, Y8
+	VMOVUPD Y8, (CX)(DX*1)
+	VMOVUPD (DI)(DX*1), Y6
+	VMOVUPD (DI)(DX*2), Y7
+	VMULPD  Y6, Y6, Y4
+	VADDPD  Y4, Y4, Y4
+	VSUBPD  Y4, Y7, Y7
+	VMULPD  Y3, Y6, Y6
+	VSUBPD  Y0, Y6, Y6
+	VMULPD  Y5, Y6, Y6
+	VMULPD  Y5, Y3, Y3
+	VMULPD  Y3, Y7, Y7
+	VMOVUPD Y6, (DI)(DX*1)
+	VMOVUPD Y7, (DI)(DX*2)
+	VMOVUPD (CX)(DX*2), Y8
+	VADDPD  Y6, Y8, Y8
+	VMOVUPD Y8, (CX)(DX*2)
+	VMULPD  Y6, Y6, Y6
+	VSUBPD  Y7, Y6, Y6
+	VMOVUPD (CX)(SI*1), Y8
+	VADDPD  Y6, Y8, Y8
+	VMOVUPD Y8, (CX)(SI*1)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+5
+	JGE     l9
+
+l8:
+	VMOVUPD    (SP), Y3
+	VMASKMOVPD (DI), Y3, Y3
+	VMOVUPD    (SP), Y4
+	VMASKMOVPD (CX), Y4, Y4
+	VMULPD     Y2, Y3, Y3
+	VSUBPD     Y4, Y1, Y4
+	VSUBPD     Y3, Y4, Y4
+	VDIVPD     Y4, Y0, Y5
+	VMOVUPD    (SP), Y9
+	VMASKMOVPD Y5, Y9, (DI)
+	VPSRLQ     $0x3f, Y4, Y4
+	VMOVUPD    (SP), Y8
+	VMASKMOVPD (CX)(DX*1), Y8, Y8
+	VPADDQ     Y4, Y8, Y8
+	VMOVUPD    (SP), Y9
+	VMASKMOVPD Y8, Y9, (CX)(DX*1)
+	VMOVUPD    (SP), Y6
+	VMASKMOVPD (DI)(DX*1), Y6, Y6
+	VMOVUPD    (SP), Y7
+	VMASKMOVPD (DI)(DX*2), Y7, Y7
+	VMULPD     Y6, Y6, Y4
+	VADDPD     Y4, Y4, Y4
+	VSUBPD     Y4, Y7, Y7
+	VMULPD     Y3, Y6, Y6
+	VSUBPD     Y0, Y6, Y6
+	VMULPD     Y5, Y6, Y6
+	VMULPD     Y5, Y3, Y3
+	VMULPD     Y3, Y7, Y7
+	VMOVUPD    (SP), Y9
+	VMASKMOVPD Y6, Y9, (DI)(DX*1)
+	VMOVUPD    (SP), Y9
+	VMASKMOVPD Y7, Y9, (DI)(DX*2)
+	VMOVUPD    (SP), Y8
+	VMASKMOVPD (CX)(DX*2), Y8, Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVUPD    (SP), Y9
+	VMASKMOVPD Y8, Y9, (CX)(DX*2)
+	VMULPD     Y6, Y6, Y6
+	VSUBPD     Y7, Y6, Y6
+	VMOVUPD    (SP), Y8
+	VMASKMOVPD (CX)(SI*1), Y8, Y8
+	VADDPD     Y6, Y8, Y8
+	VMOVUPD    (SP), Y9
+	VMASKMOVPD Y8, Y9, (CX)(SI*1)
+	ADDQ       $+8, AX
+	ADDQ       $+8, BX
+	SUBQ       $+1, n+8(FP)
+	CMPQ       n+8(FP), $+1
+	JGE        l7
+
+l6:
+	VZEROUPPER
+	RET
+
+// func eliminateKernel(set int, n int, d *float64, e *float64, count int, x *float64, reciprocals *float64, shifts *float64, limits *float64, ld int)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI2
+TEXT ·eliminateKernel(SB), NOSPLIT, $64-80
+	CMPQ         set+0(FP), $+3
+	JNE          l1
+	SHLQ         $0x03, ld+72(FP)
+	MOVQ         d+16(FP), AX
+	MOVQ         e+24(FP), BX
+	MOVQ         ld+72(FP), CX
+	MOVQ         count+32(FP), DX
+	SUBQ         $+1, DX
+	ANDQ         $+7, DX
+	ADDQ         $+1, DX
+	MOVQ         $-1, SI
+	BZHIQ        DX, SI, SI
+	KMOVW        SI, K1
+	MOVQ         $+4607182418800017408, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z0
+	VXORPD       Z1, Z1, Z1
+	CMPQ         n+8(FP), $+1
+	JLT          l2
+
+l3:
+	VBROADCASTSD (AX), Z2
+	VBROADCASTSD (BX), Z3
+	MOVQ         x+40(FP), DX
+	MOVQ         CX, SI
+	MOVQ         reciprocals+48(FP), DI
+	MOVQ         CX, R8
+	MOVQ         shifts+56(FP), R9
+	MOVQ         limits+64(FP), R10
+	MOVQ         count+32(FP), R11
+	CMPQ         R11, $+9
+	JLT          l4
+
+l5:
+	VMOVUPD (DI), Z4
+	VMULPD  Z3, Z4, Z4
+	VMOVUPD (R9), Z5
+	VSUBPD  Z5, Z2, Z5
+	VMULPD  Z3, Z4, Z6
+	VSUBPD  Z6, Z5, Z5
+	VDIVPD  Z5, Z0, Z5
+	VMOVUPD (R10), Z6
+	VMINPD  Z6, Z5, Z5
+	VSUBPD  Z6, Z1, Z6
+	VMAXPD  Z6, Z5, Z5
+	VMOVUPD Z5, (DI)(R8*1)
+	VMOVUPD (DX), Z6
+	VMOVUPD (DX)(SI*1), Z5
+	VMULPD  Z4, Z6, Z6
+	VSUBPD  Z6, Z5, Z5
+	VMOVUPD Z5, (DX)(SI*1)
+	ADDQ    $+64, DX
+	ADDQ    $+64, DI
+	ADDQ    $+64, R9
+	ADDQ    $+64, R10
+	SUBQ    $+8, R11
+	CMPQ    R11, $+9
+	JGE     l5
+
+l4:
+	VMOVUPD.Z (DI), K1, Z4
+	VMULPD    Z3, Z4, Z4
+	VMOVUPD.Z (R9), K1, Z5
+	VSUBPD    Z5, Z2, Z5
+	VMULPD    Z3, Z4, Z6
+	VSUBPD    Z6, Z5, Z5
+	VDIVPD    Z5, Z0, Z5
+	VMOVUPD.Z (R10), K1, Z6
+	VMINPD    Z6, Z5, Z5
+	VSUBPD    Z6, Z1, Z6
+	VMAXPD    Z6, Z5, Z5
+	VMOVUPD   Z5, K1, (DI)(R8*1)
+	VMOVUPD.Z (DX), K1, Z6
+	VMOVUPD.Z (DX)(SI*1), K1, Z5
+	VMULPD    Z4, Z6, Z6
+	VSUBPD    Z6, Z5, Z5
+	VMOVUPD   Z5, K1, (DX)(SI*1)
+	ADDQ      $+8, AX
+	ADDQ      $+8, BX
+	ADDQ      CX, x+40(FP)
+	ADDQ      CX, reciprocals+48(FP)
+	SUBQ      $+1, n+8(FP)
+	CMPQ      n+8(FP), $+1
+	JGE       l3
+
+l2:
+	VZEROUPPER
+	RET
+
+l1:
+	SHLQ         $0x03, ld+72(FP)
+	MOVQ         d+16(FP), AX
+	MOVQ         e+24(FP), BX
+	MOVQ         ld+72(FP), CX
+	MOVQ         count+32(FP), DX
+	SUBQ         $+1, DX
+	ANDQ         $+3, DX
+	ADDQ         $+1, DX
+	SHLQ         $0x03, DX
+	MOVQ         $-1, SI
+	BZHIQ        DX, SI, SI
+	VMOVQ        SI, X0
+	VPMOVSXBQ    X0, Y0
+	VMOVUPD      Y0, (SP)
+	MOVQ         $+4607182418800017408, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y0
+	VXORPD       Y1, Y1, Y1
+	CMPQ         n+8(FP), $+1
+	JLT          l6
+
+l7:
+	VBROADCASTSD (AX), Y2
+	VBROADCASTSD (BX), Y3
+	MOVQ         x+40(FP), DX
+	MOVQ         CX, SI
+	MOVQ         reciprocals+48(FP), DI
+	MOVQ         CX, R8
+	MOVQ         shifts+56(FP), R9
+	MOVQ         limits+64(FP), R10
+	MOVQ         count+32(FP), R11
+	CMPQ         R11, $+5
+	JLT          l8
+
+l9:
+	VMOVUPD (DI), Y4
+	VMULPD  Y3, Y4, Y4
+	VMOVUPD (R9), Y5
+	VSUBPD  Y5, Y2, Y5
+	VMULPD  Y3, Y4, Y6
+	VSUBPD  Y6, Y5, Y5
+	VDIVPD  Y5, Y0, Y5
+	VMOVUPD (R10), Y6
+	VMINPD  Y6, Y5, Y5
+	VSUBPD  Y6, Y1, Y6
+	VMAXPD  Y6, Y5, Y5
+	VMOVUPD Y5, (DI)(R8*1)
+	VMOVUPD (DX), Y6
+	VMOVUPD (DX)(SI*1), Y5
+	VMULPD  Y4, Y6, Y6
+	VSUBPD  Y6, Y5, Y5
+	VMOVUPD Y5, (DX)(SI*1)
+	ADDQ    $+32, DX
+	ADDQ    $+32, DI
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+4, R11
+	CMPQ    R11, $+5
+	JGE     l9
+
+l8:
+	VMOVUPD    (SP), Y4
+	VMASKMOVPD (DI), Y4, Y4
+	VMULPD     Y3, Y4, Y4
+	VMOVUPD    (SP), Y5
+	VMASKMOVPD (R9), Y5, Y5
+	VSUBPD     Y5, Y2, Y5
+	VMULPD     Y3, Y4, Y6
+	VSUBPD     Y6, Y5, Y5
+	VDIVPD     Y5, Y0, Y5
+	VMOVUPD    (SP), Y6
+	VMASKMOVPD (R10), Y6, Y6
+	VMINPD     Y6, Y5, Y5
+	VSUBPD     Y6, Y1, Y6
+	VMAXPD     Y6, Y5, Y5
+	VMOVUPD    (SP), Y7
+	VMASKMOVPD Y5, Y7, (DI)(R8*1)
+	VMOVUPD    (SP), Y6
+	VMASKMOVPD (DX), Y6, Y6
+	VMOVUPD    (SP), Y5
+	VMASKMOVPD (DX)(SI*1), Y5, Y5
+	VMULPD     Y4, Y6, Y6
+	VSUBPD     Y6, Y5, Y5
+	VMOVUPD    (SP), Y7
+	VMASKMOVPD Y5, Y7, (DX)(SI*1)
+	ADDQ       $+8, AX
+	ADDQ       $+8, BX
+	ADDQ       CX, x+40(FP)
+	ADDQ       CX, reciprocals+48(FP)
+	SUBQ       $+1, n+8(FP)
+	CMPQ       n+8(FP), $+1
+	JGE        l7
+
+l6:
+	VZEROUPPER
+	RET
+
+// func substituteKernel(set int, n int, e *float64, count int, x *float64, reciprocals *float64, ld int)
+// Requires: AVX, AVX2, AVX512F, BMI2
+TEXT ·substituteKernel(SB), NOSPLIT, $64-56
+	CMPQ  set+0(FP), $+3
+	JNE   l1
+	SHLQ  $0x03, ld+48(FP)
+	MOVQ  e+16(FP), AX
+	MOVQ  ld+48(FP), BX
+	MOVQ  count+24(FP), CX
+	SUBQ  $+1, CX
+	ANDQ  $+7, CX
+	ADDQ  $+1, CX
+	MOVQ  $-1, DX
+	BZHIQ CX, DX, DX
+	KMOVW DX, K1
+	CMPQ  n+8(FP), $+1
+	JLT   l2
+
+l3:
+	VBROADCASTSD (AX), Z0
+	MOVQ         x+32(FP), CX
+	MOVQ         BX, DX
+	MOVQ         reciprocals+40(FP), SI
+	MOVQ         count+24(FP), DI
+	CMPQ         DI, $+9
+	JLT          l4
+
+l5:
+	VMOVUPD (CX), Z1
+	VMOVUPD (CX)(DX*1), Z2
+	VMULPD  Z0, Z2, Z2
+	VSUBPD  Z2, Z1, Z1
+	VMOVUPD (SI), Z2
+	VMULPD  Z2, Z1, Z1
+	VMOVUPD Z1, (CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, SI
+	SUBQ    $+8, DI
+	CMPQ    DI, $+9
+	JGE     l5
+
+l4:
+	VMOVUPD.Z (CX), K1, Z1
+	VMOVUPD.Z (CX)(DX*1), K1, Z2
+	VMULPD    Z0, Z2, Z2
+	VSUBPD    Z2, Z1, Z1
+	VMOVUPD.Z (SI), K1, Z2
+	VMULPD    Z2, Z1, Z1
+	VMOVUPD   Z1, K1, (CX)
+	SUBQ      $+8, AX
+	SUBQ      BX, x+32(FP)
+	SUBQ      BX, reciprocals+40(FP)
+	SUBQ      $+1, n+8(FP)
+	CMPQ      n+8(FP), $+1
+	JGE       l3
+
+l2:
+	VZEROUPPER
+	RET
+
+l1:
+	SHLQ      $0x03, ld+48(FP)
+	MOVQ      e+16(FP), AX
+	MOVQ      ld+48(FP), BX
+	MOVQ      count+24(FP), CX
+	SUBQ      $+1, CX
+	ANDQ      $+3, CX
+	ADDQ      $+1, CX
+	SHLQ      $0x03, CX
+	MOVQ      $-1, DX
+	BZHIQ     CX, DX, DX
+	VMOVQ     DX, X0
+	VPMOVSXBQ X0, Y0
+	VMOVUPD   Y0, (SP)
+	CMPQ      n+8(FP), $+1
+	JLT       l6
+
+l7:
+	VBROADCASTSD (AX), Y0
+	MOVQ         x+32(FP), CX
+	MOVQ         BX, DX
+	MOVQ         reciprocals+40(FP), SI
+	MOVQ         count+24(FP), DI
+	CMPQ         DI, $+5
+	JLT          l8
+
+l9:
+	VMOVUPD (CX), Y1
+	VMOVUPD (CX)(DX*1), Y2
+	VMULPD  Y0, Y2, Y2
+	VSUBPD  Y2, Y1, Y1
+	VMOVUPD (SI), Y2
+	VMULPD  Y2, Y1, Y1
+	VMOVUPD Y1, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, SI
+	SUBQ    $+4, DI
+	CMPQ    DI, $+5
+	JGE     l9
+
+l8:
+	VMOVUPD    (SP), Y1
+	VMASKMOVPD (CX), Y1, Y1
+	VMOVUPD    (SP), Y2
+	VMASKMOVPD (CX)(DX*1), Y2, Y2
+	VMULPD     Y0, Y2, Y2
+	VSUBPD     Y2, Y1, Y1
+	VMOVUPD    (SP), Y2
+	VMASKMOVPD (SI), Y2, Y2
+	VMULPD     Y2, Y1, Y1
+	VMOVUPD    (SP), Y3
+	VMASKMOVPD Y1, Y3, (CX)
+	SUBQ       $+8, AX
+	SUBQ       BX, x+32(FP)
+	SUBQ       BX, reciprocals+40(FP)
+	SUBQ       $+1, n+8(FP)
+	CMPQ       n+8(FP), $+1
+	JGE        l7
+
+l6:
+	VZEROUPPER
+	RET
+
 // func widenFloat32Kernel(set int, n int, dst *float64, src *byte)
 // Requires: AVX, AVX512F
 TEXT ·widenFloat32Kernel(SB), NOSPLIT, $64-32

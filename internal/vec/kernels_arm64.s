@@ -8847,6 +8847,369 @@ l13:
 	FMOVQ F2, 0(R1)
 	RET
 
+TEXT ·sturmKernel(SB), NOSPLIT, $0-56
+	MOVD ld+48(FP), R14
+	LSL $3, R14
+	MOVD R14, ld+48(FP)
+	MOVD d+16(FP), R0
+	MOVD squares+24(FP), R1
+	MOVD count+32(FP), R2
+	SUB $1, R2
+	AND $1, R2
+	ADD $1, R2
+	MOVD R2, R21
+	MOVD $4607182418800017408, R2
+	MOVD R2, set+0(FP)
+	MOVD set+0(FP), R14
+	VDUP R14, V0.D2
+	MOVD n+8(FP), R14
+	CMP $1, R14
+	BLT l1
+l2:
+	VLD1R (R0), [V1.D2]
+	VLD1R (R1), [V2.D2]
+	MOVD state+40(FP), R2
+	MOVD ld+48(FP), R3
+	MOVD R3, R4
+	MOVD $3, R15
+	MUL R15, R4
+	MOVD R2, R5
+	ADD R4, R5
+	ADD R3, R5
+	MOVD count+32(FP), R6
+	CMP $3, R6
+	BLT l3
+l4:
+	FMOVQ 0(R5), F3
+	FMOVQ 0(R2), F4
+	WORD $0x6e62dc63 // fmul v3.2d, v3.2d, v2.2d
+	WORD $0x4ee4d424 // fsub v4.2d, v1.2d, v4.2d
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x6e64fc05 // fdiv v5.2d, v0.2d, v4.2d
+	FMOVQ F5, 0(R5)
+	VUSHR $63, V4.D2, V4.D2
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F8
+	VADD V4.D2, V8.D2, V8.D2
+	ADD R3<<0, R2, R19
+	FMOVQ F8, 0(R19)
+	ADD R3<<0, R5, R19
+	FMOVQ 0(R19), F6
+	ADD R3<<1, R5, R19
+	FMOVQ 0(R19), F7
+	WORD $0x6e66dcc4 // fmul v4.2d, v6.2d, v6.2d
+	WORD $0x4e64d484 // fadd v4.2d, v4.2d, v4.2d
+	WORD $0x4ee4d4e7 // fsub v7.2d, v7.2d, v4.2d
+	WORD $0x6e63dcc6 // fmul v6.2d, v6.2d, v3.2d
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x6e65dcc6 // fmul v6.2d, v6.2d, v5.2d
+	WORD $0x6e65dc63 // fmul v3.2d, v3.2d, v5.2d
+	WORD $0x6e63dce7 // fmul v7.2d, v7.2d, v3.2d
+	ADD R3<<0, R5, R19
+	FMOVQ F6, 0(R19)
+	ADD R3<<1, R5, R19
+	FMOVQ F7, 0(R19)
+	ADD R3<<1, R2, R19
+	FMOVQ 0(R19), F8
+	WORD $0x4e66d508 // fadd v8.2d, v8.2d, v6.2d
+	ADD R3<<1, R2, R19
+	FMOVQ F8, 0(R19)
+	WORD $0x6e66dcc6 // fmul v6.2d, v6.2d, v6.2d
+	WORD $0x4ee7d4c6 // fsub v6.2d, v6.2d, v7.2d
+	ADD R4<<0, R2, R19
+	FMOVQ 0(R19), F8
+	WORD $0x4e66d508 // fadd v8.2d, v8.2d, v6.2d
+	ADD R4<<0, R2, R19
+	FMOVQ F8, 0(R19)
+	ADD $16, R2
+	ADD $16, R5
+	SUB $2, R6
+	CMP $3, R6
+	BGE l4
+l3:
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R5), F3
+	B 2(PC)
+	FMOVQ 0(R5), F3
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R2), F4
+	B 2(PC)
+	FMOVQ 0(R2), F4
+	WORD $0x6e62dc63 // fmul v3.2d, v3.2d, v2.2d
+	WORD $0x4ee4d424 // fsub v4.2d, v1.2d, v4.2d
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x6e64fc05 // fdiv v5.2d, v0.2d, v4.2d
+	TBZ $0, R21, 3(PC)
+	FMOVD F5, 0(R5)
+	B 2(PC)
+	FMOVQ F5, 0(R5)
+	VUSHR $63, V4.D2, V4.D2
+	ADD R3<<0, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F8
+	B 2(PC)
+	FMOVQ 0(R19), F8
+	VADD V4.D2, V8.D2, V8.D2
+	ADD R3<<0, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F8, 0(R19)
+	B 2(PC)
+	FMOVQ F8, 0(R19)
+	ADD R3<<0, R5, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F6
+	B 2(PC)
+	FMOVQ 0(R19), F6
+	ADD R3<<1, R5, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F7
+	B 2(PC)
+	FMOVQ 0(R19), F7
+	WORD $0x6e66dcc4 // fmul v4.2d, v6.2d, v6.2d
+	WORD $0x4e64d484 // fadd v4.2d, v4.2d, v4.2d
+	WORD $0x4ee4d4e7 // fsub v7.2d, v7.2d, v4.2d
+	WORD $0x6e63dcc6 // fmul v6.2d, v6.2d, v3.2d
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x6e65dcc6 // fmul v6.2d, v6.2d, v5.2d
+	WORD $0x6e65dc63 // fmul v3.2d, v3.2d, v5.2d
+	WORD $0x6e63dce7 // fmul v7.2d, v7.2d, v3.2d
+	ADD R3<<0, R5, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F6, 0(R19)
+	B 2(PC)
+	FMOVQ F6, 0(R19)
+	ADD R3<<1, R5, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F7, 0(R19)
+	B 2(PC)
+	FMOVQ F7, 0(R19)
+	ADD R3<<1, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F8
+	B 2(PC)
+	FMOVQ 0(R19), F8
+	WORD $0x4e66d508 // fadd v8.2d, v8.2d, v6.2d
+	ADD R3<<1, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F8, 0(R19)
+	B 2(PC)
+	FMOVQ F8, 0(R19)
+	WORD $0x6e66dcc6 // fmul v6.2d, v6.2d, v6.2d
+	WORD $0x4ee7d4c6 // fsub v6.2d, v6.2d, v7.2d
+	ADD R4<<0, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F8
+	B 2(PC)
+	FMOVQ 0(R19), F8
+	WORD $0x4e66d508 // fadd v8.2d, v8.2d, v6.2d
+	ADD R4<<0, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F8, 0(R19)
+	B 2(PC)
+	FMOVQ F8, 0(R19)
+	ADD $8, R0
+	ADD $8, R1
+	MOVD n+8(FP), R14
+	SUB $1, R14
+	MOVD R14, n+8(FP)
+	MOVD n+8(FP), R14
+	CMP $1, R14
+	BGE l2
+l1:
+	RET
+
+TEXT ·eliminateKernel(SB), NOSPLIT, $0-80
+	MOVD ld+72(FP), R14
+	LSL $3, R14
+	MOVD R14, ld+72(FP)
+	MOVD d+16(FP), R0
+	MOVD e+24(FP), R1
+	MOVD ld+72(FP), R2
+	MOVD count+32(FP), R3
+	SUB $1, R3
+	AND $1, R3
+	ADD $1, R3
+	MOVD R3, R21
+	MOVD $4607182418800017408, R3
+	MOVD R3, set+0(FP)
+	MOVD set+0(FP), R14
+	VDUP R14, V0.D2
+	VEOR V1.B16, V1.B16, V1.B16
+	MOVD n+8(FP), R14
+	CMP $1, R14
+	BLT l1
+l2:
+	VLD1R (R0), [V2.D2]
+	VLD1R (R1), [V3.D2]
+	MOVD x+40(FP), R3
+	MOVD R2, R4
+	MOVD reciprocals+48(FP), R5
+	MOVD R2, R6
+	MOVD shifts+56(FP), R7
+	MOVD limits+64(FP), R8
+	MOVD count+32(FP), R9
+	CMP $3, R9
+	BLT l3
+l4:
+	FMOVQ 0(R5), F4
+	WORD $0x6e63dc84 // fmul v4.2d, v4.2d, v3.2d
+	FMOVQ 0(R7), F5
+	WORD $0x4ee5d445 // fsub v5.2d, v2.2d, v5.2d
+	WORD $0x6e63dc86 // fmul v6.2d, v4.2d, v3.2d
+	WORD $0x4ee6d4a5 // fsub v5.2d, v5.2d, v6.2d
+	WORD $0x6e65fc05 // fdiv v5.2d, v0.2d, v5.2d
+	FMOVQ 0(R8), F6
+	WORD $0x4ee6f4a5 // fmin v5.2d, v5.2d, v6.2d
+	WORD $0x4ee6d426 // fsub v6.2d, v1.2d, v6.2d
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F5, 0(R19)
+	FMOVQ 0(R3), F6
+	ADD R4<<0, R3, R19
+	FMOVQ 0(R19), F5
+	WORD $0x6e64dcc6 // fmul v6.2d, v6.2d, v4.2d
+	WORD $0x4ee6d4a5 // fsub v5.2d, v5.2d, v6.2d
+	ADD R4<<0, R3, R19
+	FMOVQ F5, 0(R19)
+	ADD $16, R3
+	ADD $16, R5
+	ADD $16, R7
+	ADD $16, R8
+	SUB $2, R9
+	CMP $3, R9
+	BGE l4
+l3:
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R5), F4
+	B 2(PC)
+	FMOVQ 0(R5), F4
+	WORD $0x6e63dc84 // fmul v4.2d, v4.2d, v3.2d
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R7), F5
+	B 2(PC)
+	FMOVQ 0(R7), F5
+	WORD $0x4ee5d445 // fsub v5.2d, v2.2d, v5.2d
+	WORD $0x6e63dc86 // fmul v6.2d, v4.2d, v3.2d
+	WORD $0x4ee6d4a5 // fsub v5.2d, v5.2d, v6.2d
+	WORD $0x6e65fc05 // fdiv v5.2d, v0.2d, v5.2d
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R8), F6
+	B 2(PC)
+	FMOVQ 0(R8), F6
+	WORD $0x4ee6f4a5 // fmin v5.2d, v5.2d, v6.2d
+	WORD $0x4ee6d426 // fsub v6.2d, v1.2d, v6.2d
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+	ADD R6<<0, R5, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F5, 0(R19)
+	B 2(PC)
+	FMOVQ F5, 0(R19)
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R3), F6
+	B 2(PC)
+	FMOVQ 0(R3), F6
+	ADD R4<<0, R3, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F5
+	B 2(PC)
+	FMOVQ 0(R19), F5
+	WORD $0x6e64dcc6 // fmul v6.2d, v6.2d, v4.2d
+	WORD $0x4ee6d4a5 // fsub v5.2d, v5.2d, v6.2d
+	ADD R4<<0, R3, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD F5, 0(R19)
+	B 2(PC)
+	FMOVQ F5, 0(R19)
+	ADD $8, R0
+	ADD $8, R1
+	MOVD x+40(FP), R14
+	ADD R2, R14
+	MOVD R14, x+40(FP)
+	MOVD reciprocals+48(FP), R14
+	ADD R2, R14
+	MOVD R14, reciprocals+48(FP)
+	MOVD n+8(FP), R14
+	SUB $1, R14
+	MOVD R14, n+8(FP)
+	MOVD n+8(FP), R14
+	CMP $1, R14
+	BGE l2
+l1:
+	RET
+
+TEXT ·substituteKernel(SB), NOSPLIT, $0-56
+	MOVD ld+48(FP), R14
+	LSL $3, R14
+	MOVD R14, ld+48(FP)
+	MOVD e+16(FP), R0
+	MOVD ld+48(FP), R1
+	MOVD count+24(FP), R2
+	SUB $1, R2
+	AND $1, R2
+	ADD $1, R2
+	MOVD R2, R21
+	MOVD n+8(FP), R14
+	CMP $1, R14
+	BLT l1
+l2:
+	VLD1R (R0), [V0.D2]
+	MOVD x+32(FP), R2
+	MOVD R1, R3
+	MOVD reciprocals+40(FP), R4
+	MOVD count+24(FP), R5
+	CMP $3, R5
+	BLT l3
+l4:
+	FMOVQ 0(R2), F1
+	ADD R3<<0, R2, R19
+	FMOVQ 0(R19), F2
+	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
+	WORD $0x4ee2d421 // fsub v1.2d, v1.2d, v2.2d
+	FMOVQ 0(R4), F2
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	FMOVQ F1, 0(R2)
+	ADD $16, R2
+	ADD $16, R4
+	SUB $2, R5
+	CMP $3, R5
+	BGE l4
+l3:
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R2), F1
+	B 2(PC)
+	FMOVQ 0(R2), F1
+	ADD R3<<0, R2, R19
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R19), F2
+	B 2(PC)
+	FMOVQ 0(R19), F2
+	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
+	WORD $0x4ee2d421 // fsub v1.2d, v1.2d, v2.2d
+	TBZ $0, R21, 3(PC)
+	FMOVD 0(R4), F2
+	B 2(PC)
+	FMOVQ 0(R4), F2
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	TBZ $0, R21, 3(PC)
+	FMOVD F1, 0(R2)
+	B 2(PC)
+	FMOVQ F1, 0(R2)
+	SUB $8, R0
+	MOVD x+32(FP), R14
+	SUB R1, R14
+	MOVD R14, x+32(FP)
+	MOVD reciprocals+40(FP), R14
+	SUB R1, R14
+	MOVD R14, reciprocals+40(FP)
+	MOVD n+8(FP), R14
+	SUB $1, R14
+	MOVD R14, n+8(FP)
+	MOVD n+8(FP), R14
+	CMP $1, R14
+	BGE l2
+l1:
+	RET
+
 TEXT ·widenFloat32Kernel(SB), NOSPLIT, $0-32
 	MOVD dst+16(FP), R0
 	MOVD src+24(FP), R1

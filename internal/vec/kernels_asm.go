@@ -124,6 +124,23 @@ func logKernel(set isa.Set, n int, x *float64)
 //go:noescape
 func softmaxKernel(set isa.Set, rows, n int, a *float64, lda int, totals *float64, negligible float64)
 
+// sturmKernel is Sturm for n > 0 and count > 0 shifts.
+//
+//go:noescape
+func sturmKernel(set isa.Set, n int, d, squares *float64, count int, state *float64, ld int)
+
+// eliminateKernel is the forward sweep of SolveShiftedTwice, from the row after x and reciprocals.
+// e[i] joins row i to the one before.
+//
+//go:noescape
+func eliminateKernel(set isa.Set, n int, d, e *float64, count int, x, reciprocals, shifts, limits *float64, ld int)
+
+// substituteKernel is the backward sweep of SolveShiftedTwice. e, x and reciprocals point at the
+// last row, and the row after x is zeros.
+//
+//go:noescape
+func substituteKernel(set isa.Set, n int, e *float64, count int, x, reciprocals *float64, ld int)
+
 // widenFloat32Kernel is Widen for a multiple of 8 values.
 //
 //go:noescape

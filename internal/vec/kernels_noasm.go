@@ -94,6 +94,18 @@ func softmaxKernel(set isa.Set, rows, n int, a *float64, lda int, totals *float6
 	panic("vec: built without assembly")
 }
 
+func sturmKernel(set isa.Set, n int, d, squares *float64, count int, state *float64, ld int) {
+	panic("vec: built without assembly")
+}
+
+func eliminateKernel(set isa.Set, n int, d, e *float64, count int, x, reciprocals, shifts, limits *float64, ld int) {
+	panic("vec: built without assembly")
+}
+
+func substituteKernel(set isa.Set, n int, e *float64, count int, x, reciprocals *float64, ld int) {
+	panic("vec: built without assembly")
+}
+
 func widenFloat32Kernel(set isa.Set, n int, dst *float64, src *byte) {
 	panic("vec: built without assembly")
 }
