@@ -41,29 +41,35 @@ func (m *Model) ExplainedVariance() []float64 {
 	return floats.ScaleTo(make([]float64, m.k), 1/a.total, a.variances)
 }
 
-func (m *Model) findAxes() []principalAxes {
-	scale := m.scale
-	if scale == nil {
-		scale = slices.Repeat([]float64{1}, m.d)
-	}
-	var all []principalAxes
+func (m *Model) findAxes() (all []principalAxes) {
 	for _, c := range m.density().Groups {
-		a := principalAxes{decoder: dense.New(m.k+1, m.d)}
-		var lengths []float64
-		a.vectors, lengths = m.orthonormalise(lingauss.Scaled(c.W, lingauss.Reciprocals(scale)))
-
-		sd := floats.DivTo(make([]float64, m.d), c.SD, scale)
-		a.encoder = lingauss.NewEncoder(m.serial, c, lingauss.Scaled(a.vectors, sd))
-		a.total = vec.Dot(sd, sd) + vec.Dot(lengths, lengths)
-		for i, length := range lengths {
-			noise := dense.Row(a.encoder.Whitened, i)
-			a.variances = append(a.variances, length*length+vec.Dot(noise, noise))
-			vec.Mul(dense.Row(a.decoder, i), dense.Row(a.vectors, i), scale)
-		}
-		copy(dense.Row(a.decoder, m.k), c.Mean)
-		all = append(all, a)
+		vectors, lengths := m.orthonormalise(lingauss.Scaled(c.W, lingauss.Reciprocals(m.units())))
+		all = append(all, m.axesAlong(c, vectors, lengths))
 	}
 	return all
+}
+
+// units returns the model's scale, or ones.
+func (m *Model) units() []float64 {
+	if m.scale == nil {
+		return slices.Repeat([]float64{1}, m.d)
+	}
+	return m.scale
+}
+
+// axesAlong returns the axes of c, whose loadings have those singular vectors and lengths.
+func (m *Model) axesAlong(c *lingauss.Conditioner, vectors blas64.General, lengths []float64) principalAxes {
+	a, scale := principalAxes{vectors: vectors, decoder: dense.New(m.k+1, m.d)}, m.units()
+	sd := floats.DivTo(make([]float64, m.d), c.SD, scale)
+	a.encoder = lingauss.NewEncoder(m.serial, c, lingauss.Scaled(a.vectors, sd))
+	a.total = vec.Dot(sd, sd) + vec.Dot(lengths, lengths)
+	for i, length := range lengths {
+		noise := dense.Row(a.encoder.Whitened, i)
+		a.variances = append(a.variances, length*length+vec.Dot(noise, noise))
+		vec.Mul(dense.Row(a.decoder, i), dense.Row(a.vectors, i), scale)
+	}
+	copy(dense.Row(a.decoder, m.k), c.Mean)
+	return a
 }
 
 // orthonormalise returns the right singular vectors and the singular values of

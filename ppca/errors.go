@@ -13,6 +13,11 @@ import (
 // has too few rows for its groups.
 var ErrDegenerate = fitted.ErrDegenerate
 
+// A DegenerateError is the [ErrDegenerate] of data whose rank is known, as that of
+// complete data is. Its fields are K, which was asked for, and Rank, that of the
+// centred data. [Fit] works up to k = Rank − 1, and [FitPCA] at any k.
+type DegenerateError = fitted.DegenerateError
+
 // ErrMissing is wrapped by the error of a closed-form method on data with holes.
 var ErrMissing = errors.New("ppca: the data has missing values")
 
@@ -28,7 +33,7 @@ const LargestCell = data.Largest
 // counted from 0, and Cause, a predicate such as "has no observed value".
 type ColumnError = data.ColumnError
 
-func degenerate(rank, k int) error { return fitted.Degenerate(rank, k) }
+func degenerate(rank, k int) error { return &DegenerateError{K: k, Rank: rank} }
 
 func unbounded(k int) error {
 	if k == 0 {

@@ -63,7 +63,7 @@ func (s *selector) scoreSpectrum(ctx context.Context) error {
 	}
 	most := min(s.mostK(s.Data.D), len(whole.Values)-1)
 	if most < s.K {
-		return fitted.Degenerate(len(whole.Values), s.K)
+		return &fitted.DegenerateError{K: s.K, Rank: len(whole.Values)}
 	}
 	var evidence []float64
 	if whole.N > 1 {

@@ -68,13 +68,19 @@ type Fitter func(ctx context.Context, rows data.Chunk, r Request) (*Model, error
 // ErrDegenerate is wrapped by the error of a fit whose likelihood has no maximum.
 var ErrDegenerate = errors.New("ppca: no residual variance")
 
-// Degenerate returns the error of a fit with k axes to data of no greater rank.
-func Degenerate(rank, k int) error {
-	if rank == 0 {
-		return fmt.Errorf("%w: the centred data has rank 0 (all rows are the same), so no k works", ErrDegenerate)
+// A DegenerateError reports a fit with K axes to complete data of no greater Rank.
+type DegenerateError struct{ K, Rank int }
+
+// Error says which k would work.
+func (e *DegenerateError) Error() string {
+	if e.Rank == 0 {
+		return fmt.Sprintf("%v: the centred data has rank 0 (all rows are the same), so no k works", ErrDegenerate)
 	}
-	return fmt.Errorf("%w at k = %d: the centred data has rank %d, so the largest k that works is %d", ErrDegenerate, k, rank, rank-1)
+	return fmt.Sprintf("%v at k = %d: the centred data has rank %d, so the largest k that works is %d", ErrDegenerate, e.K, e.Rank, e.Rank-1)
 }
+
+// Unwrap returns ErrDegenerate.
+func (e *DegenerateError) Unwrap() error { return ErrDegenerate }
 
 // RowsPerFeature returns how many rows the fit had for each feature of a group
 // with the given weight. It is +Inf for a model that was not fitted.

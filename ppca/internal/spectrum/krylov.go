@@ -3,6 +3,7 @@ package spectrum
 import (
 	"context"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
@@ -161,8 +162,10 @@ func (t *table) lift(ctx context.Context, e *estimate) error {
 	t.eachRow(e.vectors, func(_ int, row []float64) {
 		vec.Scale(row, 1/math.Sqrt(max(vec.Dot(row, row), tiny)))
 	})
-	if !wellConditioned {
-		newOrthogonaliser(t.be, 0).finish(e.vectors, 0)
+	// Two vectors overlap by rounding in the first value over their own geometric mean.
+	const orthogonal = 1e-4 // the share of the first value that keeps this to 1e-12
+	if first := slices.IndexFunc(e.values, func(value float64) bool { return value < orthogonal*e.values[0] }); first >= 0 && !wellConditioned {
+		newOrthogonaliser(t.be, 0).finish(e.vectors, first)
 	}
 	return nil
 }

@@ -22,7 +22,9 @@ import (
 func (t *table) resolve(ctx context.Context, s Settings) (*estimate, error) {
 	k := min(s.K, t.size)
 	if s.Truncated && !t.stream {
-		k = min(k, t.fullRank())
+		if k = min(k, t.fullRank()); k == t.fullRank() && (s.Route == Auto || s.Route == Gram) {
+			return t.whole(ctx, s)
+		}
 	}
 	all, err := t.solve(ctx, k, s)
 	if err != nil {
@@ -184,8 +186,12 @@ func (t *table) result(ctx context.Context, e *estimate, s Settings, floor float
 		}
 	}
 	if known := len(r.Values); s.Truncated && known < s.K {
-		r.Values, r.Vectors = append(r.Values, make([]float64, s.K-known)...), stack(r.Vectors, dense.New(s.K-known, t.d))
-		newOrthogonaliser(t.be, s.Seed).finish(r.Vectors, known)
+		if r.Values = append(r.Values, make([]float64, s.K-known)...); e.vectors.Rows == t.d {
+			r.Vectors = dense.Rows(e.vectors, 0, s.K)
+		} else {
+			r.Vectors = stack(r.Vectors, dense.New(s.K-known, t.d))
+			newOrthogonaliser(t.be, s.Seed).finish(r.Vectors, known)
+		}
 	}
 	return r, nil
 }
