@@ -6,6 +6,9 @@
 //
 // with k latent dimensions, 0 ≤ k < d. In PPCA every ψ is the same σ².
 //
+// [FitPCA] gives plain PCA and the truncated SVD, which take any rank, and [PC]
+// stands in for gonum's stat.PC.
+//
 // These rules hold throughout the package.
 //
 // Rows are observations. NaN is a missing value, and everything conditions on

@@ -77,3 +77,31 @@ func ExampleModel_ImputeTo() {
 	// Output:
 	// [5.000 2.000] ± [0.000 1.095]
 }
+
+// The normal of a surface is the direction in which nearby points vary least.
+func ExamplePC() {
+	points := mat.NewDense(4, 3, []float64{0, 0, 0, 1, 0, 0, 0, 4, -3, 2, 8, -6})
+	var pc ppca.PC
+	if !pc.PrincipalComponents(points, nil) {
+		log.Fatal("a coordinate is not finite")
+	}
+	var vectors mat.Dense
+	pc.VectorsTo(&vectors)
+	fmt.Printf("%.1f %.1f, with variance %.1f\n", vectors.At(1, 2), vectors.At(2, 2), pc.VarsTo(nil)[2])
+	// Output: 0.6 0.8, with variance 0.0
+}
+
+// Uncentred, a PCA is the truncated SVD.
+func ExampleFitPCA() {
+	x := mat.NewDense(2, 3, []float64{3, 4, 0, 0, 0, 2})
+	p, err := ppca.FitPCA(context.Background(), x, 2, &ppca.PCAOptions{Uncentred: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	var scores mat.Dense
+	if err := p.ScoresTo(&scores, x); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("singular values %.1f, first score %.1f\n", p.SingularValues(), scores.At(0, 0))
+	// Output: singular values [5.0 2.0], first score 5.0
+}

@@ -88,15 +88,21 @@ func FitPCA(ctx context.Context, x mat.Matrix, k int, opt *PCAOptions) (_ *PCA, 
 		return nil, err
 	}
 	orient(s.Vectors)
-	p := &PCA{s: s, weight: s.Weight * unit}
-	p.encoder = sync.OnceValue(func() *Model {
-		m := p.carrier(lingauss.Roots(s.Values)).Using(be, workers)
-		axes := []principalAxes{m.axesAlong(m.density().Groups[0], s.Vectors, lingauss.Roots(s.Values))}
-		m.axes = func() []principalAxes { return axes }
+	return (&PCA{s: s, weight: s.Weight * unit}).Using(be, workers), nil
+}
+
+// Using is as [Model.Using].
+func (p *PCA) Using(be backend.Backend, workers int) *PCA {
+	u, lengths := *p, lingauss.Roots(p.s.Values)
+	u.encoder = sync.OnceValue(func() *Model {
+		m := u.carrier(lengths).Using(be, workers)
+		m.axes = sync.OnceValue(func() []principalAxes {
+			return []principalAxes{m.axesAlong(m.density().Groups[0], u.s.Vectors, lengths)}
+		})
 		return m
 	})
-	p.decoder = sync.OnceValue(func() *Model { return p.carrier(slices.Repeat([]float64{1}, k)).Using(be, workers) })
-	return p, nil
+	u.decoder = sync.OnceValue(func() *Model { return u.carrier(slices.Repeat([]float64{1}, len(lengths))).Using(be, workers) })
+	return &u
 }
 
 // orient gives each row its largest entry positive.
@@ -130,7 +136,9 @@ func (p *PCA) total() float64 { return floats.Sum(p.s.Values) + p.s.Residual }
 func (p *PCA) Dims() (d, k int) { return len(p.s.Mean), len(p.s.Values) }
 
 // Rank returns how many of the k eigenvalues are more than rounding.
-func (p *PCA) Rank() int { return min(p.s.Rank, len(p.s.Values)) }
+func (p *PCA) Rank() int {
+	return floats.Count(func(value float64) bool { return value > 0 }, p.s.Values)
+}
 
 // Mean returns μ, which is zeros after PCAOptions.Uncentred.
 func (p *PCA) Mean() []float64 { return slices.Clone(p.s.Mean) }

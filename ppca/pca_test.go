@@ -1,9 +1,11 @@
 package ppca_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -159,6 +161,28 @@ func TestPCAOfAPlane(t *testing.T) {
 	assert.InDeltaSlice(t, []float64{0.6, 0.8, 1.4}, result(t, none.ProjectTo, x).RawRowView(0), 1e-6)
 }
 
+func TestPCASurvivesJSON(t *testing.T) {
+	x := ofRank(1, 20, 4, 3, 0.5)
+	for k := range 5 {
+		p, err := ppca.FitPCA(t.Context(), x, k, &ppca.PCAOptions{Scale: k%2 == 0})
+		require.NoError(t, err)
+		text, err := json.Marshal(struct{ P ppca.PCA }{*p})
+		require.NoError(t, err)
+		var back struct{ P *ppca.PCA }
+		require.NoError(t, json.Unmarshal(text, &back))
+		assert.Equal(t, result(t, p.ProjectTo, x), result(t, back.P.ProjectTo, x))
+		assert.Equal(t, p.SingularValues(), back.P.SingularValues())
+		assert.Equal(t, min(k, 3), back.P.Rank())
+	}
+	const stored = `{"format":"goppca-pca-1","mean":[1,2],"axes":[[0.6,0.8]],"eigenvalues":[4],"residual":1,"weight":9}`
+	var p ppca.PCA
+	require.NoError(t, json.Unmarshal([]byte(stored), &p))
+	assert.InDelta(t, 5, result(t, p.ScoresTo, mat.NewDense(1, 2, []float64{4, 6})).At(0, 0), 1e-12)
+	for from, to := range map[string]string{"pca-1": "pca-9", "[1,2]": "[1]", "0.8": "0.9", "[4]": "[-4]"} {
+		assert.Error(t, json.Unmarshal([]byte(strings.Replace(stored, from, to, 1)), &p), to)
+	}
+}
+
 func TestPCARefusals(t *testing.T) {
 	x := planted(1, 4, 6, 1, 1)
 	_, err := ppca.FitPCA(t.Context(), x, 5, nil)
@@ -174,12 +198,15 @@ func TestPCARefusals(t *testing.T) {
 
 func BenchmarkPC(b *testing.B) {
 	for _, c := range []struct {
-		n, d  int
-		decay float64
-	}{{3, 3, 1}, {20, 3, 1}, {100, 2, 1}, {10, 10, 1}, {300, 3, 1}, {5, 50, 1}, {100, 10, 1}, {1000, 100, 1}, {1000, 100, 0.9}, {100, 1000, 1}, {10000, 100, 1}, {1000, 500, 1}} {
-		x := ofRank(1, c.n, c.d, min(c.n, c.d), c.decay)
+		n, d   int
+		graded bool // the variances span over nine orders of magnitude
+	}{{3, 3, false}, {100, 10, false}, {1000, 100, false}, {1000, 100, true}, {10000, 100, false}, {10000, 100, true}, {2000, 500, false}, {200, 5000, false}} {
+		x := planted(1, c.n, c.d, 2, 1)
+		if c.graded {
+			x = ofRank(1, c.n, c.d, min(c.n, c.d), 0.9)
+		}
 		for _, pc := range []analysis{new(stat.PC), new(ppca.PC)} {
-			b.Run(fmt.Sprintf("shape=%dx%d/decay=%g/type=%T", c.n, c.d, c.decay, pc), func(b *testing.B) {
+			b.Run(fmt.Sprintf("shape=%dx%d/graded=%t/type=%T", c.n, c.d, c.graded, pc), func(b *testing.B) {
 				var vectors mat.Dense
 				for b.Loop() {
 					pc.PrincipalComponents(x, nil)
