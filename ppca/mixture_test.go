@@ -126,7 +126,8 @@ func TestOneGroupIsPPCA(t *testing.T) {
 	m := fit(t, x, 2, ppca.Options{Groups: 1})
 	assert.Equal(t, saved(t, fit(t, x, 2, ppca.Options{})), saved(t, m))
 	assert.Equal(t, slices.Repeat([]float64{1}, 50), result(t, m.ResponsibilitiesTo, x).RawMatrix().Data)
-	twice := fit(t, x, 2, ppca.Options{Groups: 2, Start: mixtureOf(t, []float64{0.5, 0.5}, m, m), MaxIter: 1, Tol: 1})
+	twice, err := ppca.Fit(t.Context(), x, 2, &ppca.Options{Groups: 2, Start: mixtureOf(t, []float64{0.5, 0.5}, m, m), MaxIter: 1})
+	require.NoError(t, err)
 	assert.InEpsilon(t, m.Summary().LogLikelihood, twice.Summary().LogLikelihood, 1e-10)
 }
 
