@@ -62,7 +62,7 @@ func BenchmarkWrite(b *testing.B) {
 	block := randomBlock(5000, 100)
 	for _, name := range []string{"out.csv", "out.parquet"} {
 		b.Run(name, func(b *testing.B) {
-			w, err := NewWriter(io.Discard, name, featureColumns(block.Width), 0)
+			w, err := NewWriter(io.Discard, name, featureColumns(block.Width), WriteOptions{})
 			require.NoError(b, err)
 			b.SetBytes(int64(8 * len(block.Values)))
 			for b.Loop() {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"sort"
-	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
 )
@@ -23,6 +22,10 @@ type Block struct {
 	// Source is the block that was read, in a block of results that stands cell
 	// for cell in its place.
 	Source *Block
+
+	stored mat.Matrix // the features, in a compact block
+	sparse *csr       // takes the rows in place of Values, while one is being read
+	whole  bool       // it is to take them all
 
 	origins  []origin
 	verbatim bool       // Options.Verbatim
@@ -56,8 +59,14 @@ type origin struct {
 	number int    // of that first row, in the file
 }
 
-// Matrix returns the features, sharing their storage. b must not be empty.
-func (b *Block) Matrix() *mat.Dense { return mat.NewDense(b.Rows, b.Width, b.Values) }
+// Matrix returns the features, sharing Values, which it first fills in a compact
+// block. b must not be empty.
+func (b *Block) Matrix() *mat.Dense {
+	if b.stored != nil && len(b.Values) == 0 {
+		b.Values = mat.DenseCopyOf(b.stored).RawMatrix().Data
+	}
+	return mat.NewDense(b.Rows, b.Width, b.Values)
+}
 
 // Place says where row i was read, as in "wine.csv: line 12".
 func (b *Block) Place(i int) string {
@@ -69,7 +78,7 @@ func (b *Block) Place(i int) string {
 }
 
 func (b *Block) reset(width, labels int) {
-	b.Width, b.Faults, b.origins = width, nil, b.origins[:0]
+	b.Width, b.Faults, b.stored, b.sparse, b.origins = width, nil, nil, nil, b.origins[:0]
 	b.Labels = slices.Grow(b.Labels[:0], labels)[:labels]
 	b.truncate(0)
 }
@@ -88,7 +97,7 @@ func (b *Block) truncate(rows int) {
 func (b *Block) reserve(rows int) {
 	if cells := rows * b.Width; cells > cap(b.Values) {
 		values := make([]float64, max(cells, 2*cap(b.Values)))
-		preferHugePages(values)
+		preferHugePages(bytesOf(values))
 		b.Values = values[:copy(values, b.Values)]
 	}
 }
@@ -123,22 +132,30 @@ func (b *Block) move(to, from, n int) {
 	}
 }
 
-// keepFeatures removes all features but the listed ones, which are in order.
-func (b *Block) keepFeatures(keep []int) {
-	if len(keep) == b.Width {
-		return
+// keepColumns removes from rows of the given width all columns but the listed
+// ones, which are in order.
+func keepColumns[T any](values []T, width int, keep []int) []T {
+	if len(keep) == width {
+		return values
 	}
-	out := b.Values[:0]
-	for i := range b.Rows {
-		row := b.row(i)
+	out := values[:0]
+	for row := range slices.Chunk(values, width) {
 		for _, j := range keep {
 			out = append(out, row[j])
 		}
 	}
-	b.Values, b.Width = out, len(keep)
+	return out
 }
 
-// bytesOf returns the memory of x.
-func bytesOf(x []float64) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(x))), 8*len(x))
+// scatter puts in row i the numbers of some columns, each where its target says.
+// label returns the text of one.
+func (b *Block) scatter(i int, numbers []float64, to []target, label func(column int) string) {
+	row := b.row(i)
+	for c, x := range numbers {
+		if t := to[c]; t.feature >= 0 {
+			row[t.feature] = x
+		} else if t.label >= 0 {
+			b.Labels[t.label][i] = label(c)
+		}
+	}
 }

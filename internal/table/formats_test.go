@@ -44,7 +44,7 @@ func TestBinaryFormats(t *testing.T) {
 		{file: "f8.npy", opt: Options{ID: []string{"1"}, NA: []string{"5"}}, want: `[V2 V3] [2 3 NaN 6] [["1" "4"]]`},
 		{file: "index.parquet", want: `[a] [1 2 3] [["9" "3" "5"]]`},
 		{file: "labels.parquet", want: `[a] [1 2] [["7" "9"] ["60" "5"]]`},
-		{file: "types.parquet", opt: Options{Drop: []string{"list"}}, want: "[double single small large money typed] " +
+		{file: "types.parquet", opt: Options{Drop: []string{"list"}, Keep: []string{"typed"}}, want: "[double single small large money typed] " +
 			`[1.5 0.25 -3 4.294967295e+09 -1.1 0.5 NaN 2 4 0 2.25 NaN] [["p" ""] ["2024-01-31" "1969-12-31"] ` +
 			`["1970-01-01T00:00:01.5Z" ""] ["1152921504606846977" "5"] ["true" "false"]]`},
 		{file: "book.xlsx", opt: Options{Sheet: "Bad", NA: []string{"#DIV/0!"}, Features: []string{"a", "b"}}, want: "[a b] [1 2 NaN NaN 3 NaN 5 6]"},
@@ -76,8 +76,7 @@ func TestBinaryRefusals(t *testing.T) {
 		{data: strings.Replace(array, "<f8", "<c8", 1), want: `type "<c8"`},
 		{data: "\x93NUMPY\x02\x00\xff\xff\xff\xff", want: "over the limit"},
 		{data: "PAR1\x15....\xff\xff\xff\xffPAR1", want: "do not fit"},
-		{data: constantParquet(t), want: "expands more than"},
-		{data: fixture(t, "types.parquet"), want: `column "list" holds lists`},
+		{data: constantParquet(t), opt: Options{Keep: []string{"text"}}, want: "expands more than"},
 		{data: fixture(t, "book.xlsx"), opt: Options{Sheet: "bad"}, want: `row 4, column "b": "#DIV/0!"`},
 		{data: fixture(t, "book.xlsx"), opt: Options{Sheet: "x"}, want: `the sheets are "Sheet", "Bad"`},
 	} {
@@ -144,7 +143,7 @@ func write(t *testing.T, name string, columns []Column, blocks ...*Block) string
 	f, err := os.Create(path)
 	require.NoError(t, err)
 	defer f.Close()
-	w, err := NewWriter(f, name, columns, 3)
+	w, err := NewWriter(f, name, columns, WriteOptions{Workers: 3})
 	require.NoError(t, err)
 	for _, b := range blocks {
 		require.NoError(t, w.Write(b))

@@ -3,11 +3,13 @@ package table
 import (
 	"bufio"
 	"compress/bzip2"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
+	"sync/atomic"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -57,11 +59,12 @@ func (in Input) size() int64 {
 // A source is the bytes of an open input, after decompression.
 type source struct {
 	*bufio.Reader
-	name    string
-	at      io.ReaderAt // the same bytes, where they can be read in any order
-	size    int64       // their number, or -1; an estimate where at is nil
-	trusted bool        // Options.Trusted
-	closers []func()
+	name     string
+	at       io.ReaderAt  // the same bytes, where they can be read in any order
+	size     int64        // their number, or -1; an estimate where at is nil
+	unpacked atomic.Int64 // bytes that its compressed parts have yielded
+	trusted  bool         // Options.Trusted
+	closers  []func()
 }
 
 func openSource(in Input, trusted bool) (*source, error) {
@@ -150,16 +153,26 @@ func (s *source) close() {
 }
 
 // decoder returns the decoder for the format of s.
-func (s *source) decoder(opt *Options) (decoder, error) {
+func (s *source) decoder(opt *Options) (d decoder, err error) {
 	switch {
-	case s.startsWith("\x93NUMPY"):
-		return openNpy(s, opt)
+	case s.startsWith(npyMagic):
+		d, err = openNpy(s, opt)
 	case s.startsWith("PAR1\x15"):
-		return openParquet(s, opt)
+		d, err = openParquet(s, opt)
 	case s.startsWith("PK\x03\x04"):
-		return openWorkbook(s, opt)
+		d, err = openZip(s, opt)
+	case s.startsWith("%%MatrixMarket"), s.startsWith("%MatrixMarket"):
+		d, err = openMatrixMarket(s)
+	default:
+		d, err = openText(s, opt, false)
 	}
-	return openText(s, opt, false)
+	if _, text := d.(*textDecoder); !text && binary.NativeEndian.Uint16([]byte{1, 0}) != 1 {
+		err = errors.New("only text is read on a big-endian machine")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
 }
 
 // errExpansion is the refusal of a compression bomb.

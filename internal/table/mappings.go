@@ -3,7 +3,6 @@ package table
 import (
 	"fmt"
 	"os"
-	"unsafe"
 )
 
 // Mappings owns the files that serve as the storage of blocks. Such a block
@@ -18,10 +17,11 @@ type mapping struct {
 	unmap func()
 }
 
-// floats returns the n floats at offset in f, or nil if they cannot be mapped.
-func (m *Mappings) floats(f *os.File, offset int64, n int) []float64 {
+// bytes returns the rest of f, which is n bytes from offset, or nil if they cannot
+// be mapped.
+func (m *Mappings) bytes(f *os.File, offset int64, n int) []byte {
 	info, err := f.Stat()
-	if m == nil || err != nil || offset%8 != 0 || info.Size() != offset+8*int64(n) {
+	if m == nil || err != nil || offset%8 != 0 || info.Size() != offset+int64(n) {
 		return nil
 	}
 	data, unmap := mapFile(f, int(info.Size()))
@@ -29,7 +29,7 @@ func (m *Mappings) floats(f *os.File, offset int64, n int) []float64 {
 		return nil
 	}
 	m.files = append(m.files, mapping{f.Name(), info, unmap})
-	return unsafe.Slice((*float64)(unsafe.Pointer(&data[offset])), n)
+	return data[offset:]
 }
 
 // Check returns an error if a file has been written to since it was mapped.

@@ -17,8 +17,8 @@ func mapFile(f *os.File, size int) (data []byte, unmap func()) {
 }
 
 // preferHugePages spares a large new array most of its page faults.
-func preferHugePages(x []float64) {
-	if len(x) >= 2*blockCells { // the runtime starts such an array on a page
-		_ = unix.Madvise(bytesOf(x), unix.MADV_HUGEPAGE) // advice only
+func preferHugePages(x []byte) {
+	if len(x) >= 16*blockCells { // the runtime starts such an array on a page
+		_ = unix.Madvise(x, unix.MADV_HUGEPAGE) // advice only
 	}
 }

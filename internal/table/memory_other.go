@@ -6,4 +6,4 @@ import "os"
 
 func mapFile(*os.File, int) (data []byte, unmap func()) { return nil, nil }
 
-func preferHugePages([]float64) {}
+func preferHugePages([]byte) {}

@@ -3,6 +3,7 @@ package table
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -90,8 +91,11 @@ func (d *directory) choose(item string) (columns []int) {
 	for c := first; first >= 0 && c <= last; c++ {
 		columns = append(columns, c)
 	}
-	if columns != nil || !strings.ContainsAny(item, "*?") {
+	if columns != nil {
 		return columns
+	}
+	if !strings.ContainsAny(item, "*?") {
+		item += "[*]" // the elements of a vector
 	}
 	pattern := regexp.MustCompile("(?s)^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(cleanName(item))) + "$")
 	for c, name := range d.names {
@@ -178,4 +182,15 @@ func quote[T string | []byte](text T) string {
 		return strconv.Quote(strings.ToValidUTF8(string(text[:most]), "") + "…")
 	}
 	return strconv.Quote(string(text))
+}
+
+// GivingWay returns columns, with "_input" after any name that a result takes.
+func GivingWay(columns, results []Column) []Column {
+	columns = slices.Clone(columns)
+	for i := range columns {
+		for slices.ContainsFunc(results, func(c Column) bool { return c.Name == columns[i].Name }) {
+			columns[i].Name += "_input"
+		}
+	}
+	return columns
 }

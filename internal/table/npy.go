@@ -1,18 +1,20 @@
 package table
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-
-	"codeberg.org/sbinet/npyio/npy"
 )
+
+const npyMagic = "\x93NUMPY"
 
 var errCutShort = errors.New("the file is cut short")
 
@@ -24,16 +26,16 @@ func cutShort(err error) error {
 	return err
 }
 
-func openNpy(s *source, opt *Options) (decoder, error) {
-	h, offset, err := readNpyHeader(s)
+func openNpy(s *source, opt *Options) (*arrayDecoder, error) {
+	h, err := readNpyHeader(s)
 	if err != nil {
 		return nil, err
 	}
-	a := &arrayDecoder{name: s.name, release: s.close, workers: opt.Workers, byColumn: h.Descr.Fortran}
-	if a.element, err = npyElement(strings.Trim(h.Descr.Type, `'"`)); err != nil {
+	a := &arrayDecoder{name: s.name, release: s.close, workers: opt.Workers, byColumn: h.byColumn}
+	if a.element, a.swapped, err = h.element(); err != nil {
 		return nil, err
 	}
-	switch shape := h.Descr.Shape; {
+	switch shape := h.shape; {
 	case len(shape) == 1: // one observation
 		a.n, a.d = 1, shape[0]
 	case len(shape) == 2:
@@ -47,17 +49,19 @@ func openNpy(s *source, opt *Options) (decoder, error) {
 	if a.d > maxColumns || int64(a.n) > math.MaxInt64/16/int64(a.d) {
 		return nil, fmt.Errorf("the header claims a shape of %d × %d, which is over the limit of %d columns or any file's size", a.n, a.d, maxColumns)
 	}
-	if err := a.locate(s, offset); err != nil {
+	if err := a.locate(s, h.length); err != nil {
 		return nil, err
 	}
-	a.contents = contents{form: "npy", rows: int64(a.n), profiles: numericProfiles(a.d)}
+	a.contents = contents{form: "npy", rows: int64(a.n), profiles: numericProfiles(a.d, a.element.kind)}
 	if s.at == nil {
 		a.contents.rows = -1 // the header's word alone reserves no memory
 	}
 	return a, nil
 }
 
-func numericProfiles(d int) []profile { return slices.Repeat([]profile{{tally: tally{numbers: 1}}}, d) }
+func numericProfiles(d int, stored string) []profile {
+	return slices.Repeat([]profile{{tally: tally{numbers: 1}, stored: stored}}, d)
+}
 
 // locate sets a.data to the body of the array, which starts at offset.
 func (a *arrayDecoder) locate(s *source, offset int64) error {
@@ -105,112 +109,66 @@ func (q *sequential) ReadAt(p []byte, offset int64) (int, error) {
 	return 0, err
 }
 
-// readNpyHeader returns the header and its length. The library trusts the
-// length that a file states, so it is given only bytes that are there.
-func readNpyHeader(s *source) (h npy.Header, length int64, err error) {
-	defer damaged(".npy", &err)
+// An npyHeader describes an array.
+type npyHeader struct {
+	descr    string
+	byColumn bool
+	shape    []int
+	length   int64 // of the header, in bytes
+}
+
+// The header is a Python dictionary, whose order and spacing are free.
+var (
+	npyDescr = regexp.MustCompile(`["']descr["']\s*:\s*(?:["']([^"']*)["']|\[)`)
+	npyOrder = regexp.MustCompile(`["']fortran_order["']\s*:\s*(True|False)`)
+	npyShape = regexp.MustCompile(`["']shape["']\s*:\s*\(((?:\s*\d+L?\s*,)*(?:\s*\d+L?)?\s*)\)`)
+)
+
+func readNpyHeader(r io.Reader) (h npyHeader, err error) {
 	const maxHeader = 1 << 16
-	head, err := s.Peek(12)
-	if err != nil {
-		return h, 0, cutShort(err)
+	var head [12]byte
+	if _, err := io.ReadFull(r, head[:]); err != nil {
+		return h, cutShort(err)
 	}
-	if length = 10 + int64(binary.LittleEndian.Uint16(head[8:])); head[6] > 1 {
-		length = 12 + int64(binary.LittleEndian.Uint32(head[8:]))
+	start := 10
+	if h.length = 10 + int64(binary.LittleEndian.Uint16(head[8:])); head[6] > 1 {
+		start, h.length = 12, 12+int64(binary.LittleEndian.Uint32(head[8:]))
 	}
-	if length > maxHeader {
-		return h, 0, fmt.Errorf("the .npy header claims %d bytes, which is over the limit of %d", length, maxHeader)
-	}
-	raw := make([]byte, length)
-	if _, err := io.ReadFull(s, raw); err != nil {
-		return h, 0, cutShort(err)
-	}
-	if raw[6] == 3 { // version 2 with UTF-8 field names, which plain arrays lack
-		raw[6] = 2
-	}
-	r, err := npy.NewReader(bytes.NewReader(raw))
-	if err != nil {
-		return h, 0, fmt.Errorf("the .npy header is damaged: %w", err)
-	}
-	return r.Header, length, nil
-}
-
-// npyElement returns the element that a NumPy type such as "<f8" describes.
-func npyElement(descr string) (element, error) {
-	if len(descr) == 3 && strings.Contains("<>|", descr[:1]) {
-		e := element{size: int(descr[2] - '0'), decode: littleEndianDecoders[descr[1:]]}
-		e.native = descr[1:] == "f8" && (descr[0] == '<') == littleEndian
-		if decode := e.decode; decode != nil && descr[0] == '>' {
-			e.decode = func(dst []float64, src []byte) {
-				for one := range slices.Chunk(src, e.size) {
-					slices.Reverse(one)
-				}
-				decode(dst, src)
-			}
-		}
-		if e.decode != nil {
-			return e, nil
-		}
-	}
-	return element{}, fmt.Errorf("the array has type %s; save it as float64, float32 or integers", quote(descr))
-}
-
-var littleEndianDecoders = map[string]func(dst []float64, src []byte){
-	"f8": func(dst []float64, src []byte) {
-		for i := range dst {
-			dst[i] = math.Float64frombits(binary.LittleEndian.Uint64(src[8*i:]))
-		}
-	},
-	"f4": func(dst []float64, src []byte) {
-		for i := range dst {
-			dst[i] = float64(math.Float32frombits(binary.LittleEndian.Uint32(src[4*i : 4*i+4])))
-		}
-	},
-	"f2": func(dst []float64, src []byte) {
-		for i := range dst {
-			dst[i] = halfFloat(src[2*i:])
-		}
-	},
-	"b1": decode8[uint8],
-	"u1": decode8[uint8], "u2": decode16[uint16], "u4": decode32[uint32], "u8": decode64[uint64],
-	"i1": decode8[int8], "i2": decode16[int16], "i4": decode32[int32], "i8": decode64[int64],
-}
-
-// halfFloat decodes a little-endian 16-bit float. npyio's own conversion is wrong
-// for subnormal numbers.
-func halfFloat(b []byte) float64 {
-	exp, fraction := int(b[1]>>2&31), float64(int(b[1]&3)<<8|int(b[0]))
-	x := math.Ldexp(1024+fraction, exp-25)
 	switch {
-	case exp == 0:
-		x = math.Ldexp(fraction, -24)
-	case exp == 31 && fraction == 0:
-		x = math.Inf(1)
-	case exp == 31:
-		x = math.NaN()
+	case string(head[:6]) != npyMagic || head[6] > 3:
+		return h, errors.New("this is no array of .npy versions 1 to 3")
+	case h.length > maxHeader:
+		return h, fmt.Errorf("the .npy header claims %d bytes, which is over the limit of %d", h.length, maxHeader)
 	}
-	return math.Copysign(x, float64(int8(b[1])))
+	raw := append(head[:], make([]byte, max(0, h.length-12))...)
+	if _, err := io.ReadFull(r, raw[12:]); err != nil {
+		return h, cutShort(err)
+	}
+	text := string(raw[start:])
+	descr, order, shape := npyDescr.FindStringSubmatch(text), npyOrder.FindStringSubmatch(text), npyShape.FindStringSubmatch(text)
+	if descr == nil || order == nil || shape == nil {
+		return h, fmt.Errorf("the .npy header is damaged: %s", quote(strings.TrimSpace(text)))
+	}
+	h.descr, h.byColumn = cmp.Or(descr[1], "record"), order[1] == "True"
+	for _, size := range digits.FindAllString(shape[1], -1) {
+		n, _ := strconv.Atoi(size) // the greatest int, if it is too large
+		h.shape = append(h.shape, n)
+	}
+	return h, nil
 }
 
-func decode8[T int8 | uint8](dst []float64, src []byte) {
-	for i := range dst {
-		dst[i] = float64(T(src[i]))
+// element returns the array's type, and whether its highest byte comes first.
+func (h npyHeader) element() (e element, swapped bool, err error) {
+	e, ok := elements[strings.TrimLeft(h.descr, "<>|=")]
+	if !ok {
+		return e, false, fmt.Errorf("the array has type %s; save it as float64, float32 or integers", quote(h.descr))
 	}
+	return e, h.descr[0] == '>' && e.size > 1, nil
 }
 
-func decode16[T int16 | uint16](dst []float64, src []byte) {
-	for i := range dst {
-		dst[i] = float64(T(binary.LittleEndian.Uint16(src[2*i:])))
-	}
-}
-
-func decode32[T int32 | uint32](dst []float64, src []byte) {
-	for i := range dst {
-		dst[i] = float64(T(binary.LittleEndian.Uint32(src[4*i:])))
-	}
-}
-
-func decode64[T int64 | uint64](dst []float64, src []byte) {
-	for i := range dst {
-		dst[i] = float64(T(binary.LittleEndian.Uint64(src[8*i:])))
+// swap reverses the bytes of each element.
+func (e element) swap(raw []byte) {
+	for one := range slices.Chunk(raw, e.size) {
+		slices.Reverse(one)
 	}
 }

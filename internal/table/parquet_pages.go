@@ -2,149 +2,299 @@ package table
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
 	"fmt"
-	"math"
+	"hash/crc32"
+	"math/bits"
+	"slices"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+	"github.com/pierrec/lz4/v4"
 )
 
-// A pageReader goes through the pages of one column of a row group, by each or
-// by readNumbers but not both.
+// The pages are walked here, on the library's codecs and encodings. Its own
+// reader allocates whatever a file states, misreads 32-bit deltas that overflow,
+// and retries a damaged LZ4 page until memory runs out.
+
+var (
+	errParquetSizes = errors.New("the Parquet file is cut short or damaged: the sizes that it states do not fit")
+	compact         = new(thrift.CompactProtocol)
+)
+
+// A pageReader goes through the pages of one column of a row group.
 type pageReader struct {
-	leaf  int
-	pages parquet.Pages
-	page  parquet.Page
-	left  int // cells in page
+	*parquetField
+	src     *source
+	codec   format.CompressionCodec
+	at, end int64 // of the pages not yet read, in the file
+	unread  int64 // their entries
 
-	values parquet.ValueReader // of page
-	spread func(out []float64) // converts the next cells of page
-}
+	// What is left of the current page. An entry is a value, a null or an empty list.
+	entries  int
+	rep, def []byte  // the levels of each entry; def is nil where all are values
+	values   packed  // those entries' values, or else the dictionary…
+	indices  []int32 // …and their places in it
+	indexed  bool
 
-func (r *pageReader) start(g parquet.RowGroup) {
-	r.stop()
-	r.pages = g.ColumnChunks()[r.leaf].Pages()
-}
-
-func (r *pageReader) stop() {
-	if r.pages != nil {
-		parquet.Release(r.page)
-		r.pages.Close()
+	dictionary packed
+	numbers    []float64 // the dictionary, decoded
+	store      struct {
+		page, plain, values, rep, def []byte
+		indices                       []int32
+		vectors                       []float64
 	}
-	*r = pageReader{leaf: r.leaf}
 }
 
-// turn moves to the next page.
+// packed is values end to end.
+type packed struct {
+	data    []byte
+	offsets []uint32 // where they vary in size: the start of each, and the end
+}
+
+func (p *packed) value(i, size int) []byte {
+	if size == 0 {
+		return p.data[p.offsets[i]:p.offsets[i+1]]
+	}
+	return p.data[i*size : (i+1)*size : len(p.data)]
+}
+
+// extent returns where a column chunk lies in the file.
+func extent(m *format.ColumnMetaData) (start, end int64) {
+	if start = m.DataPageOffset; m.DictionaryPageOffset > 0 && (start == 0 || m.DictionaryPageOffset < start) {
+		start = m.DictionaryPageOffset
+	}
+	return start, start + m.TotalCompressedSize
+}
+
+func (r *pageReader) start(g *format.RowGroup) {
+	m := &g.Columns[r.leaf].MetaData
+	r.at, r.end = extent(m)
+	r.codec, r.unread, r.entries, r.dictionary, r.numbers = m.Codec, m.NumValues, 0, packed{}, r.numbers[:0]
+}
+
+// turn moves on, if need be, to a page that has entries left.
 func (r *pageReader) turn() error {
-	parquet.Release(r.page)
-	*r = pageReader{leaf: r.leaf, pages: r.pages}
-	page, err := r.pages.ReadPage()
-	if err != nil {
-		return endsEarly(err)
+	for r.entries == 0 {
+		h, body, err := r.readPage()
+		if err != nil {
+			return err
+		}
+		switch h.Type {
+		case format.DictionaryPage:
+			err = r.loadDictionary(h, body)
+		case format.DataPage, format.DataPageV2:
+			err = r.load(h, body)
+		}
+		if err != nil {
+			return fmt.Errorf("a page is damaged, or of a kind that is not read: %w", err)
+		}
 	}
-	r.page, r.left = page, int(page.NumValues())
 	return nil
 }
 
-func endsEarly(err error) error {
-	return fmt.Errorf("the Parquet file is damaged: a column ends early: %w", cutShort(err))
-}
-
-// each calls f on the next n values.
-func (r *pageReader) each(n int, f func(i int, v parquet.Value) error) error {
-	buf := make([]parquet.Value, min(n, tileRows))
-	for done := 0; done < n; {
-		if r.left == 0 {
-			if err := r.turn(); err != nil {
-				return err
+// readPage returns the next page as it is stored, having verified any checksum.
+func (r *pageReader) readPage() (*format.PageHeader, []byte, error) {
+	fetch := func(from, to int64) error {
+		r.store.page = slices.Grow(r.store.page[:from], int(to-from))[:to]
+		if n, err := r.src.at.ReadAt(r.store.page[from:], r.at+from); int64(n) < to-from {
+			return cutShort(err)
+		}
+		return nil
+	}
+	for size := int64(512); ; size *= 16 { // a header holds its page's least and greatest values
+		size = min(size, r.end-r.at)
+		if err := fetch(0, size); err != nil {
+			return nil, nil, err
+		}
+		h, in := new(format.PageHeader), compact.NewReaderFromBytes(r.store.page)
+		if thrift.NewDecoder(in).Decode(h) != nil {
+			if size == r.end-r.at {
+				return nil, nil, errParquetSizes
 			}
-			r.values = r.page.Values()
 			continue
 		}
-		got, err := r.values.ReadValues(buf[:min(r.left, len(buf), n-done)])
-		if got == 0 {
-			return endsEarly(err)
+		head := int64(in.BytesRead())
+		end := head + int64(h.CompressedPageSize)
+		if end < head || end > r.end-r.at || h.UncompressedPageSize < 0 {
+			return nil, nil, errParquetSizes
 		}
-		for i, v := range buf[:got] {
-			if err := f(done+i, v); err != nil {
-				return err
-			}
+		if r.src.unpacked.Add(int64(h.UncompressedPageSize)) > r.src.expansionLimit(r.src.size) {
+			return nil, nil, errExpansion
 		}
-		done, r.left = done+got, r.left-got
+		if err := fetch(min(size, end), end); err != nil {
+			return nil, nil, err
+		}
+		if r.at += end; h.CRC != 0 && uint32(h.CRC) != crc32.ChecksumIEEE(r.store.page[head:]) {
+			return nil, nil, errors.New("the Parquet file is damaged: a page does not match its checksum")
+		}
+		return h, r.store.page[head:], nil
 	}
-	return nil
 }
 
-// readNumbers fills out straight from the pages' storage.
-func (r *pageReader) readNumbers(out []float64) error {
-	for len(out) > 0 {
-		if r.left == 0 {
-			if err := r.turn(); err != nil {
-				return err
-			}
-			r.spread = pageSpreader(r.page)
-		}
-		n := min(len(out), r.left)
-		r.spread(out[:n])
-		out, r.left = out[n:], r.left-n
+// inflate decompresses what must come to size bytes.
+func (r *pageReader) inflate(body []byte, size int) (plain []byte, err error) {
+	if r.codec == format.Uncompressed || size == 0 {
+		return body[:min(size, len(body))], nil
 	}
-	return nil
+	const padding = 64 // lets the library's vector loads run past the end
+	r.store.plain = slices.Grow(r.store.plain[:0], size+padding)[:size]
+	switch r.codec {
+	case format.Lz4, format.Lz4Raw:
+		plain, err = inflateLZ4(r.store.plain, body)
+	case format.LZO:
+		err = errors.New("it is compressed with LZO; save the file with Snappy or zstd")
+	default:
+		plain, err = parquet.LookupCompressionCodec(r.codec).Decode(r.store.plain, body)
+	}
+	if err == nil && len(plain) != size {
+		err = errParquetSizes
+	}
+	return plain, err
 }
 
-func pageSpreader(page parquet.Page) func(out []float64) {
-	var (
-		present []byte
-		indices []int32
-	)
-	if page.NumNulls() > 0 {
-		present = page.DefinitionLevels()
+// inflateLZ4 reads Hadoop's blocks, each after its two sizes, or else one bare
+// block: writers have meant both by LZ4.
+func inflateLZ4(dst, src []byte) ([]byte, error) {
+	for done, rest := 0, src; len(rest) >= 8; {
+		plain, size := int(binary.BigEndian.Uint32(rest)), int(binary.BigEndian.Uint32(rest[4:]))
+		if size > len(rest)-8 {
+			break
+		}
+		if n, err := lz4.UncompressBlock(rest[8:8+size], dst[done:]); err != nil || n != plain {
+			break
+		}
+		if done, rest = done+plain, rest[8+size:]; len(rest) == 0 {
+			return dst[:done], nil
+		}
 	}
-	data := page.Data()
-	if dict := page.Dictionary(); dict != nil {
-		page = dict.Page()
-		indices, data = data.Int32(), page.Data()
-	}
-	switch page.Type().Kind() {
-	case parquet.Float:
-		return spreader(data.Float(), indices, present)
-	case parquet.Int32:
-		return spreader(data.Int32(), indices, present)
-	case parquet.Int64:
-		return spreader(data.Int64(), indices, present)
-	}
-	return spreader(data.Double(), indices, present)
+	n, err := lz4.UncompressBlock(src, dst)
+	return dst[:n], err
 }
 
-// spreader returns a function that delivers successive cells of a page. indices,
-// unless nil, select the values. present, unless nil, has a 0 for each null and
-// a 1 for each value.
-func spreader[T float32 | float64 | int32 | int64](values []T, indices []int32, present []byte) func(out []float64) {
-	return func(out []float64) {
-		n := len(out)
-		if present != nil {
-			n -= bytes.Count(present[:n], []byte{0})
-		}
-		if from := values; indices != nil {
-			for i, index := range indices[:n] {
-				out[i] = float64(from[index])
-			}
-			indices = indices[n:]
-		} else {
-			for i, x := range from[:n] {
-				out[i] = float64(x)
-			}
-			values = from[n:]
-		}
-		if present == nil {
-			return
-		}
-		for i := len(out) - 1; i >= n; i-- { // move the values to their places, last first
-			if present[i] == 0 {
-				out[i] = math.NaN()
-			} else {
-				n--
-				out[i] = out[n]
-			}
-		}
-		present = present[len(out):]
+func (r *pageReader) loadDictionary(h *format.PageHeader, body []byte) (err error) {
+	if body, err = r.inflate(body, int(h.UncompressedPageSize)); err != nil {
+		return err
 	}
+	r.dictionary, err = r.unpack(format.Plain, body, int(h.DictionaryPageHeader.V.NumValues))
+	if r.decode != nil && err == nil {
+		n := len(r.dictionary.data) / r.size
+		r.numbers = slices.Grow(r.numbers[:0], n)[:n]
+		r.decode(r.numbers, r.dictionary.data)
+	}
+	if r.decode == nil || r.labelled {
+		r.dictionary.data = slices.Clone(r.dictionary.data)
+	}
+	return err
+}
+
+// load makes a data page the current one.
+func (r *pageReader) load(h *format.PageHeader, body []byte) (err error) {
+	var rep, def []byte
+	size, encoding, n := int(h.UncompressedPageSize), h.DataPageHeader.V.Encoding, int(h.DataPageHeader.V.NumValues)
+	if v2 := &h.DataPageHeaderV2.V; h.Type == format.DataPageV2 { // its levels are not compressed
+		i, j := v2.RepetitionLevelsByteLength, v2.RepetitionLevelsByteLength+v2.DefinitionLevelsByteLength
+		rep, def, body, encoding, n = body[:i], body[i:j], body[j:], v2.Encoding, int(v2.NumValues)
+		if !v2.IsCompressed.Valid || v2.IsCompressed.V {
+			body, err = r.inflate(body, size-int(j))
+		}
+	} else if body, err = r.inflate(body, size); err == nil {
+		if r.maxDef > 0 && h.DataPageHeader.V.DefinitionLevelEncoding != format.RLE {
+			return errors.New("its nulls are in the obsolete encoding BIT_PACKED")
+		}
+		cut := func(top byte) (levels []byte) {
+			if top > 0 {
+				end := 4 + int(binary.LittleEndian.Uint32(body))
+				levels, body = body[4:end:len(body)], body[end:]
+			}
+			return levels
+		}
+		rep = cut(r.maxRep)
+		def = cut(r.maxDef)
+	}
+	if r.unread -= int64(n); err != nil || n < 0 || r.unread < 0 {
+		return cmp.Or(err, errParquetSizes)
+	}
+	if r.rep, err = unpackLevels(&r.store.rep, rep, r.maxRep, n); err != nil {
+		return err
+	}
+	if r.def, err = unpackLevels(&r.store.def, def, r.maxDef, n); err != nil {
+		return err
+	}
+	present := n
+	if r.maxDef > 0 {
+		present = bytes.Count(r.def, []byte{r.maxDef})
+	}
+	if present == n {
+		r.def = nil
+	}
+	r.entries, r.indexed = n, encoding == format.PlainDictionary || encoding == format.RLEDictionary
+	switch {
+	case present == 0:
+		r.indexed, r.values = false, packed{offsets: []uint32{0}}
+	case r.indexed:
+		if r.store.indices, err = parquet.RLEDictionary.DecodeInt32(r.store.indices, body); err == nil && len(r.store.indices) < present {
+			err = errParquetSizes
+		}
+		r.indices, r.values = r.store.indices, r.dictionary
+	default:
+		r.values, err = r.unpack(encoding, body, present)
+	}
+	return err
+}
+
+func unpackLevels(store *[]byte, src []byte, top byte, n int) (_ []byte, err error) {
+	if top == 0 {
+		return nil, nil
+	}
+	if *store, err = (&rle.Encoding{BitWidth: bits.Len8(top)}).DecodeLevels(*store, src); err != nil || len(*store) < n {
+		return nil, cmp.Or(err, errParquetSizes)
+	}
+	return (*store)[:n], nil
+}
+
+// unpack decodes n values into their plain form, with a byte for a truth value.
+func (r *pageReader) unpack(encoding format.Encoding, src []byte, n int) (p packed, err error) {
+	e, dst := parquet.LookupEncoding(encoding), r.store.values[:0]
+	switch {
+	case r.physical == format.ByteArray:
+		if p.data, p.offsets, err = e.DecodeByteArray(nil, src, nil); err == nil && len(p.offsets) <= n && n > 0 {
+			err = errParquetSizes
+		}
+		return p, err
+	case r.physical == format.Boolean:
+		src, err = e.DecodeBoolean(nil, src)
+		for i := range min(n, 8*len(src)) {
+			dst = append(dst, src[i/8]>>(i%8)&1)
+		}
+	case encoding == format.Plain:
+		dst = src
+	case encoding == format.DeltaBinaryPacked: // in 64 bits, of which a 32-bit column is the lower half
+		var wide []int64
+		wide, err = e.DecodeInt64(nil, src)
+		for _, x := range wide {
+			dst = binary.LittleEndian.AppendUint64(dst, uint64(x))[:len(dst)+r.size]
+		}
+	case encoding == format.ByteStreamSplit && r.physical == format.Double:
+		var x []float64
+		x, err = e.DecodeDouble(nil, src)
+		dst = bytesOf(x)
+	case encoding == format.ByteStreamSplit && r.physical == format.Float:
+		var x []float32
+		x, err = e.DecodeFloat(nil, src)
+		dst = bytesOf(x)
+	default:
+		dst, err = e.DecodeFixedLenByteArray(dst, src, r.size)
+	}
+	if encoding != format.Plain {
+		r.store.values = dst
+	}
+	if err != nil || n < 0 || len(dst) < n*r.size {
+		return p, cmp.Or(err, errParquetSizes)
+	}
+	return packed{data: dst[:n*r.size]}, nil
 }

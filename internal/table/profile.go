@@ -44,6 +44,7 @@ type profile struct {
 	tally
 	label  string // why the format itself makes it a label, if it does
 	opaque bool   // the format's type for it holds no numbers
+	stored string // that type, as NumPy names it, if it is a plain number
 
 	values        int // the number seen, of which these tell:
 	first, last   float64

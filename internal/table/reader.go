@@ -15,15 +15,16 @@ import (
 
 // A Reader reads inputs as one table. It is not safe for concurrent use.
 type Reader struct {
-	inputs  []Input
-	opt     Options
-	schema  *schema
-	founder int // the input that gave it, from 1
-	form    string
-	guess   int64     // the rows of the first input
-	missing []float64 // the numbers among opt.NA
-	notes   []string
-	slips   []string // notes on what the first rows suggest
+	inputs   []Input
+	opt      Options
+	schema   *schema
+	founder  int // the input that gave it, from 1
+	form     string
+	guess    int64     // the rows of the first input
+	missing  []float64 // the numbers among opt.NA
+	notes    []string
+	slips    []string // notes on what the first rows suggest…
+	surveyed bool     // …once they have been read
 
 	next    int // the input to open once dec is finished
 	dec     decoder
@@ -149,7 +150,16 @@ func (r *Reader) EstimateRows() int64 {
 // The rows of text before a fault come first, and the error with the next call.
 func (r *Reader) Read(b *Block) error {
 	r.reset(b)
-	return r.appendTo(b)
+	if !r.staysSparse() || len(r.inputs) > 1 {
+		return r.appendTo(b)
+	}
+	kind := r.storedKind()
+	b.sparse = &csr{d: b.Width, starts: []int32{0}}
+	err := r.appendTo(b)
+	if err == nil {
+		b.stored, err = b.sparse.view(kind)
+	}
+	return err
 }
 
 func (r *Reader) reset(b *Block) {
@@ -175,6 +185,9 @@ func (r *Reader) appendTo(b *Block) error {
 			}
 		}
 		name := r.inputs[r.next-1].Name
+		if b.sparse != nil && !r.staysSparse() {
+			return errWiden
+		}
 		if err := r.dec.read(b, r.targets); errors.Is(err, io.EOF) {
 			r.keepNotes(name)
 			r.Close()
@@ -183,9 +196,8 @@ func (r *Reader) appendTo(b *Block) error {
 		}
 	}
 	r.rows += int64(b.Rows - first)
-	r.inspect(b.Values[first*b.Width:], b.Width)
-	if r.rows == int64(b.Rows-first) && r.lastRows == 0 && r.opt.Features == nil {
-		r.slips = sentinelNotes(b, r.schema.features)
+	if b.sparse == nil {
+		r.inspect(b, first)
 	}
 	if r.opt.Progress != nil {
 		r.opt.Progress(r.rows)
@@ -220,8 +232,9 @@ func (r *Reader) finish() error {
 var ErrNoRows = errors.New("there are no rows of data")
 
 // inspect blanks the numbers that stand for missing, and notes which features
-// have a value.
-func (r *Reader) inspect(values []float64, d int) {
+// have a value, in the rows of b from the given one on.
+func (r *Reader) inspect(b *Block, first int) {
+	values, d := b.Values[first*b.Width:], b.Width
 	if r.missing != nil {
 		parallel.Do(r.opt.Workers, func(w int) {
 			lo, hi := parallel.Span(len(values), r.opt.Workers, w)
@@ -231,6 +244,9 @@ func (r *Reader) inspect(values []float64, d int) {
 				}
 			}
 		})
+	}
+	if !r.surveyed && r.opt.Features == nil {
+		r.surveyed, r.slips = true, sentinelNotes(b, r.schema.features)
 	}
 	for j := range r.filled {
 		for i := j; !r.filled[j] && i < len(values); i += d {
@@ -248,33 +264,38 @@ var ErrTooLarge = errors.New("the table is over the limit")
 
 // ReadUpTo is ReadAll with a lower limit on the number of cells.
 func (r *Reader) ReadUpTo(ctx context.Context, cells int64) (*Block, error) {
-	b, err := r.readAll(ctx, cells)
-	if err != nil || r.opt.Features != nil {
+	b, err := r.readCompact(ctx, cells)
+	if b != nil || err != nil {
 		return b, err
+	}
+	if b, err = r.readAll(ctx, cells); err != nil {
+		return nil, err
 	}
 	keep, err := r.prune()
 	if err != nil {
 		return nil, err
 	}
-	b.keepFeatures(keep)
+	b.Values, b.Width = keepColumns(b.Values, b.Width, keep), len(keep)
 	return b, nil
+}
+
+// reserveCells bounds the room that is made on an estimate. Room to spare costs
+// nothing until it is touched, but a wild guess could pass what the system will promise.
+const reserveCells = 1 << 29
+
+func (r *Reader) tooLarge(cells int64) error {
+	return located(r.inputs[0].Name, fmt.Errorf("%w of %d cells in memory", ErrTooLarge, cells))
 }
 
 func (r *Reader) readAll(ctx context.Context, cells int64) (*Block, error) {
 	b := new(Block)
 	r.reset(b)
 	rows := max(0, r.EstimateRows())
-	tooLarge := located(r.inputs[0].Name, fmt.Errorf("%w of %d cells in memory", ErrTooLarge, cells))
 	if rows > cells/int64(b.Width) {
-		return nil, tooLarge
+		return nil, r.tooLarge(cells)
 	}
-	if a, ok := r.dec.(*arrayDecoder); ok && len(r.inputs) == 1 {
-		a.mapInto(b, r.targets, r.opt.Mappings)
-	}
-	if b.Values == nil {
-		// Room to spare costs nothing until it is touched, but a wild guess could
-		// pass what the system will promise.
-		b.reserve(int(min(rows+rows/4, (1<<29)/int64(b.Width))))
+	if r.dec == nil || r.storedKind() != "f8" || b.verbatim || r.mapWhole(b) == nil {
+		b.reserve(int(min(rows+rows/4, reserveCells/int64(b.Width))))
 	}
 	for {
 		if err := ctx.Err(); err != nil {
@@ -286,12 +307,21 @@ func (r *Reader) readAll(ctx context.Context, cells int64) (*Block, error) {
 			return nil, err
 		}
 		if int64(len(b.Values)) > cells {
-			return nil, tooLarge
+			return nil, r.tooLarge(cells)
 		}
 	}
 }
 
+// prune leaves out the features that have proved empty, unless the options fix
+// them, and returns the former indices of the rest.
 func (r *Reader) prune() ([]int, error) {
+	if r.opt.Features != nil {
+		keep := make([]int, len(r.filled))
+		for j := range keep {
+			keep[j] = j
+		}
+		return keep, nil
+	}
 	keep, err := r.schema.prune(r.filled)
 	r.filled = slices.Repeat([]bool{true}, len(keep))
 	return keep, located(r.inputs[0].Name, err)
@@ -307,7 +337,7 @@ func (r *Reader) Settle(ctx context.Context) error {
 	}
 	var b Block
 	for r.opt.Features == nil && (doubtful || slices.Contains(r.filled, false)) {
-		err := errors.Join(ctx.Err(), r.Read(&b))
+		err := errors.Join(ctx.Err(), r.ReadRows(&b, 1))
 		if errors.Is(err, io.EOF) {
 			if _, err = r.prune(); err == nil {
 				break

@@ -40,7 +40,9 @@ func newSchema(in *contents, opt *Options) (*schema, error) {
 		if p := &in.profiles[c]; s.named && in.names[c] == "" && (c < levels && p.whole() || p.counts() && p.startsAtOne()) {
 			s.columns[c].why = cmp.Or(s.columns[c].why, whyIdentifier)
 		}
-		if s.columns[c].why != "" {
+		if s.columns[c].why == whyNested {
+			s.columns[c].Role = LeftOut
+		} else if s.columns[c].why != "" {
 			s.columns[c].Role = Label
 		}
 		if p := &in.profiles[c]; p.blank() || p.label == "" && s.columns[c].why == whyText {
@@ -227,6 +229,8 @@ func (s *schema) targets(in *contents, first bool, opt *Options) ([]target, erro
 		t := &to[source[c]]
 		t.watch = s.watched[c]
 		switch {
+		case col.Role != LeftOut && in.profiles[source[c]].label == whyNested:
+			return nil, fmt.Errorf("column %s holds records, or lists that are no vectors; leave it out with --drop", quote(col.Name))
 		case col.Role == Feature && t.watch == nil && in.profiles[source[c]].opaque:
 			return nil, fmt.Errorf("column %s does not hold numbers", quote(col.Name))
 		case col.Role == Feature:
@@ -306,7 +310,7 @@ func (s *schema) prune(filled []bool) (keep []int, err error) {
 // unused lists the columns that are not features, by reason.
 func (s *schema) unused() string {
 	var text string
-	for _, why := range []string{whyIdentifier, whyDate, whyText, whyExtra, whyEmpty, whyDropped} {
+	for _, why := range []string{whyIdentifier, whyDate, whyText, whyNested, whyExtra, whyEmpty, whyDropped} {
 		var names []string
 		for _, col := range s.columns {
 			if col.why == why {

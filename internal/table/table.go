@@ -45,6 +45,11 @@ type Options struct {
 	// Reader has settled. They may then hold no rows.
 	Layout *Layout
 
+	// Compact keeps the features in their own storage, where Block.View finds them
+	// and Block.Values does not. ReadAll then keeps sparse matrices, float32 and
+	// integers of up to 16 bits, and Read keeps sparse matrices.
+	Compact bool
+
 	Verbatim bool // keep in each Block what Reader.Rewrite needs
 	Labels   bool // fill Block.Labels, which is otherwise nil
 	Workers  int  // goroutines; 0 means GOMAXPROCS
@@ -119,6 +124,7 @@ const (
 	whyText       = "text"
 	whyDate       = "date"
 	whyIdentifier = "identifier"
+	whyNested     = "lists or records"
 	whyExtra      = "not in the model"
 	whyDropped    = "dropped"
 	whyEmpty      = "empty"

@@ -23,6 +23,7 @@ type textDecoder struct {
 	workers  int
 
 	keepGoing bool
+	closing   func() []string // or nil; gives notes once the text has ended
 
 	batch  int // bytes to read at a time
 	line   int // the number of the first line in the buffer
@@ -32,7 +33,7 @@ type textDecoder struct {
 	pieces []piece
 }
 
-func openText(s *source, opt *Options, sheet bool) (decoder, error) {
+func openText(s *source, opt *Options, sheet bool) (*textDecoder, error) {
 	d := &textDecoder{src: s, buffer: newLineBuffer(s, opt.Skip), workers: opt.Workers, keepGoing: opt.KeepGoing}
 	d.buffer.live = opt.Live && s.size < 0 && !sheet
 	sample, err := d.buffer.sample(func(text []byte) bool { return showsTable(text, opt) })

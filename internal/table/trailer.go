@@ -112,6 +112,9 @@ func (d *textDecoder) isTrailing(line []byte) bool {
 
 // endWith accounts for the lines passed over and for the trailer.
 func (d *textDecoder) endWith(trailer []byte) {
+	if d.closing != nil {
+		d.contents.notes = append(d.contents.notes, d.closing()...)
+	}
 	if !d.labelled && len(trailer) > 0 && d.isBareRow(trailer[:lineEnd(trailer, 0)]) {
 		d.contents.notes = append(d.contents.notes, fmt.Sprintf("the empty rows from %s %d on were passed over; write NA in one to keep it", d.unit(), d.line))
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/goppca/goppca/internal/parallel"
 )
@@ -17,6 +18,7 @@ type transposer struct {
 	contents contents
 	name     string
 	workers  int
+	source   decoder // closed
 	file     *schema
 	block    *Block     // the file's rows
 	kept     []int      // the features of block that are observations
@@ -30,6 +32,11 @@ type transposer struct {
 // transpose reads all of dec. The entries of opt's lists that give columns of the
 // file apply there, and are removed from opt.
 func transpose(dec decoder, name string, opt *Options) (decoder, error) {
+	lists := slices.Concat(opt.Drop, opt.Keep, opt.ID)
+	if s, ok := dec.(*sparseDecoder); ok && !opt.Verbatim && !slices.ContainsFunc(lists, func(item string) bool { return !strings.HasPrefix(item, "V") }) {
+		s.turn() // no option touches the file's columns
+		return s, nil
+	}
 	defer dec.close()
 	in := dec.describe()
 	inner := Options{Labels: true, Verbatim: true, Workers: opt.Workers}
@@ -54,7 +61,7 @@ func transpose(dec decoder, name string, opt *Options) (decoder, error) {
 	if r.targets, err = s.targets(in, true, &inner); err != nil {
 		return nil, err
 	}
-	t := &transposer{name: name + " (transposed)", workers: opt.Workers, file: s}
+	t := &transposer{name: name + " (transposed)", workers: opt.Workers, source: dec, file: s}
 	if t.block, err = r.readAll(context.Background(), maxCells); err != nil {
 		return nil, err
 	}

@@ -2,76 +2,213 @@ package table
 
 import (
 	"bufio"
-	"encoding/csv"
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-
-	"github.com/xuri/excelize/v2"
 )
 
-// maxWorkbook is the limit on a workbook's unpacked size, which is held in memory.
-const maxWorkbook = 2 << 30
+// A workbook is what the sheets of an .xlsx file share (ECMA-376, part 1).
+type workbook struct {
+	archive
+	Sheets []worksheet `xml:"sheets>sheet"`
+	Dates  struct {
+		From1904 bool `xml:"date1904,attr"`
+	} `xml:"workbookPr"`
+	Calculation struct {
+		Due bool `xml:"fullCalcOnLoad,attr"` // the writer left the formulas for Excel to work out
+	} `xml:"calcPr"`
+
+	texts  []string  // the shared strings
+	styles []meaning // of a number in each
+}
+
+type worksheet struct {
+	Name  string `xml:"name,attr"`
+	State string `xml:"state,attr"`
+	ID    string `xml:"id,attr"`
+	part  string
+}
+
+// A meaning is what a cell's format makes of a stored number.
+type meaning int
+
+const (
+	quantity meaning = iota
+	date             // perhaps with a time of day
+	duration         // or a time of day alone
+)
 
 // openWorkbook reads a worksheet by rendering it as text, so that titles,
 // headers, labels and bad cells follow the rules of a text file.
-func openWorkbook(s *source, opt *Options) (_ decoder, err error) {
-	defer damaged(".xlsx", &err)
-	if err := s.spool(); err != nil {
+func openWorkbook(a archive, opt *Options) (decoder, error) {
+	book := &workbook{archive: a}
+	if err := book.load(); err != nil {
 		return nil, err
 	}
-	limit := min(s.expansionLimit(s.size), maxWorkbook)
-	book, err := excelize.OpenReader(io.NewSectionReader(s.at, 0, s.size), excelize.Options{
-		UnzipSizeLimit: limit, UnzipXMLSizeLimit: limit, ShortDatePattern: "yyyy-mm-dd",
-	})
-	if err != nil {
-		return nil, fmt.Errorf("this zip file is not a readable .xlsx workbook (%w); if it is an archive, unpack it first", err)
-	}
-	s.closers = append(s.closers, func() { book.Close() })
-	sheets, err := candidateSheets(book, opt.Sheet)
+	sheets, err := book.candidates(opt.Sheet)
 	if err != nil {
 		return nil, err
 	}
 	sheet := sheets[0]
 	if len(sheets) > 1 {
-		sheet = sheets[max(0, slices.IndexFunc(sheets, func(name string) bool { return holdsTable(book, name, opt) }))]
+		sheet = sheets[max(0, slices.IndexFunc(sheets, func(s worksheet) bool { return book.holdsTable(s, opt) }))]
 	}
-	dec, err := openSheet(book, sheet, s, opt)
+	dec, err := book.openSheet(sheet, a.src, opt)
 	if err != nil {
-		return nil, fmt.Errorf("sheet %s: %w", quote(sheet), err)
+		return nil, fmt.Errorf("sheet %s: %w", quote(sheet.Name), err)
 	}
 	if in := dec.describe(); len(sheets) > 1 {
-		in.notes = append(in.notes, fmt.Sprintf("sheet %s was read; --sheet chooses among %s", quote(sheet), List(sheets)))
+		in.notes = append(in.notes, fmt.Sprintf("sheet %s was read; --sheet chooses among %s", quote(sheet.Name), List(sheetNames(sheets))))
 	}
 	return dec, nil
 }
 
-// candidateSheets returns the sheet that was asked for, or else the visible ones.
-func candidateSheets(book *excelize.File, want string) ([]string, error) {
-	all := book.GetSheetList()
-	if want != "" {
-		if i := (&directory{names: all}).find(want); i >= 0 {
-			return all[i : i+1], nil
-		}
-		return nil, fmt.Errorf("--sheet: there is no sheet %s; the sheets are %s", quote(want), List(all))
+func sheetNames(sheets []worksheet) (names []string) {
+	for _, s := range sheets {
+		names = append(names, cleanName(s.Name))
 	}
-	visible := slices.DeleteFunc(all, func(name string) bool {
-		ok, _ := book.GetSheetVisible(name)
-		return !ok
+	return names
+}
+
+func (a archive) unmarshal(part string, v any) error {
+	return a.read(part, func(r io.Reader) error { return xml.NewDecoder(r).Decode(v) })
+}
+
+// related returns the parts that a part refers to: by the last word of their type,
+// and for worksheets by their identifiers.
+func (a archive) related(part string) (map[string]string, error) {
+	var all struct {
+		Relationship []struct {
+			ID           string `xml:"Id,attr"`
+			Type, Target string `xml:",attr"`
+		}
+	}
+	folder, name := path.Split(part)
+	err := a.unmarshal(folder+"_rels/"+name+".rels", &all)
+	parts := map[string]string{}
+	for _, r := range all.Relationship {
+		target, absolute := strings.CutPrefix(r.Target, "/")
+		if !absolute {
+			target = path.Join(folder, target)
+		}
+		if parts[path.Base(r.Type)] = target; path.Base(r.Type) == "worksheet" {
+			parts[r.ID] = target
+		}
+	}
+	return parts, err
+}
+
+func (book *workbook) load() error {
+	top, err := book.related("")
+	if err != nil {
+		return err
+	}
+	if err := book.unmarshal(top["officeDocument"], book); err != nil {
+		return err
+	}
+	parts, err := book.related(top["officeDocument"])
+	if err != nil {
+		return err
+	}
+	for i := range book.Sheets {
+		book.Sheets[i].part = parts[book.Sheets[i].ID]
+	}
+	book.Sheets = slices.DeleteFunc(book.Sheets, func(s worksheet) bool { return s.part == "" }) // charts
+	if part := parts["sharedStrings"]; book.find(part) != nil {
+		var shared struct {
+			Items []richText `xml:"si"`
+		}
+		if err := book.unmarshal(part, &shared); err != nil {
+			return err
+		}
+		for _, item := range shared.Items {
+			book.texts = append(book.texts, item.String())
+		}
+	}
+	if part := parts["styles"]; book.find(part) != nil {
+		return book.loadStyles(part)
+	}
+	return nil
+}
+
+// A richText is a text, whole or in runs of different looks.
+type richText struct {
+	Whole string   `xml:"t"`
+	Runs  []string `xml:"r>t"`
+}
+
+var escaped = regexp.MustCompile(`_x[[:xdigit:]]{4}_`)
+
+func (t richText) String() string {
+	return escaped.ReplaceAllStringFunc(t.Whole+strings.Join(t.Runs, ""), func(code string) string {
+		r, _ := strconv.ParseUint(code[2:6], 16, 16) // the pattern has checked it
+		return string(rune(r))
 	})
+}
+
+// literal matches the parts of a number format that say nothing of its kind:
+// text, padding, a colour, condition or locale, and the word General.
+var literal = regexp.MustCompile(`(?i)"[^"]*"|[\\_*].|\[(?:[^hms\]]|[hms]+[^hms\]])[^\]]*\]|general|standard`)
+
+func (book *workbook) loadStyles(part string) error {
+	type format struct {
+		ID   int    `xml:"numFmtId,attr"`
+		Code string `xml:"formatCode,attr"`
+	}
+	var sheet struct {
+		Formats []format `xml:"numFmts>numFmt"`
+		Cells   []format `xml:"cellXfs>xf"`
+	}
+	err := book.unmarshal(part, &sheet)
+	meanings := map[int]meaning{}
+	for _, builtIn := range [][3]int{{14, 22, 1}, {27, 36, 1}, {50, 58, 1}, {71, 81, 1}, {18, 21, 2}, {32, 33, 2}, {45, 47, 2}} { // section 18.8.30
+		for id := builtIn[0]; id <= builtIn[1]; id++ {
+			meanings[id] = meaning(builtIn[2])
+		}
+	}
+	for _, f := range sheet.Formats {
+		switch code := strings.ToLower(literal.ReplaceAllString(f.Code, "")); {
+		case strings.ContainsAny(code, "#?") || strings.Contains(code, "0") && !strings.Contains(code, "s.0"):
+			meanings[f.ID] = quantity
+		case strings.ContainsAny(code, "yd") || strings.Contains(code, "m") && !strings.ContainsAny(code, "hs["):
+			meanings[f.ID] = date
+		case strings.ContainsAny(code, "hms"):
+			meanings[f.ID] = duration
+		default:
+			meanings[f.ID] = quantity
+		}
+	}
+	for _, f := range sheet.Cells {
+		book.styles = append(book.styles, meanings[f.ID])
+	}
+	return err
+}
+
+// candidates returns the sheet that was asked for, or else the visible ones.
+func (book *workbook) candidates(want string) ([]worksheet, error) {
+	if names := sheetNames(book.Sheets); want != "" {
+		if i := (&directory{names: names}).find(want); i >= 0 {
+			return book.Sheets[i : i+1], nil
+		}
+		return nil, fmt.Errorf("--sheet: there is no sheet %s; the sheets are %s", quote(want), List(names))
+	}
+	visible := slices.DeleteFunc(book.Sheets, func(s worksheet) bool { return s.State == "hidden" || s.State == "veryHidden" })
 	if len(visible) == 0 {
-		return nil, errors.New("this zip file holds no worksheet")
+		return nil, errors.New("this Office file holds no worksheet")
 	}
 	return visible, nil
 }
 
 // holdsTable reports whether a sheet is more than a cover or notes: it has two
 // columns of numbers, or a fault that the user should hear of.
-func holdsTable(book *excelize.File, sheet string, opt *Options) bool {
-	dec, err := openSheet(book, sheet, new(source), opt)
+func (book *workbook) holdsTable(sheet worksheet, opt *Options) bool {
+	dec, err := book.openSheet(sheet, new(source), opt)
 	if err != nil {
 		return !errors.Is(err, ErrNoRows)
 	}
@@ -80,11 +217,14 @@ func holdsTable(book *excelize.File, sheet string, opt *Options) bool {
 }
 
 // openSheet returns a decoder for one sheet, whose closing closes s.
-func openSheet(book *excelize.File, sheet string, s *source, opt *Options) (decoder, error) {
+func (book *workbook) openSheet(sheet worksheet, s *source, opt *Options) (decoder, error) {
+	if err := book.read(sheet.part, func(io.Reader) error { return nil }); err != nil { // before any row is believed
+		return nil, err
+	}
 	r, w := io.Pipe()
-	done := make(chan struct{})
+	render, done := &renderer{book: book, part: sheet.part, out: bufio.NewWriterSize(w, 1<<16), inStep: opt.Features != nil}, make(chan struct{})
 	go func() {
-		w.CloseWithError(renderSheet(w, book, sheet, opt.Features != nil))
+		w.CloseWithError(render.run())
 		close(done)
 	}()
 	stop := func() {
@@ -93,82 +233,12 @@ func openSheet(book *excelize.File, sheet string, s *source, opt *Options) (deco
 	}
 	text := &source{Reader: bufio.NewReader(r), name: s.name, size: -1, closers: []func(){stop, s.close}}
 	asText := *opt
-	asText.Separator, asText.Decimal = ',', 0
+	asText.Separator, asText.Unquoted = ',', false
 	dec, err := openText(text, &asText, true)
 	if err != nil {
-		text.close()
+		stop()
+		return nil, err
 	}
-	return dec, err
+	dec.closing = render.notes
+	return dec, nil
 }
-
-// renderSheet writes a sheet as CSV, with one record for each row. Rows are
-// padded to one width, since a sheet does not store empty cells. An empty row
-// could be a gap or a row of missing values: it is a blank line unless inStep,
-// when results must line up with the sheet.
-func renderSheet(w io.Writer, book *excelize.File, sheet string, inStep bool) (err error) {
-	defer damaged(".xlsx", &err)
-	out := csv.NewWriter(w)
-	var held [][]string // the first rows, until their width is known
-	width, cells := 0, 0
-	flush := func() error {
-		for _, row := range held {
-			if len(row) > 0 || inStep {
-				row = append(row, make([]string, max(0, width-len(row)))...)
-			}
-			if cells += len(row); cells > maxWorkbook/16 {
-				return errExpansion
-			}
-			if err := out.Write(row); err != nil {
-				return err
-			}
-		}
-		held = held[:0]
-		return nil
-	}
-	n := 0
-	err = eachSheetRow(book, sheet, func(row []string) error {
-		if held, n = append(held, row), n+1; n <= maxPreamble {
-			width = max(width, len(row))
-			return nil
-		}
-		return flush()
-	})
-	if err = errors.Join(err, flush()); err != nil {
-		return err
-	}
-	out.Flush()
-	return out.Error()
-}
-
-// eachSheetRow calls f on each row. Numbers are as stored, not as displayed;
-// dates and truth values, which are stored as numbers, are as displayed.
-func eachSheetRow(book *excelize.File, sheet string, f func([]string) error) error {
-	stored, err := book.Rows(sheet)
-	if err != nil {
-		return err
-	}
-	defer stored.Close()
-	shown, err := book.Rows(sheet)
-	if err != nil {
-		return err
-	}
-	defer shown.Close()
-	for stored.Next() && shown.Next() {
-		row, err1 := stored.Columns(excelize.Options{RawCellValue: true})
-		display, err2 := shown.Columns()
-		if err := errors.Join(err1, err2); err != nil {
-			return err
-		}
-		for c := range min(len(row), len(display)) {
-			if row[c] != display[c] && notQuantity.MatchString(strings.TrimSpace(display[c])) {
-				row[c] = display[c]
-			}
-		}
-		if err := f(row); err != nil {
-			return err
-		}
-	}
-	return stored.Error()
-}
-
-var notQuantity = regexp.MustCompile(`^(?:TRUE|FALSE)$|\d:\d\d|^\d+[-/]\d+|^\d+\.\d+\.\d+|(?i:\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b)`)

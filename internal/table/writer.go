@@ -23,25 +23,53 @@ type Writer interface {
 	Close() error
 }
 
+// WriteOptions say how to write a table.
+type WriteOptions struct {
+	Workers   int  // goroutines; 0 means GOMAXPROCS
+	Float32   bool // round the features to that type
+	Unguarded bool // write text that a spreadsheet would run as it is, with no apostrophe
+
+	// Note, unless nil, is told where the table differs from what it was given.
+	Note func(text string)
+
+	words bool // a feature that is NaN stands for the text that its source has
+}
+
+func (o *WriteOptions) notef(format string, args ...any) {
+	if o.Note != nil {
+		o.Note(fmt.Sprintf(format, args...))
+	}
+}
+
 // NewWriter starts a table in the format that the extension of name gives:
 // .npy, .parquet, tabs for .tsv and .tab, and otherwise CSV. Text is compressed
 // if .gz or .zst follows. A name that promises any other format is refused. Each
 // column takes the feature or the label of a Block that its Role and Index select.
 // The .npy format omits labels.
-func NewWriter(w io.Writer, name string, columns []Column, workers int) (Writer, error) {
+func NewWriter(w io.Writer, name string, columns []Column, opt WriteOptions) (Writer, error) {
 	columns = slices.DeleteFunc(slices.Clone(columns), func(c Column) bool { return c.Role == LeftOut })
-	workers = parallel.Workers(workers)
+	opt.Workers = parallel.Workers(opt.Workers)
 	name, packing := SplitCompression(name)
 	sep := byte(',')
 	switch ext := strings.ToLower(filepath.Ext(name)); {
 	case slices.Contains(unwrittenFormats, ext):
-		return nil, fmt.Errorf("%s is not a format for output: use .csv, .tsv, .npy or .parquet", ext)
+		return nil, fmt.Errorf("%s is %w: use .csv, .tsv, .npy or .parquet", ext, ErrFormat)
 	case packing != "" && (ext == ".npy" || ext == ".parquet"):
-		return nil, fmt.Errorf("only text is written as %s, not %s", packing, ext)
+		return nil, fmt.Errorf("%s%s is %w: only text is written as %[2]s", ext, packing, ErrFormat)
 	case ext == ".npy":
-		return newNpyWriter(w, columns)
+		var labels []string
+		columns = slices.DeleteFunc(columns, func(c Column) bool {
+			if c.Role == Label {
+				labels = append(labels, c.Name)
+			}
+			return c.Role == Label
+		})
+		if labels != nil {
+			opt.notef("%s holds numbers alone, without %s", name, List(labels))
+		}
+		return newNpyWriter(w, columns, elements[map[bool]string{true: "f4", false: "f8"}[opt.Float32]])
 	case ext == ".parquet":
-		return newParquetWriter(w, columns, workers), nil
+		return newParquetWriter(w, columns, opt), nil
 	case ext == ".tsv" || ext == ".tab":
 		sep = '\t'
 	}
@@ -51,19 +79,22 @@ func NewWriter(w io.Writer, name string, columns []Column, workers int) (Writer,
 	)
 	switch packing {
 	case "":
-		return newTextWriter(w, sep, columns, workers), nil
+		return newTextWriter(w, sep, columns, opt), nil
 	case ".gz":
 		z = gzip.NewWriter(w)
 	case ".zst", ".zstd":
-		z, err = zstd.NewWriter(w, zstd.WithEncoderConcurrency(workers))
+		z, err = zstd.NewWriter(w, zstd.WithEncoderConcurrency(opt.Workers))
 	default:
-		err = fmt.Errorf("%s is not a compression for output: use .gz or .zst", packing)
+		err = fmt.Errorf("%s is %w: compress with .gz or .zst", packing, ErrFormat)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return packedWriter{newTextWriter(z, sep, columns, workers), z}, nil
+	return packedWriter{newTextWriter(z, sep, columns, opt), z}, nil
 }
+
+// ErrFormat is wrapped by the refusal of an output's name.
+var ErrFormat = errors.New("not a format for output")
 
 // Extensions that tell a reader to expect something other than plain text.
 var (
@@ -80,9 +111,6 @@ func SplitCompression(name string) (rest, extension string) {
 	}
 	return name, ""
 }
-
-// HoldsLabels reports whether the format that NewWriter picks for name can.
-func HoldsLabels(name string) bool { return !strings.EqualFold(filepath.Ext(name), ".npy") }
 
 type compressor interface {
 	io.WriteCloser

@@ -13,11 +13,12 @@ import (
 // groupCells is the size of a row group, which the library holds in memory.
 const groupCells = 1 << 22
 
-// A parquetWriter writes features as doubles and labels as strings.
+// A parquetWriter writes features as floats and labels as strings.
 type parquetWriter struct {
 	w       *parquet.GenericWriter[any]
 	columns []Column
 	workers int
+	float32 bool
 	pending int // cells in the current row group
 }
 
@@ -29,12 +30,14 @@ type orderedGroup struct {
 
 func (g orderedGroup) Fields() []parquet.Field { return g.fields }
 
-func newParquetWriter(w io.Writer, columns []Column, workers int) Writer {
+func newParquetWriter(w io.Writer, columns []Column, opt WriteOptions) Writer {
 	root := orderedGroup{Group: parquet.Group{}}
 	for _, c := range columns {
 		name, node := cmp.Or(c.Name, "__index_level_0__"), parquet.Leaf(parquet.DoubleType)
 		if c.Role == Label {
 			node = parquet.Compressed(parquet.String(), &parquet.Snappy)
+		} else if opt.Float32 {
+			node = parquet.Leaf(parquet.FloatType)
 		}
 		root.Group[name] = node
 		root.fields = append(root.fields, parquet.Group{name: node}.Fields()...)
@@ -42,7 +45,7 @@ func newParquetWriter(w io.Writer, columns []Column, workers int) Writer {
 	pageSize := min(1<<18, max(512, 8*groupCells/4/len(columns)))
 	return &parquetWriter{
 		w:       parquet.NewGenericWriter[any](w, parquet.NewSchema("table", root), parquet.PageBufferSize(pageSize)),
-		columns: columns, workers: min(workers, len(columns)),
+		columns: columns, workers: min(opt.Workers, len(columns)), float32: opt.Float32,
 	}
 }
 
@@ -53,7 +56,9 @@ func (p *parquetWriter) Write(b *Block) error {
 		for c, hi := parallel.Span(len(p.columns), p.workers, w); c < hi; c++ {
 			col := p.columns[c]
 			for i := range values {
-				if col.Role == Feature {
+				if col.Role == Feature && p.float32 {
+					values[i] = parquet.FloatValue(float32(b.Values[i*b.Width+col.Index])).Level(0, 0, c)
+				} else if col.Role == Feature {
 					values[i] = parquet.DoubleValue(b.Values[i*b.Width+col.Index]).Level(0, 0, c)
 				} else {
 					values[i] = parquet.ByteArrayValue([]byte(strings.ToValidUTF8(b.Labels[col.Index][i], "\ufffd"))).Level(0, 0, c)

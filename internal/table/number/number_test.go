@@ -96,12 +96,12 @@ func TestAppendRoundTrips(t *testing.T) {
 	rng := rand.New(rand.NewPCG(5, 6))
 	for range 20000 {
 		for _, x := range []float64{math.Float64frombits(rng.Uint64() &^ (1 << 52)), rng.NormFloat64()} {
-			y, ok := Style{Point: '.'}.Parse(Append(nil, x))
+			y, ok := Style{Point: '.'}.Parse(Append(nil, x, 64))
 			require.True(t, ok)
 			require.Equal(t, x, y)
 		}
 	}
-	assert.Equal(t, "1000000", string(Append(nil, 1e6)))
+	assert.Equal(t, "1000000", string(Append(nil, 1e6, 64)))
 }
 
 // FuzzScanCells holds the reading of a row to that of each of its cells.

@@ -149,11 +149,11 @@ func (e *Evidence) Style() (s Style, doubt []byte) {
 	return Style{'.', e.point.grouped}, doubt
 }
 
-// Append appends the shortest text that reads back as x, with an exponent only
-// where x is very large or small.
-func Append(b []byte, x float64) []byte {
+// Append appends the shortest text that reads back as x in so many bits, with an
+// exponent only where x is very large or small.
+func Append(b []byte, x float64, bits int) []byte {
 	if a := math.Abs(x); a != 0 && (a < 1e-5 || a >= 1e16) {
-		return strconv.AppendFloat(b, x, 'e', -1, 64)
+		return strconv.AppendFloat(b, x, 'e', -1, bits)
 	}
-	return strconv.AppendFloat(b, x, 'f', -1, 64)
+	return strconv.AppendFloat(b, x, 'f', -1, bits)
 }

@@ -117,29 +117,27 @@ func blank(b *table.Block, i int) {
 // write writes a row for each row of the table. compute returns the block to
 // write for each block that is read.
 func (p application) write(ctx context.Context, path string, columns []table.Column, compute func(*table.Block) (*table.Block, error)) error {
-	return p.writeAll(ctx, []string{path}, columns, func(b *table.Block) ([]*table.Block, error) {
+	out, err := p.createTable(path, slices.Concat(table.GivingWay(columns, p.causes(columns)), p.causes(columns)))
+	if err != nil {
+		return err
+	}
+	return p.writeAll(ctx, []table.Writer{out}, func(b *table.Block) ([]*table.Block, error) {
 		result, err := compute(b)
 		return []*table.Block{result}, err
 	})
 }
 
-// writeAll is write for several tables of the same columns.
-func (p application) writeAll(ctx context.Context, paths []string, columns []table.Column, compute func(*table.Block) ([]*table.Block, error)) error {
-	if p.keepGoing {
-		cause := table.Column{Name: "error", Role: table.Label, Index: len(labelsOf(columns))}
-		columns = append(givingWay(columns, []table.Column{cause}), cause)
+// causes returns the label that follows columns to explain bad rows, if there is one.
+func (p application) causes(columns []table.Column) []table.Column {
+	if !p.keepGoing {
+		return nil
 	}
-	var (
-		tables    []table.Writer
-		rows, bad int
-	)
-	for _, path := range paths {
-		t, err := p.createTable(path, columns)
-		if err != nil {
-			return err
-		}
-		tables = append(tables, t)
-	}
+	return []table.Column{{Name: "error", Role: table.Label, Index: len(labelsOf(columns))}}
+}
+
+// writeAll is write for several tables that have been started.
+func (p application) writeAll(ctx context.Context, tables []table.Writer, compute func(*table.Block) ([]*table.Block, error)) error {
+	var rows, bad int
 	err := p.each(ctx, func(b *table.Block) error {
 		results, err := compute(b)
 		for i := 0; i < len(tables) && err == nil; i++ {
@@ -182,18 +180,7 @@ func labelsOf(columns []table.Column) []table.Column {
 
 // labelsAnd returns the table's labels and then the given columns of results.
 func (p application) labelsAnd(results ...table.Column) []table.Column {
-	return append(givingWay(labelsOf(p.table.Columns()), results), results...)
-}
-
-// givingWay returns columns, with "_input" after any name that a result takes.
-func givingWay(columns, results []table.Column) []table.Column {
-	columns = slices.Clone(columns)
-	for i := range columns {
-		for slices.ContainsFunc(results, func(c table.Column) bool { return c.Name == columns[i].Name }) {
-			columns[i].Name += "_input"
-		}
-	}
-	return columns
+	return append(table.GivingWay(labelsOf(p.table.Columns()), results), results...)
 }
 
 // numberColumns returns a column for each feature of a block, with these names.

@@ -78,7 +78,7 @@ func (a *app) choose(ctx context.Context, data dataset, flags *fitFlags, opt ppc
 		opt.MaxGroups = mostGroups
 	}
 	opt.Tried = func(c ppca.Candidate) { a.console.progressf("tried %s", shape(c.K, c.Groups)) }
-	s, err := ppca.Select(ctx, data.Matrix(), &opt)
+	s, err := ppca.Select(ctx, data.View(), &opt)
 	if a.console.clear(); err != nil {
 		return nil, data.locate(err)
 	}

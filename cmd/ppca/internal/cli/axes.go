@@ -65,7 +65,7 @@ The columns go with those of the same names from transform.`,
 	}
 	choiceFlag(cmd, &as, "as", "axes", weightings, "what to give: axes, loadings or factors")
 	rotationFlag(cmd, &rotation)
-	outputFlag(cmd, &output)
+	a.outputFlag(cmd, &output)
 	return cmd
 }
 

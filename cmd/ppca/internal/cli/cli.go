@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/table"
 )
 
 // Exit codes, as docs/command.md lists them.
@@ -39,6 +40,7 @@ type app struct {
 	console *console
 	files   files
 	workers int
+	writing table.WriteOptions
 
 	// keep, once set, saves work that an interrupt must not lose.
 	keep atomic.Pointer[func() error]

@@ -46,7 +46,7 @@ missing values. The model comes from fit --groups.`,
 			})
 		},
 	}
-	outputFlag(cmd, &output)
+	a.outputFlag(cmd, &output)
 	flags.addForRows(cmd)
 	return cmd
 }

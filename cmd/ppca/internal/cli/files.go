@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -168,6 +169,13 @@ func (a *app) create(path string) (io.Writer, error) {
 
 // createTable starts a table at path, in the format that its extension gives.
 func (a *app) createTable(path string, columns []table.Column) (table.Writer, error) {
+	return a.startTable(path, func(w io.Writer, opt table.WriteOptions) (table.Writer, error) {
+		return table.NewWriter(w, path, columns, opt)
+	})
+}
+
+// startTable opens path, and has start make a table of it.
+func (a *app) startTable(path string, start func(io.Writer, table.WriteOptions) (table.Writer, error)) (table.Writer, error) {
 	w, err := a.destination(path)
 	if err != nil {
 		return nil, err
@@ -175,20 +183,13 @@ func (a *app) createTable(path string, columns []table.Column) (table.Writer, er
 	if isTerminal(w) {
 		a.console.terminal = false // progress would land among the rows
 	}
-	out, err := table.NewWriter(w, path, columns, a.workers)
-	if err != nil {
+	opt := a.writing
+	opt.Workers, opt.Note = a.workers, func(text string) { a.console.notef("%s", text) }
+	out, err := start(w, opt)
+	if errors.Is(err, table.ErrFormat) {
 		return nil, usagef("%s: %w", path, err)
 	}
-	var labels []string
-	for _, c := range columns {
-		if c.Role == table.Label && !table.HoldsLabels(path) {
-			labels = append(labels, c.Name)
-		}
-	}
-	if labels != nil {
-		a.console.notef("%s holds numbers alone, without %s", path, table.List(labels))
-	}
-	return out, nil
+	return out, err
 }
 
 // finish completes the tables and commits every output.

@@ -186,9 +186,9 @@ func (a *app) fit(ctx context.Context, data dataset, flags *fitFlags) (*ppca.Mod
 	var m *ppca.Model
 	if c := flags.calibration; c != nil {
 		c.Options = *opt
-		m, err = ppca.Calibrate(ctx, data.Matrix(), flags.k, c)
+		m, err = ppca.Calibrate(ctx, data.View(), flags.k, c)
 	} else {
-		m, err = ppca.Fit(ctx, data.Matrix(), flags.k, opt)
+		m, err = ppca.Fit(ctx, data.View(), flags.k, opt)
 	}
 	if a.console.clear(); err != nil {
 		return nil, data.locate(err)

@@ -66,6 +66,9 @@ func backendFlag(cmd *cobra.Command, name *string) {
 	choiceFlag(cmd, name, "backend", "", words, "linear algebra: simd, gonum or openblas (default: see --version)")
 }
 
-func outputFlag(cmd *cobra.Command, path *string) {
+// outputFlag adds the options of every command that writes a table.
+func (a *app) outputFlag(cmd *cobra.Command, path *string) {
+	cmd.Flags().BoolVar(&a.writing.Float32, "float32", false, "write results as 32-bit floats")
+	cmd.Flags().BoolVar(&a.writing.Unguarded, "no-apostrophe", false, "write a label such as =A1 or -x as it is, although a spreadsheet would run it")
 	cmd.Flags().StringVarP(path, "output", "o", "", "write to `FILE`: .csv, .tsv, either with .gz or .zst, .npy or .parquet (default: CSV on standard output)")
 }

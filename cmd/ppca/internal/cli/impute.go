@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"slices"
 
@@ -26,8 +27,8 @@ func imputeCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "impute MODEL FILE...",
 		Short: "Fill a table's missing values, with error bars",
-		Long: `Fill each missing value with its expectation given the rest of its row. Other
-cells keep their values, and columns their order.
+		Long: `Fill each missing value with its expectation given the rest of its row. The
+table comes back as it came, with its other cells, labels and orientation.
 
 --sd writes a second table with each cell's standard deviation, 0 where it was
 observed. --draws gives each row several times over, with random plausible
@@ -49,6 +50,7 @@ to the rest, and reports how well that recovers them.`,
 			if sd == "-" && (output == "" || output == "-") {
 				return usagef("two tables cannot share standard output; give -o")
 			}
+			flags.reading.Verbatim = !test.wanted && draws == 0
 			return a.apply(args, &flags, func(p application) error {
 				switch ctx := cmd.Context(); {
 				case test.wanted:
@@ -61,7 +63,7 @@ to the rest, and reports how well that recovers them.`,
 			})
 		},
 	}
-	outputFlag(cmd, &output)
+	a.outputFlag(cmd, &output)
 	cmd.Flags().StringVar(&sd, "sd", "", "write standard deviations to `FILE`")
 	cmd.Flags().IntVar(&draws, "draws", 0, "give `M` random completions of each row")
 	cmd.Flags().Uint64Var(&test.seed, "seed", 0, "start the random numbers of --draws and --self-test from `N`")
@@ -77,8 +79,19 @@ func (p application) impute(ctx context.Context, path, sdPath string) error {
 	if sdPath != "" {
 		paths = append(paths, sdPath)
 	}
+	var tables []table.Writer
+	for i, path := range paths {
+		t, err := p.startTable(path, func(w io.Writer, opt table.WriteOptions) (table.Writer, error) {
+			return p.table.Rewrite(w, path, i == 0, p.causes(p.table.Columns()), opt)
+		})
+		if err != nil {
+			return err
+		}
+		tables = append(tables, t)
+	}
 	var filled, spread table.Block
-	return p.writeAll(ctx, paths, p.table.Columns(), func(b *table.Block) ([]*table.Block, error) {
+	return p.writeAll(ctx, tables, func(b *table.Block) ([]*table.Block, error) {
+		filled.Source, spread.Source = b, b
 		var sd *mat.Dense
 		if sdPath != "" {
 			sd = resultFor(&spread, b, b.Width)
@@ -94,7 +107,7 @@ const maxDraws = 10000
 func (p application) drawImputations(ctx context.Context, path string, draws int, seed uint64) error {
 	d, _ := p.model.Dims()
 	counters := []table.Column{{Name: "row", Role: table.Feature, Index: d}, {Name: "draw", Role: table.Feature, Index: d + 1}}
-	out, err := p.createTable(path, slices.Concat(counters, givingWay(p.table.Columns(), counters)))
+	out, err := p.createTable(path, slices.Concat(counters, table.GivingWay(p.table.Columns(), counters)))
 	if err != nil {
 		return err
 	}

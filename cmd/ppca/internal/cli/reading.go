@@ -116,11 +116,11 @@ func (a *app) readAll(ctx context.Context, r *table.Reader) (dataset, error) {
 
 // warnOfCovariance says when a table that is fitted as rows looks like their covariance.
 func (a *app) warnOfCovariance(d dataset) {
-	if d.Rows != d.Width || d.Rows < 3 {
+	if d.Rows != d.Width || d.Rows < 3 || d.Values == nil && d.Rows > 1000 { // not worth widening
 		return
 	}
 	for j := range d.Rows { // most square tables fail here, before any copy
-		if x := d.Matrix(); !(x.At(j, j) > 0) || math.Abs(x.At(j, 0)-x.At(0, j)) > 1e-3*(x.At(j, j)+x.At(0, 0)) {
+		if x := d.View(); !(x.At(j, j) > 0) || math.Abs(x.At(j, 0)-x.At(0, j)) > 1e-3*(x.At(j, j)+x.At(0, 0)) {
 			return
 		}
 	}

@@ -46,7 +46,7 @@ func sampleCommand(a *app) *cobra.Command {
 	_ = cmd.MarkFlagRequired("rows") // the flag exists
 	cmd.Flags().Uint64Var(&opt.Seed, "seed", 0, "start the random numbers from `N`")
 	cmd.Flags().Float64Var(&noise, "noise-scale", 1, "multiply the noise by `FACTOR`; 0 gives the signal alone")
-	outputFlag(cmd, &output)
+	a.outputFlag(cmd, &output)
 	backendFlag(cmd, &backend)
 	return cmd
 }

@@ -60,7 +60,7 @@ and then learnt from. --state keeps what was learnt for the next run.`,
 	}
 	cmd.Flags().BoolVar(&statistics, "statistics", false, "add cells, t2 and residual, even if the model is not calibrated")
 	follow.add(cmd)
-	outputFlag(cmd, &output)
+	a.outputFlag(cmd, &output)
 	flags.addForRows(cmd)
 	return cmd
 }

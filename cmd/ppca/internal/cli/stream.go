@@ -72,6 +72,7 @@ func (a *app) openFit(paths []string, flags fitFlags) (_ *fitJob, err error) {
 			j.closers = append(j.closers, release)
 		}
 	}
+	flags.reading.Compact = true
 	if j.table, err = a.openInputs(inputs, flags.reading); err != nil {
 		j.close()
 		return nil, err

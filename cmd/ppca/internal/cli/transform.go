@@ -54,6 +54,7 @@ Columns are matched to the model by name. Rows may have missing values.`,
 			if as.verb != nil && cmd.Flags().Changed("rotate") {
 				return usagef("--rotate goes with --as factors")
 			}
+			flags.reading.Compact = as.prefix != "" // other results are as wide as the table
 			return a.apply(args, &flags, func(p application) (err error) {
 				width, k := p.model.Dims()
 				columns := p.table.Columns()
@@ -70,14 +71,14 @@ Columns are matched to the model by name. Rows may have missing values.`,
 				}
 				var result table.Block
 				return p.write(cmd.Context(), output, columns, func(b *table.Block) (*table.Block, error) {
-					return &result, as.verb(p.model, resultFor(&result, b, width), b.Matrix())
+					return &result, as.verb(p.model, resultFor(&result, b, width), b.View())
 				})
 			})
 		},
 	}
 	choiceFlag(cmd, &as, "as", "scores", transformations, "what to give: scores, whitened, latent, factors, projection or denoised")
 	rotationFlag(cmd, &rotation)
-	outputFlag(cmd, &output)
+	a.outputFlag(cmd, &output)
 	flags.addForRows(cmd)
 	return cmd
 }

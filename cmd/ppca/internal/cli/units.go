@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/table"
 	"github.com/goppca/goppca/ppca"
@@ -24,13 +25,15 @@ func dependsOnUnits(opt *ppca.Options) bool { return !opt.Scale && opt.Noise == 
 // warnOfUnits says when a few columns would dominate a fit that depends on units.
 // It goes by the data: a model with too small a k spreads them over its noise.
 func (a *app) warnOfUnits(data dataset, opt *ppca.Options) {
-	if !dependsOnUnits(opt) {
+	view := data.View()
+	if _, sparse := view.(mat.RowNonZeroDoer); sparse || !dependsOnUnits(opt) { // a sample of sparse rows shows little
 		return
 	}
 	rows := min(data.Rows, max(unitsRows, unitsCells/data.Width))
 	means, variances, cells := make([]float64, data.Width), make([]float64, data.Width), make([]float64, data.Width)
+	row := make([]float64, data.Width)
 	for i := range rows {
-		for j, x := range data.Values[i*data.Rows/rows*data.Width:][:data.Width] {
+		for j, x := range mat.Row(row, i*data.Rows/rows, view) {
 			if gap := x - means[j]; !math.IsNaN(x) { // Welford's update
 				cells[j]++
 				share := 1 / cells[j]

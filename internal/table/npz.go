@@ -1,0 +1,140 @@
+package table
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/goppca/goppca/internal/parallel"
+)
+
+// openNpz reads a matrix that scipy.sparse.save_npz wrote, or one array of those
+// that numpy.savez did.
+func openNpz(a archive, opt *Options) (decoder, error) {
+	if a.find("format.npy") != nil && a.find("shape.npy") != nil && opt.Sheet == "" {
+		return openSparseNpz(a)
+	}
+	var names []string
+	for _, f := range a.File {
+		names = append(names, strings.TrimSuffix(f.Name, ".npy"))
+	}
+	i := slices.Index(names, opt.Sheet)
+	if opt.Sheet == "" && len(names) == 1 {
+		i = 0
+	} else if i < 0 {
+		return nil, fmt.Errorf("the .npz file holds the arrays %s; choose one with --sheet", List(names))
+	}
+	part, err := a.File[i].Open()
+	if err != nil {
+		return nil, err
+	}
+	s := &source{Reader: bufio.NewReader(part), name: a.src.name, size: -1}
+	a.src.closers = append(a.src.closers, func() { part.Close() }, s.close)
+	dec, err := openNpy(s, opt)
+	if err != nil {
+		return nil, err
+	}
+	dec.release = a.src.close
+	return dec, nil
+}
+
+// numbers returns the elements of an array of the archive, and their stored type.
+// They must be whole, from 0 to below limit, unless that is 0.
+func numbers[T int32 | float64](a archive, name string, limit float64) (all []T, stored string, err error) {
+	err = a.read(name+".npy", func(r io.Reader) error {
+		h, err := readNpyHeader(r)
+		if err != nil {
+			return err
+		}
+		e, swapped, err := h.element()
+		if err != nil {
+			return err
+		}
+		n := (int64(a.find(name+".npy").UncompressedSize64) - h.length) / int64(e.size)
+		if all, stored = make([]T, max(0, min(n, maxEntries))), e.kind; h.byColumn && len(h.shape) > 1 {
+			return errors.New("it is in column order")
+		}
+		const step = 1 << 13 // elements, which stay in the cache
+		raw, wide := make([]byte, step*e.size), make([]float64, step)
+		for part := range slices.Chunk(all, step) {
+			if _, err := io.ReadFull(r, raw[:len(part)*e.size]); err != nil {
+				return cutShort(err)
+			}
+			if swapped {
+				e.swap(raw)
+			}
+			e.decode(wide[:len(part)], raw)
+			for i, x := range wide[:len(part)] {
+				if part[i] = T(x); limit > 0 && !(0 <= x && x < limit && float64(part[i]) == x) {
+					return fmt.Errorf("it has %v, where the limit is %.0f", x, limit)
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		err = fmt.Errorf("array %s: %w", quote(name), err)
+	}
+	return all, stored, err
+}
+
+func openSparseNpz(a archive) (decoder, error) {
+	var format string
+	err := a.read("format.npy", func(r io.Reader) error {
+		_, err := readNpyHeader(r)
+		text, _ := io.ReadAll(io.LimitReader(r, 64)) // read reports damage
+		format = strings.ReplaceAll(string(text), "\x00", "")
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	shape, _, err := numbers[int32](a, "shape", maxEntries)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains([]string{"csr", "csc", "coo"}, format) || len(shape) != 2 {
+		return nil, fmt.Errorf("the sparse array has format %s and shape %v; save a matrix, after tocsr()", quote(format), shape)
+	}
+	if err := checkSparseShape(int64(shape[0]), int64(shape[1]), 0, a.src); err != nil {
+		return nil, err
+	}
+	n, d := int(shape[0]), int(shape[1])
+	if format == "csc" {
+		n, d = d, n
+	}
+	down, across, limit := "indptr", "indices", float64(maxEntries)
+	if format == "coo" {
+		down, across, limit = "row", "col", float64(n)
+	}
+	var (
+		rows, columns []int32
+		values        []float64
+		stored        string
+	)
+	err = parallel.Try(2, func(w int) (err error) { // each array is compressed on its own
+		if w == 0 {
+			values, stored, err = numbers[float64](a, "data", 0)
+		} else if rows, _, err = numbers[int32](a, down, limit); err == nil {
+			columns, _, err = numbers[int32](a, across, float64(d))
+		}
+		return err
+	})
+	m := &csr{d, rows, columns, values}
+	switch {
+	case err != nil:
+		return nil, err
+	case len(columns) != len(values), format == "coo" && len(rows) != len(values),
+		format != "coo" && (len(rows) != n+1 || rows[0] != 0 || !slices.IsSorted(rows) || int(rows[n]) > len(values)):
+		return nil, errors.New("the sparse matrix is damaged: its indices do not fit its values")
+	case format == "coo":
+		m = compress(n, d, rows, columns, values)
+	case format == "csc":
+		m.columns, m.values = columns[:rows[n]], values[:rows[n]]
+		m = m.transposed()
+	}
+	return newSparseDecoder(a.src, "sparse npz", stored, m), nil
+}

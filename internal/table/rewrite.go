@@ -1,0 +1,124 @@
+package table
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Rewrite is NewWriter for the table that r reads, in the form that it came in:
+// its orientation, its names, the spelling of its numbers, and in its own format
+// its types. Call it before the first Read, with Options.Verbatim. Then write, for
+// each block that is read, one that has it as Source and has its labels.
+//
+// If onlyHoles, they differ from their sources only where those have NaN. The extra
+// labels follow the others, unless the form has no place for them.
+func (r *Reader) Rewrite(w io.Writer, name string, onlyHoles bool, extra []Column, opt WriteOptions) (Writer, error) {
+	ext := strings.ToLower(filepath.Ext(name))
+	if _, ok := r.dec.(*parquetDecoder); ok && ext == ".parquet" && onlyHoles && !opt.Float32 {
+		if p, err := r.newPatcher(w, opt); p != nil || err != nil {
+			return p, err
+		}
+		opt.notef("the inputs' own types cannot be kept, so %s has doubles and strings", name)
+	}
+	s, dec := r.schema, r.dec
+	t, turned := dec.(*transposer)
+	if turned = turned && len(r.inputs) == 1; turned {
+		s, dec, extra, opt.words = t.file, t.source, nil, true
+	} else if r.opt.Transpose {
+		opt.notef("several transposed files are written as one table, with a feature in each column")
+	}
+	columns := slices.Clone(s.columns)
+	for c, col := range columns {
+		if col.why == whyNested && onlyHoles {
+			return nil, fmt.Errorf("column %s holds lists or records, which only Parquet can keep; leave it out with --drop", quote(col.Name))
+		}
+		if s.given != nil && ext != ".parquet" { // whose names must be distinct
+			columns[c].Name = s.given[c]
+		}
+	}
+	out, err := newWriterLike(dec, w, name, columns, extra, !onlyHoles || r.missing != nil || len(r.inputs) > 1, opt)
+	if err != nil || !turned {
+		return out, err
+	}
+	back := &turner{out: out, t: t, to: r.targets[t.first:], names: r.schema.columns[t.first:], text: ext != ".npy" && ext != ".parquet", opt: opt, result: *t.block}
+	back.result.Values, back.result.Source = slices.Clone(t.block.Values), t.block
+	return back, nil
+}
+
+// newWriterLike is NewWriter, except that an array stays one of its type, with its
+// columns of labels. fractions says that it may gain those.
+func newWriterLike(dec decoder, w io.Writer, name string, columns, extra []Column, fractions bool, opt WriteOptions) (Writer, error) {
+	a, ok := dec.(*arrayDecoder)
+	if !ok || !strings.EqualFold(filepath.Ext(name), ".npy") {
+		return NewWriter(w, name, append(GivingWay(columns, extra), extra...), opt)
+	}
+	e := a.element
+	switch {
+	case opt.Float32 || e.kind == "f2":
+		e = elements["f4"]
+	case fractions && e.kind != "f4":
+		e = elements["f8"]
+	}
+	return newNpyWriter(w, slices.DeleteFunc(columns, func(c Column) bool { return c.Role == LeftOut }), e)
+}
+
+// A turner gathers the rows of a transposed table, and writes them as columns.
+type turner struct {
+	out    Writer
+	t      *transposer
+	to     []target // per row of the file
+	names  []Column // the same
+	text   bool     // out can hold a row of words
+	opt    WriteOptions
+	result Block // the file's rows
+	done   int   // of t.kept
+}
+
+func (u *turner) Write(b *Block) error {
+	for i, to := range u.to {
+		for k := 0; k < b.Rows && to.feature >= 0; k++ {
+			u.result.row(i)[u.t.kept[u.done+k]] = b.Values[k*b.Width+to.feature]
+		}
+	}
+	u.done += b.Rows
+	return nil
+}
+
+// Close writes each run of the rows that were not dropped.
+func (u *turner) Close() error {
+	var words []string
+	wanted := func(i int) bool {
+		if u.to[i].label >= 0 && u.t.faults[i] != nil && !u.text {
+			words = append(words, u.names[i].Name)
+			return false
+		}
+		return u.to[i].feature >= 0 || u.to[i].label >= 0
+	}
+	for lo, hi := 0, 0; lo < len(u.to); lo = hi + 1 {
+		for hi = lo; hi < len(u.to) && wanted(hi); {
+			hi++
+		}
+		run := u.result.slice(lo, hi)
+		if run.Source = u.t.block.slice(lo, hi); hi > lo {
+			if err := u.out.Write(run); err != nil {
+				return err
+			}
+		}
+	}
+	if words != nil {
+		u.opt.notef("only text can hold the rows of labels, so these were left out: %s", List(words))
+	}
+	return u.out.Close()
+}
+
+// slice returns rows [lo, hi) of a verbatim block.
+func (b *Block) slice(lo, hi int) *Block {
+	part := &Block{Rows: hi - lo, Width: b.Width, Values: b.Values[lo*b.Width : hi*b.Width], verbatim: true, records: b.records[lo:hi]}
+	for _, labels := range b.Labels {
+		part.Labels = append(part.Labels, labels[lo:hi])
+	}
+	return part
+}
