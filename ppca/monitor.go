@@ -100,7 +100,7 @@ func (m *Monitor) Rows() int64 {
 
 // Model returns the calibrated model that will judge the next row, or nil for
 // the zero Monitor. Later rows do not change it. Rows teach in batches, so up to
-// 64 are not in it yet. As with [Model.Update], its loadings are not put in order.
+// 128 are not in it yet. As with [Model.Update], its loadings are not put in order.
 func (m *Monitor) Model() *Model {
 	if m.monitor == nil {
 		return nil

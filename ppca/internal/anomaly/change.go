@@ -38,6 +38,18 @@ func (m *Monitor) hold(row []float64) error {
 	return m.restart(dense.Rows(rows, size/4, size), dense.Rows(rows, 0, size/4))
 }
 
+// withdraw takes the anomalies that began an incident out of the batch.
+func (m *Monitor) withdraw() {
+	kept := 0
+	for i, score := range m.Scores {
+		if m.Rule.Curve.beyond(score) > m.Alpha {
+			copy(m.Batch[kept*m.d:], m.Batch[i*m.d:][:m.d])
+			m.Scores[kept], kept = score, kept+1
+		}
+	}
+	m.Batch, m.Scores = m.Batch[:kept*m.d], m.Scores[:kept]
+}
+
 // restart changes no more of the model than it must for the test rows to be
 // ordinary: its mean, then its covariance, then the shape of its curve.
 func (m *Monitor) restart(train, test blas64.General) error {
@@ -87,7 +99,7 @@ func (m *Monitor) verdicts(rows blas64.General) []Verdict {
 // passes reports whether the rows are well short of an incident.
 func (m *Monitor) passes(rows blas64.General) bool {
 	anomalies := slices.DeleteFunc(m.verdicts(rows), func(v Verdict) bool { return v.PValue > m.Alpha })
-	return float64(len(anomalies)) < (m.Alpha+m.incident())/2*float64(rows.Rows)
+	return float64(len(anomalies)) < m.calm()*float64(rows.Rows)
 }
 
 // inliers returns the rows that lie within twice the distance of nine in ten.

@@ -60,6 +60,7 @@ type State struct {
 	// Level is the mean distance for each cell of the latest rows. The curve's
 	// inflation is PerLevel·max(Level, LeastLevel).
 	Level, LeastLevel, PerLevel float64
+	Last                        float64 // that of the last few rows that taught it
 
 	Lag   []float64 // the mean of the latest rows, less the model's
 	Chase float64   // rows for which the mean is still to keep up with them
@@ -67,24 +68,29 @@ type State struct {
 
 	Batch, Scores []float64 // the rows that are yet to teach, and their scores
 
-	Alarms  float64   // the share of the latest rows that were anomalies
+	Alarms  float64   // the share of the latest rows that were sudden anomalies
 	Held    float64   // rows of incidents, fading between them
 	Recent  []float64 // the latest of those rows, in a ring
 	Current int       // the row of Recent to replace next
 }
 
 const (
-	// batchesPerHalfLife and largestBatch (rows) keep a row from waiting for long,
+	// batchesPerHalfLife and the sizes, in rows, keep a row from waiting for long,
 	// and still spread the O(dk²) of a step over many.
-	batchesPerHalfLife, largestBatch = 16, 64
+	batchesPerHalfLife, usualBatch, largestBatch = 16, 64, 128
 
 	// The level has levelsPerHalfLife half-lives in one of the model's. It must
 	// rise as fast as drift leaves the model behind, or all rows would be anomalies.
 	levelsPerHalfLife = 64
 
-	// shortHalfLife, in rows, is that of State.Alarms and the least of the level.
-	// It adds a hundredth to the spread of the scores.
+	// shortHalfLife, in rows, is the least of the level. It adds a hundredth to the
+	// spread of the scores.
 	shortHalfLife = 16
+
+	// alarmsHalfLife, in independent rows, makes an incident of six anomalies in a row.
+	alarmsHalfLife = 12
+
+	lastRows = 8 // that State.Last averages
 
 	// incidentShare of anomalies, beyond those of chance, makes an incident.
 	incidentShare = 0.25
@@ -133,7 +139,7 @@ func floorUnder(noise float64) float64 { return max(noiseRange*noise, 1e-290) }
 func (t *State) adopt(r *Rule, c Curve, alpha float64, d int) {
 	t.CurveWeight, t.Level = max(1/c.Resolution(), 1/alpha), c.meanDistance(d)
 	// A model that has learnt its rows puts them 1 away for each cell.
-	t.LeastLevel, t.PerLevel = min(t.Level, 1), c.Inflation/t.Level
+	t.LeastLevel, t.PerLevel, t.Last = min(t.Level, 1), c.Inflation/t.Level, t.Level
 	r.Curve = c.refined(alpha)
 }
 
@@ -161,9 +167,9 @@ func (t *State) Valid(s *Subject) bool {
 	}
 	const huge = math.MaxFloat64
 	return within(float64(LeastHalfLife(k, groups)), huge, t.HalfLife) && t.Rows >= 0 &&
-		within(1e-200, 1e200, t.Weight, t.CurveWeight, t.Level, t.LeastLevel, t.PerLevel) &&
+		within(1e-200, 1e200, t.Weight, t.CurveWeight, t.Level, t.LeastLevel, t.PerLevel, t.Run) &&
 		len(t.Seen) == d && len(t.Variance) == d && len(t.Floor) == d && dense.Finite(t.Mean, d) && dense.Finite(t.Lag, d) &&
-		within(0, huge, slices.Concat(t.Seen, t.Variance, []float64{t.Held, t.Run, t.Chase})...) && within(1e-300, huge, t.Floor...) &&
+		within(0, huge, slices.Concat(t.Seen, t.Variance, []float64{t.Held, t.Chase, t.Last})...) && within(1e-300, huge, t.Floor...) &&
 		rows(t.Batch, largestBatch) && dense.Finite(t.Scores, len(t.Batch)/d) && within(0, 1, t.Alarms) &&
 		rows(t.Recent, recentRows(k, groups)) && 0 <= t.Current && t.Current <= min(len(t.Recent)/d, recentRows(k, groups)-1) &&
 		len(s.Rule.Curve.Scores) > 2
@@ -174,7 +180,7 @@ func NewMonitor(be backend.Backend, s Subject, t State) *Monitor {
 	m := &Monitor{Subject: s, State: t, online: lingauss.Online{Diagonal: s.Diagonal, Backend: be}}
 	m.d, m.k = s.Params.Dims()
 	m.levelGain = 1 - retained(1, t.levelHalfLife())
-	m.alarmGain, m.heldKeep = 1-retained(1, shortHalfLife), retained(1, t.HalfLife)
+	m.alarmGain, m.heldKeep = 1-retained(1, min(alarmsHalfLife*t.Run, t.HalfLife/2)), retained(1, t.HalfLife)
 	m.detector.Backend = be
 	m.install()
 	return m
@@ -206,19 +212,29 @@ func (m *Monitor) Learn(row []float64, v Verdict) error {
 	if m.Rows++; v.Cells == 0 {
 		return nil
 	}
-	if m.Alarms -= m.alarmGain * m.Alarms; v.PValue <= m.Alpha {
+	gross, before := v.Score >= m.Rule.Curve.Scores[m.limit], m.Alarms
+	sudden := gross || v.PValue <= m.Alpha && !m.drifting()
+	if m.Alarms -= m.alarmGain * m.Alarms; sudden {
 		m.Alarms += m.alarmGain
 	}
 	if m.Alarms > m.incident() {
+		if before <= m.incident() {
+			m.withdraw()
+		}
 		return m.hold(row)
 	}
-	if m.Held *= m.heldKeep; v.Score >= m.Rule.Curve.Scores[m.limit] {
+	if m.Held *= m.heldKeep; gross {
 		return nil
 	}
-	m.setLevel(m.Level + m.levelGain*(min(v.Distance/float64(v.Cells), clipped*m.Level)-m.Level))
+	if !sudden { // or the start of an incident would lift the threshold over the rest
+		level := min(v.Distance/float64(v.Cells), clipped*m.Level)
+		m.Last += (level - m.Last) / lastRows
+		m.setLevel(m.Level + m.levelGain*(level-m.Level))
+	}
 	m.Batch, m.Scores = append(m.Batch, row...), append(m.Scores, v.Score)
 	n := float64(len(m.Scores))
-	if n < min(m.HalfLife/batchesPerHalfLife, largestBatch) {
+	unsettled := sudden || m.Alarms > m.calm() // an incident may be starting
+	if n < min(m.HalfLife/batchesPerHalfLife, usualBatch) || unsettled && n < largestBatch {
 		return nil
 	}
 
@@ -238,7 +254,6 @@ func (m *Monitor) Learn(row []float64, v Verdict) error {
 // left it so far behind that a step of that size would raise alarms. Otherwise the
 // lag would take an axis and swell the noise, and so hide anomalies.
 func (m *Monitor) catchUp(rows float64) {
-	const reach = 1.5 // standard deviations of one row's squared distance
 	gain, square := 1-retained(rows, m.levelHalfLife()), 0.0
 	floats.Scale(1-gain, m.Lag)
 	floats.AddScaled(m.Lag, gain/rows, m.online.Deviation)
@@ -246,7 +261,7 @@ func (m *Monitor) catchUp(rows float64) {
 		square += m.Params.Weights[g] * c.SquaredLength(m.Lag)
 	}
 	d := float64(m.d)
-	if chance := d * min(2*m.Run*gain/rows, 1); square > chance+reach*math.Sqrt(2*d) {
+	if chance := d * min(2*m.Run*gain/rows, 1); square > chance+math.Sqrt(2*d) { // the spread of a row's distance
 		m.Chase = m.HalfLife
 	}
 	if m.Chase > 0 {
@@ -267,8 +282,18 @@ func (m *Monitor) shift(by []float64) {
 
 func (t *State) levelHalfLife() float64 { return max(t.HalfLife/levelsPerHalfLife, shortHalfLife) }
 
+// drifting reports whether the rows have crept up to the threshold, rather than
+// leapt over it: whether the last few have, on average, been among the highest.
+func (m *Monitor) drifting() bool {
+	const highest = 0.15 // a share of ordinary rows, which a mean of several seldom joins
+	return m.Rule.Curve.PValue(m.Last*float64(m.d), m.d) < highest
+}
+
 // incident returns the share of anomalies that makes one.
 func (m *Monitor) incident() float64 { return m.Alpha + incidentShare*(1-m.Alpha) }
+
+// calm returns the share of anomalies that is well short of an incident.
+func (m *Monitor) calm() float64 { return (m.Alpha + m.incident()) / 2 }
 
 // step fades the past to the share keep, and adds rows to the model, which is
 // then to be installed.

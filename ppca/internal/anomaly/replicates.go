@@ -3,12 +3,12 @@ package anomaly
 import (
 	"cmp"
 	"context"
-	"math"
 	"math/bits"
 	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mathext"
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
@@ -27,19 +27,23 @@ type sketch struct {
 	cells []int // of each row
 }
 
+const latentSums, residualSums = 8, 24 // which give a squared distance to 30%
+
 func sketchOf(ctx context.Context, m *fitted.Model, src data.Chunk) (sketch, error) {
-	const latentSums, residualSums = 8, 24 // which give a squared distance to 30%
 	d, k := m.D, m.K
 	split := min(k, latentSums)
 	s := sketch{dense.New(src.N, split+min(d, residualSums)), make([]int, src.N)}
+	signs := make([]float64, max(d, k))
+	for j := range signs {
+		signs[j] = float64(1 - 2*(bits.OnesCount64(uint64(j)*0x9e3779b97f4a7c15)&1))
+	}
+	zeros := make([]float64, len(signs))
 	fold := func(dst, x []float64) {
-		for j, at := 0, 0; j < len(x); j, at = j+1, at+1 {
-			if at == len(dst) {
-				at = 0
-			}
-			if sign := 1 - 2*(bits.OnesCount64(uint64(j)*0x9e3779b97f4a7c15)&1); !math.IsNaN(x[j]) {
-				dst[at] += float64(sign) * x[j]
-			}
+		vec.Fill(x, x, zeros)
+		vec.Mul(x, x, signs[:len(x)])
+		for j := 0; j < len(x); j += len(dst) {
+			part := x[j:min(j+len(dst), len(x))]
+			vec.Axpy(dst[:len(part)], 1, part)
 		}
 	}
 	latents := dense.New(m.Workers, vec.Padded(k))
@@ -60,34 +64,44 @@ func sketchOf(ctx context.Context, m *fitted.Model, src data.Chunk) (sketch, err
 func (s sketch) originals() []int {
 	const (
 		widest      = 0.125   // squared distance for each cell; independent rows have 2
-		comparisons = 1 << 22 // of rows, in all: some tens of milliseconds
+		comparisons = 1 << 19 // of rows, in all: a few milliseconds
 		leastWindow = 4       // rows, which still finds exact copies
+		apart       = 2.5     // standard deviations of the gap between the keys of replicates
 	)
-	n, radii := s.Rows, map[int]float64{}
+	n, radii := s.Rows, make([]float64, 1+slices.Max(s.cells))
+	var chance [1 + latentSums + residualSums]float64 // that radius for each coordinate, by their number
 	for _, cells := range s.cells {
-		if _, ok := radii[cells]; !ok {
-			chance := fallsTo(1-0.01/float64(n), func(x float64) float64 { return ChiSquare(x/2, float64(min(cells, s.Cols))) })
-			radii[cells] = min(chance/float64(min(cells, s.Cols)), widest) * float64(cells)
+		m := min(cells, s.Cols)
+		if chance[m] == 0 {
+			chance[m] = 2 * mathext.GammaIncRegInv(float64(m)/2, 0.01/float64(n)) * 2 / float64(m)
 		}
+		radii[cells] = min(chance[m], widest) * float64(cells)
 	}
 
-	// Replicates are near each other in the order of any coordinate.
-	order, keys, of := make([]int, n), make([]float64, n), make([]int, n)
-	for i := range order {
-		order[i], keys[i], of[i] = i, floats.Sum(dense.Row(s.General, i)), i
+	// Replicates are near each other in the order of any sum of coordinates.
+	type keyed struct {
+		key float64
+		row int
 	}
-	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(keys[a], keys[b]), a-b) })
-	var centres []int
-	for _, i := range order {
-		radius := radii[s.cells[i]]
+	order, of := make([]keyed, n), make([]int, n)
+	for i := range order {
+		order[i], of[i] = keyed{floats.Sum(dense.Row(s.General, i)), i}, i
+	}
+	slices.SortFunc(order, func(a, b keyed) int { return cmp.Compare(a.key, b.key) })
+	centres := order[:0]
+	for _, a := range order {
+		row, radius := dense.Row(s.General, a.row), radii[s.cells[a.row]]
 		for _, c := range slices.Backward(centres[max(0, len(centres)-max(leastWindow, comparisons/n)):]) {
-			if within(dense.Row(s.General, i), dense.Row(s.General, c), radius) {
-				of[i] = c
+			if gap := (a.key - c.key) / apart; gap*gap > radius {
+				break
+			}
+			if within(row, dense.Row(s.General, c.row), radius) {
+				of[a.row] = c.row
 				break
 			}
 		}
-		if of[i] == i {
-			centres = append(centres, i)
+		if of[a.row] == a.row {
+			centres = append(centres, a)
 		}
 	}
 	first := slices.Repeat([]int{-1}, n)
@@ -121,7 +135,7 @@ func dismissTies(src data.Chunk, of []int) {
 		copies[first]++
 	}
 	distinct := src.Filter(func(i int) bool { return copies[i] > 0 })
-	if distinct.N == src.N {
+	if distinct.N > src.N-src.N/(2*common) { // too few repeats for either
 		return
 	}
 	grid, column := 1, dense.New(distinct.N, 1)
