@@ -11,7 +11,7 @@ import (
 // goroutine takes longer than that, so its members poll. Its leader takes any
 // part that a member is late for, so a busy machine slows it but cannot stall it.
 type pool struct {
-	job       atomic.Pointer[job]
+	job    atomic.Pointer[job]
 	closed atomic.Bool
 }
 

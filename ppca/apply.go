@@ -13,11 +13,13 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/predictive"
 )
 
 // A workspace is what one goroutine needs to apply a model to a block of rows.
 type workspace struct {
 	lingauss.Batch
+	predictive    predictive.Workspace
 	holes         []int32
 	first, second []float64
 	cells         []float64 // of a block that is slow to read

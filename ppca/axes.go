@@ -94,7 +94,7 @@ func (m *Model) orthonormalise(w blas64.General) (vectors blas64.General, length
 			if length > 0 {
 				floats.Scale(1/length, dense.Row(w, i))
 			} else {
-				complete(w, i)
+				lingauss.CompleteBasis(w, i)
 			}
 		}
 	} else {
@@ -104,42 +104,7 @@ func (m *Model) orthonormalise(w blas64.General) (vectors blas64.General, length
 		}
 	}
 	for i := range m.k {
-		floats.Scale(orientation(dense.Row(vectors, i), nil), dense.Row(vectors, i))
+		floats.Scale(lingauss.Orientation(dense.Row(vectors, i), nil), dense.Row(vectors, i))
 	}
 	return vectors, lengths
-}
-
-// complete sets row i of a to a unit vector orthogonal to the orthonormal rows
-// above it.
-func complete(a blas64.General, i int) {
-	covered := make([]float64, a.Cols)
-	for l := range i {
-		for j, x := range dense.Row(a, l) {
-			covered[j] += x * x
-		}
-	}
-	row := dense.Row(a, i)
-	clear(row)
-	row[floats.MinIdx(covered)] = 1
-	for range 2 {
-		for l := range i {
-			vec.Axpy(row, -vec.Dot(row, dense.Row(a, l)), dense.Row(a, l))
-		}
-	}
-	floats.Scale(1/floats.Norm(row, 2), row)
-}
-
-// orientation returns the sign that makes the largest entry of axis/units
-// positive. Nil units mean ones. Of entries equal but for rounding, the first counts.
-func orientation(axis, units []float64) float64 {
-	sign, largest := 1.0, 0.0
-	for j, x := range axis {
-		if units != nil {
-			x /= units[j]
-		}
-		if math.Abs(x) > largest {
-			sign, largest = math.Copysign(1, x), math.Abs(x)*(1+1e-9)
-		}
-	}
-	return sign
 }

@@ -89,7 +89,7 @@ func (m *Model) rival() (*fitter, error) {
 	case m.d > widestTest:
 		return nil, fmt.Errorf("ppca: the χ² test takes at most %d features, and there are %d", widestTest, m.d)
 	}
-	return newFitter(m.d, m.d-1, &Options{Scale: true, Backend: m.backend, Workers: m.workers})
+	return newFitter(m.d, m.d-1, &Options{Scale: true, Prior: PriorNone, Backend: m.backend, Workers: m.workers})
 }
 
 // freedom returns how many more parameters a free covariance has than m's.
@@ -109,7 +109,7 @@ func (m *Model) chiSquare(ctx context.Context, f *fitter) (test ChiSquare, err e
 	switch {
 	case n <= d:
 		return test, fmt.Errorf("ppca: the χ² test needs more rows than features, and there are %.6g and %d", n, m.d)
-	case f.holes() && m.d > widestHoledTest:
+	case f.columns.Holes() && m.d > widestHoledTest:
 		return test, fmt.Errorf("ppca: with missing values the χ² test takes at most %d features, and there are %d", widestHoledTest, m.d)
 	}
 	free, err := f.fit(ctx)
@@ -121,7 +121,7 @@ func (m *Model) chiSquare(ctx context.Context, f *fitter) (test ChiSquare, err e
 	case !free.summary.Converged:
 		return test, errors.New("ppca: the χ² test could not fit a free covariance: too many cells are missing")
 	}
-	own, err := f.eStep()(ctx, m.density())
+	own, err := m.greatestLikelihood(ctx, *f)
 	if err != nil {
 		return test, err
 	}
@@ -130,8 +130,23 @@ func (m *Model) chiSquare(ctx context.Context, f *fitter) (test ChiSquare, err e
 	if left := d - k; m.noise == Isotropic {
 		lost = 1 + k + (2*left*left+left+2)/(6*left)
 	}
-	test.Statistic = max(0, 2*(free.summary.LogLikelihood-own.LogLikelihood*f.unit)*(1-lost/n))
+	test.Statistic = max(0, 2*(free.summary.LogLikelihood-own)*(1-lost/n))
 	test.DegreesOfFreedom = m.freedom()
 	test.PValue = distuv.ChiSquared{K: float64(test.DegreesOfFreedom)}.Survival(test.Statistic)
 	return test, nil
+}
+
+// greatestLikelihood returns the log-likelihood of f's rows under m or, if a prior
+// has held m back, at the maximum nearby.
+func (m *Model) greatestLikelihood(ctx context.Context, f fitter) (float64, error) {
+	if !m.summary.Bayesian {
+		own, err := f.problem().LogLikelihood(ctx, m.density())
+		return own * f.unit, err
+	}
+	f.k, f.Noise, f.Scale, f.Start = m.k, m.noise, false, m
+	refit, err := f.iterate(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return refit.summary.LogLikelihood, nil
 }

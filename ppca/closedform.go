@@ -10,6 +10,7 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/predictive"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
@@ -49,7 +50,7 @@ func (f *fitter) fromSpectrum(s *spectrum.Result) (*Model, error) {
 			length = math.Sqrt(value - noise)
 		}
 		axis := dense.Row(s.Vectors, i)
-		floats.Scale(length*orientation(axis, nil), axis)
+		floats.Scale(length*lingauss.Orientation(axis, nil), axis)
 		if s.Scale != nil {
 			floats.Mul(axis, s.Scale)
 		}
@@ -66,24 +67,18 @@ func (f *fitter) fromSpectrum(s *spectrum.Result) (*Model, error) {
 		Converged:     true,
 		LogLikelihood: -s.Weight / 2 * (logDet + float64(f.d)*(1+math.Log(2*math.Pi))),
 	}
-	c := lingauss.Component{Mean: s.Mean, W: s.Vectors, Noise: pooledNoise(noise, s.Scale, f.d)}
-	return f.model(lingauss.Single(c), s.Scale, summary)
-}
-
-// pooledNoise returns the noise of each feature in the input's units, given
-// its variance after division by scale, which may be nil.
-func pooledNoise(variance float64, scale []float64, d int) []float64 {
-	noise := slices.Repeat([]float64{variance}, d)
-	for j, s := range scale {
-		noise[j] *= s * s
+	c := lingauss.Component{Mean: s.Mean, W: s.Vectors, Noise: lingauss.Isotropic(noise, s.Scale, f.d)}
+	m, err := f.model(lingauss.Single(c), s.Scale, summary)
+	if err == nil && f.Prior == PriorAuto {
+		m.errors = predictive.OfComplete(c, s.Variances, s.Rows, s.Weight*f.unit, f.Scale)
 	}
-	return noise
+	return m, err
 }
 
 // model completes the summary of a fit and returns its model.
 func (f *fitter) model(params lingauss.Mixture, scale []float64, summary Summary) (*Model, error) {
 	for _, c := range params.Components {
-		if j := slices.IndexFunc(c.Noise, func(psi float64) bool { return !(psi >= smallestNoise) }); j >= 0 {
+		if j := slices.IndexFunc(c.Noise, func(psi float64) bool { return !(psi >= lingauss.SmallestNoise) }); j >= 0 {
 			return nil, &ColumnError{Column: j, Cause: "has a noise variance too small to represent; change the units"}
 		}
 	}

@@ -145,7 +145,7 @@ func squareRoot(s *spectrum.Result) blas64.General {
 	root, values := dense.New(s.Rank, d), s.Values
 	dense.Copy(root, s.Vectors)
 	if s.Rank > len(values) {
-		complete(root, d-1)
+		lingauss.CompleteBasis(root, d-1)
 		values = append(values, s.Residual)
 	}
 	for i, value := range values {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
@@ -22,7 +23,8 @@ import (
 //
 // Complete data with d ≤ 2500 takes one pass, except for a mixture or an EM
 // method. Anything else takes a second pass for a sample of rows to start from,
-// unless there is an Options.Start, and then one for each E-step. MethodKrylov
+// unless there is an Options.Start, then one for each E-step, and with holes or
+// groups a last one for the error bars. MethodKrylov
 // does not apply. It is an error if two passes meet different rows.
 func FitCluster(ctx context.Context, gather func(context.Context, *Sums) error, d, k int, opt *Options) (_ *Model, err error) {
 	defer guard(&err)
@@ -90,10 +92,13 @@ func (c *cluster) pass(ctx context.Context, want sumsState) (sumsState, error) {
 	return s.state, c.passes.check(s.state.Digest)
 }
 
-// expect is a lingauss.EStep.
-func (c *cluster) expect(ctx context.Context, p *lingauss.Density) (*lingauss.Expectation, error) {
-	s, err := c.pass(ctx, sumsState{Step: step{At: p.Mixture, Diagonal: c.Noise == Diagonal}, Expectation: new(lingauss.Expectation)})
-	return s.Expectation, err
+// expect returns the E-step that gathers the wanted sums.
+func (c *cluster) expect(want lingauss.Wanted) lingauss.EStep {
+	return func(ctx context.Context, p *lingauss.Density) (*lingauss.Expectation, error) {
+		at := step{At: p.Mixture, Diagonal: want.Diagonal, Observed: want.Observed}
+		s, err := c.pass(ctx, sumsState{Step: at, Expectation: new(lingauss.Expectation)})
+		return s.Expectation, err
+	}
 }
 
 // start returns the fit of a sample of the rows, so that every model starts as
@@ -109,12 +114,13 @@ func (c *cluster) start(ctx context.Context) (*Model, error) {
 	var patched []int
 	if partial {
 		patched = patchColumns(x, c.columns)
+		floats.Scale(c.columns.Weight/floats.Sum(weights), weights) // so that a prior prunes no axis that all the rows support
 	}
 	opt := c.Options
 	opt.Method, opt.Weights, opt.Progress = MethodAuto, weights, nil
 	m, err := Fit(ctx, x, c.k, &opt)
 	if partial && c.Groups == 1 && errors.Is(err, ErrDegenerate) { // other rows may add to the rank
-		return newModel(lingauss.Single(c.randomStart(0)), Isotropic, c.scale()), nil
+		return newModel(lingauss.Single(c.problem().RandomStart(0)), Isotropic, nil), nil
 	} else if err != nil {
 		return nil, err
 	}

@@ -3,138 +3,163 @@ package ppca
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/data"
-	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/em"
+	"github.com/goppca/goppca/ppca/internal/fitted"
+	"github.com/goppca/goppca/ppca/internal/search"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
-// fitEM fits one PPCA model by EM.
-func (f *fitter) fitEM(ctx context.Context) (*Model, error) {
-	if f.columns.Rows-f.columns.Empty <= f.k+1 || floats.Max(f.columns.Variance) == 0 {
-		return nil, f.explainUnbounded(ctx)
+// This file hands described data to the search, and explains why it fails.
+
+// problem returns the fit as a search, but for its callbacks and its start.
+func (f *fitter) problem() *search.Problem {
+	p := &search.Problem{
+		Form: fitted.Form{K: f.k, Groups: f.Groups, Diagonal: f.Noise == Diagonal, Scaled: f.Scale},
+		Data: f.data, Remote: f.remote, Columns: f.columns,
+		Textbook: f.Method == MethodTextbookEM, Tol: f.Tol, MaxIter: f.MaxIter, Starts: f.Starts, Seed: f.Seed,
+		Backend: f.Backend, Workers: f.Workers,
 	}
-	start, patterned, err := f.firstStart(ctx)
-	if err != nil {
+	if f.Prior == PriorAuto && f.columns.Holes() {
+		p.Prior = p.NewPrior(f.unit)
+	}
+	return p
+}
+
+// iterate fits described data by EM.
+func (f *fitter) iterate(ctx context.Context) (*Model, error) {
+	if f.Method.closedForm() {
+		return nil, fmt.Errorf("%w (%d cells), and method %v needs complete data: use method auto or em", ErrMissing, f.columns.Missing, f.Method)
+	}
+	p := f.problem()
+	if err := checkSpread(ctx, p); err != nil {
 		return nil, err
 	}
-	outcome, err := lingauss.Iterate(ctx, start, f.eStep(), f.loopSettings())
-	if errors.Is(err, lingauss.ErrUnbounded) {
-		return nil, f.explainUnbounded(ctx)
-	} else if err != nil {
+	if f.worthCondensing() {
+		return f.fitCondensed(ctx, p)
+	}
+	if err := p.CheckSize(); err != nil {
 		return nil, err
 	}
+	if s := f.Start; s != nil {
+		p.Start = &search.Start{Mixture: s.params, Floor: s.floor, Unfinished: s.summary.Iterations > 0 && !s.summary.Converged}
+	}
+	if p.Racing = f.Racing; f.Progress != nil {
+		p.Progress = func(best em.Outcome) {
+			model := func() (*Model, error) {
+				return f.modelOf(context.Background(), p, search.Result{Outcome: best, Floor: p.Floor()})
+			}
+			f.Progress(Progress{best.Iterations, best.Value * f.unit, model})
+		}
+	}
+
+	result, err := p.Solve(ctx)
 	switch {
-	case !f.holes() || f.data == nil:
-	case outcome.Converged:
-		outcome, err = f.restart(ctx, outcome, patterned)
-	case outcome.Components[0].Noise[0] < 1e-2*start.Components[0].Noise[0]:
-		err = f.checkDetermined(ctx)
+	case errors.Is(err, em.ErrUnbounded):
+		err = explainUnbounded(ctx, p)
+	case err != nil:
+	case p.Groups > 1:
+		err = p.Exact(result.Mixture)
+	case !result.Converged && p.Prior == nil && !p.Diagonal:
+		err = checkDetermined(ctx, p, result)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return f.fromOutcome(ctx, outcome)
+	return f.finish(ctx, p, result)
+}
+
+// checkSpread refuses data with too few rows for the model, or nothing to fit.
+func checkSpread(ctx context.Context, p *search.Problem) error {
+	n, perGroup := p.Columns.Rows-p.Columns.Empty, float64(p.K+2)
+	if p.Prior != nil {
+		perGroup = 2 // it has no more axes than the rows support
+	}
+	constant, same := slices.Index(p.Columns.Variance, 0), floats.Max(p.Columns.Variance) == 0
+	switch need := float64(p.Groups) * perGroup; {
+	case p.Groups > 1 && float64(n) < need:
+		return fmt.Errorf("%w: %d groups with k = %d need at least %.0f rows, and there are %d; use fewer groups or a smaller k", ErrDegenerate, p.Groups, p.K, need, n)
+	case p.Groups > 1 && same:
+		return degenerate(0, p.K)
+	case p.Diagonal && constant >= 0:
+		return &ColumnError{Column: constant, Cause: "is constant, and factor analysis needs every feature to vary"}
+	case float64(n) < need || same:
+		return explainUnbounded(ctx, p)
+	}
+	return nil
 }
 
 // explainUnbounded names the rank of complete data that has no maximum.
-func (f *fitter) explainUnbounded(ctx context.Context) error {
-	if f.holes() || f.remote != nil {
-		return unbounded(f.k)
+func explainUnbounded(ctx context.Context, p *search.Problem) error {
+	if p.Columns.Holes() || p.Data == nil {
+		return unbounded(p.K)
 	}
-	s, err := spectrum.Leading(ctx, data.WithoutEmpty(f.data), f.spectrumSettings())
+	s, err := spectrum.Leading(ctx, data.WithoutEmpty(p.Data), spectrum.Settings{K: p.K, Scale: p.UnitFree(), Backend: p.Backend, Workers: p.Workers, Seed: p.Seed})
 	switch {
 	case err != nil:
 		return err
-	case s.Rank <= f.k:
-		return degenerate(s.Rank, f.k)
+	case s.Rank <= p.K:
+		return degenerate(s.Rank, p.K)
 	}
-	return unbounded(f.k)
+	return unbounded(p.K)
 }
 
 // checkDetermined fails if the observed cells are too few to pin down a
 // k-dimensional plane, so that one can pass through them all. Each row puts a
 // constraint on the plane for each cell beyond its first k. Such data may still
 // have a local maximum, so this only explains noise that has kept falling.
-func (f *fitter) checkDetermined(ctx context.Context) error {
-	constraints := 0
-	err := data.Visit(ctx, f.data, 1, 1, func(_ int, run data.Chunk, lo, hi int) error {
+func checkDetermined(ctx context.Context, p *search.Problem, r search.Result) error {
+	const fallen = 1e-2 // of the noise at the start
+	if !p.Columns.Holes() || p.Data == nil || r.Components[0].Noise[0] >= fallen*r.First.Components[0].Noise[0] {
+		return nil
+	}
+	constraints, d := 0, len(p.Columns.Seen)
+	err := data.Visit(ctx, p.Data, 1, 1, func(_ int, run data.Chunk, lo, hi int) error {
 		missing, err := run.Check(lo, hi)
-		constraints += max(0, f.d-missing-f.k)
+		constraints += max(0, d-missing-p.K)
 		return err
 	})
-	if err == nil && constraints <= (f.k+1)*(f.d-f.k) {
-		return unbounded(f.k)
+	if err == nil && constraints <= (p.K+1)*(d-p.K) {
+		return unbounded(p.K)
 	}
 	return err
 }
 
-func (f *fitter) eStep() lingauss.EStep {
-	if f.remote != nil {
-		return f.remote
-	}
-	pass := &lingauss.Pass{Data: f.data, Diagonal: f.Noise == Diagonal, Columns: f.columns, Backend: f.Backend, Workers: f.Workers}
-	return pass.Expect
+// worthCondensing reports whether a factor analysis is of complete data in memory,
+// so tall that its covariance costs less than the passes that it saves.
+func (f *fitter) worthCondensing() bool {
+	const perAxis = 80 // features: a pass costs 4(k+8) operations a cell, and a fit takes about twenty
+	_, held := f.data.(data.Chunk)
+	saved := 1 - 2*float64(f.d+1)/float64(f.columns.Rows)
+	return f.Noise == Diagonal && f.Groups == 1 && held && !f.columns.Holes() && f.d <= spectrum.WidestStreamGram && float64(f.d) < perAxis*float64(f.k+8)*saved
 }
 
-func (f *fitter) loopSettings() lingauss.Settings {
-	s := lingauss.Settings{
-		Columns: f.columns, Tol: f.Tol, MaxIter: f.MaxIter, Textbook: f.Method == MethodTextbookEM,
-		Seed: f.Seed, Backend: f.Backend, Workers: f.Workers,
+// fitCondensed fits complete data by way of its covariance.
+func (f *fitter) fitCondensed(ctx context.Context, p *search.Problem) (*Model, error) {
+	src, unit := p.Data, f.unit
+	if p.Columns.Empty > 0 {
+		src = data.WithoutEmpty(src)
 	}
-	if f.Progress != nil {
-		s.Progress = func(best lingauss.Outcome) {
-			model := func() (*Model, error) { return f.fromOutcome(context.Background(), best) }
-			f.Progress(Progress{best.Iterations, best.LogLikelihood * f.unit, model})
-		}
+	var moments spectrum.Moments
+	if err := moments.Add(ctx, src.(data.Chunk), f.Backend, f.Workers); err != nil {
+		return nil, err
 	}
-	return s
-}
-
-// scale returns what Options.Scale divides each feature by, or nil.
-func (f *fitter) scale() []float64 {
-	if !f.Scale {
-		return nil
-	}
-	return f.columns.Scale()
-}
-
-// pooled returns the mean of the variances after division by scale, which may
-// be nil.
-func pooled(variances, scale []float64) float64 {
-	sum := 0.0
-	for j, v := range variances {
-		if scale != nil {
-			v /= scale[j] * scale[j]
-		}
-		sum += v
-	}
-	return sum / float64(len(variances))
-}
-
-// fromOutcome returns the model that EM reached, with its axes in order.
-func (f *fitter) fromOutcome(ctx context.Context, o lingauss.Outcome) (*Model, error) {
-	scale := f.scale()
-	units := scale
-	if f.Noise == Diagonal {
-		units = f.columns.Scale()
-	}
-	params, _, err := o.Canonical(ctx, f.Backend.WithWorkers(f.Workers))
+	m, err := f.fitMoments(ctx, &moments)
 	if err != nil {
 		return nil, err
 	}
-	for _, c := range params.Components {
-		for i := range f.k {
-			floats.Scale(orientation(dense.Row(c.W, i), units), dense.Row(c.W, i))
+	m.summary.Rows, m.summary.Missing = p.Columns.Rows, p.Columns.Missing
+	if len(m.AtFloor()) > 0 {
+		// Noise this faint magnifies the rounding of the covariance, so ask the rows.
+		if m.summary.LogLikelihood, err = p.LogLikelihood(ctx, m.density()); err != nil {
+			return nil, err
 		}
+		m.summary.LogLikelihood *= unit
 	}
-	summary := Summary{Method: max(f.Method, MethodEM), Iterations: o.Iterations, Converged: o.Converged, LogLikelihood: o.LogLikelihood}
-	m, err := f.model(params, scale, summary)
-	if err == nil {
-		m.trace = f.trace(o)
-	}
-	return m, err
+	return m, nil
 }

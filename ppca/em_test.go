@@ -70,7 +70,7 @@ func TestFitWithHolesIsAMaximum(t *testing.T) {
 		t.Run(fmt.Sprint(share), func(t *testing.T) {
 			const n, d, k = 80, 12, 2
 			x := punch(2, planted(2, n, d, k, 0.7), share)
-			m := fit(t, x, k, ppca.Options{})
+			m := fit(t, x, k, ppca.Options{Prior: ppca.PriorNone})
 			best := denseLogLikelihood(t, m, x)
 			require.InDelta(t, best, m.Summary().LogLikelihood, 1e-8)
 			random := seeded(1)
@@ -85,6 +85,7 @@ func TestFitWithHolesIsAMaximum(t *testing.T) {
 				}
 			}
 			eachFit(t, []ppca.Method{ppca.MethodEM}, func(t *testing.T, opt ppca.Options) {
+				opt.Prior = ppca.PriorNone
 				requireNear(t, signalCovariance(m), signalCovariance(fit(t, x, k, opt)), 1e-6)
 			})
 		})
@@ -94,11 +95,11 @@ func TestFitWithHolesIsAMaximum(t *testing.T) {
 func TestLikelihoodNeverFalls(t *testing.T) {
 	var seen []ppca.Progress
 	x := punch(1, planted(1, 150, 20, 6, 1), 0.6)
-	m := fit(t, x, 5, ppca.Options{Progress: func(p ppca.Progress) { seen = append(seen, p) }})
+	m := fit(t, x, 5, ppca.Options{Prior: ppca.PriorNone, Progress: func(p ppca.Progress) { seen = append(seen, p) }})
 	require.Len(t, seen, m.Summary().Iterations)
 	previous := math.Inf(-1)
 	for limit := 1; limit <= len(seen); limit += 3 {
-		early, err := ppca.Fit(t.Context(), x, 5, &ppca.Options{MaxIter: limit})
+		early, err := ppca.Fit(t.Context(), x, 5, &ppca.Options{Prior: ppca.PriorNone, MaxIter: limit})
 		require.NoError(t, err)
 		actual := floats.Sum(logProbs(t, early, x))
 		assert.Equal(t, limit, seen[limit-1].Iteration)
@@ -111,8 +112,8 @@ func TestLikelihoodNeverFalls(t *testing.T) {
 
 func TestWarmStart(t *testing.T) {
 	x := punch(1, planted(1, 150, 20, 6, 1), 0.5)
-	cold := fit(t, x, 4, ppca.Options{})
-	warm := fit(t, x, 4, ppca.Options{Start: cold})
+	cold := fit(t, x, 4, ppca.Options{Prior: ppca.PriorNone})
+	warm := fit(t, x, 4, ppca.Options{Prior: ppca.PriorNone, Start: cold})
 	assert.Less(t, warm.Summary().Iterations, cold.Summary().Iterations/2)
 	assert.InDelta(t, cold.Summary().LogLikelihood, warm.Summary().LogLikelihood, 1e-6)
 	_, err := ppca.Fit(t.Context(), x, 3, &ppca.Options{Start: cold})
@@ -183,7 +184,7 @@ func TestAwkwardHoles(t *testing.T) {
 	})
 	t.Run("unbounded", func(t *testing.T) {
 		for _, x := range []*mat.Dense{punch(1, planted(1, 60, 8, 2, 0), 0.2), punch(1, planted(1, 8, 8, 2, 1), 0.5)} {
-			m, err := ppca.Fit(t.Context(), x, 3, nil)
+			m, err := ppca.Fit(t.Context(), x, 3, &ppca.Options{Prior: ppca.PriorNone})
 			assert.Nil(t, m)
 			assert.ErrorIs(t, err, ppca.ErrDegenerate)
 			assert.ErrorContains(t, err, "use a smaller k")
@@ -193,7 +194,7 @@ func TestAwkwardHoles(t *testing.T) {
 		// Some of these masks leave a local maximum. The others head for σ² = 0.
 		named := 0
 		for seed := range uint64(6) {
-			_, err := ppca.Fit(t.Context(), punch(seed, planted(1, 32, 32, 3, 0), 0.8), 3, &ppca.Options{MaxIter: 400})
+			_, err := ppca.Fit(t.Context(), punch(seed, planted(1, 32, 32, 3, 0), 0.8), 3, &ppca.Options{Prior: ppca.PriorNone, MaxIter: 400})
 			if err != nil {
 				assert.ErrorIs(t, err, ppca.ErrDegenerate)
 				named++

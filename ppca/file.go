@@ -14,11 +14,12 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/predictive"
 )
 
 const (
 	fileFormat  = "goppca"
-	fileVersion = 1
+	fileVersion = 2
 	maxFileSize = 1 << 30 // bytes: about 45 million loadings
 )
 
@@ -36,6 +37,8 @@ type modelFile struct {
 	Floor      numbers        `json:"noise_floor,omitempty"`
 	Fit        Summary        `json:"fit,omitzero"`
 	Trace      []Step         `json:"trace,omitempty"`
+
+	Errors *predictive.Errors `json:"errors,omitempty"`
 
 	Calibration *calibration `json:"calibration,omitempty"`
 }
@@ -99,7 +102,7 @@ func (v *variances) UnmarshalJSON(text []byte) error {
 // calibration, but no rows of the data.
 func (m *Model) Save(w io.Writer) (err error) {
 	defer guard(&err)
-	file := modelFile{Format: fileFormat, Version: fileVersion, Features: m.Features(), Noise: &m.noise, Scale: m.scale, Floor: m.floor, Fit: m.summary}
+	file := modelFile{Format: fileFormat, Version: fileVersion, Features: m.Features(), Noise: &m.noise, Scale: m.scale, Floor: m.floor, Fit: m.summary, Errors: m.errors}
 	file.Marks, file.Trace, file.Calibration = m.marks, m.trace, m.calibration
 	for _, c := range m.params.Components {
 		g := gaussianFile{Mean: c.Mean, Loadings: make([]numbers, m.d), Noise: c.Noise}
@@ -216,6 +219,11 @@ func (f *modelFile) model() (*Model, error) {
 	for _, c := range params.Components {
 		if err := m.checkNoise(c.Noise); err != nil {
 			return nil, err
+		}
+	}
+	if m.errors = f.Errors; m.errors != nil {
+		if err := m.errors.Check(params); err != nil {
+			return nil, fmt.Errorf("errors: %w", err)
 		}
 	}
 	if m.calibration = f.Calibration; m.calibration != nil {

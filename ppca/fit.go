@@ -15,12 +15,13 @@ import (
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
-// Fit returns the maximum-likelihood model of the n×d matrix x with k latent
-// dimensions. On complete data the PPCA maximum is
+// Fit returns the model of the n×d matrix x with k latent dimensions. Complete
+// data gives the maximum of the likelihood, which for PPCA is
 //
 //	σ² = (λₖ₊₁ + … + λ_d) / (d − k),   W = V·(Λ − σ²I)^½
 //
 // for the leading eigenpairs Λ, V of the covariance. Otherwise it is found by EM.
+// Data with holes is fitted under a [Prior].
 //
 // Fit fails with a [*CellError] on ±Inf, a [*ColumnError] on a feature that is
 // never observed or, with [Diagonal] noise, is constant, [ErrDegenerate] if k
@@ -52,8 +53,9 @@ type fitter struct {
 	data    data.Source
 	unit    float64           // the caller's weight of a row that has weight 1 in data
 	columns *lingauss.Columns // nil until describe
-	remote  lingauss.EStep    // stands in for data, which is then nil
-	raced   []Step            // the course of the start that won a race
+
+	// remote stands in for data, which is then nil.
+	remote func(lingauss.Wanted) lingauss.EStep
 }
 
 func newFitter(d, k int, opt *Options) (*fitter, error) {
@@ -105,23 +107,10 @@ func (f *fitter) describeAndFit(ctx context.Context) (*Model, error) {
 	if err := f.describe(ctx); err != nil {
 		return nil, err
 	}
-	if f.closed() && !f.holes() {
+	if f.closed() && !f.columns.Holes() {
 		return f.closedForm(ctx, data.WithoutEmpty(f.data))
 	}
 	return f.iterate(ctx)
-}
-
-// iterate fits described data by EM.
-func (f *fitter) iterate(ctx context.Context) (*Model, error) {
-	switch {
-	case f.Method.closedForm():
-		return nil, fmt.Errorf("%w (%d cells), and method %v needs complete data: use method auto or em", ErrMissing, f.columns.Missing, f.Method)
-	case f.Groups > 1:
-		return f.fitMixture(ctx)
-	case f.Noise == Diagonal:
-		return f.fitFactors(ctx)
-	}
-	return f.fitEM(ctx)
 }
 
 // describe sets f.columns, and refuses data that EM cannot take.
@@ -145,14 +134,8 @@ func (f *fitter) checkColumns() error {
 	if j := slices.Index(f.columns.Seen, 0); j >= 0 {
 		return &ColumnError{Column: j, Cause: "has no observed value"}
 	}
-	if size := float64(f.d) * float64(f.k+1) * float64(f.k+2) / 2; f.holes() && size > lingauss.MaxTable {
-		return fmt.Errorf("ppca: with missing values, d(k+1)(k+2)/2 may be at most %d, and it is %.0f: use a smaller k", lingauss.MaxTable, size)
-	}
 	return nil
 }
-
-// holes reports whether a row that is not empty has a hole.
-func (f *fitter) holes() bool { return f.columns.Missing > f.columns.Empty*f.d }
 
 func dimsOf(x mat.Matrix) (n, d int, err error) {
 	if x == nil {

@@ -2,7 +2,6 @@ package ppca
 
 import (
 	"errors"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -13,13 +12,14 @@ import (
 
 // ImputeTo sets the n×d dst to x with each hole at its mean given the row's
 // observed cells, which are copied bit for bit. Unless sd is nil, it is set to
-// the standard deviation of each filled cell, noise included, and to 0 at the
-// observed cells. That does not count the uncertainty of the model's parameters.
+// the standard deviation of each filled cell, and to 0 at the observed cells. It
+// includes the feature's own noise and the error of the fit, except in a model from
+// [New] or [PriorNone], which is taken for the truth.
 func (m *Model) ImputeTo(dst, sd *mat.Dense, x mat.Matrix) (err error) {
 	defer guard(&err)
 	outputs, want := []output{{dst, m.d}}, vec.WantNothing
 	if sd != nil {
-		outputs, want = append(outputs, output{sd, m.d}), vec.WantInverse
+		outputs, want = append(outputs, output{sd, m.d}), m.predictor().Wants()
 	}
 	if sd != nil && sd == dst {
 		return errors.New("ppca: dst and sd are the same matrix")
@@ -35,22 +35,22 @@ func (m *Model) ImputeTo(dst, sd *mat.Dense, x mat.Matrix) (err error) {
 		out := part(dst, first, w.N)
 		w.Blocks[0].CopyTo(out)
 		if sd != nil {
+			w.predictive.Hold(m.predictor(), &w.Batch, out)
 			dense.Clear(part(sd, first, w.N))
 		}
 		if w.Blocks[0].Missing() == 0 {
 			return nil
 		}
 		for i := range w.N {
-			if w.Blocks[0].Observed(i) == m.d {
-				continue
-			}
-			w.holes = w.Blocks[0].AppendHoles(w.holes[:0], i)
-			w.fill(dense.Row(out, i), i)
-			if sd != nil {
-				w.deviations(sd.RawRowView(first+i), dense.Row(out, i), i)
+			if w.Blocks[0].Observed(i) < m.d {
+				w.holes = w.Blocks[0].AppendHoles(w.holes[:0], i)
+				w.fill(dense.Row(out, i), i)
 			}
 		}
-		return nil
+		if sd == nil {
+			return nil
+		}
+		return m.predictor().Deviations(&w.predictive, &w.Batch, part(sd, first, w.N), out)
 	})
 }
 
@@ -75,31 +75,5 @@ func (w *workspace) fill(row []float64, i int) {
 	}
 	for h, j := range w.holes {
 		row[j] = means[h]
-	}
-}
-
-// deviations sets the cells w.holes of sd, which are zero, given the filled row
-// i. In a mixture the variance is that within the groups plus that between them.
-func (w *workspace) deviations(sd, filled []float64, i int) {
-	expected, variances := w.perHole(&w.first), w.perHole(&w.second)
-	for g := range w.Blocks {
-		share := w.Share(g, i)
-		if share == 0 {
-			continue
-		}
-		w.Blocks[g].HoleVariances(variances, i, w.holes)
-		if share < 1 {
-			w.Blocks[g].Expected(expected, i, w.holes)
-		}
-		for h, j := range w.holes {
-			if share < 1 {
-				gap := expected[h] - filled[j]
-				variances[h] += gap * gap
-			}
-			sd[j] += share * variances[h]
-		}
-	}
-	for _, j := range w.holes {
-		sd[j] = math.Sqrt(sd[j])
 	}
 }

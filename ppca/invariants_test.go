@@ -35,11 +35,13 @@ func TestInvariants(t *testing.T) {
 		"ppca":                  {ppca.Options{}, 0, append(slices.Clone(methods), ppca.MethodTextbookEM)},
 		"ppca, standardised":    {ppca.Options{Scale: true}, 0, methods},
 		"ppca, holes":           {ppca.Options{}, 0.15, iterative[:1]},
+		"ppca, holes, no prior": {ppca.Options{Prior: ppca.PriorNone}, 0.15, iterative[:1]},
 		"factors":               {ppca.Options{Noise: ppca.Diagonal}, 0, iterative},
 		"factors, holes":        {ppca.Options{Noise: ppca.Diagonal}, 0.15, iterative[:1]},
 		"mixture":               {ppca.Options{Groups: 2}, 0, iterative},
 		"mixture, standardised": {ppca.Options{Groups: 2, Scale: true}, 0, iterative[:1]},
 		"mixture, holes":        {ppca.Options{Groups: 2}, 0.15, iterative[:1]},
+		"mixture, no prior":     {ppca.Options{Groups: 2, Prior: ppca.PriorNone}, 0.15, iterative[:1]},
 		"mixture, diagonal":     {ppca.Options{Groups: 2, Noise: ppca.Diagonal}, 0, iterative[:1]},
 	} {
 		x, _ := clustered(1, subjectFeatures, subjectK, 0, cluster{subjectRows, 0.7})
@@ -68,7 +70,11 @@ func (s subject) fit(t *testing.T, x mat.Matrix, weights []float64) *ppca.Model 
 // requireSame compares two fits that should have reached the same maximum.
 func (s subject) requireSame(t *testing.T, want, got *ppca.Model) {
 	t.Helper()
-	require.InEpsilon(t, want.Summary().LogLikelihood, got.Summary().LogLikelihood, 1e-10)
+	tol := 1e-10
+	if want.Summary().Bayesian {
+		tol = 1e-8 // the likelihood is not at its maximum, so it moves with the parameters
+	}
+	require.InEpsilon(t, want.Summary().LogLikelihood, got.Summary().LogLikelihood, tol)
 	verbs := allVerbs(t, got, s.probe)
 	for name, a := range allVerbs(t, want, s.probe) {
 		requireNear(t, a, verbs[name], 1e-5, name)
@@ -187,7 +193,11 @@ var invariants = map[string]func(t *testing.T, s subject){
 		}
 		if summary := s.fit(t, s.x, nil).Summary(); summary.Method >= ppca.MethodEM {
 			assert.Equal(t, summary.Iterations, last.Iteration)
-			assert.Equal(t, summary.LogLikelihood, last.LogLikelihood)
+			if summary.Bayesian {
+				assert.Less(t, last.LogLikelihood, summary.LogLikelihood, "a bound on the evidence")
+			} else {
+				assert.Equal(t, summary.LogLikelihood, last.LogLikelihood)
+			}
 		}
 	},
 	"a fault gives no model": func(t *testing.T, s subject) {

@@ -16,6 +16,7 @@ import (
 	"github.com/goppca/goppca/ppca/internal/anomaly"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/predictive"
 )
 
 // A Model is a fitted density: one Gaussian N(μ, WWᵀ + diag ψ), or a mixture of
@@ -33,16 +34,19 @@ type Model struct {
 	summary  Summary
 	trace    []Step // nil unless EM made the model
 
+	errors *predictive.Errors // of the fit; nil takes the parameters as known
+
 	calibration *calibration // nil unless the model comes from Calibrate
 
 	backend, serial backend.Backend
 	workers         int
 
 	// These are derived from the fields above on first use.
-	density  func() *lingauss.Density
-	axes     func() []principalAxes
-	decoder  func() blas64.General
-	detector func() *anomaly.Detector
+	density   func() *lingauss.Density
+	axes      func() []principalAxes
+	decoder   func() blas64.General
+	detector  func() *anomaly.Detector
+	predictor func() *predictive.Predictor
 }
 
 // A Summary says how a model was fitted. It is zero for a model from [New].
@@ -56,15 +60,25 @@ type Summary struct {
 	// those of rival starts.
 	Iterations int `json:"iterations"`
 
+	// Starts counts the starts that EM tried, and RaceIterations the iterations
+	// that the winner of their race had before that climb.
+	Starts         int `json:"starts,omitempty"`
+	RaceIterations int `json:"race_iterations,omitempty"`
+
+	// Bayesian says that the data had holes, and was fitted under a [Prior].
+	Bayesian bool `json:"bayesian,omitempty"`
+
+	// Extrapolated counts the features whose holes a fit with PriorNone expects
+	// far outside their observed cells. Any at all is a sign of overfitting.
+	Extrapolated int `json:"extrapolated,omitempty"`
+
 	// Converged is false if the fit stopped before it was within tolerance.
 	Converged bool `json:"converged"`
 
-	// LogLikelihood is the weighted sum of the rows' log-densities.
+	// LogLikelihood is the weighted sum of the rows' log-densities. Only in a
+	// Bayesian fit's Progress.Model is it the lower bound on the log evidence.
 	LogLikelihood float64 `json:"log_likelihood"`
 }
-
-// smallestNoise keeps whitening, and products of variances, in range.
-const smallestNoise = 1e-300
 
 // New returns the model with the given mean (d), loadings (d×k, or nil for
 // k = 0) and noise variances (one, or d). The loadings need not be orthogonal,
@@ -105,7 +119,7 @@ func newComponent(mean []float64, w blas64.General, noise []float64) (c lingauss
 		return c, kind, err
 	}
 	for j, psi := range noise {
-		if !(psi >= smallestNoise && psi <= 1e300) {
+		if !(psi >= lingauss.SmallestNoise && psi <= 1e300) {
 			return c, kind, fmt.Errorf("the noise variance of feature %d is %g: it must be positive and finite, between 1e-300 and 1e300", j, psi)
 		}
 	}
@@ -144,6 +158,7 @@ func (m *Model) Using(be backend.Backend, workers int) *Model {
 	u.backend, u.serial, u.workers = be, be.WithWorkers(1), workers
 	u.density = sync.OnceValue(func() *lingauss.Density { return lingauss.NewDensity(be, u.workers, u.params) })
 	u.axes, u.decoder = sync.OnceValue(u.findAxes), sync.OnceValue(u.stackDecoders)
+	u.predictor = sync.OnceValue(func() *predictive.Predictor { return predictive.New(u.serial, workers, u.params, u.errors) })
 	u.detector = sync.OnceValue(u.newDetector)
 	return &u
 }
@@ -198,6 +213,15 @@ func (m *Model) Summary() Summary { return m.summary }
 // Noise returns the noise model.
 func (m *Model) Noise() Noise { return m.noise }
 
+// Prior returns the prior of the fit. It is PriorNone for a model from [New], or
+// from version 1 of the file.
+func (m *Model) Prior() Prior {
+	if m.errors == nil {
+		return PriorNone
+	}
+	return PriorAuto
+}
+
 // Scale returns what Options.Scale divided each feature by, or nil.
 func (m *Model) Scale() []float64 { return slices.Clone(m.scale) }
 
@@ -225,6 +249,9 @@ func (m *Model) Group(g int) (*Model, error) {
 	}
 	group := newModel(lingauss.Single(m.params.Components[g]), m.noise, m.scale)
 	group.features, group.marks, group.floor = m.features, m.marks, m.floor
+	if m.errors != nil {
+		group.errors = &predictive.Errors{Groups: m.errors.Groups[g : g+1], Gaps: m.errors.Gaps}
+	}
 	return group.Using(m.backend, m.workers).succeeding(m), nil
 }
 

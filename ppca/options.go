@@ -14,6 +14,7 @@ import (
 type Options struct {
 	Method Method
 	Noise  Noise
+	Prior  Prior
 
 	// Groups is the number of Gaussians in a mixture. 0 means 1.
 	Groups int
@@ -49,18 +50,26 @@ type Options struct {
 	Starts int
 
 	// Start is where an iterative fit begins, in place of its own starts. It must
-	// have the fit's shape. A closed form does not use it.
+	// have the fit's shape. A closed form does not use it. The model of a PPCA fit
+	// that was stopped before it converged takes the place of the first start alone.
 	Start *Model
 
 	// Progress is called after each EM iteration, on the goroutine that called
 	// Fit. The iterations of rival starts are not reported.
 	Progress func(Progress)
+
+	// Racing is called now and then while rival starts run, on the goroutine that
+	// called Fit, with how many of how many are left.
+	Racing func(left, starts int)
 }
 
 // Progress is the state of an iterative fit.
 type Progress struct {
-	Iteration     int     // counted from 1
-	LogLikelihood float64 // the best so far, summed over the rows
+	Iteration int // counted from 1
+
+	// LogLikelihood is the best so far, summed over the rows. Under a prior it is
+	// the lower bound on the log evidence, which is what that fit maximises.
+	LogLikelihood float64
 
 	// Model returns the best model so far. As Options.Start, it resumes the fit.
 	Model func() (*Model, error)
@@ -115,6 +124,33 @@ func (n *Noise) UnmarshalText(text []byte) error {
 	return parseName(n, "noise model", noiseNames, text)
 }
 
+// Prior says whether a fit allows for the uncertainty of its parameters.
+type Prior int
+
+// The priors.
+const (
+	// PriorAuto fits data with holes by variational Bayes, with a prior on the
+	// loadings whose variances are learnt from the data. Axes that the data does not
+	// support get loadings of zero. Complete data still gives the maximum of the
+	// likelihood. The error bars and draws of holes include the error of the fit.
+	PriorAuto Prior = iota
+
+	// PriorNone is plain maximum likelihood, with error bars that take the model
+	// for the truth. It overfits where a feature has few cells for its k+1 parameters.
+	PriorNone
+)
+
+var priorNames = []string{"auto", "none"}
+
+// String returns the prior's name.
+func (p Prior) String() string { return nameOf("Prior", priorNames, int(p)) }
+
+// MarshalText gives the prior's name.
+func (p Prior) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText takes auto or none.
+func (p *Prior) UnmarshalText(text []byte) error { return parseName(p, "prior", priorNames, text) }
+
 func nameOf(kind string, names []string, i int) string {
 	if i < 0 || i >= len(names) {
 		return fmt.Sprintf("%s(%d)", kind, i)
@@ -131,6 +167,9 @@ func parseName[T ~int](dst *T, kind string, names []string, text []byte) error {
 	return nil
 }
 
+// mostStarts bounds Options.Starts, since a race holds every start at once.
+const mostStarts = 10000
+
 // resolved returns a checked copy of o with its defaults filled in.
 func (o *Options) resolved() (Options, error) {
 	var r Options
@@ -142,6 +181,8 @@ func (o *Options) resolved() (Options, error) {
 		return r, fmt.Errorf("ppca: unknown method %v", r.Method)
 	case r.Noise != Isotropic && r.Noise != Diagonal:
 		return r, fmt.Errorf("ppca: unknown noise model %v", r.Noise)
+	case r.Prior != PriorAuto && r.Prior != PriorNone:
+		return r, fmt.Errorf("ppca: unknown prior %v", r.Prior)
 	case !(r.Tol >= 0) || math.IsInf(r.Tol, 0):
 		return r, fmt.Errorf("ppca: Tol is %g: it must be finite and not negative", r.Tol)
 	case min(r.Groups, r.Starts, r.MaxIter, r.Workers) < 0:

@@ -143,7 +143,7 @@ func TestClusterWithHoles(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			got, passes, err := fitCluster(t, x, 1700, 2, opt)
 			require.NoError(t, err)
-			assert.Equal(t, got.Summary().Iterations+3+opt.Groups, passes) // a mixture's start is probed first
+			assert.Equal(t, got.Summary().Iterations+4+opt.Groups, passes) // a mixture's start is probed first
 			requireSameMaximum(t, x, opt.Weights, fit(t, x, 2, opt), got)
 		})
 	}
@@ -166,7 +166,7 @@ func TestClusterSendsLittleOfItsData(t *testing.T) {
 	const n, d = 140000, 3
 	distinct := punch(1, planted(1, n, d, 1, 1), 0.05)
 	repeated := mapCells(distinct, func(i, j int, _ float64) float64 { return distinct.At(i%40, j) })
-	for x, before := range map[*mat.Dense]int{distinct: 3, repeated: 4} {
+	for x, before := range map[*mat.Dense]int{distinct: 4, repeated: 5} {
 		passes, offered := 0, 0
 		gather := gatherFrom(t, x, nil, n/2, &passes)
 		m, err := ppca.FitCluster(t.Context(), func(ctx context.Context, s *ppca.Sums) error {
@@ -277,7 +277,8 @@ func TestDamagedParts(t *testing.T) {
 			require.Error(t, c.part.UnmarshalBinary(flipped))
 			require.Error(t, c.part.UnmarshalBinary(c.data[:i]))
 			if i == slices.Index(c.data, '\n')+1 {
-				assert.ErrorContains(t, c.part.UnmarshalBinary(flipped), "version 3, and this release reads version 1")
+				flipped[i] = 9
+				assert.ErrorContains(t, c.part.UnmarshalBinary(flipped), "version 9, and this release reads up to version")
 			}
 		}
 	}

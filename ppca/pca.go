@@ -108,7 +108,7 @@ func (p *PCA) Using(be backend.Backend, workers int) *PCA {
 // orient gives each row its largest entry positive.
 func orient(vectors blas64.General) {
 	for i := range vectors.Rows {
-		if axis := dense.Row(vectors, i); orientation(axis, nil) < 0 {
+		if axis := dense.Row(vectors, i); lingauss.Orientation(axis, nil) < 0 {
 			floats.Scale(-1, axis)
 		}
 	}
@@ -127,7 +127,7 @@ func (p *PCA) carrier(lengths []float64) *Model {
 		w = lingauss.Scaled(w, p.s.Scale)
 	}
 	noise := cmp.Or(max(p.s.Residual/float64(max(d-k, 1)), least*p.total()), 1)
-	return newModel(lingauss.Single(lingauss.Component{Mean: p.s.Mean, W: w, Noise: pooledNoise(noise, p.s.Scale, d)}), Isotropic, p.s.Scale)
+	return newModel(lingauss.Single(lingauss.Component{Mean: p.s.Mean, W: w, Noise: lingauss.Isotropic(noise, p.s.Scale, d)}), Isotropic, p.s.Scale)
 }
 
 func (p *PCA) total() float64 { return floats.Sum(p.s.Values) + p.s.Residual }

@@ -33,7 +33,7 @@ func TestReferenceFits(t *testing.T) {
 				applicable = methods[:1]
 			}
 			eachFit(t, applicable, func(t *testing.T, opt ppca.Options) {
-				opt.Noise = c.Noise
+				opt.Noise, opt.Prior = c.Noise, ppca.PriorNone
 				m := fit(t, x, c.K, opt)
 				s := m.Summary()
 				require.Equal(t, [2]int{c.Rows, c.Missing}, [2]int{s.Rows, s.Missing})
@@ -57,7 +57,7 @@ func TestReferenceFits(t *testing.T) {
 func TestMetaboliteImputation(t *testing.T) {
 	x, truth := dataset(t, "metabolite.csv"), dataset(t, "metabolite_complete.csv")
 	var filled, sd mat.Dense
-	require.NoError(t, fit(t, x, 5, ppca.Options{}).ImputeTo(&filled, &sd, x))
+	require.NoError(t, fit(t, x, 5, ppca.Options{Prior: ppca.PriorNone}).ImputeTo(&filled, &sd, x))
 	var holes, squares, covered float64
 	for at, cell := range x.RawMatrix().Data {
 		if e := filled.RawMatrix().Data[at] - truth.RawMatrix().Data[at]; math.IsNaN(cell) {

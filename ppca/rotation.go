@@ -54,7 +54,7 @@ type Factors struct {
 // that the factors explain. The rest is its uniqueness. No rotation changes it.
 func (m *Model) Communalities() []float64 {
 	c := m.params.Components[0]
-	shares := variancesOf(c)
+	shares := c.Variances()
 	for j, variance := range shares {
 		shares[j] = 1 - c.Noise[j]/variance
 	}
@@ -74,7 +74,7 @@ func (m *Model) Rotate(r Rotation) (_ *Factors, err error) {
 		return nil, errors.New("ppca: the model has no factors (k = 0)")
 	}
 	c := m.params.Components[0]
-	standardised := lingauss.Scaled(c.W, lingauss.Reciprocals(lingauss.Roots(variancesOf(c))))
+	standardised := lingauss.Scaled(c.W, lingauss.Reciprocals(lingauss.Roots(c.Variances())))
 
 	turn, err := rotations[r].Find(m.serial, standardised)
 	if err != nil {

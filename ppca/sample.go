@@ -114,7 +114,11 @@ func (m *Model) SampleTo(dst *mat.Dense, n int, opt *SampleOptions) (err error) 
 // posterior. In a mixture it is that of the row's likeliest group.
 func (m *Model) SamplePosteriorTo(dst *mat.Dense, x mat.Matrix, opt *SampleOptions) (err error) {
 	defer guard(&err)
-	return m.drawPosterior(dst, m.k, x, opt, func(w *workspace, s sampler, first int) error {
+	s, err := newSampler(opt)
+	if err != nil {
+		return err
+	}
+	return m.drawPosterior(dst, m.k, x, vec.WantInverse, func(w *workspace, first int) error {
 		for i := range w.N {
 			random := s.stream(first + i)
 			w.Blocks[w.Likeliest(i)].Perturb(i, &random)
@@ -124,46 +128,33 @@ func (m *Model) SamplePosteriorTo(dst *mat.Dense, x mat.Matrix, opt *SampleOptio
 }
 
 // SampleMissingTo sets the n×d dst to x with each row's holes drawn jointly from
-// their distribution given its observed cells, which are copied bit for bit.
-// Calls with different seeds give multiple imputations.
+// their distribution given its observed cells, which are copied bit for bit. They
+// have the means and standard deviations of [Model.ImputeTo]. Calls with different
+// seeds give multiple imputations: the rows of one share a draw of the fit's error.
 func (m *Model) SampleMissingTo(dst *mat.Dense, x mat.Matrix, opt *SampleOptions) (err error) {
 	defer guard(&err)
-	return m.drawPosterior(dst, m.d, x, opt, func(w *workspace, s sampler, first int) error {
-		out := part(dst, first, w.N)
-		w.Blocks[0].CopyTo(out)
-		for i := range w.N {
-			if w.Blocks[0].Observed(i) == m.d {
-				continue
-			}
-			random := s.stream(first + i)
-			b := &w.Blocks[random.Pick(m.Groups(), func(g int) float64 { return w.Share(g, i) })]
-			b.Perturb(i, &random)
-			w.holes = b.AppendHoles(w.holes[:0], i)
-			row, signal, noise := dense.Row(out, i), w.perHole(&w.first), w.perHole(&w.second)
-			b.Expected(signal, i, w.holes)
-			random.Fill(noise)
-			for h, j := range w.holes {
-				row[j] = signal[h] + s.noise*b.C.SD[j]*noise[h]
-			}
-		}
-		return nil
-	})
-}
-
-// drawPosterior sizes dst, and calls f on each conditioned block of x.
-func (m *Model) drawPosterior(dst *mat.Dense, cols int, x mat.Matrix, opt *SampleOptions, f func(w *workspace, s sampler, first int) error) error {
 	s, err := newSampler(opt)
 	if err != nil {
 		return err
 	}
+	draw := m.predictor().NewDraw(s.seed, s.noise)
+	return m.drawPosterior(dst, m.d, x, draw.Wants(), func(w *workspace, first int) error {
+		out := part(dst, first, w.N)
+		w.Blocks[0].CopyTo(out)
+		return draw.Fill(&w.predictive, &w.Batch, out, s.firstRow+first)
+	})
+}
+
+// drawPosterior sizes dst, and calls f on each conditioned block of x.
+func (m *Model) drawPosterior(dst *mat.Dense, cols int, x mat.Matrix, want vec.Want, f func(w *workspace, first int) error) error {
 	data, err := prepare(x, m.d, output{dst, cols})
 	if err != nil {
 		return err
 	}
 	return m.eachBlock(data, func(w *workspace, first int) error {
-		if err := w.Condition(vec.WantInverse); err != nil {
+		if err := w.Condition(want); err != nil {
 			return err
 		}
-		return f(w, s, first)
+		return f(w, first)
 	})
 }

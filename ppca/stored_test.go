@@ -81,24 +81,18 @@ func (f documentedModel) logProb(t *testing.T, row []float64) float64 {
 func TestStoredModels(t *testing.T) {
 	_, x := storedRows()
 	for kind, opt := range map[string]ppca.Options{
-		"ppca": {}, "scaled": {Scale: true}, "factors": {Noise: ppca.Diagonal}, "mixture": {Groups: 2}, "calibrated": {},
+		"v1-ppca": {}, "v1-scaled": {Scale: true}, "v1-factors": {Noise: ppca.Diagonal}, "v1-mixture": {Groups: 2}, "v1-calibrated": {},
+		"v2-scaled": {Scale: true}, "v2-mixture": {Groups: 2},
 	} {
 		t.Run(kind, func(t *testing.T) {
-			name := "model-v1-" + kind
-			data := stored(t, name+".json", func() (_ []byte, err error) {
-				m, text := fit(t, x, 2, opt), new(bytes.Buffer)
-				if kind == "calibrated" {
-					m, err = ppca.Calibrate(t.Context(), x, 2, &ppca.CalibrateOptions{Alpha: 0.05})
-					require.NoError(t, err)
-				}
-				err = m.Save(text)
-				return text.Bytes(), err
+			name := "model-" + kind
+			data := stored(t, name+".json", func() ([]byte, error) {
+				return saved(t, fit(t, x, 2, opt)), nil
 			})
 			m, err := ppca.Load(bytes.NewReader(data))
 			require.NoError(t, err)
-			var again bytes.Buffer
-			require.NoError(t, m.Save(&again))
-			assert.JSONEq(t, string(data), again.String(), "every field is still read")
+			upgraded := bytes.Replace(data, []byte(`"version":1,`), []byte(`"version":2,`), 1)
+			assert.JSONEq(t, string(upgraded), string(saved(t, m)), "every field is still read")
 
 			var file documentedModel
 			require.NoError(t, json.Unmarshal(data, &file))
@@ -108,13 +102,28 @@ func TestStoredModels(t *testing.T) {
 			got := logProbs(t, m, first)
 			for i, a := range assessments {
 				assert.InEpsilon(t, file.logProb(t, x.RawRowView(i)), got[i], 1e-10)
-				if kind == "calibrated" {
+				if kind == "v1-calibrated" {
 					got = append(got, a.PValue)
 				}
 			}
 			requireRecorded(t, name, append(got, result(t, m.ScoresTo, first).RawMatrix().Data...))
+			requireRecorded(t, name+"-holes", fillsOf(t, m, first))
 		})
 	}
+}
+
+// fillsOf returns the fill, the standard deviation and a draw of each hole of x.
+func fillsOf(t *testing.T, m *ppca.Model, x mat.Matrix) (all []float64) {
+	var filled, sd, drawn mat.Dense
+	require.NoError(t, m.ImputeTo(&filled, &sd, x))
+	require.NoError(t, m.SampleMissingTo(&drawn, x, &ppca.SampleOptions{Seed: 1}))
+	for at, cell := range mat.DenseCopyOf(x).RawMatrix().Data {
+		if math.IsNaN(cell) {
+			all = append(all, filled.RawMatrix().Data[at], sd.RawMatrix().Data[at], drawn.RawMatrix().Data[at])
+		}
+	}
+	require.NotEmpty(t, all)
+	return all
 }
 
 // requireStoredFit checks a model of the complete rows against gonum's SVD.
@@ -159,6 +168,29 @@ func TestStoredSumsOfASurvey(t *testing.T) {
 	}, 5, 2, nil)
 	require.NoError(t, err)
 	requireStoredFit(t, "sums-v1-survey", m, x)
+}
+
+// The second pass of this fit is an E-step under the prior, which version 2 added.
+func TestStoredSumsUnderAPrior(t *testing.T) {
+	_, x := storedRows()
+	start, err := ppca.New(make([]float64, 5), mat.NewDense(5, 1, []float64{1, 2, 3, 4, 5}), 9)
+	require.NoError(t, err)
+	var sums ppca.Sums
+	require.NoError(t, sums.UnmarshalBinary(stored(t, "sums-v2-estep.bin", func() (data []byte, _ error) {
+		passes := 0
+		_, err := ppca.FitCluster(t.Context(), func(ctx context.Context, s *ppca.Sums) error {
+			require.NoError(t, s.Add(ctx, x, nil))
+			if passes++; passes == 2 {
+				data = marshal(t, s)
+			}
+			return nil
+		}, 5, 1, &ppca.Options{Start: start})
+		return data, err
+	})))
+	assert.Equal(t, 60, sums.Rows())
+	require.NoError(t, sums.Add(t.Context(), x, nil))
+	require.NoError(t, sums.Merge(t.Context(), sent(t, &sums)))
+	assert.Equal(t, 240, sums.Rows())
 }
 
 func TestStoredSumsOfAnEStep(t *testing.T) {

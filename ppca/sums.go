@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/backend"
-	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/data"
+	"github.com/goppca/goppca/ppca/internal/em"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
@@ -44,14 +44,14 @@ type sumsState struct {
 
 // A step says what sums are for. Only those of the same step merge.
 type step struct {
-	D        int
-	Number   int // of the pass in FitCluster, from 1; otherwise 0
-	At       lingauss.Mixture
-	Diagonal bool
+	D                  int
+	Number             int // of the pass in FitCluster, from 1; otherwise 0
+	At                 lingauss.Mixture
+	Diagonal, Observed bool // as in lingauss.Wanted
 }
 
 func (s step) equal(o step) bool {
-	return s.D == o.D && s.Number == o.Number && s.Diagonal == o.Diagonal && s.At.Equal(o.At)
+	return s.D == o.D && s.Number == o.Number && s.Diagonal == o.Diagonal && s.Observed == o.Observed && s.At.Equal(o.At)
 }
 
 // NewSums returns empty sums of an E-step at m, for [Model.Update].
@@ -62,16 +62,16 @@ func (m *Model) NewSums() *Sums {
 
 func (m *Model) step() step { return step{D: m.d, At: m.params, Diagonal: m.noise == Diagonal} }
 
-// Update returns the model one EM step on from m, which fits the rows in s at
+// Update returns the model one EM step up the likelihood from m, which fits the rows in s at
 // least as well as m does. Only those rows count, and s must have come from
 // m.NewSums. The loadings are not put in order, so that latent coordinates keep
-// their meaning from step to step.
+// their meaning from step to step. Error bars keep the uncertainty of m's fit.
 func (m *Model) Update(ctx context.Context, s *Sums) (_ *Model, err error) {
 	defer guard(&err)
 	if s == nil || !s.state.Step.equal(m.step()) {
 		return nil, errors.New("ppca: the sums were not made under this model")
 	}
-	f, err := newFitter(m.d, m.k, &Options{Noise: m.noise, Groups: m.Groups(), Scale: m.scale != nil, Backend: m.backend, Workers: m.workers})
+	f, err := newFitter(m.d, m.k, &Options{Noise: m.noise, Groups: m.Groups(), Scale: m.scale != nil, Prior: PriorNone, Backend: m.backend, Workers: m.workers})
 	if err != nil {
 		return nil, err
 	}
@@ -85,19 +85,29 @@ func (m *Model) Update(ctx context.Context, s *Sums) (_ *Model, err error) {
 	if f.columns.Rows-f.columns.Empty <= m.k+1 {
 		return nil, unbounded(m.k)
 	}
-	settings := f.loopSettings()
-	if settings.Floor = f.floor(); settings.Floor != nil && m.noise == Isotropic {
-		settings.Floor = pooledNoise(pooled(settings.Floor, m.scale), m.scale, m.d) // in the model's scale, not these rows'
+	floor := f.problem().LeastNoise()
+	if floor != nil && m.noise == Isotropic {
+		floor = lingauss.Pool(floor, m.scale) // in the model's scale, not these rows'
 	}
-	params, err := lingauss.Maximise(ctx, m.params, s.state.Expectation, settings)
-	if err != nil {
+	if m.Groups() > 1 && m.floor != nil {
+		floor = m.floor // which knows of discrete features and collapsed groups
+	}
+	objective, at := em.Likelihood{
+		EStep: func(context.Context, *lingauss.Density) (*lingauss.Expectation, error) {
+			return s.state.Expectation, ctx.Err()
+		},
+		MStep:   lingauss.MStep{Floor: floor, Backend: m.backend, Workers: m.workers},
+		Columns: f.columns,
+	}, new(em.Point)
+	if err := objective.Evaluate(ctx, at, m.params); err != nil {
 		return nil, err
 	}
+	params := objective.Move(at, at.Step)
 	next, err := f.model(params, m.scale, Summary{Method: MethodEM, Iterations: m.summary.Iterations + 1})
 	if err != nil {
 		return nil, err
 	}
-	next.features, next.marks, next.floor = m.features, m.marks, settings.Floor
+	next.features, next.marks, next.floor, next.errors = m.features, m.marks, floor, m.errors.Following(m.params, params)
 	return next.succeeding(m), nil
 }
 
@@ -138,7 +148,8 @@ func (s *Sums) take(ctx context.Context, c data.Chunk) (err error) {
 		if s.density == nil {
 			s.density = lingauss.NewDensity(be, workers, s.state.Step.At)
 		}
-		pass := lingauss.Pass{Data: c, Diagonal: s.state.Step.Diagonal, Columns: part.Columns, Backend: be, Workers: workers}
+		want := lingauss.Wanted{Diagonal: s.state.Step.Diagonal, Observed: s.state.Step.Observed}
+		pass := lingauss.Pass{Data: c, Wanted: want, Columns: part.Columns, Backend: be, Workers: workers}
 		if part.Expectation, err = pass.Expect(ctx, s.density); err != nil {
 			return err
 		}
@@ -242,7 +253,7 @@ func (s *sumsState) valid() bool {
 		return false
 	}
 	for _, c := range at.Components {
-		if len(c.Noise) != d || !dense.Valid(c.W, at.Components[0].W.Rows, d) {
+		if !c.Shaped(d) {
 			return false
 		}
 		if _, _, err := newComponent(c.Mean, c.W, c.Noise); err != nil {

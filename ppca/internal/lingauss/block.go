@@ -2,6 +2,7 @@ package lingauss
 
 import (
 	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
@@ -30,6 +31,7 @@ type Block struct {
 
 	u, weighted, scratch []float64
 	list                 []int32
+	observed             vec.Lists
 }
 
 // A route is how a row's posterior covariance was found, and where it is.
@@ -63,6 +65,14 @@ func (b *Block) Condition(want vec.Want) error {
 	b.Distance, b.LogProb = grown(b.Distance, b.N), grown(b.LogProb, b.N)
 	if err := b.times(dense.Cols(b.U, 0, k), b.C.Q); err != nil {
 		return err
+	}
+
+	if b.C.bias != nil {
+		for i, holes := range b.holes {
+			if holes == 0 {
+				floats.Sub(b.Mean(i), b.C.bias)
+			}
+		}
 	}
 
 	// Until the end, LogProb holds log |2πC| over the observed cells.
@@ -155,6 +165,12 @@ func (b *Block) measureResiduals() {
 	z := dense.Reuse(&b.scratch, b.N, b.C.K)
 	b.Latent(z)
 	vec.RowDots(b.Distance, z, z)
+	for i := 0; i < b.N && b.C.Covariances != nil; i++ {
+		b.scratch = zeroed(b.scratch, b.C.termsWidth())
+		b.addUncertainty(b.scratch, i)
+		b.scratch[b.C.constantTerm()] = 0 // which LogProb has
+		b.Distance[i] += packedQuadratic(b.scratch, dense.Row(b.U, i))
+	}
 	b.sweep(func(tile blas64.General, j0 int, _ blas64.General) {
 		b.held = false
 		b.be.Gemm(plain, plain, -1, u, dense.Cols(b.C.Q, j0, j0+tile.Cols), 1, tile)

@@ -61,7 +61,7 @@ func (c *Columns) dropRounding() {
 func Describe(ctx context.Context, src data.Source, workers int) (*Columns, error) {
 	n, d := src.Dims()
 	if n >= 0 {
-		workers = min(Share(workers, n*d*scalarCost/2), max(1, n/16))
+		workers = min(Share(workers, n*d*ScalarCost/2), max(1, n/16))
 	}
 	tallies := make([]tally, workers)
 	c := &Columns{Mean: make([]float64, d), Variance: make([]float64, d)}

@@ -20,11 +20,18 @@ import (
 // for a second product.
 const fusedWidth = 16 << 10
 
+// complete reports whether the pass is over all the rows that Columns describes,
+// and every one of them has the same posterior covariance, from known coefficients.
+func (s *Pass) complete(p *Density) bool {
+	n, _ := s.Data.Dims()
+	return s.Columns.Missing == 0 && n == s.Columns.Rows && p.Groups[0].Covariances == nil
+}
+
 // readsInPlace reports whether expectInPlace applies and is accurate.
 func (s *Pass) readsInPlace(p *Density) bool {
 	// Bounds on a feature's mean square over its noise: on average, and for any one.
 	const typical, largest = 1e3, 1e5
-	if n, _ := s.Data.Dims(); len(p.Groups) > 1 || s.Columns.Missing > 0 || n != s.Columns.Rows {
+	if len(p.Groups) > 1 || !s.complete(p) {
 		return false
 	}
 	c, sum := p.Groups[0], 0.0

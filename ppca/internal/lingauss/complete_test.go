@@ -38,7 +38,7 @@ func TestInPlaceAgreesWithRowByRow(t *testing.T) {
 		require.NoError(t, err)
 		p := NewDensity(be, 1, Single(Component{Mean: draw(d, origin), W: dense.Of(k, d, draw(k*d, -1)), Noise: draw(d, 0.5)}))
 		expect := func(part data.Chunk, inPlace bool) *Expectation {
-			pass := &Pass{Data: part, Diagonal: true, Columns: columns, Backend: be, Workers: 2}
+			pass := &Pass{Data: part, Wanted: Wanted{Diagonal: true}, Columns: columns, Backend: be, Workers: 2}
 			require.Equal(t, inPlace, pass.readsInPlace(p))
 			e, err := pass.Expect(t.Context(), p)
 			require.NoError(t, err)

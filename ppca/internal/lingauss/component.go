@@ -1,5 +1,5 @@
 // Package lingauss is the core that every model shares: conditioning on a
-// row's observed cells, the sums of an E-step, the M-step and the loop.
+// row's observed cells, the E-step and the M-step.
 //
 // A component is the linear-Gaussian model
 //
@@ -30,10 +30,15 @@ type Component struct {
 	Mean  []float64
 	W     blas64.General // k×d
 	Noise []float64
+
+	// Covariances is nil if Mean and W are taken as known. Otherwise they are the
+	// means of a variational posterior, over which conditioning averages: a row's
+	// log-density is then its term in the variational lower bound.
+	Covariances *Covariances
 }
 
-// A Mixture is one or more components of the same shape. Its weights are
-// positive and sum to 1.
+// A Mixture is one or more components, whose weights are positive and sum to 1.
+// They differ in their number of axes only where a prior has pruned some.
 type Mixture struct {
 	Weights    []float64
 	Components []Component
@@ -42,12 +47,68 @@ type Mixture struct {
 // Single returns the mixture whose only component is c.
 func Single(c Component) Mixture { return Mixture{[]float64{1}, []Component{c}} }
 
-// Dims returns the numbers of features and of latent dimensions.
-func (m Mixture) Dims() (d, k int) { return len(m.Components[0].Mean), m.Components[0].W.Rows }
+// Dims returns the number of features, and the most axes that a component has.
+func (m Mixture) Dims() (d, k int) {
+	for _, c := range m.Components {
+		k = max(k, c.W.Rows)
+	}
+	return len(m.Components[0].Mean), k
+}
 
-// Clone returns a copy of c that shares nothing with it.
+// Mapped returns m with each component g replaced by f(g, component).
+func (m Mixture) Mapped(f func(g int, c Component) Component) Mixture {
+	m.Components = slices.Clone(m.Components)
+	for g, c := range m.Components {
+		m.Components[g] = f(g, c)
+	}
+	return m
+}
+
+// Known returns c without its Covariances, and with k axes: its first, and then zeros.
+func (c Component) Known(k int) Component {
+	if c.Covariances = nil; k != c.W.Rows {
+		w := dense.New(k, c.W.Cols)
+		dense.Copy(w, dense.Rows(c.W, 0, min(k, c.W.Rows)))
+		c.W = w
+	}
+	return c
+}
+
+// Axes returns the number of axes of c, less any zero ones at the end.
+func (c Component) Axes() int {
+	k := c.W.Rows
+	for k > 0 && !slices.ContainsFunc(dense.Row(c.W, k-1), func(w float64) bool { return w != 0 }) {
+		k--
+	}
+	return k
+}
+
+// Variances returns the variance of each feature under c.
+func (c Component) Variances() []float64 {
+	variances := slices.Clone(c.Noise)
+	vec.AddColumns(make([]float64, len(variances)), variances, c.W, nil)
+	return variances
+}
+
+// ShorterThan reports whether W/√ψ has a singular value under length.
+func (c Component) ShorterThan(be backend.Backend, length float64) bool {
+	gram := product(be, plain, transposed, Scaled(c.W, Reciprocals(c.Noise)), c.W)
+	addDiagonal(gram, gram.Rows, -length*length)
+	return cholesky(gram) <= 2*smallestPivot
+}
+
+// Raised returns c with no noise variance under its floor, which may be nil.
+func (c Component) Raised(floor []float64) Component {
+	c.Noise = slices.Clone(c.Noise)
+	for j, least := range floor {
+		c.Noise[j] = max(c.Noise[j], least)
+	}
+	return c
+}
+
+// Clone returns a copy of c that may be modified.
 func (c Component) Clone() Component {
-	return Component{slices.Clone(c.Mean), dense.Clone(c.W), slices.Clone(c.Noise)}
+	return Component{slices.Clone(c.Mean), dense.Clone(c.W), slices.Clone(c.Noise), c.Covariances}
 }
 
 // Canonical returns the same density with the rows of W/√ψ orthogonal, and
@@ -57,6 +118,12 @@ func (c Component) Canonical(ctx context.Context, be backend.Backend) (Component
 	w, lengths := dense.New(c.W.Rows, c.W.Cols), make([]float64, c.W.Rows)
 	if err := be.SVD(ctx, Scaled(c.W, Reciprocals(sd)), lengths, w); err != nil {
 		return c, nil, err
+	}
+	if c.Covariances != nil {
+		// They must turn too, by the left singular vectors of W/√ψ.
+		scores, rotation := product(be, plain, transposed, w, Scaled(c.W, Reciprocals(sd))), dense.New(w.Rows, w.Rows)
+		err := be.SVD(ctx, scores, lengths, rotation)
+		return c.Transformed(be, rotation), lengths, err
 	}
 	for i, s := range lengths {
 		floats.Scale(s, dense.Row(w, i))

@@ -35,12 +35,18 @@ type Conditioner struct {
 	prior    blas64.General // FFᵀ
 	logDet   float64        // −log |FFᵀ|
 	firm     bool           // no eigenvalue of the prior precision is under 1e-6
-	tangled  bool           // the rows of W are nearly dependent
+	bias     []float64      // what Covariances take from a complete row's E[u]; nil without them
+
+	// Dependent says that the rows of W are nearly so. Rounding then swamps the
+	// gradient of a weak axis, until the component is made Canonical.
+	Dependent bool
 
 	// byFeature returns Qᵀ.
 	byFeature func() blas64.General
 	// terms returns the table of featureTerms, or no rows if it is too large.
 	terms func() blas64.General
+	// uncertainty returns the packed covariance of each feature's [q; μ/√ψ].
+	uncertainty func() blas64.General
 	// decoder returns the (k+1)×d matrix that takes [u 1] to μ + Wᵀz.
 	decoder func() blas64.General
 }
@@ -50,9 +56,14 @@ func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
 	d, k := len(c.Mean), c.W.Rows
 	p := &Conditioner{Component: c, D: d, K: k, Q: dense.New(k, d)}
 	p.SD, p.whiten, p.logNoise = make([]float64, d), make([]float64, d), make([]float64, d)
-	p.orthonormalise(be.WithWorkers(1), shareFeatures(workers, d, k))
+	serial := be.WithWorkers(1)
+	if c.Covariances == nil {
+		p.orthonormalise(serial, shareFeatures(workers, d, k), dense.Identity(k))
+	} else {
+		p.averageOver(serial, workers, c.Covariances)
+	}
 	p.firm = vec.Dot(p.FInverse.Data, p.FInverse.Data) < 1e6
-	p.logNorm = p.logDet + floats.Sum(p.logNoise)
+	p.logNorm += p.logDet + floats.Sum(p.logNoise)
 
 	p.byFeature = sync.OnceValue(func() blas64.General {
 		byFeature := dense.New(d, k)
@@ -69,6 +80,21 @@ func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
 	return p
 }
 
+// averageOver prepares for uncertain coefficients. Observing feature j then adds
+// vᵀΣⱼv/ψⱼ to a row's squared residual, for v = [z 1]. A complete row gets the
+// sum of those, which acts as part of its prior.
+func (p *Conditioner) averageOver(be backend.Backend, workers int, v *Covariances) {
+	k, weights := p.K, Reciprocals(p.Noise)
+	total := v.total(be, weights)
+	root := dense.Clone(dense.Slice(total, 0, k, 0, k))
+	addDiagonal(root, k, 1)
+	cholesky(root)
+	p.orthonormalise(be, shareFeatures(workers, p.D, k), root)
+	p.bias, p.logNorm = make([]float64, k), dense.Row(total, k)[k]
+	vec.MulVec(p.bias, p.F, dense.Row(total, k)[:k])
+	p.uncertainty = sync.OnceValue(func() blas64.General { return v.table(be, workers, bordered(p.F), weights) })
+}
+
 // whitenFeatures sets what follows from the noise of features [j0, j1), and
 // starts their columns of Q at W/√ψ.
 func (p *Conditioner) whitenFeatures(j0, j1 int) {
@@ -83,15 +109,16 @@ func (p *Conditioner) whitenFeatures(j0, j1 int) {
 	vec.MulRows(dense.Cols(p.Q, j0, j1), dense.Cols(p.W, j0, j1), p.whiten[j0:j1])
 }
 
-// orthonormalise finds F and Q by Cholesky QR of [I W/√ψ]. One round is exact
+// orthonormalise finds F and Q by Cholesky QR of [root W/√ψ]. One round is exact
 // unless the rows are nearly dependent, and then each further round regains
 // about half the digits (Fukaya et al. 2020).
-func (p *Conditioner) orthonormalise(be backend.Backend, workers int) {
+func (p *Conditioner) orthonormalise(be backend.Backend, workers int, root blas64.General) {
 	const rounds, wellSeparated = 8, 1e-2
-	p.F, p.FInverse, p.prior = dense.Identity(p.K), dense.Identity(p.K), dense.Identity(p.K)
+	p.F, p.FInverse = dense.Identity(p.K), dense.Identity(p.K)
 	spares := make([][]float64, workers)
 	for round := range rounds {
-		l, grams := p.prior, dense.New(workers*p.K, p.K)
+		turned := product(be, plain, plain, p.F, root)
+		l, grams := product(be, plain, transposed, turned, turned), dense.New(workers*p.K, p.K)
 		eachStrip(workers, p.D, p.K, func(w, j0, j1 int) {
 			if round == 0 {
 				p.whitenFeatures(j0, j1)
@@ -112,25 +139,39 @@ func (p *Conditioner) orthonormalise(be backend.Backend, workers int) {
 		p.F = product(be, plain, plain, inverse, p.F)
 		p.FInverse = product(be, plain, plain, p.FInverse, l)
 		p.prior = product(be, plain, transposed, p.F, p.F)
-		for i := range p.K {
-			p.logDet += 2 * math.Log(dense.Row(l, i)[i])
-		}
+		p.logDet += logDeterminant(l)
 		if least > wellSeparated {
 			return
 		}
-		p.tangled = true
+		p.Dependent = true
 	}
 }
 
+// Leverages returns the share of each feature's own cell in its denoised value,
+// in a complete row.
+func (p *Conditioner) Leverages() []float64 {
+	leverages := make([]float64, p.D)
+	vec.AddColumns(make([]float64, p.D), leverages, p.Q, nil)
+	return leverages
+}
+
+// constantTerm is the position of the last of featureTerms.
+func (p *Conditioner) constantTerm() int { return vec.Packed(p.K) + len(p.bias) }
+
 // termsWidth is the length of a row of featureTerms.
-func (p *Conditioner) termsWidth() int { return vec.Padded(vec.Packed(p.K) + 1) }
+func (p *Conditioner) termsWidth() int { return vec.Padded(p.constantTerm() + 1) }
 
 // featureTerms writes what observing feature j adds to a row's posterior
-// precision, packed, and then to its normalising constant.
+// precision, packed, then to its bias if there is one, and then to its
+// normalising constant.
 func (p *Conditioner) featureTerms(dst []float64, j int) {
-	clear(dst)
+	if p.Covariances == nil {
+		clear(dst)
+	} else {
+		copy(dst, dense.Row(p.uncertainty(), j))
+	}
 	addOuter(dst, dense.Row(p.byFeature(), j))
-	dst[vec.Packed(p.K)] = p.logNoise[j]
+	dst[p.constantTerm()] += p.logNoise[j]
 }
 
 func (p *Conditioner) tabulate(workers int) blas64.General {
@@ -139,7 +180,7 @@ func (p *Conditioner) tabulate(workers int) blas64.General {
 		return blas64.General{}
 	}
 	table := aligned(new([]float64), p.D, p.termsWidth())
-	workers = Share(workers, size*scalarCost)
+	workers = Share(workers, size*ScalarCost)
 	parallel.Do(workers, func(w int) {
 		lo, hi := parallel.Span(p.D, workers, w)
 		for j := lo; j < hi; j++ {

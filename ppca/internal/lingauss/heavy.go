@@ -42,14 +42,17 @@ func (b *Block) conditionHeavy(want vec.Want) {
 		h.signs = append(h.signs, sign)
 		copy(dense.Row(sides, slot), b.Mean(i))
 	}
-	copy(means.Data, sides.Data)
 	b.gatherPrecisions()
+	for slot := 0; slot < n && c.bias != nil; slot++ {
+		vec.Axpy(dense.Row(sides, slot), -1, dense.Row(h.second, slot)[packed:][:c.K])
+	}
+	copy(means.Data, sides.Data)
 	vec.SolvePacked(h.second, means, pivots, want, &h.work)
 
 	vec.RowDots(h.explained, sides, means)
 	for slot, i := range h.rows {
 		second, u := dense.Row(h.second, slot), b.Mean(i)
-		b.LogProb[i] = second[packed]
+		b.LogProb[i] = second[c.constantTerm()]
 		determinant, logFactor, sound := pivotProduct(dense.Row(pivots, slot), c.firm)
 		if h.determinants[slot] = determinant; sound {
 			b.Distance[i] = b.norms[i] - h.explained[slot]
@@ -66,8 +69,8 @@ func (b *Block) conditionHeavy(want vec.Want) {
 	}
 }
 
-// gatherPrecisions starts each row of h.second with the packed precision, and
-// follows it with the rest of the normalising constant.
+// gatherPrecisions starts each row of h.second with the sum of its featureTerms
+// and the prior's.
 func (b *Block) gatherPrecisions() {
 	c, h := b.C, &b.heavy
 	packed := vec.Packed(c.K)
@@ -77,7 +80,8 @@ func (b *Block) gatherPrecisions() {
 		all[vec.Packed(i)+i] = 1
 	}
 	pack(none, c.prior)
-	all[packed], none[packed] = c.logNorm, c.logDet
+	copy(all[packed:], c.bias)
+	all[c.constantTerm()], none[c.constantTerm()] = c.logNorm, c.logDet
 
 	precisions := dense.Cols(h.second, 0, c.termsWidth())
 	for slot, sign := range h.signs {

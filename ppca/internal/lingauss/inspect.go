@@ -105,10 +105,9 @@ func (p *Inspector) Conditionals(b *Block, i int) (z, sd []float64) {
 func (p *Inspector) freedom(b *Block, i int, residuals []float64) []float64 {
 	if b.Observed(i) == p.c.D {
 		if p.free == nil {
-			p.free = make([]float64, p.c.D)
-			for j := range p.free {
-				q := dense.Row(p.c.byFeature(), j)
-				p.free[j] = 1 - vec.Dot(q, q)
+			p.free = p.c.Leverages()
+			for j, h := range p.free {
+				p.free[j] = 1 - h
 			}
 		}
 		return p.free

@@ -46,6 +46,8 @@ func (l *lightRows) applyCovariance(dst []float64, factors blas64.General, x []f
 // are cheaper than any light row when there are enough to fill the vectors.
 func (b *Block) lightLimit() int {
 	switch k := b.C.K; {
+	case b.C.Covariances != nil: // a hole then changes the precision by more than rank one
+		return 0
 	case k >= 16:
 		return k
 	case k <= 12 && b.missing > 1+b.N/4:

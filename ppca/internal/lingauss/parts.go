@@ -1,7 +1,6 @@
 package lingauss
 
 import (
-	"context"
 	"math"
 	"slices"
 
@@ -27,7 +26,14 @@ func (c *Columns) Merge(o *Columns) {
 			c.Mean[j] = o.Mean[j] - own*gap // the step from the heavier mean is the shorter
 		}
 	}
+	if c.Single = c.Single || o.Single; o.Rounding != nil {
+		c.Rounding = slices.Clone(o.Rounding)
+	}
+	c.dropRounding()
 }
+
+// Holes reports whether a row that is not empty has a hole.
+func (c *Columns) Holes() bool { return c.Missing > c.Empty*len(c.Seen) }
 
 // Valid reports whether c, which came from outside, describes d features.
 func (c *Columns) Valid(d int) bool {
@@ -42,32 +48,36 @@ func (c *Columns) Valid(d int) bool {
 // Valid reports whether e, which came from outside, has the shape of an E-step
 // at m, and is finite.
 func (e *Expectation) Valid(m Mixture, diagonal bool) bool {
-	d, k := m.Dims()
+	d, _ := m.Dims()
 	squares := 0
 	if diagonal {
 		squares = d
 	}
-	return len(e.Groups) == len(m.Components) && !slices.ContainsFunc(e.Groups, func(s Sums) bool {
-		return !dense.Finite([]float64{e.LogLikelihood, s.Misfit}, 2) ||
+	if len(e.Groups) != len(m.Components) {
+		return false
+	}
+	for g, s := range e.Groups {
+		k := m.Components[g].W.Rows
+		if !dense.Finite([]float64{e.LogLikelihood, s.Misfit}, 2) ||
 			!dense.Finite(s.Second, (k+1)*(k+1)) || !dense.Finite(s.Cross, (k+1)*d) || !dense.Finite(s.Squares, squares) ||
 			s.Latent != nil && !dense.Finite(s.Latent, d*(k+1)) ||
-			s.Heavy != nil && !dense.Finite(s.Heavy, (d+2)*momentWidth(k))
-	})
+			s.Heavy != nil && !dense.Finite(s.Heavy, (d+2)*momentWidth(k)) {
+			return false
+		}
+	}
+	return true
+}
+
+// Shaped reports whether c, which came from outside, has the shape of a component
+// with d features.
+func (c Component) Shaped(d int) bool {
+	return len(c.Noise) == d && dense.Valid(c.W, c.W.Rows, d) && (c.Covariances == nil || c.Covariances.valid(d, c.W.Rows))
 }
 
 // Equal reports whether m and o have the same parameters.
 func (m Mixture) Equal(o Mixture) bool {
 	return slices.Equal(m.Weights, o.Weights) && slices.EqualFunc(m.Components, o.Components, func(a, b Component) bool {
-		return slices.Equal(a.Mean, b.Mean) && slices.Equal(a.W.Data, b.W.Data) && slices.Equal(a.Noise, b.Noise)
+		return slices.Equal(a.Mean, b.Mean) && slices.Equal(a.W.Data, b.W.Data) && slices.Equal(a.Noise, b.Noise) &&
+			a.Covariances.equal(b.Covariances)
 	})
-}
-
-// Maximise returns the EM iterate that follows m, from the E-step at m.
-func Maximise(ctx context.Context, m Mixture, e *Expectation, s Settings) (Mixture, error) {
-	var at point
-	l := newLoop(func(context.Context, *Density) (*Expectation, error) { return e, ctx.Err() }, s)
-	if err := l.evaluate(ctx, &at, m); err != nil {
-		return Mixture{}, err
-	}
-	return l.moved(m, at.step), nil
 }

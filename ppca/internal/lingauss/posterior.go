@@ -135,7 +135,7 @@ func (b *Block) Perturb(i int, random *normal.Stream) {
 	random.Fill(e)
 	switch r.kind {
 	case heavy:
-		addDraw(u, e, dense.Row(b.heavy.second, r.slot), b.scratch[k:])
+		AddDraw(u, e, dense.Row(b.heavy.second, r.slot), b.scratch[k:])
 	case empty:
 		vec.AddMulVecTrans(u, 1, b.C.FInverse, e)
 	case light:
@@ -151,9 +151,9 @@ func (b *Block) Perturb(i int, random *normal.Stream) {
 	}
 }
 
-// addDraw adds to u a draw with the packed covariance, given standard normal
+// AddDraw adds to u a draw with the packed covariance, given standard normal
 // values e. It draws the last coordinate, conditions the others on it, and so on.
-func addDraw(u, e, covariance, work []float64) {
+func AddDraw(u, e, covariance, work []float64) {
 	copy(work, covariance)
 	for l := len(u) - 1; l >= 0; l-- {
 		row := work[vec.Packed(l):][:l+1]

@@ -1,7 +1,6 @@
 package lingauss
 
 import (
-	"errors"
 	"math"
 	"math/bits"
 
@@ -182,9 +181,3 @@ func (r *reader) Missing() int { return r.missing }
 
 // AppendHoles appends the features that row i lacks.
 func (r *reader) AppendHoles(list []int32, i int) []int32 { return r.tileHoles(list, i, 0, r.run.D) }
-
-// outOfRange reports whether err is one that check returns.
-func outOfRange(err error) bool {
-	_, ok := errors.AsType[*data.CellError](err)
-	return ok
-}

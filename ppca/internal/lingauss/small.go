@@ -30,10 +30,11 @@ func product(be backend.Backend, tA, tB blas.Transpose, a, b blas64.General) bla
 	return c
 }
 
-// bordered returns the square a with one more row and column, those of the identity.
+// bordered returns a with one more row and column, which are zero but for a 1 in the corner.
 func bordered(a blas64.General) blas64.General {
-	b := dense.Identity(a.Rows + 1)
+	b := dense.New(a.Rows+1, a.Cols+1)
 	dense.Copy(b, a)
+	b.Data[len(b.Data)-1] = 1
 	return b
 }
 
@@ -66,6 +67,14 @@ func cholesky(a blas64.General) (least float64) {
 		clear(row[i+1:])
 	}
 	return least
+}
+
+// logDeterminant returns log |LLᵀ| for the triangular l.
+func logDeterminant(l blas64.General) (sum float64) {
+	for i := range l.Rows {
+		sum += 2 * math.Log(dense.Row(l, i)[i])
+	}
+	return sum
 }
 
 // lowerInverse returns the inverse of the lower triangular l.

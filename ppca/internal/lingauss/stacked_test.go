@@ -31,7 +31,7 @@ func TestStackedAgreesWithRowByRow(t *testing.T) {
 		require.NoError(t, err)
 		m := Mixture{Weights: []float64{0.5, 0.3, 0.2}}
 		for _, noise := range uniform(3, 0.5) {
-			m.Components = append(m.Components, Component{uniform(d, 1e6), dense.Of(k, d, uniform(k*d, -1)), floats.ScaleTo(make([]float64, d), noise, shape)})
+			m.Components = append(m.Components, Component{uniform(d, 1e6), dense.Of(k, d, uniform(k*d, -1)), floats.ScaleTo(make([]float64, d), noise, shape), nil})
 		}
 		p := NewDensity(be, 1, m)
 		expect := func(part data.Chunk) *Expectation {

@@ -15,23 +15,36 @@ import (
 //
 //	min |Fᵀu|² + Σⱼ (rⱼ − qⱼᵀu)²
 //
-// in O(k²) for each observed cell.
+// in O(k²) for each observed cell. Covariances add a root of their sum as k+1
+// more equations.
 func (b *Block) conditionByQR(i int, second []float64, want vec.Want) {
 	const panel = 256 // features taken in at a time
 	c, k := b.C, b.C.K
-	work := dense.Reuse(&b.scratch, 3*k+2, k+1+min(panel, c.D))
+	work := dense.Reuse(&b.scratch, 3*k+2, k+1+max(k+1, min(panel, c.D)))
 	equations, r, inverse := dense.Rows(work, 0, k+1), dense.Slice(work, k+1, 2*k+2, 0, k+1), dense.Slice(work, 2*k+2, 3*k+2, 0, k)
 	for l := range k + 1 {
 		clear(dense.Row(r, l))
 	}
 	dense.Transpose(dense.Slice(r, 0, k, 0, k), c.F)
+	constant := 0.0 // of the uncertainty's term, which LogProb has
+	if c.Covariances != nil {
+		packed, root := make([]float64, c.termsWidth()), dense.New(k+1, k+1)
+		b.addUncertainty(packed, i)
+		addPacked(root, packed)
+		cholesky(root)
+		vec.Scale(dense.Row(root, k), -1)
+		dense.Transpose(dense.Cols(equations, 0, k+1), r)
+		dense.Copy(dense.Cols(equations, k+1, 2*k+2), root)
+		gramSchmidt(r, dense.Cols(equations, 0, 2*k+2))
+		constant = packed[c.constantTerm()]
+	}
 	row := b.Row(i)
 	for lo := 0; lo < c.D; lo += panel {
 		dense.Transpose(dense.Cols(equations, 0, k+1), r)
 		cells := b.observedEquations(dense.Cols(equations, k+1, equations.Cols), row[:min(lo+panel, c.D)], lo)
 		gramSchmidt(r, dense.Cols(equations, 0, k+1+cells))
 	}
-	b.Distance[i] = dense.Row(r, k)[k] * dense.Row(r, k)[k]
+	b.Distance[i] = dense.Row(r, k)[k]*dense.Row(r, k)[k] - constant
 
 	// With R = [T y], the mean is T⁻¹y and the covariance T⁻¹T⁻ᵀ.
 	u := b.Mean(i)

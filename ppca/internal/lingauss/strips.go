@@ -2,9 +2,9 @@ package lingauss
 
 import "github.com/goppca/goppca/internal/parallel"
 
-// scalarCost is the time of a step of a plain Go loop, in vectorised
+// ScalarCost is the time of a step of a plain Go loop, in vectorised
 // multiply-adds.
-const scalarCost = 32
+const ScalarCost = 32
 
 // Share returns how many of the workers are worth waking for the given number
 // of vectorised multiply-adds.
@@ -14,13 +14,17 @@ func Share(workers, work int) int {
 }
 
 // shareFeatures is Share for a few sweeps over a k×d matrix.
-func shareFeatures(workers, d, k int) int { return Share(workers, d*(k+2)*(k+scalarCost)) }
+func shareFeatures(workers, d, k int) int { return Share(workers, d*(k+2)*(k+ScalarCost)) }
 
 // eachStrip gives each worker a run of the d features, and calls f on strips
 // [j0, j1) of it so narrow that a few matrices of k rows stay in the cache.
 func eachStrip(workers, d, k int, f func(worker, j0, j1 int)) {
 	const cells = 8 << 10
-	width := max(96, cells/(k+1)/24*24)
+	eachRun(workers, d, max(96, cells/(k+1)/24*24), f)
+}
+
+// eachRun is eachStrip with strips of the given width.
+func eachRun(workers, d, width int, f func(worker, j0, j1 int)) {
 	parallel.Do(workers, func(w int) {
 		for j0, end := parallel.Span(d, workers, w); j0 < end; j0 += width {
 			f(w, j0, min(j0+width, end))

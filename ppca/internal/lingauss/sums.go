@@ -40,6 +40,12 @@ func (s *Sums) reset(d, k int, diagonal bool) {
 	if diagonal {
 		s.Squares = zeroed(s.Squares, d)
 	}
+	if len(s.Latent) != d*(k+1) {
+		s.Latent = nil
+	}
+	if len(s.Heavy) != (d+2)*momentWidth(k) {
+		s.Heavy = nil
+	}
 	clear(s.Latent)
 	clear(s.Heavy)
 }

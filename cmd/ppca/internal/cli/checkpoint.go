@@ -11,6 +11,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/goppca/goppca/internal/atomicfile"
@@ -89,7 +92,7 @@ func (j *fitJob) openCheckpoint(output string) (*checkpoint, error) {
 // pass that a checkpoint saves.
 func (j *fitJob) key() ([]byte, error) {
 	h := sha256.New()
-	fmt.Fprintf(h, "%d %v %#v %#v\n", j.flags.k, j.flags.auto, j.flags.options, j.flags.reading)
+	fmt.Fprintln(h, j.flags.spelt())
 	for _, path := range j.paths {
 		info, err := os.Stat(path)
 		if path == "-" || err != nil || !info.Mode().IsRegular() {
@@ -101,6 +104,32 @@ func (j *fitJob) key() ([]byte, error) {
 		fmt.Fprintf(h, "%q %d %d %s\n", path, info.Size(), info.ModTime().UnixNano(), changeStamp(path))
 	}
 	return h.Sum(nil), nil
+}
+
+// spelt returns the options as a checkpoint's key has them. The format fixes the
+// fields that are always spelt, and their order. Any other is spelt only if it is
+// set, so that a new option does not change the key of a fit that does without it.
+func (f *fitFlags) spelt() string {
+	text := fmt.Sprintf("%d {%t %t} %s %s", f.k, f.auto.k, f.auto.groups,
+		spell(f.options, "Method Noise Groups Backend Scale Weights Tol MaxIter Workers Seed Starts Start Progress"),
+		spell(f.reading, "Drop ID Keep NA Transpose Separator Decimal Header Skip Sheet Features Labels Workers Mappings Progress"))
+	if f.auto.share > 0 {
+		text += fmt.Sprint(" ", f.auto.share)
+	}
+	return text
+}
+
+func spell(options any, always string) string {
+	v, fields := reflect.ValueOf(options), strings.Fields(always)
+	for field, value := range v.Fields() {
+		if !value.IsZero() && !slices.Contains(fields, field.Name) {
+			fields = append(fields, field.Name)
+		}
+	}
+	for i, name := range fields {
+		fields[i] = fmt.Sprintf("%s:%#v", name, v.FieldByName(name))
+	}
+	return fmt.Sprintf("%T{%s}", options, strings.Join(fields, ", "))
 }
 
 // load takes up the progress in the file, if it is sound and of this fit.

@@ -320,7 +320,7 @@ func TestRealData(t *testing.T) {
 	}
 	require.NoError(t, json.Unmarshal([]byte(readFile(t, filepath.Join(dir, "expected.json"))), &cases))
 	for _, c := range cases {
-		s := object(t, succeed(t, "", "fit", filepath.Join(dir, c.File), "-k", fmt.Sprint(c.K), "--noise", c.Noise, "--drop", strings.Join(c.Drop, ","), "--json"))
+		s := object(t, succeed(t, "", "fit", filepath.Join(dir, c.File), "-k", fmt.Sprint(c.K), "--noise", c.Noise, "--drop", strings.Join(c.Drop, ","), "--prior", "none", "--json"))
 		assert.Subset(t, s, map[string]any{"rows": c.Rows, "features": c.Features, "missing": c.Missing}, c.File)
 		assert.InDelta(t, c.LogLikelihood, s["log_likelihood"], 1e-6*(c.Rows*c.Features-c.Missing), c.File)
 	}

@@ -47,6 +47,8 @@ func (f *fitFlags) addForm(cmd *cobra.Command) {
 	})
 	choiceFlag(cmd, &f.options.Noise, "noise", "isotropic", byName(ppca.Isotropic, ppca.Diagonal),
 		"noise model: isotropic (PPCA) or diagonal (factor analysis)")
+	choiceFlag(cmd, &f.options.Prior, "prior", "auto", byName(ppca.PriorAuto, ppca.PriorNone),
+		"auto keeps a fit with holes from overfitting, and widens error bars by the fit's own error; none is plain maximum likelihood")
 	f.options.Groups = 1
 	flags.Var(countOrAuto{&f.options.Groups, &f.auto.groups}, "groups", "fit a mixture of `G` groups; auto chooses")
 	flags.IntVar(&f.options.Starts, "starts", 0, "try `N` starts of a mixture, a factor analysis or a fit with holes (default: by their cost)")
@@ -79,7 +81,7 @@ func (f *fitFlags) check() error {
 
 // fitFlagsLike returns the options that fit a model of the same form as m.
 func fitFlagsLike(m *ppca.Model, backend string) *fitFlags {
-	f := &fitFlags{backend: backend, options: ppca.Options{Noise: m.Noise(), Groups: m.Groups(), Scale: m.Scale() != nil}}
+	f := &fitFlags{backend: backend, options: ppca.Options{Noise: m.Noise(), Prior: m.Prior(), Groups: m.Groups(), Scale: m.Scale() != nil}}
 	_, f.k = m.Dims()
 	return f
 }
@@ -93,10 +95,13 @@ func fitCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fit FILE... -k K",
 		Short: "Fit a model to a table, and summarise it",
-		Long: `Fit a model with K components by maximum likelihood, and summarise it. Several
-files are read as one table. Missing values need no preparation. A table of over
-512 MiB of numbers is streamed. A long fit with -o keeps a checkpoint beside the
-model, and the same command resumes from it.
+		Long: `Fit a model with K components, and summarise it. A complete table is fitted by
+maximum likelihood. Missing values need no preparation: a table with holes is
+fitted under a prior, which drops the components that it cannot support.
+
+Several files are read as one table. A table of over 512 MiB of numbers is
+streamed. A long fit with -o keeps a checkpoint beside the model, and the same
+command resumes from it.
 
 Columns of text, dates and identifiers are not features; standard error lists
 them. Leave out others, such as a numeric class, with --drop; --keep makes a
@@ -147,6 +152,7 @@ func (a *app) fitAndSave(ctx context.Context, paths []string, flags *fitFlags, o
 	m = m.WithMissingMarks(flags.reading.NA)
 	a.warnOfSpareFactors(m)
 	a.warnOfFloor(m)
+	a.warnOfExtrapolation(m)
 	if w != nil {
 		err = a.saveModel(w, m)
 	}
@@ -169,6 +175,7 @@ func (a *app) fitOptions(flags *fitFlags) (*ppca.Options, error) {
 			flags.observe(p)
 		}
 	}
+	opt.Racing = func(left, starts int) { a.console.progressf("racing %d starts, of which %d are left", starts, left) }
 	var err error
 	opt.Backend, err = newBackend(flags.backend)
 	return &opt, err
@@ -200,9 +207,16 @@ var errUnconverged = errors.New("the fit did not converge")
 
 func checkConverged(m *ppca.Model) error {
 	if s := m.Summary(); !s.Converged {
-		return fmt.Errorf("%w in %d iterations; the results are those of the last; raise --max-iter or lower -k", errUnconverged, s.Iterations)
+		return fmt.Errorf("%w in %d iterations; the results are those of the last; raise --max-iter or lower -k", errUnconverged, s.RaceIterations+s.Iterations)
 	}
 	return nil
+}
+
+// warnOfExtrapolation says when maximum likelihood has overfitted a table with holes.
+func (a *app) warnOfExtrapolation(m *ppca.Model) {
+	if n := m.Summary().Extrapolated; n > 0 {
+		a.console.notef("the model is extrapolating: it expects the holes of %d of the features far outside their observed cells; fit it without --prior none", n)
+	}
 }
 
 // warnOfSpareFactors says when a factor analysis is past Ledermann's bound, where

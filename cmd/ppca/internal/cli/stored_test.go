@@ -9,6 +9,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/goppca/goppca/internal/table"
+	"github.com/goppca/goppca/ppca"
 )
 
 var store = flag.Bool("store", false, "write the checkpoints that testdata lacks")
@@ -39,4 +42,14 @@ func TestStoredCheckpoints(t *testing.T) {
 			resume("is from another release; starting afresh")
 		})
 	}
+}
+
+// A stored checkpoint resumes only if its key, a hash of this text, is the same.
+func TestOptionsInACheckpointsKey(t *testing.T) {
+	const version1 = `3 {false false} ppca.Options{Method:0, Noise:0, Groups:1, Backend:backend.Backend(nil), Scale:false, Weights:[]float64(nil), Tol:0, MaxIter:0, Workers:0, Seed:0x7, Starts:0, Start:(*ppca.Model)(nil), Progress:(func(ppca.Progress))(nil)} ` +
+		`table.Options{Drop:[]string(nil), ID:[]string(nil), Keep:[]string(nil), NA:[]string{"-200"}, Transpose:false, Separator:0x3b, Decimal:0x0, Header:0, Skip:[]table.LineRange(nil), Sheet:"", Features:[]string(nil), Labels:false, Workers:0, Mappings:(*table.Mappings)(nil), Progress:(func(int64))(nil)}`
+	f := fitFlags{k: 3, options: ppca.Options{Groups: 1, Seed: 7}, reading: table.Options{NA: []string{"-200"}, Separator: ';'}}
+	assert.Equal(t, version1, f.spelt())
+	f.options.Prior = ppca.PriorNone
+	assert.NotEqual(t, version1, f.spelt())
 }

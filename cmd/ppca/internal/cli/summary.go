@@ -25,10 +25,12 @@ type summary struct {
 	Groups        int       `json:"groups"`
 	Noise         string    `json:"noise"`
 	Scaled        bool      `json:"scaled"`
+	Bayesian      bool      `json:"bayesian"`
 	Method        string    `json:"method"`
 	Backend       string    `json:"backend"`
 	LogLikelihood float64   `json:"log_likelihood"`
 	Iterations    int       `json:"iterations"`
+	Starts        int       `json:"starts,omitempty"`
 	Converged     bool      `json:"converged"`
 	NoiseVariance any       `json:"noise_variance"` // one number, or one per feature
 	Weights       []float64 `json:"group_weights,omitempty"`
@@ -45,7 +47,8 @@ func summarise(m *ppca.Model) *summary {
 	fit := m.Summary()
 	s := &summary{
 		Rows: fit.Rows, Missing: fit.Missing, Groups: m.Groups(), Noise: m.Noise().String(), Scaled: m.Scale() != nil,
-		Method: fit.Method.String(), Backend: fit.Backend, LogLikelihood: fit.LogLikelihood, Iterations: fit.Iterations, Converged: fit.Converged,
+		Method: fit.Method.String(), Backend: fit.Backend, LogLikelihood: fit.LogLikelihood,
+		Bayesian: fit.Bayesian, Iterations: fit.RaceIterations + fit.Iterations, Starts: fit.Starts, Converged: fit.Converged,
 		Eigenvalues: append([]float64{}, m.Eigenvalues()...), Explained: append([]float64{}, m.ExplainedVariance()...), Names: m.Features(), model: m,
 	}
 	s.Features, s.K = m.Dims()
@@ -90,9 +93,14 @@ func (s *summary) write(w io.Writer, asJSON bool) error {
 		fmt.Fprintf(t, "Communalities\t%.3f to %.3f; ppca factors gives each, with rotated loadings and the test of fit\n", slices.Min(s.Communalities), slices.Max(s.Communalities))
 	}
 	if s.K > 0 {
+		loadings := s.model.Loadings()
 		fmt.Fprint(t, "\nComponent\tVariance\tShare\tCumulative\tLargest weights\n")
 		axes, features, total := s.model.Axes(), shown(s.Names), 0.0
 		for c, share := range s.Explained {
+			if s.Bayesian && mat.Norm(loadings.ColView(c), math.Inf(1)) == 0 {
+				fmt.Fprintf(t, "The data does not support the last %d of the %d components, so their loadings are zero.\n", s.K-c, s.K)
+				break
+			}
 			total += share
 			fmt.Fprintf(t, "%d\t%.6g\t%5.1f%%\t%5.1f%%\t%s\n", c+1, s.Eigenvalues[c], 100*share, 100*total, leaders(mat.Col(nil, c, axes), features))
 		}
@@ -110,6 +118,9 @@ func (s *summary) form() string {
 	if s.Scaled {
 		form += ", standardised features"
 	}
+	if s.Bayesian {
+		form += ", variational Bayes"
+	}
 	return form
 }
 
@@ -117,6 +128,8 @@ func (s *summary) ending() string {
 	switch {
 	case !s.Converged:
 		return fmt.Sprintf(", NOT CONVERGED after %d iterations", s.Iterations)
+	case s.Starts > 1:
+		return fmt.Sprintf(", converged; the best of %d starts, after %d iterations", s.Starts, s.Iterations)
 	case s.Iterations == 1:
 		return ", converged in 1 iteration"
 	case s.Iterations > 0:

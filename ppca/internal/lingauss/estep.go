@@ -26,13 +26,19 @@ func (e *Expectation) Merge(f *Expectation) {
 // the next call.
 type EStep func(ctx context.Context, p *Density) (*Expectation, error)
 
+// Wanted says which sums an E-step gathers.
+type Wanted struct {
+	Diagonal bool // also each feature's squares, which diagonal noise needs
+	Observed bool // over observed cells alone: no hole is latent
+}
+
 // A Pass takes E-steps over a source, and keeps its workspace between them.
 type Pass struct {
-	Data     data.Source
-	Diagonal bool     // gather what diagonal noise needs
-	Columns  *Columns // of Data, or of data that it is a part of
-	Backend  backend.Backend
-	Workers  int
+	Data data.Source
+	Wanted
+	Columns *Columns // of Data, or of data that it is a part of
+	Backend backend.Backend
+	Workers int
 
 	workers          []passWorker
 	common           []bool
@@ -64,8 +70,8 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 	for w := range accumulators {
 		e := &s.workers[w].Expectation
 		e.LogLikelihood, e.Groups = 0, grown(e.Groups, len(p.Groups))
-		for g := range e.Groups {
-			e.Groups[g].reset(d, k, s.Diagonal)
+		for g, c := range p.Groups {
+			e.Groups[g].reset(d, c.K, s.Diagonal)
 		}
 	}
 	be := s.Backend.WithWorkers(max(1, s.Workers/len(s.workers)))
@@ -104,12 +110,12 @@ func (s *Pass) prepare(d, k, groups int) {
 	if s.Columns.Missing > 0 {
 		size += d * momentWidth(k)
 	}
-	workers := Share(s.Workers, groups*n*(2*d*(k+8)+size/d*scalarCost))
+	workers := Share(s.Workers, groups*n*(2*d*(k+8)+size/d*ScalarCost))
 	s.workers = make([]passWorker, max(1, min(workers, n/leastRows, max(2, max(allowance, n*d/8)/(groups*size)))))
 
 	s.common = make([]bool, d)
 	for j, seen := range s.Columns.Seen {
-		s.common[j] = seen >= (1-commonShare)*s.Columns.Weight
+		s.common[j] = !s.Observed && seen >= (1-commonShare)*s.Columns.Weight
 	}
 }
 

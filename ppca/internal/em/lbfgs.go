@@ -1,19 +1,39 @@
-package lingauss
+package em
 
 import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
-// secants extrapolate EM by limited-memory BFGS (Nocedal 1980), with the EM step
+// lbfgs extrapolates EM by limited-memory BFGS (Nocedal 1980), with the EM step
 // as the preconditioned gradient (Jamshidian and Jennrich 1997). Each iteration
 // still costs one E-step. Unlike SQUAREM or Anderson mixing, which seek any
 // fixed point, it is not drawn to saddles.
-type secants struct {
+type lbfgs struct {
 	pairs   []secant // oldest first
+	memory  int      // the most pairs
 	workers int
+	work    []float64
+}
+
+// newLBFGS gives a model as long a memory as stays in the cache, which hard ones
+// need. One too large for that gets as many pairs as keep the sweeps over them
+// to half an E-step.
+func newLBFGS(s Settings, m lingauss.Mixture) lbfgs {
+	const (
+		shortest, usual, longest = 3, 6, 24 // pairs
+		cache                    = 1 << 17  // numbers in an L2 cache
+		sweeps                   = 7        // of a vector, for each pair
+	)
+	d, k := m.Dims()
+	reads := len(m.Weights) * s.Columns.Rows * d // an E-step's time, in numbers read from memory
+	if s.Columns.Missing > 0 {
+		reads *= 1 + k/2
+	}
+	return lbfgs{memory: max(shortest, min(longest, cache/m.Size()), min(usual, reads/(2*sweeps*m.Size()))), workers: s.Workers}
 }
 
 type secant struct {
@@ -24,39 +44,36 @@ type secant struct {
 	reach     float64   // how many times too short the EM step was along s
 }
 
-func (h *secants) reset() { h.pairs = h.pairs[:0] }
+func (h *lbfgs) reset() { h.pairs = h.pairs[:0] }
 
 // add records the move between two points, over which the likelihood is concave.
-func (h *secants) add(move []float64, from, to *point, curvature float64) {
-	// Small models can afford the longer memory that hard ones need.
-	memory := max(6, min(24, 1<<17/len(move)))
-	if len(move) > 1<<19 {
-		memory = 3 // the sweeps would rival the E-step
-	}
-	if len(h.pairs) == memory {
+func (h *lbfgs) add(move []float64, from, to *Point, curvature float64) {
+	if len(h.pairs) == h.memory {
 		oldest := h.pairs[0]
 		copy(h.pairs, h.pairs[1:])
-		h.pairs[memory-1] = oldest
+		h.pairs[h.memory-1] = oldest
 	} else if len(h.pairs) < cap(h.pairs) {
 		h.pairs = h.pairs[:len(h.pairs)+1]
 	} else {
 		h.pairs = append(h.pairs, secant{})
 	}
 	p := &h.pairs[len(h.pairs)-1]
-	p.move, p.gradient, p.step = grown(p.move, len(move)), grown(p.gradient, len(move)), grown(p.step, len(move))
+	if len(p.move) != len(move) {
+		*p = secant{move: make([]float64, len(move)), gradient: make([]float64, len(move)), step: make([]float64, len(move))}
+	}
 	p.curvature = curvature
 	p.reach = curvature / h.sweep(len(move), func(lo, hi int) float64 {
 		copy(p.move[lo:hi], move[lo:hi])
-		floats.SubTo(p.gradient[lo:hi], from.gradient[lo:hi], to.gradient[lo:hi])
-		floats.SubTo(p.step[lo:hi], from.step[lo:hi], to.step[lo:hi])
+		floats.SubTo(p.gradient[lo:hi], from.Gradient[lo:hi], to.Gradient[lo:hi])
+		floats.SubTo(p.step[lo:hi], from.Step[lo:hi], to.Step[lo:hi])
 		return vec.Dot(p.gradient[lo:hi], p.step[lo:hi])
 	})
 }
 
 // stride returns the factor by which to lengthen the EM step in the directions
 // that no pair covers: the mean of what the pairs needed.
-func (h *secants) stride() float64 {
-	const longest = 10
+func (h *lbfgs) stride() float64 {
+	const longest = 10 // EM steps, beyond which one slow mode would speak for all
 	sum := 0.0
 	for _, p := range h.pairs {
 		sum += max(1, min(p.reach, longest))
@@ -64,10 +81,11 @@ func (h *secants) stride() float64 {
 	return sum / float64(len(h.pairs))
 }
 
-// direction sets dst to the quasi-Newton step at p. work has the same length.
-func (h *secants) direction(dst, work []float64, p *point) {
-	copy(dst, p.step)
-	copy(work, p.gradient)
+// direction sets dst to the quasi-Newton step at p.
+func (h *lbfgs) direction(dst []float64, p *Point) {
+	copy(dst, p.Step)
+	work := append(h.work[:0], p.Gradient...)
+	h.work = work
 	dot := func(a, b []float64) float64 {
 		return h.sweep(len(a), func(lo, hi int) float64 { return vec.Dot(a[lo:hi], b[lo:hi]) })
 	}
@@ -89,8 +107,8 @@ func (h *secants) direction(dst, work []float64, p *point) {
 }
 
 // sweep returns the sum of f over the workers' parts of a vector of length n.
-func (h *secants) sweep(n int, f func(lo, hi int) float64) float64 {
-	workers := Share(h.workers, n*scalarCost)
+func (h *lbfgs) sweep(n int, f func(lo, hi int) float64) float64 {
+	workers := lingauss.Share(h.workers, n*lingauss.ScalarCost)
 	if workers == 1 {
 		return f(0, n)
 	}

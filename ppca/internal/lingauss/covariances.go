@@ -1,0 +1,120 @@
+package lingauss
+
+import (
+	"slices"
+
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// Covariances hold the posterior covariance of each feature's coefficients
+// θⱼ = [wⱼ; μⱼ], which is
+//
+//	Scale[j] · Basis·Tⱼ·Basisᵀ
+//
+// for the packed matrix Tⱼ in row j of Table. So a change of latent coordinates
+// touches only Basis. They are never modified.
+type Covariances struct {
+	Table blas64.General
+	Basis blas64.General
+	Scale []float64
+
+	// LogDet is the sum of the log-determinants, each times the strength of its
+	// feature's prior. It is −Inf if it is not known.
+	LogDet float64
+}
+
+// Transformed returns c with the loadings r·W. r may have fewer rows than W.
+func (c Component) Transformed(be backend.Backend, r blas64.General) Component {
+	c.W = product(be, plain, plain, r, c.W)
+	if c.Covariances != nil {
+		turned := *c.Covariances
+		turned.Basis = product(be, plain, plain, bordered(r), turned.Basis)
+		c.Covariances = &turned
+	}
+	return c
+}
+
+// total returns the sum of the covariances, each times its weight.
+func (v *Covariances) total(be backend.Backend, weights []float64) blas64.General {
+	scaled, packed, sum := make([]float64, len(weights)), make([]float64, v.Table.Cols), dense.New(v.Basis.Cols, v.Basis.Cols)
+	vec.Mul(scaled, weights, v.Scale)
+	vec.AddMulVecTrans(packed, 1, v.Table, scaled)
+	addPacked(sum, packed)
+	return product(be, plain, transposed, product(be, plain, plain, v.Basis, sum), v.Basis)
+}
+
+// table returns a row for each feature: the covariance of r·θⱼ, times the
+// feature's weight, packed and padded with zeros.
+func (v *Covariances) table(be backend.Backend, workers int, r blas64.General, weights []float64) blas64.General {
+	const stripCells = 16 << 10 // numbers in a strip's matrices, so that three of those stay in the L2 cache
+	basis := product(be, plain, plain, r, v.Basis)
+	m, n := basis.Rows, basis.Cols
+	table := aligned(new([]float64), v.Table.Rows, vec.Padded(vec.Packed(m)))
+	workers = Share(workers, table.Rows*n*n*(n+ScalarCost))
+	buffers := make([][4][]float64, workers)
+	// Each matrix of a strip has a row for each entry and a column for each feature,
+	// so that both products run along the features.
+	eachRun(workers, table.Rows, max(24, stripCells/(n*n)/24*24), func(w, j0, j1 int) {
+		width, buf := j1-j0, &buffers[w]
+		packed, square := dense.Reuse(&buf[0], vec.Packed(max(m, n)), width), dense.Reuse(&buf[1], n*n, width)
+		half, factors := dense.Reuse(&buf[2], m*n, width), dense.Reuse(&buf[3], 1, width).Data
+		vec.Transpose(dense.Rows(packed, 0, vec.Packed(n)), dense.Slice(v.Table, j0, j1, 0, vec.Packed(n)))
+		vec.Mul(factors, v.Scale[j0:j1], weights[j0:j1])
+		for a := range n {
+			for b := range n {
+				vec.Mul(dense.Row(square, a*n+b), dense.Row(packed, vec.Packed(max(a, b))+min(a, b)), factors)
+			}
+		}
+		be.Gemm(plain, plain, 1, basis, dense.Of(n, n*width, square.Data), 0, dense.Of(m, n*width, half.Data))
+		for a := range m {
+			be.Gemm(plain, plain, 1, dense.Rows(basis, 0, a+1), dense.Rows(half, a*n, (a+1)*n), 0, dense.Rows(packed, vec.Packed(a), vec.Packed(a+1)))
+		}
+		vec.Transpose(dense.Slice(table, j0, j1, 0, vec.Packed(m)), dense.Rows(packed, 0, vec.Packed(m)))
+	})
+	return table
+}
+
+// valid reports whether v, which came from outside, suits a component of the
+// given shape.
+func (v *Covariances) valid(d, k int) bool {
+	n := v.Basis.Cols
+	return n > k && dense.Valid(v.Basis, k+1, n) && dense.Valid(v.Table, d, vec.Packed(n)) && dense.Finite(v.Scale, d)
+}
+
+func (v *Covariances) equal(o *Covariances) bool {
+	return v == o || v != nil && o != nil &&
+		slices.Equal(v.Table.Data, o.Table.Data) && slices.Equal(v.Basis.Data, o.Basis.Data) && slices.Equal(v.Scale, o.Scale)
+}
+
+// addUncertainty adds to dst, which is as wide as the Conditioner's table, the
+// covariances of the features that row i has.
+func (b *Block) addUncertainty(dst []float64, i int) {
+	l := &b.observed
+	l.Reset()
+	l.Index = vec.AppendBits(l.Index, b.rowMask(i), b.C.D, false)
+	l.Close()
+	vec.Gather(dense.Of(1, len(dst), dst), b.C.uncertainty(), l, []float64{1})
+}
+
+// packedQuadratic returns xᵀPx for the packed symmetric P.
+func packedQuadratic(p, x []float64) (sum float64) {
+	for i, xi := range x {
+		row := p[vec.Packed(i):][:i+1]
+		sum += xi * (2*vec.Dot(row[:i], x) + row[i]*xi)
+	}
+	return sum
+}
+
+// packedTrace returns tr(PQ) for packed symmetric n×n matrices.
+func packedTrace(p, q []float64, n int) float64 {
+	sum := 2 * vec.Dot(p[:vec.Packed(n)], q)
+	for i := range n {
+		at := vec.Packed(i) + i
+		sum -= p[at] * q[at]
+	}
+	return sum
+}

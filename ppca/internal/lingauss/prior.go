@@ -1,0 +1,139 @@
+package lingauss
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// A Prior is that of variational Bayesian PCA (Bishop 1999; Ilin and Raiko 2010).
+// With sⱼ² = Units[j],
+//
+//	wⱼ ~ N(0, sⱼ²·Λ),   μⱼ ~ N(Mean[j], sⱼ²·meanVariance)
+//
+// Each component has the k×k Λ that suits it best. Its eigenvalues are the
+// variances of automatic relevance determination, and since it may turn with the
+// axes, no rotation is preferred. Diagonal noise also has an inverse gamma prior,
+// centred on the share of sⱼ² that suits the features best.
+type Prior struct {
+	Mean, Units []float64
+
+	// Strength multiplies each feature's divergence from the prior. At 0 its
+	// coefficients would be those of maximum likelihood. It is positive.
+	Strength []float64
+
+	Unit     float64 // how many rows a weight of 1 counts as; Strength is divided by it
+	Diagonal bool
+}
+
+const (
+	// meanVariance, in Units, makes the prior on a mean worth at most a quarter of
+	// a cell. It settles a feature that a group of a mixture never sees.
+	meanVariance = 4
+
+	// noiseCells is what the prior on diagonal noise is worth, in cells: the
+	// fewest that give a variance.
+	noiseCells = 2
+)
+
+// A fittedPrior is a Prior at its best for one component, in the coordinates of
+// its Conditioner, where a feature's coefficients are θⱼ = [qⱼ; offsets[j]].
+type fittedPrior struct {
+	*Prior
+	offsets   []float64      // (μ − Mean)/√ψ
+	weights   []float64      // Strength·ψ/Units
+	moments   blas64.General // the sum of weights[j]·E[θⱼθⱼᵀ]
+	precision blas64.General // feature j's, times its strength, is weights[j]·precision
+	packed    []float64      // precision, packed
+	noise     float64        // the share of Units on which the noise's prior is centred
+	strength  float64        // the sum of Strength
+
+	// divergence is the Kullback–Leibler divergence of the posterior from the prior.
+	divergence float64
+}
+
+// fit returns the prior for the component of c, whose Covariances are v.
+func (p *Prior) fit(be backend.Backend, c *Conditioner, v *Covariances) *fittedPrior {
+	d, k := c.D, c.K
+	f := &fittedPrior{Prior: p, offsets: make([]float64, d), weights: make([]float64, d), strength: floats.Sum(p.Strength)}
+	perUnit, logUnits := floats.DivTo(make([]float64, d), p.Strength, p.Units), append([]float64(nil), p.Units...)
+	vec.Mul(f.weights, perUnit, c.Noise)
+	vec.Mul(f.offsets, floats.SubTo(f.offsets, c.Mean, p.Mean), c.whiten)
+	vec.Log(logUnits)
+
+	toU := bordered(c.F)
+	f.moments = product(be, plain, transposed, product(be, plain, plain, toU, v.total(be, perUnit)), toU)
+	var cells, weighted []float64
+	eachStrip(1, d, k, func(_, j0, j1 int) {
+		theta, scaled := f.coefficients(&cells, c, j0, j1), dense.Reuse(&weighted, k+1, j1-j0)
+		vec.MulRows(scaled, theta, f.weights[j0:j1])
+		be.Gemm(plain, transposed, 1, scaled, theta, 1, f.moments)
+	})
+
+	l := dense.Clone(dense.Slice(f.moments, 0, k, 0, k))
+	vec.Scale(l.Data, 1/f.strength)
+	cholesky(l)
+	root := lowerInverse(l)
+	f.precision, f.packed = bordered(product(be, transposed, plain, root, root)), make([]float64, vec.Packed(k+1))
+	dense.Row(f.precision, k)[k] = 1.0 / meanVariance
+	pack(f.packed, f.precision)
+
+	// The traces of the loadings' part cancel against its dimensions, since Λ is their mean.
+	f.divergence = f.strength*(logDeterminant(l)+c.logDet+math.Log(meanVariance)-1) + float64(k+1)*vec.Dot(p.Strength, logUnits) +
+		dense.Row(f.moments, k)[k]/meanVariance - v.LogDet
+	if p.Diagonal {
+		ratios := floats.DivTo(logUnits, p.Units, c.Noise)
+		f.noise = f.strength / vec.Dot(p.Strength, ratios)
+		vec.Scale(ratios, f.noise)
+		vec.Log(ratios)
+		f.divergence -= noiseCells * vec.Dot(p.Strength, ratios)
+	}
+	f.divergence /= 2
+	return f
+}
+
+// coefficients returns θⱼ for features [j0, j1), as the columns of a matrix in *buf.
+func (f *fittedPrior) coefficients(buf *[]float64, c *Conditioner, j0, j1 int) blas64.General {
+	theta := dense.Reuse(buf, c.K+1, j1-j0)
+	dense.Copy(dense.Rows(theta, 0, c.K), dense.Cols(c.Q, j0, j1))
+	copy(dense.Row(theta, c.K), f.offsets[j0:j1])
+	return theta
+}
+
+// pull sets dst to the prior precision of each of features j0 on, times its column of x.
+func (f *fittedPrior) pull(be backend.Backend, dst, x blas64.General, j0 int) {
+	be.Gemm(plain, plain, 1, f.precision, x, 0, dst)
+	vec.MulRows(dst, dst, f.weights[j0:j0+x.Cols])
+}
+
+// restrain takes the mean of the latent over rows of the given total weight, and
+// replaces it by the best shift to fold into μ, which the prior on μ resists.
+func (f *fittedPrior) restrain(be backend.Backend, c *Conditioner, centre []float64, weight float64) {
+	k := c.K
+	a, b := dense.New(k, k), make([]float64, k)
+	for i := range k {
+		floats.ScaleTo(dense.Row(a, i), weight, dense.Row(c.prior, i))
+		b[i] = vec.Dot(dense.Row(a, i), centre) - dense.Row(f.moments, i)[k]/meanVariance
+		vec.Axpy(dense.Row(a, i), 1.0/meanVariance, dense.Row(f.moments, i)[:k])
+	}
+	cholesky(a)
+	root := lowerInverse(a)
+	vec.MulVec(centre, product(be, transposed, plain, root, root), b)
+}
+
+// Guess returns covariances to start from, for a component that has the given
+// share of the rows: those of a regression on independent latents.
+func (p *Prior) Guess(c Component, seen []float64, share float64) *Covariances {
+	n := c.W.Rows + 1
+	v := &Covariances{Table: dense.New(len(seen), vec.Packed(n)), Basis: dense.Identity(n), Scale: make([]float64, len(seen)), LogDet: math.Inf(-1)}
+	for j, strength := range p.Strength {
+		v.Scale[j] = strength * c.Noise[j] / (share*seen[j] + strength)
+		pack(dense.Row(v.Table, j), v.Basis)
+	}
+	return v
+}

@@ -1,0 +1,96 @@
+package predictive
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat/combin"
+
+	"github.com/goppca/goppca/ppca/internal/data"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
+)
+
+// A Gap says that no row of the fit had one of Features with one of Apart. How
+// they covary is then the model's guess, so what Apart adds to the fill of one of
+// Features counts as error. No feature is among the Features of two gaps.
+type Gap struct {
+	Features []int `json:"features"`
+	Apart    []int `json:"apart"`
+}
+
+// mostGaps bounds the work, since a row is conditioned again for each.
+const mostGaps = 32
+
+// rareFeatures returns the features that are missing so often that some other might never
+// be seen with them.
+func rareFeatures(c *lingauss.Columns) (features []int) {
+	rarest := slices.Min(c.Seen)
+	for j, seen := range c.Seen {
+		if seen+rarest <= c.Weight*(1+1e-9) {
+			features = append(features, j)
+		}
+	}
+	return features
+}
+
+// findGaps returns the gaps among some features of the rows. Two features that
+// miss each other by chance, as many do in sparse data, are linked through the
+// rest, and make no gap.
+func findGaps(rows data.Chunk, features []int) (gaps []Gap) {
+	const (
+		budget     = 1 << 22 // pairs of features to look at: a few milliseconds
+		falseAlarm = 0.1     // the chance of any gap where holes fall at random
+	)
+	masks, n := data.Presence(rows, features)
+	counts, order := make([]int, len(masks)), make([]int, len(masks))
+	for m, mask := range masks {
+		counts[m], order[m] = mask.Shared(mask), m
+	}
+	// The rarest come first, since they are apart from the most.
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(counts[a], counts[b]) })
+	bar := math.Log(falseAlarm) - 2*math.Log(float64(len(masks)))
+	beyondChance := func(a, b int) bool {
+		size := float64(counts[b])
+		return size > 0 && combin.LogGeneralizedBinomial(float64(n-counts[a]), size)-combin.LogGeneralizedBinomial(float64(n), size) < bar
+	}
+	// missed returns the features that are in none of the rows that have one of those given.
+	missed := func(given []int) (rest []int) {
+		union := make(data.Mask, len(masks[0]))
+		for _, m := range given {
+			for w, word := range masks[m] {
+				union[w] |= word
+			}
+		}
+		for m, mask := range masks {
+			if counts[m] > 0 && !mask.Meets(union) {
+				rest = append(rest, m)
+			}
+		}
+		return rest
+	}
+
+	placed := make([]bool, len(masks))
+	for at := 0; at < len(order) && len(gaps) < mostGaps; at += 1 + len(masks)*len(masks)/budget {
+		probe := order[at]
+		if placed[probe] || counts[probe] == 0 {
+			continue
+		}
+		apart := missed([]int{probe})
+		if len(apart) == 0 || !beyondChance(probe, slices.MaxFunc(apart, func(a, b int) int { return cmp.Compare(counts[a], counts[b]) })) {
+			continue
+		}
+		side := missed(slices.DeleteFunc(apart, func(m int) bool { return !beyondChance(probe, m) }))
+		var gap Gap
+		for _, m := range missed(side) {
+			gap.Apart = append(gap.Apart, features[m])
+		}
+		for _, m := range side {
+			if !placed[m] {
+				gap.Features, placed[m] = append(gap.Features, features[m]), true
+			}
+		}
+		gaps = append(gaps, gap)
+	}
+	return gaps
+}

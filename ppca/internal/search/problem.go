@@ -1,0 +1,201 @@
+// Package search finds the best maximum of a fit that needs EM. Every model has a
+// plan, which is a table of starts and a budget, and one race runs them all.
+package search
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/ppca/internal/data"
+	"github.com/goppca/goppca/ppca/internal/em"
+	"github.com/goppca/goppca/ppca/internal/fitted"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/normal"
+)
+
+// A Problem is a model to fit to some rows.
+type Problem struct {
+	fitted.Form
+	Data    data.Source
+	Columns *lingauss.Columns
+
+	// Remote takes the E-steps in place of Data, which is then nil. There must be a Start.
+	Remote func(want lingauss.Wanted) lingauss.EStep
+
+	Prior    *lingauss.Prior // nil for maximum likelihood
+	Textbook bool            // no acceleration
+	Tol      float64
+	MaxIter  int
+	Starts   int // 0 leaves their number to the plan
+	Start    *Start
+	Seed     uint64
+	Backend  backend.Backend
+	Workers  int
+
+	Progress func(best em.Outcome)  // after each reported iteration; may be nil
+	Racing   func(left, starts int) // now and then during a race; may be nil
+
+	floor []float64 // the least noise variances, or nil
+}
+
+// A Start takes the place of a plan's own.
+type Start struct {
+	lingauss.Mixture
+	Floor []float64 // of the fit that it comes from, or nil
+
+	// Unfinished says that it comes from a fit that was stopped, and so takes the
+	// place of the first start alone.
+	Unfinished bool
+}
+
+// A Result is the best maximum found. Its Trace begins, below iteration 0, with
+// the race, if that was over all the rows.
+type Result struct {
+	em.Outcome
+	First  lingauss.Mixture // the first start
+	Floor  []float64
+	Starts int // that were tried
+	Raced  int // iterations of the winner, before those of Outcome
+}
+
+// Solve returns the best maximum that it finds. It fails with em.ErrUnbounded if
+// the noise of one Gaussian vanishes.
+func (p *Problem) Solve(ctx context.Context) (Result, error) {
+	makePlan := (*Problem).planPPCA
+	if p.floor = p.LeastNoise(); p.Groups > 1 {
+		makePlan = (*Problem).planMixture
+	} else if p.Diagonal {
+		makePlan = (*Problem).planFactors
+	}
+	plan, err := makePlan(p, ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	return p.follow(ctx, plan)
+}
+
+// EStep returns the E-step over all the rows.
+func (p *Problem) EStep(want lingauss.Wanted) lingauss.EStep {
+	if p.Remote != nil {
+		return p.Remote(want)
+	}
+	pass := &lingauss.Pass{Data: p.Data, Wanted: want, Columns: p.Columns, Backend: p.Backend, Workers: p.Workers}
+	return pass.Expect
+}
+
+// LogLikelihood returns that of all the rows.
+func (p *Problem) LogLikelihood(ctx context.Context, density *lingauss.Density) (float64, error) {
+	e, err := p.EStep(lingauss.Wanted{Diagonal: p.Diagonal})(ctx, density)
+	if err != nil {
+		return 0, err
+	}
+	return e.LogLikelihood, nil
+}
+
+// Floor returns the least noise variances of the search as it stands, or nil.
+func (p *Problem) Floor() []float64 { return p.floor }
+
+func (p *Problem) objective() em.Objective {
+	likelihood := em.Likelihood{
+		EStep:   p.EStep(lingauss.Wanted{Diagonal: p.Diagonal, Observed: p.Prior != nil}),
+		MStep:   lingauss.MStep{Prior: p.Prior, Floor: p.floor, Textbook: p.Textbook, Backend: p.Backend, Workers: p.Workers},
+		Columns: p.Columns, Random: rand.New(rand.NewPCG(p.Seed, 1)),
+	}
+	if p.Prior != nil {
+		return &em.Evidence{Likelihood: likelihood}
+	}
+	return &likelihood
+}
+
+// climb runs EM from start.
+func (p *Problem) climb(ctx context.Context, start lingauss.Mixture) (em.Outcome, error) {
+	return em.Maximise(ctx, p.objective(), start, em.Settings{
+		Columns: p.Columns, Tol: p.Tol, MaxIter: p.MaxIter, Textbook: p.Textbook, Progress: p.Progress, Workers: p.Workers,
+	})
+}
+
+// brief returns p for a climb that is accelerated, unreported and short.
+func (p Problem) brief(iterations int) *Problem {
+	p.Progress, p.Textbook, p.MaxIter = nil, false, iterations
+	return &p
+}
+
+// given returns Start, with its noise pooled if the fit's is. Under a prior, its
+// zero axes are regrown, since these rows may support them.
+func (p *Problem) given() lingauss.Mixture {
+	return p.Start.Mapped(func(g int, c lingauss.Component) lingauss.Component {
+		if !p.Diagonal {
+			c.Noise = p.pool(c.Noise)
+		}
+		if kept := c.Axes(); p.Prior != nil && kept < p.K {
+			c = c.Clone()
+			for i, random := kept, p.random(g); i < p.K; i++ {
+				em.Regrow(c, i, 0, random)
+			}
+		}
+		return c.Raised(p.floor)
+	})
+}
+
+// Scale returns what each feature is divided by before its noise is pooled, or nil.
+func (p *Problem) Scale() []float64 {
+	if !p.Scaled {
+		return nil
+	}
+	return p.Columns.Scale()
+}
+
+// pool returns the isotropic noise that has the same mean as the variances.
+func (p *Problem) pool(variances []float64) []float64 { return lingauss.Pool(variances, p.Scale()) }
+
+func (p *Problem) features() int { return len(p.Columns.Seen) }
+
+// rows returns the number of rows that are not empty.
+func (p *Problem) rows() int { return p.Columns.Rows - p.Columns.Empty }
+
+// missing returns the share of the cells of those rows that are holes.
+func (p *Problem) missing() float64 {
+	return max(0, 1-p.Columns.Cells()/(p.Columns.Weight*float64(p.features())))
+}
+
+// random returns the random numbers of start i.
+func (p *Problem) random(i int) *rand.Rand {
+	return rand.New(rand.NewPCG(normal.Mix(p.Seed), normal.Mix(uint64(i))))
+}
+
+// NewPrior returns the prior for a fit of data with holes, in which a row of
+// weight 1 counts as unit rows.
+//
+// Complete data has the maximum-likelihood fit, and one hole must not change that
+// abruptly. So the prior's strength rises from 0 to 1 with the share of the cells
+// that is missing, and sooner in a feature that lacks many itself.
+func (p *Problem) NewPrior(unit float64) *lingauss.Prior {
+	const (
+		fullInTable   = 0.05 // the missing share of the table at which every feature has the whole prior
+		fullInFeature = 0.25 // the same for one feature
+
+		// Λ is learnt from the features in proportion to their strengths. This share
+		// of the features' own is spread over them all, so that a few cannot set it.
+		spread = 0.5
+	)
+	c, missing := p.Columns, p.missing()
+	// Weights that sum to less than the rows, as shares do, still stand for those rows.
+	unit = max(unit, float64(p.rows())/c.Weight)
+	prior := &lingauss.Prior{Mean: c.Mean, Strength: make([]float64, len(c.Seen)), Unit: unit, Diagonal: p.Diagonal}
+	common := math.Pow(missing/fullInTable, 2) + spread*max(missing, 0x1p-52)/fullInFeature
+	for j, seen := range c.Seen {
+		prior.Strength[j] = min(1, common+max(0, 1-seen/c.Weight)/fullInFeature) / unit
+	}
+	if p.UnitFree() {
+		scale := c.Scale()
+		prior.Units = floats.MulTo(scale, scale, scale)
+	} else {
+		prior.Units = slices.Repeat([]float64{floats.Sum(c.Variance) / float64(len(c.Seen))}, len(c.Seen))
+	}
+	return prior
+}

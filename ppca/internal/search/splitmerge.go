@@ -1,0 +1,117 @@
+package search
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
+)
+
+// splitAndMerge takes away the group that the winner of n starts can best spare,
+// and races the ways to split another in its place, for as long as that gains
+// (Ueda et al. 2000). It mends a start that put two groups on one cluster and one
+// on two, or let a group die or collapse.
+func (pl *plan) splitAndMerge(ctx context.Context, best runner, n int) (runner, error) {
+	const tried = 8 // of the groups to split
+	for round := 0; round < pl.Groups && (round < n-1 || best.degenerate); round++ {
+		m, err := pl.withoutSpare(ctx, best.Mixture)
+		if err != nil {
+			return best, err
+		}
+		// The groups that spread the most weight the widest come first.
+		bulk, order := make([]float64, len(m.Weights)), make([]int, len(m.Weights))
+		for g, c := range m.Components {
+			variances := c.Variances()
+			bulk[g] = -m.Weights[g] * floats.Sum(floats.DivTo(variances, variances, pl.LeastNoise()))
+		}
+		floats.ArgsortStable(bulk, order)
+		next, err := pl.race(ctx, nil, min(tried, len(order)), func(ctx context.Context, p *Problem, i int) (lingauss.Mixture, error) {
+			return p.split(ctx, m, order[i])
+		})
+		bar := best
+		if bar.Value += pl.margin(); err != nil || compareRunners(bar, next) <= 0 {
+			return best, err
+		}
+		best = next
+	}
+	return best, nil
+}
+
+// withoutSpare returns m less a collapsed group, or else the one that the rows miss least.
+func (pl *plan) withoutSpare(ctx context.Context, m lingauss.Mixture) (lingauss.Mixture, error) {
+	if collapsed := pl.collapsed(m); len(collapsed) > 0 {
+		return without(m, collapsed[0]), nil
+	}
+	left := make([]float64, pl.Groups)
+	err := pl.each(pl.Groups, pl.Groups, func(p *Problem, g int) (err error) {
+		left[g], err = p.LogLikelihood(ctx, lingauss.NewDensity(p.Backend, p.Workers, without(m, g)))
+		return err
+	})
+	return without(m, floats.MaxIdx(left)), err
+}
+
+// reviveGroups returns the given start with any group that no row belongs to
+// replaced by half of the heaviest, and sets the floor for its climb.
+func (p *Problem) reviveGroups(ctx context.Context, m lingauss.Mixture) (r runner, err error) {
+	const dead = 1e-3 // rows
+	for range p.Groups {
+		probe, err := p.brief(1).climb(ctx, m)
+		if err != nil {
+			return r, err
+		}
+		lightest := floats.MinIdx(probe.Weights)
+		if probe.Weights[lightest]*float64(p.Columns.Rows) > dead {
+			break
+		}
+		m = without(probe.Mixture, lightest)
+		if m, err = p.split(ctx, m, floats.MaxIdx(m.Weights)); err != nil {
+			return r, err
+		}
+	}
+	var collapsed []int
+	if len(AtFloor(p.Start.Mixture, p.Start.Floor)) > 0 { // so that a resumed fit keeps a floor that had to rise
+		collapsed = p.collapsed(m)
+	}
+	m, err = p.settleFloor(m, collapsed)
+	return newRunner(m), err
+}
+
+// without returns m less one of its groups.
+func without(m lingauss.Mixture, g int) lingauss.Mixture {
+	m.Components = slices.Delete(slices.Clone(m.Components), g, g+1)
+	m.Weights = slices.Delete(slices.Clone(m.Weights), g, g+1)
+	floats.Scale(1/floats.Sum(m.Weights), m.Weights)
+	return m
+}
+
+// split returns m with group g cut in two across its longest axis, or across a
+// random one if it has none.
+func (p *Problem) split(ctx context.Context, m lingauss.Mixture, g int) (lingauss.Mixture, error) {
+	// The mean and standard deviation of one half of a standard normal.
+	const offset, width = 0.8, 0.6
+	c, _, err := m.Components[g].Canonical(ctx, p.Backend.WithWorkers(p.Workers))
+	if err != nil {
+		return m, err
+	}
+	random, across := rand.New(rand.NewPCG(p.Seed, 3)), lingauss.Roots(c.Noise)
+	for j := range across {
+		across[j] *= random.NormFloat64() / math.Sqrt(float64(len(across)))
+	}
+	if c.W.Rows > 0 {
+		axis := dense.Row(c.W, 0)
+		vec.Axpy(across, lingauss.Orientation(axis, lingauss.Roots(c.Noise)), axis)
+		floats.Scale(width, axis)
+	}
+	one, other := c.Clone(), c.Clone()
+	vec.Axpy(one.Mean, offset, across)
+	vec.Axpy(other.Mean, -offset, across)
+	m = lingauss.Mixture{Weights: append(slices.Clone(m.Weights), m.Weights[g]/2), Components: append(slices.Clone(m.Components), other)}
+	m.Weights[g], m.Components[g] = m.Weights[g]/2, one
+	return m, nil
+}
