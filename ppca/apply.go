@@ -54,8 +54,8 @@ func prepare(x mat.Matrix, width int, outputs ...output) (data.Chunk, error) {
 		if err := size(o.dst, n, o.cols); err != nil {
 			return data.Chunk{}, err
 		}
-		if stored, byRows := src.Storage(); overlap(o.dst.RawMatrix().Data, stored.Data) {
-			if out := o.dst.RawMatrix(); !byRows || out.Stride != stored.Stride || &out.Data[0] != &stored.Data[0] {
+		if stored := src.Storage(); overlap(o.dst.RawMatrix().Data, stored.Data) {
+			if out := o.dst.RawMatrix(); src.ByColumns() || out.Stride != stored.Stride || &out.Data[0] != &stored.Data[0] {
 				src = data.Wrap(mat.DenseCopyOf(x), nil, 0)
 			}
 		}
@@ -91,7 +91,7 @@ func part(dst *mat.Dense, first, n int) blas64.General {
 }
 
 // eachBlock calls f, in parallel, with a workspace loaded with each block of
-// data and the number of the block's first row.
+// data and the place of the block's first row.
 func (m *Model) eachBlock(src data.Chunk, f func(w *workspace, first int) error) error {
 	density := m.density()
 	spaces := make([]*workspace, lingauss.Share(m.workers, m.Groups()*src.N*(m.d+32)*(m.k+16)))
@@ -99,8 +99,8 @@ func (m *Model) eachBlock(src data.Chunk, f func(w *workspace, first int) error)
 		spaces[i] = workspaces.Get().(*workspace)
 		defer spaces[i].release()
 	}
-	return data.Visit(context.Background(), src, len(spaces), lingauss.BlockRows(m.d, m.k), func(worker int, run data.Chunk, lo, hi int) error {
-		w, first := spaces[worker], run.Number(lo)
+	return data.VisitAt(context.Background(), src, len(spaces), lingauss.BlockRows(m.d, m.k), func(worker int, run data.Chunk, lo, hi, first int) error {
+		w := spaces[worker]
 		if run.Opaque() {
 			run, lo, hi = run.Slice(lo, hi).Over(run.Tile(lo, hi, 0, m.d, &w.cells)), 0, hi-lo
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
@@ -23,6 +24,7 @@ type principalAxes struct {
 	total     float64        // variance of the density
 
 	encoder *lingauss.Encoder // from rows to scores
+	stored  *data.Projection  // the same, for complete rows that are sparse or float32
 	decoder blas64.General    // from [scores 1] to rows
 }
 
@@ -62,6 +64,7 @@ func (m *Model) axesAlong(c *lingauss.Conditioner, vectors blas64.General, lengt
 	a, scale := principalAxes{vectors: vectors, decoder: dense.New(m.k+1, m.d)}, m.units()
 	sd := floats.DivTo(make([]float64, m.d), c.SD, scale)
 	a.encoder = lingauss.NewEncoder(m.serial, c, lingauss.Scaled(a.vectors, sd))
+	a.stored = data.NewProjection(a.vectors, lingauss.Reciprocals(scale), c.Mean)
 	a.total = vec.Dot(sd, sd) + vec.Dot(lengths, lengths)
 	for i, length := range lengths {
 		noise := dense.Row(a.encoder.Whitened, i)

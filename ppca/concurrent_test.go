@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/goppca/goppca/matrix"
 	"github.com/goppca/goppca/ppca"
 )
 
@@ -29,6 +30,7 @@ func callMethod(t *testing.T, m *ppca.Model, method reflect.Method, x *mat.Dense
 		"ChiSquare":    {[]float64(nil)},
 		"WithFeatures": {m.Features()},
 		"Group":        {0},
+		"Float32To":    {flatView[float32](x), (*ppca.Model).DenoiseTo},
 	}
 	args := []reflect.Value{reflect.ValueOf(m)}
 	for i := 1; i < method.Type.NumIn(); i++ {
@@ -77,6 +79,8 @@ func describe(t *testing.T, text *bytes.Buffer, m *ppca.Model, name string, valu
 		}
 	case *ppca.Diagnosis:
 		fmt.Fprintln(text, v.Checks, v.Features)
+	case *matrix.View[float32]:
+		fmt.Fprintln(text, v.Row(0))
 	case context.Context:
 	default:
 		fmt.Fprintln(text, v)

@@ -167,3 +167,25 @@ func TestGonumsBandedMatricesAreReadRightly(t *testing.T) {
 		requireNear(t, result(t, m.ScoresTo, opaque{x}), result(t, m.ScoresTo, x), 1e-12)
 	}
 }
+
+func TestVerbsWriteFloat32(t *testing.T) {
+	const n, d, k = 2500, 60, 3 // several blocks
+	x := counts(5, n, d, k)
+	m, p := fit(t, x, k, ppca.Options{}), must(ppca.FitPCA(t.Context(), x, k, nil))
+	for name, view := range views(x) {
+		scores, projection := flatView[float32](mat.NewDense(n, k, nil)), rowsView[float32](mat.NewDense(n, d, nil))
+		require.NoError(t, m.Float32To(scores, (*ppca.Model).WhitenedScoresTo, view))
+		requireNear(t, result(t, m.WhitenedScoresTo, x), scores, 1e-6, name)
+		require.NoError(t, p.Float32To(projection, (*ppca.PCA).ProjectTo, view))
+		requireNear(t, result(t, p.ProjectTo, x), projection, 1e-6, name)
+	}
+	inPlace := flatView[float32](x)
+	require.NoError(t, m.Float32To(inPlace, (*ppca.Model).DenoiseTo, inPlace))
+	requireNear(t, result(t, m.DenoiseTo, x), inPlace, 1e-6)
+
+	assert.ErrorContains(t, m.Float32To(inPlace, (*ppca.Model).ScoresTo, x), "is 2500×60: want 2500×3")
+	x.Set(2400, 7, 1e60)
+	assert.ErrorContains(t, m.Float32To(inPlace, (*ppca.Model).ProjectTo, x), "row 2400 of the result is too large")
+	x.Set(2400, 7, math.Inf(1))
+	assert.ErrorContains(t, m.Float32To(inPlace, (*ppca.Model).ProjectTo, x), "row 2400, column 7")
+}

@@ -24,10 +24,11 @@ var project = os.DirFS("..")
 var layers = [][]string{
 	{"internal/atomicfile", "internal/dense", "internal/isa", "internal/parallel"},
 	{"internal/vec"},
-	{"internal/storage", "internal/narrow"},
+	{"internal/storage"},
 	{"matrix"},
 	{"blas", "lapack", "internal/table"},
 	{"backend"},
+	{"internal/narrow"},
 	{"ppca/internal", "backend/openblas", "backend/backendtest"},
 	{"ppca", "cmd/ppca/internal/names"},
 	{"cmd/ppca/internal/report"},

@@ -1,5 +1,5 @@
-// Command gen writes the assembly of packages blas and internal/vec. Each kernel
-// is written once, for an abstract vector machine that has a target for AVX-512
+// Command gen writes the assembly of blas, internal/vec and internal/narrow. Each
+// kernel is written once, for an abstract vector machine that has a target for AVX-512
 // and AVX2 (through avo) and one for NEON. Run it with go generate ./blas.
 package main
 
@@ -25,7 +25,10 @@ func main() {
 	if err := write("..", "blas", productKernels); err != nil {
 		log.Fatal(err)
 	}
-	if err := write("../../internal/vec", "vec", slices.Concat(vectorKernels, sparseKernels, laneKernels, elementaryKernels, tridiagonalKernels, narrowKernels)); err != nil {
+	if err := write("../../internal/vec", "vec", slices.Concat(vectorKernels, sparseKernels, laneKernels, elementaryKernels, tridiagonalKernels, storageKernels)); err != nil {
+		log.Fatal(err)
+	}
+	if err := write("../../internal/narrow", "narrow", slices.Concat(singleKernels, integerKernels)); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -43,7 +46,10 @@ type kernel struct {
 func (k kernel) declared(set string) string { return fmt.Sprintf("(set %s, %s)", set, k.params) }
 
 func (k kernel) emit(m *machine) {
-	m.scope(func() { k.body(m) })
+	_, wide := m.target.(avx512)
+	if wide || !slices.ContainsFunc(integerKernels, func(o kernel) bool { return o.name == k.name }) {
+		m.scope(func() { k.body(m) })
+	}
 	m.Return()
 }
 

@@ -91,14 +91,16 @@ func (t tile) emit(credit Reg) {
 
 // prefetchC asks for the tile of C, if the product is long enough to hide that.
 func (t tile) prefetchC() {
-	t.unless(t.arg("k"), LT, Imm(96), func() {
-		c := t.reg(t.arg("c"))
-		t.countdown(t.reg(Imm(t.height)), 1, 1, func() {
-			for off := 0; off < t.rowBytes(); off += lineBytes {
-				t.Prefetch(at(c, min(off+lineBytes, t.rowBytes())-8))
-			}
-			t.Calc(Add, c, t.arg("ldc"))
-		})
+	t.unless(t.arg("k"), LT, Imm(96), t.fetchC)
+}
+
+func (t tile) fetchC() {
+	c := t.reg(t.arg("c"))
+	t.countdown(t.reg(Imm(t.height)), 1, 1, func() {
+		for off := 0; off < t.rowBytes(); off += lineBytes {
+			t.Prefetch(at(c, min(off+lineBytes, t.rowBytes())-8))
+		}
+		t.Calc(Add, c, t.arg("ldc"))
 	})
 }
 

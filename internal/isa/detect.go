@@ -20,3 +20,7 @@ func detect() []Set {
 		return []Set{AVX2}
 	}
 }
+
+// IntegerDots reports whether the set in use has dot products of 8-bit and 16-bit
+// integers.
+func IntegerDots() bool { return Current() == AVX512 && cpu.X86.HasAVX512VNNI && cpu.X86.HasAVX512BW }

@@ -20,6 +20,9 @@ type Dense[T vec.Number] struct {
 	Code  T
 }
 
+// Dims implements Matrix.
+func (a *Dense[T]) Dims() (n, d int) { return a.N, a.D }
+
 // Row returns row i as it is stored.
 func (a *Dense[T]) Row(i int) []T {
 	if a.Rows != nil {

@@ -17,7 +17,6 @@ import (
 // Sparse is a matrix in compressed sparse rows. An absent cell is 0.
 type Sparse interface {
 	Matrix
-	Dims() (n, d int)
 
 	// Entries returns the number of cells stored in the rows before row i.
 	Entries(i int) int
@@ -82,7 +81,7 @@ func NewCSR[T vec.Number, I int | int32 | int64](n, d int, indptr, indices []I, 
 	return a, nil
 }
 
-// Dims implements Sparse.
+// Dims implements Matrix.
 func (a *CSR[T, I]) Dims() (n, d int) { return a.n, a.d }
 
 // Entries implements Sparse.

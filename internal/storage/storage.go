@@ -12,6 +12,8 @@ import (
 
 // A Matrix is cells that can be read a tile at a time, from any goroutine.
 type Matrix interface {
+	Dims() (n, d int)
+
 	// Read fills dst with the cells from row i0 and column j0 on. A hole is NaN.
 	Read(dst blas64.General, i0, j0 int)
 
@@ -54,6 +56,9 @@ func Of(x mat.Matrix) (m Matrix, transposed bool) {
 
 // Float64 is row-major storage that products can read in place.
 type Float64 blas64.General
+
+// Dims implements Matrix.
+func (a Float64) Dims() (n, d int) { return a.Rows, a.Cols }
 
 // Read implements Matrix.
 func (a Float64) Read(dst blas64.General, i0, j0 int) {

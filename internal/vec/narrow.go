@@ -3,6 +3,9 @@ package vec
 import (
 	"unsafe"
 
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/isa"
 )
 
@@ -43,6 +46,37 @@ func Widen[T Number](dst []float64, src []T) {
 	}
 }
 
+// Narrowed returns x rounded to float32.
+func Narrowed(x []float64) []float32 {
+	y := make([]float32, len(x))
+	Narrow(y, x)
+	return y
+}
+
+// Narrow rounds src to float32.
+func Narrow(dst []float32, src []float64) {
+	dst = dst[:len(src)]
+	for j, x := range src {
+		dst[j] = float32(x)
+	}
+}
+
+// Split returns x rounded to float32, and what that leaves.
+func Split(x []float64) (rounded []float32, rest []float64) {
+	rounded, rest = Narrowed(x), make([]float64, len(x))
+	for j, r := range rounded {
+		rest[j] = x[j] - float64(r)
+	}
+	return rounded, rest
+}
+
+// Repeat fills dst with copies of x.
+func Repeat[T any](dst, x []T) {
+	for n := copy(dst, x); 0 < n && n < len(dst); {
+		n += copy(dst[n:], dst[:n])
+	}
+}
+
 // A SparseRow is the stored cells of a row of a sparse matrix.
 type SparseRow[T Float] struct {
 	Index  []int32 // the column of each cell, Step apart
@@ -73,6 +107,44 @@ func ReuseTable[T Float](buf *[]float64, rows, cols int) Table[T] {
 
 // Row returns row i.
 func (t *Table[T]) Row(i int) []T { return t.Data[i*t.Cols:][:t.Cols] }
+
+// tableStrip is the number of rows that stay in L1 while a table is transposed.
+const tableStrip = 64
+
+// SetColumns sets rows [lo, hi) to those columns of v, followed by zeros.
+func (t *Table[T]) SetColumns(v blas64.General, lo, hi int) {
+	for ; lo < hi; lo += tableStrip {
+		strip := t.Data[lo*t.Cols : min(lo+tableStrip, hi)*t.Cols]
+		clear(strip)
+		for l := range v.Rows {
+			for i, x := range dense.Row(v, l)[lo:min(lo+tableStrip, hi)] {
+				strip[i*t.Cols+l] = T(x)
+			}
+		}
+	}
+}
+
+// Columns sets columns [lo, hi) of dst to those rows times alpha.
+func (t *Table[T]) Columns(dst blas64.General, lo, hi int, alpha float64) {
+	for ; lo < hi; lo += tableStrip {
+		strip := t.Data[lo*t.Cols:]
+		for l := range dst.Rows {
+			out := dense.Row(dst, l)[lo:min(lo+tableStrip, hi)]
+			for i := range out {
+				out[i] = alpha * float64(strip[i*t.Cols+l])
+			}
+		}
+	}
+}
+
+// AddLines adds x, which is whole cache lines, to y.
+func AddLines[T Float](y, x []T) {
+	one := SparseRow[T]{[]int32{0}, 1, []T{1}}
+	for i := 0; i < len(x); i += callLimit {
+		n := min(callLimit, len(x)-i)
+		one.Gather(y[i:], &Table[T]{1, n, x[i:]})
+	}
+}
 
 // Gather adds to y the product of the row and the table,
 //

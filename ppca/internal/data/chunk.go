@@ -46,18 +46,32 @@ type Chunk struct {
 // nil, or finite and not negative. origin is the number of x's first row in the
 // whole data.
 func Wrap(x mat.Matrix, weights []float64, origin int) Chunk {
-	c := Chunk{Weights: weights, origin: origin}
-	c.N, c.D = x.Dims()
-	c.other, c.transposed = storage.Of(x)
-	c.Single = c.other.Single()
+	var c Chunk
+	if own, ok := x.(*asMatrix); ok {
+		c = own.c
+	} else {
+		c.N, c.D = x.Dims()
+		c.other, c.transposed = storage.Of(x)
+		c.Single = c.other.Single()
+	}
 	if raw, ok := c.other.(storage.Float64); ok {
 		c.raw, c.other = blas64.General(raw), nil
 	}
+	c.Weights, c.origin = weights, origin-c.first
 	if slices.Contains(weights, 0) {
 		return c.Filter(func(i int) bool { return weights[i] != 0 })
 	}
 	return c
 }
+
+// Matrix returns a Slice of a wrapped matrix as a matrix that Wrap reads as quickly.
+func (c Chunk) Matrix() mat.Matrix { return &asMatrix{c} }
+
+type asMatrix struct{ c Chunk }
+
+func (m *asMatrix) Dims() (n, d int)    { return m.c.Dims() }
+func (m *asMatrix) T() mat.Matrix       { return mat.Transpose{Matrix: m} }
+func (m *asMatrix) At(i, j int) float64 { return m.c.Tile(i, i+1, j, j+1, new([]float64)).Data[0] }
 
 // Dims implements Source.
 func (c Chunk) Dims() (n, d int) { return c.N, c.D }
@@ -110,7 +124,10 @@ func (c Chunk) View(i0, i1, j0, j1 int) blas64.General {
 	return dense.Slice(c.raw, c.first+i0, c.first+i1, j0, j1)
 }
 
-// Transposed reports whether the caller stores float64, one feature per row.
+// ByColumns reports whether the caller stores one feature per row.
+func (c Chunk) ByColumns() bool { return c.transposed }
+
+// Transposed reports whether those rows are float64, and can be read in place.
 func (c Chunk) Transposed() bool {
 	return c.other == nil && c.transposed && c.index == nil && c.fill == nil
 }
@@ -178,9 +195,8 @@ var transposing = sync.Pool{New: func() any { return new([]float64) }}
 // Of returns the rows of a as a chunk.
 func Of(a blas64.General) Chunk { return Chunk{N: a.Rows, D: a.Cols, raw: a} }
 
-// Storage returns the matrix behind c, if it is known, and whether it holds an
-// observation, not a feature, in each row.
-func (c Chunk) Storage() (a blas64.General, byRows bool) { return c.raw, !c.transposed }
+// Storage returns the float64 matrix behind c, if there is one.
+func (c Chunk) Storage() blas64.General { return c.raw }
 
 // Filter returns the rows i for which keep(i) is true.
 func (c Chunk) Filter(keep func(i int) bool) Chunk {

@@ -58,14 +58,13 @@ func Guess(c Chunk, shift []float64) {
 		earlyRows = 16
 		tame      = 1e120 // a cell that is out of range stays so, less the guess
 	)
-	var bufs [3][]float64
-	row := func(i, buf int) []float64 { return dense.Row(c.Tile(i, i+1, 0, c.D, &bufs[buf]), 0) }
-	x, y, z := row(c.N/6, 0), row(c.N/2, 1), row(5*c.N/6, 2)
+	three := c.Spread(3, 0, c.D)
+	x, y, z := dense.Row(three, 0), dense.Row(three, 1), dense.Row(three, 2)
 	for j := range shift {
 		shift[j] = max(min(x[j], y[j]), min(max(x[j], y[j]), z[j]))
 	}
 	for i := 0; i < min(c.N, earlyRows) && floats.HasNaN(shift); i++ {
-		for j, x := range row(i, 0) {
+		for j, x := range dense.Row(c.Tile(i, i+1, 0, c.D, &three.Data), 0) {
 			if math.IsNaN(shift[j]) {
 				shift[j] = x
 			}

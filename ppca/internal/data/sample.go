@@ -4,6 +4,8 @@ import (
 	"context"
 	"math/rand/v2"
 
+	"gonum.org/v1/gonum/blas/blas64"
+
 	"github.com/goppca/goppca/internal/dense"
 )
 
@@ -25,4 +27,13 @@ func Sample(ctx context.Context, src Source, rate float64, random *rand.Rand) (C
 	sample := Of(dense.Of(len(weights), d, cells))
 	sample.Weights = weights
 	return sample, err
+}
+
+// Spread returns a copy of n evenly spaced rows of c, with d columns from j0 on.
+func (c Chunk) Spread(n, j0, d int) blas64.General {
+	rows := dense.New(n, d)
+	for i := range n {
+		c.CopyTo(dense.Rows(rows, i, i+1), (2*i+1)*c.N/(2*n), j0)
+	}
+	return rows
 }

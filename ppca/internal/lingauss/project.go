@@ -42,6 +42,9 @@ func NewEncoder(be backend.Backend, c *Conditioner, whitened blas64.General) *En
 	return e
 }
 
+// InPlace reports whether rows may be multiplied as they are, and centred afterwards.
+func (e *Encoder) InPlace() bool { return e.raw.Rows > 0 }
+
 // express returns the M with a = M·Q, or no rows unless it holds to rounding and
 // little cancels in the product.
 func (p *Conditioner) express(be backend.Backend, a blas64.General) blas64.General {
@@ -75,7 +78,7 @@ func (b *Block) projectConditioned(dst blas64.General, e *Encoder) bool {
 // projectInPlace is Project without a centred copy. It reports failure if the
 // block has a hole or a wild value, either of which shows in the result.
 func (b *Block) projectInPlace(dst blas64.General, e *Encoder) bool {
-	if e.raw.Rows == 0 || b.N == 1 {
+	if !e.InPlace() || b.N == 1 {
 		return false
 	}
 	if row := b.run.View(b.lo, b.lo+1, 0, b.width).Data; math.IsNaN(vec.Dot(row, row)) {

@@ -12,11 +12,15 @@ type goal struct {
 	features        int // the noise variance is the residual shared among these, less k
 }
 
-func goalOf(s Settings, features int) goal {
-	if s.Rough {
-		return goal{noise: 1e-2, loadings: 0.3, features: features}
+// goal leaves room within the promise for rounding, and in float32 for quantising.
+func (t *table) goal(s Settings) goal {
+	switch {
+	case s.Rough:
+		return goal{noise: 1e-2, loadings: 0.3, features: t.d}
+	case t.chunk.Single:
+		return goal{noise: 3e-7, loadings: 4e-6, features: t.d}
 	}
-	return goal{noise: 5e-9, loadings: 7e-7, features: features}
+	return goal{noise: 5e-9, loadings: 7e-7, features: t.d}
 }
 
 const (
@@ -42,7 +46,7 @@ func valueError(norm, gap float64) float64 {
 }
 
 // excess returns the factor by which the residual norms of k approximate eigenpairs, of
-// a matrix of trace 1, must fall to assure the goal. values holds one more than
+// a matrix of trace 1, must fall to meet the goal. values holds one more than
 // k, and the vectors can lean only on eigenvalues up to unwanted.
 //
 // A vector with residual norm r leans by at most r/gap (Davis and Kahan), and its value

@@ -5,13 +5,14 @@ import (
 	"math"
 
 	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/vec"
 )
 
 // A plan is a route, and how to take it.
 type plan struct {
-	route  Route
-	single bool    // form the Gram matrix in single precision first
-	cost   float64 // expected, in seconds
+	route     Route
+	precision precision // of the products with the data
+	cost      float64   // expected, in seconds
 
 	width  int     // vectors in a Lanczos block
 	spare  int     // Ritz pairs to return beyond those that must converge
@@ -20,6 +21,15 @@ type plan struct {
 	step   float64 // the cost of one Lanczos step
 	costs  costs
 }
+
+type precision int
+
+const (
+	inFloat64 precision = iota
+	inFloat32
+	inInt16
+	precisions
+)
 
 // costs are the nominal rates of all the workers together. No clock is read, so
 // the same problem always takes the same route.
@@ -69,9 +79,9 @@ func (c costs) product(cells, flops float64) float64 {
 	return cells * math.Cbrt(a*a*a+b*b*b) // the longer of the two, and a little more when they are close
 }
 
-// lanczos plans k eigenpairs of an operator that reads so many cells, and does
-// so many operations on each for each vector.
-func (c costs) lanczos(size, k int, cells, flops float64, rough bool) plan {
+// lanczos plans k eigenpairs of an operator, given the cost of its product with
+// so many vectors.
+func (c costs) lanczos(size, k int, rough bool, product func(vectors int) float64) plan {
 	best := plan{cost: math.Inf(1)}
 	for _, width := range []int{4, 8, 12, 16, 24, 32, 48, 64} {
 		if width > k+16 {
@@ -85,7 +95,7 @@ func (c costs) lanczos(size, k int, cells, flops float64, rough bool) plan {
 		}
 		basis := min(steps*b, float64(size))
 		orthogonalise := (basis/c.factor + b/8e9) * 2 * b * float64(size)
-		step := c.product(cells, flops*b) + orthogonalise + 10e-6
+		step := product(width) + orthogonalise + 10e-6
 		if cost := steps*step + 4*c.eigen(int(basis), k); cost < best.cost {
 			best = plan{route: Krylov, cost: cost, width: width, basis: 3*k + 12*width, step: step, costs: c}
 		}
@@ -114,7 +124,8 @@ func (p plan) stepsUntilCheck(m int, ahead float64) int {
 func (c costs) onMatrix(size, k int, rough bool) plan {
 	direct := plan{route: Gram, cost: c.eigen(size, k)}
 	c.cells *= 1.4 // the matrix is near at hand
-	if p := c.lanczos(size, k, float64(size)*float64(size), 2, rough); caution*p.cost < direct.cost {
+	product := func(vectors int) float64 { return c.product(float64(size)*float64(size), 2*float64(vectors)) }
+	if p := c.lanczos(size, k, rough, product); caution*p.cost < direct.cost {
 		return p.against(direct.cost)
 	}
 	return direct
@@ -157,13 +168,31 @@ func (t *table) plan(k int, s Settings) plan {
 	return gram
 }
 
+const (
+	entryCost    = 2e-9 // seconds for a worker to gather and scatter a cache line
+	wideningCost = 24   // operations that take as long as reading a narrow cell as float64
+
+	// sparseRoom bounds a sparse table's Gram matrix, in values for each of k·(n + d).
+	sparseRoom = 2
+)
+
 func (t *table) cells() float64 { return float64(max(t.n, 1)) * float64(t.d) }
 
 func (t *table) planGram(k int, s Settings) plan {
 	c := t.costs()
-	pass := t.cells() * (float64(t.size)/c.flops + 1/c.cells)
-	p := plan{route: Gram, cost: pass + c.onMatrix(t.size, k, s.Rough).cost}
-	if _, ok := t.be.(backend.RoughSyrker); !ok || t.coarse || t.stream || t.locked.Rows > 0 || t.size <= 2*(k+guards) {
+	cost := func(speedup float64) float64 {
+		return t.cells()*(float64(t.size)/c.flops/speedup+1/c.cells) + c.onMatrix(t.size, k, s.Rough).cost
+	}
+	switch {
+	case t.sparse != nil && s.Route != Gram && float64(t.size)*float64(t.size) > max(t.room(), sparseRoom*float64(k+1)*float64(t.n+t.d)):
+		return plan{route: Gram, cost: math.Inf(1)}
+	case takesIntegers[uint8](t) || takesIntegers[int8](t):
+		return plan{route: Gram, cost: cost(byteSpeedup)}
+	case t.quantisedRun(k) > 0:
+		return plan{route: Gram, precision: inInt16, cost: cost(quantisedSpeedup)}
+	}
+	p := plan{route: Gram, cost: cost(1)}
+	if _, ok := t.be.(backend.RoughSyrker); !ok || t.coarse[inFloat32] || t.stream || t.locked.Rows > 0 || t.size <= 2*(k+guards) {
 		return p
 	}
 	// Converting the cells eats the gain on short lines.
@@ -176,7 +205,7 @@ func (t *table) planGram(k int, s Settings) plan {
 		}
 	}
 	if saving > 0.1*p.cost { // enough to cover the risk of starting over
-		p.single, p.cost = true, p.cost-saving
+		p.precision, p.cost = inFloat32, p.cost-saving
 	}
 	return p
 }
@@ -186,7 +215,23 @@ func (t *table) planKrylov(k int, s Settings) plan {
 	if t.stream {
 		c.cells /= 10 // a pass reads a file, so few wide passes are best
 	}
-	p := c.lanczos(t.size, k, t.cells(), 4, s.Rough)
+	precision, perLine := inFloat64, vec.Line[float64]()
+	if t.multipliesSingle() {
+		precision, perLine = inFloat32, vec.Line[float32]()
+	}
+	p := c.lanczos(t.size, k, s.Rough, func(vectors int) float64 {
+		lines := float64((vectors + perLine - 1) / perLine) // of the cache, in a row of a vec.Table
+		switch {
+		case t.multipliesSparse():
+			return lines * (entryCost*float64(t.sparse.Entries) + 4*entryCost*float64(t.n+t.d)) / float64(t.threads)
+		case precision == inFloat32:
+			return c.product(t.cells(), 5*8*lines)
+		case !t.stream && t.chunk.Bytes() < 8*t.cells():
+			return c.product(t.cells(), 4*float64(vectors)+wideningCost)
+		}
+		return c.product(t.cells(), 4*float64(vectors))
+	})
+	p.precision = precision
 	direct := t.planGram(k, s).cost + c.eigen(t.size, k)/4
 	if s.Route == Krylov {
 		direct = max(direct, 3*p.cost)
@@ -195,10 +240,11 @@ func (t *table) planKrylov(k int, s Settings) plan {
 	if t.stream && t.n < t.d {
 		p.budget = math.Inf(1) // the direct routes would need a d×d matrix
 	}
+	const longestBasis = 400 // vectors, from which a restart is cheaper than orthogonalising
 	if t.stream {
 		p.basis = min(p.basis, scratchCells/t.size)
 	} else {
-		p.basis = max(p.basis, min(t.lines()/12, 400))
+		p.basis = max(p.basis, min(int(t.chunk.Bytes()/8/12)/t.size, longestBasis))
 	}
 	return p
 }

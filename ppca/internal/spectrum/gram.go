@@ -33,6 +33,12 @@ func (t *table) byGram(ctx context.Context, k int, s Settings) (*estimate, error
 // gram returns the covariance, or for wide data its n×n counterpart, in the
 // upper triangle of a matrix that is valid until the next pass.
 func (t *table) gram(ctx context.Context) (blas64.General, error) {
+	switch {
+	case takesIntegers[uint8](t):
+		return gramOfBytes[uint8](ctx, t)
+	case takesIntegers[int8](t):
+		return gramOfBytes[int8](ctx, t)
+	}
 	return t.gramBy(ctx, func(be backend.Backend, tA blas.Transpose, b block, sum blas64.Symmetric) {
 		backend.SyrkAhead(be, tA, 1, b.General, 1, sum, b.ahead)
 	})

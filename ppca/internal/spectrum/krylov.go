@@ -19,22 +19,35 @@ import (
 const krylovMargin = 1e-3
 
 func (t *table) byKrylov(ctx context.Context, k int, s Settings, p plan) (*estimate, error) {
-	if t.standard || t.n < 0 {
+	if t.standard || t.n < 0 || t.sparse != nil || p.precision == inFloat32 {
 		if err := t.describe(ctx); err != nil {
 			return nil, err
 		}
-		p = t.planKrylov(k, s) // a stream's length is now known
+		p = t.planKrylov(k, s) // the length of a stream, and the range of the cells, are now known
 	}
-	return t.lanczos(ctx, k, s, p, func(dst, v blas64.General) (float64, error) {
-		err := t.multiply(ctx, dst, v)
+	e, err := t.lanczos(ctx, k, s, p, func(dst, v blas64.General) (_ float64, err error) {
+		switch sparse := t.multipliesSparse(); {
+		case sparse && p.precision == inFloat32:
+			err = multiplySparse[float32](ctx, t, dst, v)
+		case sparse:
+			err = multiplySparse[float64](ctx, t, dst, v)
+		case p.precision == inFloat32:
+			err = t.multiplySingle(ctx, dst, v)
+		default:
+			err = t.multiply(ctx, dst, v)
+		}
 		return t.trace, err
 	})
+	if err == nil && p.precision == inFloat32 && !s.Rough && e.residual < singleKrylovMargin*e.trace {
+		return nil, errCoarse
+	}
+	return e, err
 }
 
 // multiply sets each row of dst to the covariance times that row of v. Both
 // products are made on each block while it is in the cache.
 func (t *table) multiply(ctx context.Context, dst, v blas64.General) error {
-	first, inPlace := t.Rows == 0, t.readsInPlace()
+	first, inPlace := t.Rows == 0, t.readsInPlace(denseReach)
 	c := t.schedule(v.Rows*t.size, 4*float64(v.Rows), productSpan)
 	c.twoProducts = true
 	err := t.project(ctx, c, v, inPlace, func(w *worker, b block, y blas64.General) {
@@ -48,10 +61,9 @@ func (t *table) multiply(ctx context.Context, dst, v blas64.General) error {
 		return err
 	}
 	dense.Copy(dst, t.total())
-	if inPlace {
-		t.scaleAlong(dst)
-	}
 	switch {
+	case inPlace:
+		t.fromStored(dst)
 	case t.wide:
 		reject(dst, t.meanDirection())
 	case first:
@@ -62,41 +74,62 @@ func (t *table) multiply(ctx context.Context, dst, v blas64.General) error {
 	return nil
 }
 
-// readsInPlace reports whether products may be taken of the data as it is
-// stored and centred afterwards. That saves a copy of each block, and is safe
-// while the mean is not much larger than the spread.
-func (t *table) readsInPlace() bool {
-	if t.Rows == 0 || t.locked.Rows > 0 {
-		return false
+// denseReach is how many times the trace the mean's square may be before products
+// of dense data, centred afterwards, lose three digits.
+const denseReach = 400
+
+// readsInPlace reports whether products may be taken of the data as it is stored
+// and centred afterwards, which saves a copy of each block.
+func (t *table) readsInPlace(reach float64) bool {
+	return t.Rows > 0 && t.locked.Rows == 0 && t.meanSquare() <= reach*t.trace
+}
+
+// meanSquare returns the squared length of the scaled mean.
+func (t *table) meanSquare() (sum float64) {
+	for j, x := range t.Mean() {
+		sum += x * x * t.unitSquare(j)
 	}
-	sum := 0.0
-	for j, x := range t.Shift {
-		if t.inverse != nil {
-			x *= t.inverse[j]
-		}
-		sum += x * x
+	return sum
+}
+
+// forStored returns vectors whose inner products with the lines as they are stored,
+// less centre, are those of v with the lines of A, but for each line's own factor.
+// mean is that of the stored rows. The vectors are valid until the next call.
+func (t *table) forStored(v blas64.General, mean []float64) (_ blas64.General, centre []float64) {
+	centre = make([]float64, v.Rows)
+	if t.wide || t.standard {
+		own := dense.Reuse(&t.tables[2], v.Rows, v.Cols)
+		dense.Copy(own, v)
+		v = own
 	}
-	return sum <= 400*t.trace
+	if t.wide {
+		reject(v, t.meanDirection())
+	}
+	if t.scaleAlong(v); !t.wide {
+		vec.MulVec(centre, v, mean)
+	}
+	return v, centre
+}
+
+// fromStored turns sums of the lines as they are stored into sums of those of A.
+func (t *table) fromStored(sums blas64.General) {
+	if t.scaleAlong(sums); t.wide {
+		reject(sums, t.meanDirection())
+	}
 }
 
 // project calls f on every block with the coordinates of its lines along the
 // rows of v. With inPlace the coordinates are still those of A, but the block
 // holds the data as it is stored.
 func (t *table) project(ctx context.Context, c schedule, v blas64.General, inPlace bool, f func(w *worker, b block, y blas64.General)) error {
-	if t.wide || inPlace {
-		v = dense.Clone(v)
-	}
-	if t.wide {
-		reject(v, t.meanDirection())
-	}
 	if !inPlace {
+		if t.wide {
+			v = dense.Clone(v)
+			reject(v, t.meanDirection())
+		}
 		return t.sweep(ctx, c, func(w *worker, b block) { f(w, b, t.coordinates(w, b, v)) })
 	}
-	t.scaleAlong(v)
-	centre := make([]float64, v.Rows)
-	if !t.wide {
-		vec.MulVec(centre, v, t.Mean())
-	}
+	v, centre := t.forStored(v, t.Mean())
 	return t.visit(ctx, c, func(w *worker, b block) error {
 		if b.run.Transposed() {
 			b.General, b.upright = b.run.Stored(b.i0, b.i1, b.j0, b.j1), !b.upright
@@ -151,10 +184,15 @@ func (t *table) lift(ctx context.Context, e *estimate) error {
 	wellConditioned := e.residual >= max(e.margin, gramMargin)*e.trace
 	if u.Cols == t.size {
 		e.vectors, t.locked, t.trace = dense.New(u.Rows, t.d), blas64.General{}, e.trace
-		c := t.schedule(0, 2*float64(u.Rows), productSpan)
-		err := t.project(ctx, c, u, wellConditioned && t.readsInPlace(), func(_ *worker, b block, y blas64.General) {
-			dense.Copy(dense.Cols(e.vectors, b.j0, b.j1), y)
-		})
+		var err error
+		if wellConditioned && t.multipliesSparse() {
+			err = t.liftSparse(ctx, e.vectors, u)
+		} else {
+			c := t.schedule(0, 2*float64(u.Rows), productSpan)
+			err = t.project(ctx, c, u, wellConditioned && t.readsInPlace(denseReach), func(_ *worker, b block, y blas64.General) {
+				dense.Copy(dense.Cols(e.vectors, b.j0, b.j1), y)
+			})
+		}
 		if err != nil {
 			return err
 		}

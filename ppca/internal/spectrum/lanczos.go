@@ -28,7 +28,7 @@ var (
 func (t *table) lanczos(ctx context.Context, k int, s Settings, p plan, op operator) (*estimate, error) {
 	l := &iteration{
 		orthogonaliser: newOrthogonaliser(t.be, s.Seed),
-		op:             op, size: t.size, k: k, goal: goalOf(s, t.d), plan: p,
+		op:             op, size: t.size, k: k, goal: t.goal(s), plan: p,
 	}
 	if !s.Rough && t.lines() > 0 {
 		l.edge = math.Pow(1+math.Sqrt(float64(t.size)/float64(t.lines())), 2)

@@ -203,9 +203,8 @@ func (t *table) result(ctx context.Context, e *estimate, s Settings, floor float
 func (t *table) rank(e *estimate, floor float64) (rank int, ok bool) {
 	rounding := make([]float64, t.d)
 	for j, mean := range t.Shift {
-		rounding[j] = min(epsilon*mean*epsilon*mean, (1+1e-6)*t.Variances[j])
-		if t.inverse != nil {
-			rounding[j] *= t.inverse[j] * t.inverse[j]
+		if v := t.Variances[j]; v > 0 {
+			rounding[j] = min(epsilon*mean*epsilon*mean, (1+1e-6)*v) * t.unitSquare(j)
 		}
 	}
 	floor *= e.trace

@@ -132,7 +132,7 @@ func TestKrylovSoonHandsOverWhenTheLastAxisIsNoise(t *testing.T) {
 	s := settings(10, Krylov)
 	tb := newTable(data.Wrap(planted(seeded(4), 1200, 300, harmonic(3), 0.1), nil, 0), s)
 	defer tb.release()
-	p, passes := tb.costs().lanczos(tb.size, s.K, tb.cells(), 4, false), 0
+	p, passes := tb.planKrylov(s.K, s), 0
 	p.width, p.budget = 8, 8*12
 	_, err := tb.lanczos(t.Context(), s.K, s, p, func(dst, v blas64.General) (float64, error) {
 		passes++

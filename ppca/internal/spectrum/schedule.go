@@ -7,6 +7,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/narrow"
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
@@ -31,14 +32,15 @@ var (
 	readSpan    = spanRule{cells: 16 << 10, least: 8, most: 1024}  // read once
 	productSpan = spanRule{cells: 24 << 10, least: 16, most: 384}  // multiplied by a few vectors
 	gramSpan    = spanRule{cells: 16 << 10, least: 192, most: 512} // multiplied by itself
+	singleSpan  = spanRule{cells: 64 << 10, least: 32, most: 256}  // multiplied by a few vectors in float32
 )
 
 const (
 	// threadWork is the arithmetic that repays waking a thread.
 	threadWork = 2e6
 
-	// Scratch space may take scratchShare of the data's size, or scratchCells
-	// if that is more.
+	// Scratch space may take scratchShare of the data's size, or if that is more,
+	// scratchCells cells of its type.
 	scratchShare = 0.15
 	scratchCells = 4 << 20
 )
@@ -57,7 +59,7 @@ func (t *table) schedule(sums int, flops float64, rule spanRule) schedule {
 	if !t.stream {
 		cells := float64(t.n) * float64(t.d)
 		threads = min(threads, int(cells*(flops+16)/threadWork)+1)
-		room = max(scratchShare*cells, scratchCells)
+		room = t.room()
 		span = min(span, t.lines())
 	}
 	teams := min(max(int(room)/(sums+(span+2)*t.size), 1), threads)
@@ -67,6 +69,12 @@ func (t *table) schedule(sums int, flops float64, rule spanRule) schedule {
 	members := (threads + teams - 1) / teams
 	span = max(span, min(span*members, 256)) // so that each member has enough to do
 	return schedule{teams: threads / members, members: members, span: span}
+}
+
+// room returns the scratch space that a table in memory may take, in float64 values.
+func (t *table) room() float64 {
+	size := t.chunk.Bytes() / 8
+	return max(scratchShare*size, scratchCells*max(size/t.cells(), 1.0/8))
 }
 
 // A worker is the state of one team. Its buffers outlive a fit, since clearing
@@ -82,6 +90,10 @@ type worker struct {
 	squares            float64
 	columns            blas64.General // a survey's sums and squares
 	columnsStore       []float64
+
+	gram narrow.Gram
+	tile narrow.Tile
+	rows [][]float32
 }
 
 // A member is the scratch space of one thread of a team.
@@ -108,6 +120,7 @@ func (t *table) ready(c schedule) {
 // release gives up the workers, and with them the result of total.
 func (t *table) release() {
 	for _, w := range t.workers {
+		clear(w.rows[:cap(w.rows)]) // which are the caller's
 		idle.Put(w)
 	}
 	t.workers = nil
@@ -119,6 +132,24 @@ func (w *worker) sum(r, c int) blas64.General {
 		w.sums = zeroed(&w.sumsStore, r, c)
 	}
 	return w.sums
+}
+
+// columnSums is sum for the worker's columns.
+func (w *worker) columnSums(r, c int) blas64.General {
+	if w.columns.Rows == 0 {
+		w.columns = zeroed(&w.columnsStore, r, c)
+	}
+	return w.columns
+}
+
+// addColumns adds the workers' columns to total, and returns it.
+func (t *table) addColumns(total blas64.General) blas64.General {
+	for _, w := range t.workers {
+		for i := range w.columns.Rows {
+			vec.Axpy(dense.Row(total, i), 1, dense.Row(w.columns, i))
+		}
+	}
+	return total
 }
 
 // share cuts b into one range of columns for each member, and calls f on them.
@@ -138,7 +169,10 @@ func (w *worker) share(b block, f func(*member, block)) {
 
 // total returns the workers' sums added up and divided by the mass. It is valid
 // until the next pass.
-func (t *table) total() blas64.General {
+func (t *table) total() blas64.General { return t.merged(1 / t.mass()) }
+
+// merged returns the workers' sums added up and multiplied by factor.
+func (t *table) merged(factor float64) blas64.General {
 	sum := t.workers[0].sums
 	t.eachRow(sum, func(i int, row []float64) {
 		for _, w := range t.workers[1:] {
@@ -146,7 +180,7 @@ func (t *table) total() blas64.General {
 				vec.Axpy(row, 1, dense.Row(w.sums, i))
 			}
 		}
-		vec.Scale(row, 1/t.mass())
+		vec.Scale(row, factor)
 	})
 	return sum
 }

@@ -9,7 +9,6 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
@@ -17,8 +16,8 @@ import (
 	"github.com/goppca/goppca/ppca/internal/data"
 )
 
-// errCoarse reports that single precision did not reach the accuracy.
-var errCoarse = errors.New("spectrum: single precision is too coarse for this data")
+// errCoarse reports that a plan's precision did not reach the accuracy.
+var errCoarse = errors.New("spectrum: the precision is too coarse for this data")
 
 const (
 	// guards is the most vectors beyond the k-th that verify may correct the
@@ -64,7 +63,7 @@ func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate,
 		return nil, errCoarse
 	}
 	if !s.Rough {
-		if err := t.verify(ctx, e, k, goalOf(s, t.d)); err != nil {
+		if err := t.verify(ctx, e, k, t.goal(s)); err != nil {
 			return nil, err
 		}
 	}
@@ -79,13 +78,7 @@ func inSingleRange(variance float64) bool { return 1/singleRange < variance && v
 // stands a chance. A wrong guess costs only time.
 func (t *table) suitsSingle(ctx context.Context, k int, s Settings) bool {
 	n, d := min(2*k+16, t.n), min(4*k+128, t.d)
-	part, left := mat.NewDense(n, d, nil), (t.d-d)/2
-	var buf []float64
-	for i := range n {
-		row := i * t.n / n
-		part.SetRow(i, dense.Row(t.chunk.Tile(row, row+1, left, left+d, &buf), 0))
-	}
-	sample := newTable(data.Wrap(part, nil, 0), s)
+	sample := newTable(data.Of(t.chunk.Spread(n, (t.d-d)/2, d)), s)
 	defer sample.release()
 	g, err := sample.gram(ctx)
 	if err != nil {
@@ -116,7 +109,7 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 	if t.wide {
 		e.vectors = dense.New(m, t.d) // the same pass lifts them
 	}
-	err := t.project(ctx, t.schedule(m*m, 2*float64(m), productSpan), u, t.readsInPlace(), func(w *worker, b block, y blas64.General) {
+	err := t.project(ctx, t.schedule(m*m, 2*float64(m), productSpan), u, t.readsInPlace(denseReach), func(w *worker, b block, y blas64.General) {
 		if t.wide {
 			dense.Copy(dense.Cols(e.vectors, b.j0, b.j1), y)
 		}

@@ -124,12 +124,13 @@ type estimate struct {
 // for or the cheapest. When the data proves unsuited to a plan, it plans again.
 func (t *table) solve(ctx context.Context, k int, s Settings) (*estimate, error) {
 	for {
-		e, err := t.follow(ctx, t.plan(k, s), k, s)
+		p := t.plan(k, s)
+		e, err := t.follow(ctx, p, k, s)
 		switch {
 		case errors.Is(err, errSlow):
 			t.slow = true
 		case errors.Is(err, errCoarse):
-			t.coarse = true
+			t.coarse[p.precision] = true
 		default:
 			return e, err
 		}
@@ -139,13 +140,18 @@ func (t *table) solve(ctx context.Context, k int, s Settings) (*estimate, error)
 func (t *table) follow(ctx context.Context, p plan, k int, s Settings) (*estimate, error) {
 	switch {
 	case k == 0:
-		err := t.sweep(ctx, t.schedule(0, 1, readSpan), func(*worker, block) {})
+		err := t.describe(ctx)
+		if t.locked.Rows > 0 { // a sweep measures the trace that is left
+			err = t.sweep(ctx, t.schedule(0, 1, readSpan), func(*worker, block) {})
+		}
 		return &estimate{trace: t.trace, residual: t.trace, route: p.route}, err
 	case p.route == SVD:
 		return t.bySVD(ctx, k)
 	case p.route == Krylov:
 		return t.byKrylov(ctx, k, s, p)
-	case p.single:
+	case p.precision == inInt16:
+		return t.byQuantisedGram(ctx, k, s)
+	case p.precision == inFloat32:
 		return t.bySingleGram(ctx, k, s)
 	}
 	return t.byGram(ctx, k, s)

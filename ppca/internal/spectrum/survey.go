@@ -92,10 +92,7 @@ func (t *table) sumColumns(ctx context.Context, c schedule, shift []float64, f f
 	err := t.visit(ctx, c, func(w *worker, b block) error {
 		columns := total // the blocks of wide data have their columns to themselves
 		if !t.wide {
-			if w.columns.Rows == 0 {
-				w.columns = zeroed(&w.columnsStore, 2, t.d)
-			}
-			columns = w.columns
+			columns = w.columnSums(2, t.d)
 		}
 		b.General = padded(&w.block, b.i1-b.i0, b.j1-b.j0)
 		w.share(b, func(h *member, part block) {
@@ -109,12 +106,7 @@ func (t *table) sumColumns(ctx context.Context, c schedule, shift []float64, f f
 		f(w, b)
 		return nil
 	})
-	for _, w := range t.workers {
-		for i := range w.columns.Rows {
-			vec.Axpy(dense.Row(total, i), 1, dense.Row(w.columns, i))
-		}
-	}
-	return total, err
+	return t.addColumns(total), err
 }
 
 // shiftAndSum fills b with its weighted cells less shift, and adds to the sums
@@ -173,6 +165,9 @@ func wellCentred(m *data.Marginals, standard bool) bool {
 func (t *table) describe(ctx context.Context) error {
 	if t.Rows > 0 {
 		return nil
+	}
+	if t.sparse != nil {
+		return t.findMarginals(ctx, t.sumSparse(ctx))
 	}
 	return t.survey(ctx, t.schedule(0, 1, readSpan), func(*worker, block) {})
 }

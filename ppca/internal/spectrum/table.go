@@ -25,7 +25,8 @@ type table struct {
 	src       data.Source
 	chunk     data.Chunk // src, unless it is a stream
 	stream    bool
-	n, d      int // n is negative until a stream of unknown length is surveyed
+	sparse    *data.Sparse // chunk, if it is
+	n, d      int          // n is negative until a stream of unknown length is surveyed
 	wide      bool
 	size      int // the length of a line
 	standard  bool
@@ -41,7 +42,9 @@ type table struct {
 	scale, inverse []float64 // nil unless standard; the inverse is 0 for a constant feature
 	trace          float64   // of the covariance, less its locked part
 
-	slow, coarse bool // Krylov, or single precision, has been found wanting
+	slow   bool             // Krylov has been found wanting
+	coarse [precisions]bool // likewise
+	tables [3][]float64     // storage for vectors: on each side of the data, and for forStored
 
 	// locked holds orthonormal vectors that are projected out of every line.
 	locked blas64.General
@@ -58,7 +61,7 @@ func newTable(src data.Source, s Settings) *table {
 		t.src = data.Batched(src, batch, min(batch/4, max(256, 1<<16/t.d)))
 		return t
 	}
-	t.chunk = c
+	t.chunk, t.sparse = c, c.Sparse()
 	if t.n < t.d {
 		t.wide, t.size = true, t.n
 	}
@@ -117,7 +120,8 @@ type block struct {
 	run            data.Chunk
 	i0, i1, j0, j1 int            // the cells' place in run
 	lines          int            // how many lines there are
-	ahead          blas64.General // the data that the worker reads next
+	next           data.Range     // the lines that the worker reads next
+	ahead          blas64.General // their cells, if they are float64
 	later          blas64.General // the end of ahead, left for a second product to fetch
 }
 
@@ -152,7 +156,8 @@ func (t *table) visit(ctx context.Context, c schedule, f func(*worker, block) er
 				next = own.Lo - c.span
 			}
 			if run.Lo <= next && next < run.Hi {
-				b.expect(t.place(chunk, next, min(next+c.span, run.Hi)), c.twoProducts)
+				b.next = data.Range{Lo: next, Hi: min(next+c.span, run.Hi)}
+				b.expect(t.place(chunk, b.next.Lo, b.next.Hi), c.twoProducts)
 			}
 			return f(t.workers[team], b)
 		})

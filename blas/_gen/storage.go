@@ -5,7 +5,7 @@ const (
 	rowParams   = "lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int"
 )
 
-var narrowKernels = []kernel{
+var storageKernels = []kernel{
 	{"widenFloat32Kernel", widenParams, "is Widen for a multiple of 8 values.", widen(Float32)},
 	{"widenInt8Kernel", widenParams, "is Widen for a multiple of 8 values.", widen(Int8)},
 	{"widenUint8Kernel", widenParams, "is Widen for a multiple of 8 values.", widen(Uint8)},

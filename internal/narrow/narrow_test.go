@@ -1,0 +1,140 @@
+package narrow
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/isa"
+	"github.com/goppca/goppca/internal/isa/isatest"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// table returns rows whose last cell is the last readable one.
+func table[T vec.Number](arena *isatest.Arena, n, d int, cell func(i, j int) T) [][]T {
+	room := arena.Vector(n * d)
+	size := 8 * len(room) / int(unsafe.Sizeof(T(0)))
+	cells := unsafe.Slice((*T)(unsafe.Pointer(&room[0])), size)[size-n*d:]
+	for at := range cells {
+		cells[at] = cell(at/d, at%d)
+	}
+	return slices.Collect(slices.Chunk(cells, d))
+}
+
+func product[T vec.Number](rows [][]T, i, j int, shift float64) (sum float64) {
+	for _, row := range rows {
+		sum += (float64(row[i]) - shift) * (float64(row[j]) - shift)
+	}
+	return sum
+}
+
+func needIntegerDots(t *testing.T) {
+	if !isa.IntegerDots() {
+		t.Skip("the processor has no integer dot products")
+	}
+}
+
+func checkBytes[T int8 | uint8](t *testing.T) {
+	random, arena := rand.New(rand.NewPCG(1, 1)), isatest.NewArena(t)
+	var g Gram
+	for _, shape := range [][2]int{{1, 1}, {7, 15}, {9, 16}, {30, 33}, {5, 260}, {3, 1100}, {ByteRows, 50}} {
+		n, d := shape[0], shape[1]
+		rows := table(arena, n, d, func(_, j int) T { return []T{Least[T](), Least[T]() - 1, T(random.Int32())}[min(j, 2)] })
+		sum, totals := dense.New(Padded(d), Padded(d)), make([]float64, d)
+		AddBytes(&g, sum, totals, slices.Clone(rows), 1+n%3)
+		CentreBytes(sum, totals, slices.Repeat([]float64{5}, d), n)
+		for i := range d {
+			want := make([]float64, d-i)
+			for j := range want {
+				want[j] = product(rows, i, i+j, float64(Least[T]())+5)
+			}
+			isatest.Same(t, want, dense.Row(sum, i)[i:d], shape, i)
+		}
+	}
+}
+
+func TestBytesAreExact(t *testing.T) {
+	needIntegerDots(t)
+	checkBytes[int8](t)
+	checkBytes[uint8](t)
+}
+
+// The errors must be as large as AddQuantised says, neither more nor much less.
+func TestQuantisingErrsAsItReports(t *testing.T) {
+	needIntegerDots(t)
+	random, arena := rand.New(rand.NewPCG(1, 2)), isatest.NewArena(t)
+	const n, d, shift = 3001, 53, 3
+	for name, cell := range map[string]func(i, j int) float64{
+		"normal":    func(_, _ int) float64 { return random.NormFloat64() },
+		"skewed":    func(_, j int) float64 { return math.Exp(2*random.NormFloat64()) * float64(1+j*j) },
+		"two signs": func(_, _ int) float64 { return float64(2*random.IntN(2) - 1) },
+		"periodic":  func(i, j int) float64 { return math.Sin(float64(i%8*j + j + 1)) },
+	} {
+		for _, run := range []int{16, 40, LongestRun} {
+			rows := table(arena, n, d, func(i, j int) float32 { return float32(shift + cell(i, j)) })
+			sum, columns := dense.New(Padded(d), Padded(d)), dense.New(ColumnSums, d)
+			q, g := &Quantiser{slices.Repeat([]float32{shift}, d), run}, new(Gram)
+			for i := 0; i < n; i += q.Rows() {
+				require.True(t, g.AddQuantised(sum, columns, slices.Clone(rows[i:min(i+q.Rows(), n)]), q, uint64(i), 2))
+			}
+			squares, errors, ratio := dense.Row(columns, Squares), dense.Row(columns, Errors), 0.0
+			for i := range d {
+				require.InEpsilon(t, product(rows, i, i, shift), squares[i], 1e-6)
+				for j := i + 1; j < d; j++ {
+					off := dense.Row(sum, i)[j] - product(rows, i, j, shift)
+					ratio += off * off / ((squares[i]*errors[j] + squares[j]*errors[i]) / n) / (d * (d - 1) / 2)
+				}
+			}
+			// A value that repeats may fall on a step, or halfway between two.
+			require.InDelta(t, 1, ratio, map[bool]float64{false: 0.2, true: 1}[name == "two signs"], "%s in runs of %d", name, run)
+			for _, wild := range []float64{math.NaN(), math.Inf(-1), 1e20} {
+				rows[2][d-1] = float32(wild)
+				require.False(t, g.AddQuantised(sum, columns, slices.Clone(rows[:5]), q, 0, 1))
+			}
+		}
+	}
+}
+
+func TestTileProducts(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		if isa.Current() == isa.None {
+			t.Skip("there is no kernel")
+		}
+		random, arena := rand.New(rand.NewPCG(1, 3)), isatest.NewArena(t)
+		whole := func(_, _ int) float32 { return float32(random.IntN(9) - 4) }
+		var tile Tile
+		for _, shape := range [][3]int{{1, 1, 1}, {9, 17, 16}, {16, 32, 20}, {5, 530, 70}, {23, 15, 100}} {
+			n, d := shape[0], shape[1]
+			rows, shift := table(arena, n, d+2, whole), table(arena, 1, d, whole)[0]
+			tile.Load(rows, 2, shift)
+			for _, transposed := range []bool{false, true} {
+				b := vec.ReuseTable[float32](new([]float64), max(n, d), shape[2])
+				copy(b.Data, table(arena, 1, len(b.Data), whole)[0])
+				m := map[bool]int{false: n, true: d}[transposed]
+				got := arena.Matrix(Padded(m), b.Cols, 0)
+				want := dense.Clone(dense.Rows(got, 0, m))
+				if !transposed {
+					dense.Clear(want)
+				}
+				for at := range n * d {
+					i, p := at/d, at%d
+					x := rows[i][2+p] - shift[p]
+					if transposed {
+						i, p = p, i
+					}
+					for j, y := range b.Row(p) {
+						dense.Row(want, i)[j] += float64(x * y)
+					}
+				}
+				tile.Expect(rows[0], n*d)
+				tile.Multiply(got, transposed, b, transposed)
+				isatest.Same(t, want.Data, got.Data[:len(want.Data)], shape, transposed)
+			}
+		}
+	})
+}

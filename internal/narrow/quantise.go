@@ -1,0 +1,132 @@
+package narrow
+
+import (
+	"math"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/isa"
+)
+
+// A Quantiser rounds float32 cells to 16 bits.
+//
+// Each column has its own step in each run of rows, the finest at which no sum
+// over the run can overflow, so an outlier coarsens only its neighbours. A uniform
+// dither is added before rounding. That makes the errors unbiased and uncorrelated
+// (Wannamaker and others 2000) even where values repeat, with a variance of a sixth
+// of the step's square on average.
+type Quantiser struct {
+	Shift []float32 // taken from every row
+	Run   int       // rows: a multiple of 8, up to LongestRun
+}
+
+// LongestRun is where a longer run no longer saves time.
+const LongestRun = 128
+
+// Rows returns how many rows AddQuantised is quickest with.
+func (q *Quantiser) Rows() int { return depth / (q.Run/2 + 1) * q.Run }
+
+// The rows of the matrix in which AddQuantised sums up each column.
+const (
+	Sums         = iota // of the cells less the shift
+	Squares             // of the same
+	Errors              // the variances of their rounding
+	ErrorSquares        // the squares of those
+	ColumnSums          // the number of rows
+)
+
+// AddQuantised adds the products of the rounded rows to sum, and the rows to columns,
+// on so many goroutines. The seed chooses the dither. It fails if a cell is NaN or
+// too far from the shift for float32 arithmetic. It may append to rows.
+func (g *Gram) AddQuantised(sum, columns blas64.General, rows [][]float32, q *Quantiser, seed uint64, workers int) (ok bool) {
+	rows = pad(rows, q.Run, func() []float32 { return q.Shift })
+	runs, vectors := len(rows)/q.Run, q.Run/2+1
+	reset(g, sum, rows, len(q.Shift), runs*vectors)
+	for p := range g.states {
+		copy(g.states[p].shift[:], q.Shift[p*panel:])
+	}
+	var failed atomic.Bool
+	g.eachStrip(workers, func(s strip) {
+		dither := ditherTable()
+		for run := range runs {
+			own, words := rows[run*q.Run:][:q.Run], g.words[s.first*g.stride+run*vectors*panel:]
+			for i := 0; i < q.Run; i += group {
+				measureKernel(isa.AVX512, s.panels, groupAt(own, i), 4*s.first*panel, s.mask, g.state(s))
+			}
+			for p := range s.panels {
+				j := (s.first + p) * panel
+				if !g.states[s.first+p].setSteps(words[p*g.stride+q.Run/2*panel:], dense.Cols(columns, j, min(j+panel, g.d)), q.Run) {
+					failed.Store(true)
+				}
+			}
+			for i := 0; i < q.Run; i += group {
+				var random rand.PCG
+				random.Seed(seed, uint64(run*q.Run+i))
+				level := (int(random.Uint64()%ditherLevels) + s.first) % ditherLevels
+				quantiseKernel(isa.AVX512, s.panels, groupAt(own, i), 4*s.first*panel, s.mask, g.state(s), &words[i/2*panel], 4*g.stride, &dither[level*panel])
+			}
+		}
+	})
+	if failed.Load() {
+		return false
+	}
+	g.multiply(sum, workers, runs, q.Run/2, false)
+	return true
+}
+
+// setSteps turns the measures of a run into its scales, writes their reciprocals
+// to steps, and moves the measures to columns.
+func (s *panelState) setSteps(steps []int32, columns blas64.General, run int) (ok bool) {
+	const (
+		// A column of this length, with its rounding, has a square below 2³¹, and
+		// so has its product with another (Cauchy and Schwarz).
+		longest = 46300
+		// Within these sizes, squares and their sums are normal in float32.
+		least, most = 1e-12, 1e15
+	)
+	sums, squares := dense.Row(columns, Sums), dense.Row(columns, Squares)
+	errors, errorSquares := dense.Row(columns, Errors), dense.Row(columns, ErrorSquares)
+	clear(steps[:panel])
+	ok = true
+	for j := range sums {
+		peak, square := float64(s.peak[j]), float64(s.squares[j])
+		ok = ok && square < most*most
+		sums[j], squares[j] = sums[j]+float64(s.sum[j]), squares[j]+square
+		if s.scale[j] = 0; peak == 0 {
+			continue
+		}
+		if peak < least {
+			peak = least
+		}
+		if square < 2*peak*peak { // which keeps the peak below 2¹⁵
+			square = 2 * peak * peak
+		}
+		step := float32(math.Sqrt(square) * (1.0 / longest))
+		s.scale[j], steps[j] = 1/step, int32(math.Float32bits(step))
+		variance := square * (1.0 / 6 / longest / longest)
+		errors[j] += float64(run) * variance
+		errorSquares[j] += float64(run) * variance * variance
+	}
+	s.sum, s.squares, s.peak = [panel]float32{}, [panel]float32{}, [panel]float32{}
+	return ok
+}
+
+const ditherLevels = 256
+
+// ditherTable returns vectors in which each lane runs through evenly spaced levels
+// between −½ and ½, in an order of its own, for as long as quantiseKernel reads.
+var ditherTable = sync.OnceValue(func() []float32 {
+	const vectors = ditherLevels + stripPanels + group*group
+	table, random := aligned[float32](new([]float64), vectors*panel), rand.New(rand.NewPCG(1, 2))
+	for lane := range panel {
+		order := random.Perm(ditherLevels)
+		for v := range vectors {
+			table[v*panel+lane] = (float32(order[v%ditherLevels])+0.5)/ditherLevels - 0.5
+		}
+	}
+	return table
+})

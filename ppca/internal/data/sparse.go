@@ -1,0 +1,171 @@
+package data
+
+import (
+	"context"
+	"sort"
+
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/internal/storage"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// Sparse is a chunk whose passes take time in proportion to its stored cells. A
+// line is a row of the storage: a row of the chunk, or a column if it is transposed.
+type Sparse struct {
+	chunk         Chunk
+	cells         storage.Sparse
+	lines, length int
+	Entries       int // stored cells, from the first line to the last
+
+	scratch []struct{ values, total, part []float64 } // for each worker
+}
+
+// Sparse returns c as a Sparse, or nil if its cells must be read by tiles.
+func (c Chunk) Sparse() *Sparse {
+	cells, ok := c.other.(storage.Sparse)
+	if !ok || c.fill != nil || c.N == 0 {
+		return nil
+	}
+	s := &Sparse{chunk: c, cells: cells, lines: c.N}
+	n, length := cells.Dims()
+	if s.length = length; c.transposed {
+		if c.index != nil || c.N != length {
+			return nil
+		}
+		s.lines = n
+	}
+	s.Entries = cells.Entries(s.stored(s.lines-1)+1) - cells.Entries(s.stored(0))
+	return s
+}
+
+func (s *Sparse) stored(line int) int {
+	if s.chunk.transposed {
+		return line
+	}
+	return s.chunk.stored(line)
+}
+
+// share returns how many of the workers to use, if each must keep sums of so many
+// places, and readies their scratch.
+func (s *Sparse) share(workers, places int) int {
+	const worthWaking, entriesPerPlace = 1 << 15, 32 // the second bounds the memory, and the time to merge
+	workers = max(1, min(workers, s.Entries/max(worthWaking, entriesPerPlace*places)))
+	if len(s.scratch) < workers {
+		s.scratch = append(s.scratch, make([]struct{ values, total, part []float64 }, workers-len(s.scratch))...)
+	}
+	return workers
+}
+
+// walk calls f on blocks of about so many lines. The workers get equal numbers of
+// entries, however unequal the lines.
+func (s *Sparse) walk(ctx context.Context, workers, lines int, f func(worker int, block Range)) error {
+	first := s.cells.Entries(s.stored(0))
+	line := func(entry int) int {
+		return sort.Search(s.lines, func(i int) bool { return s.cells.Entries(s.stored(i))-first >= entry })
+	}
+	return Walk(ctx, s.Entries, workers, (s.Entries/s.lines+1)*lines, false, func(worker int, _, block Range) error {
+		f(worker, Range{line(block.Lo), line(block.Hi)})
+		return nil
+	})
+}
+
+// blockLines is short enough to cancel soon, and for a float32 sum to keep six digits.
+const blockLines = 2048
+
+// SumColumns returns the sums of the columns less shift, above those of their
+// squares, with each row's weight divided by unit.
+func (s *Sparse) SumColumns(ctx context.Context, shift []float64, unit float64, workers int) (blas64.General, error) {
+	type column struct{ sum, squares, weight, count float64 }
+	c, weights, mass := s.chunk, make([]float64, s.chunk.N), 0.0
+	for i := range weights {
+		weights[i] = c.Weight(i) / unit
+		mass += weights[i]
+	}
+	parts := make([][]column, s.share(workers, c.D))
+	for w := range parts {
+		parts[w] = make([]column, c.D)
+	}
+	err := s.walk(ctx, len(parts), blockLines, func(w int, block Range) {
+		columns := parts[w]
+		for line := block.Lo; line < block.Hi; line++ {
+			row := s.cells.Row(s.stored(line), &s.scratch[w].values)
+			for e, x := range row.Values {
+				i, j := line, int(row.Index[e*row.Step])
+				if c.transposed {
+					i, j = j, i
+				}
+				x, weight, to := x-shift[j], weights[i], &columns[j]
+				*to = column{to.sum + weight*x, to.squares + weight*x*x, to.weight + weight, to.count + 1}
+			}
+		}
+	})
+	sums := dense.New(2, c.D)
+	for j, origin := range shift {
+		var all column
+		for _, part := range parts {
+			all = column{all.sum + part[j].sum, all.squares + part[j].squares, all.weight + part[j].weight, all.count + part[j].count}
+		}
+		absent := 0.0
+		if all.count < float64(c.N) {
+			absent = max(mass-all.weight, 0)
+		}
+		dense.Row(sums, 0)[j], dense.Row(sums, 1)[j] = all.sum-absent*origin, all.squares+absent*origin*origin
+	}
+	return sums, err
+}
+
+// AddProduct adds X·v to dst, or Xᵀ·v if transposed is set, for the cells X of s
+// as they are stored. T may be float32 only if they are.
+func AddProduct[T vec.Float](ctx context.Context, dst vec.Table[T], s *Sparse, transposed bool, v vec.Table[T], workers int) error {
+	if transposed == s.chunk.transposed {
+		return s.walk(ctx, s.share(workers, 0), blockLines, func(w int, block Range) {
+			for line := block.Lo; line < block.Hi; line++ {
+				row := sparseLine[T](s, w, line)
+				row.Gather(dst.Row(line), &v)
+			}
+		})
+	}
+	totals := make([]vec.Table[T], s.share(workers, s.length))
+	totals[0] = dst
+	parallel.Do(len(totals), func(w int) {
+		if w > 0 {
+			totals[w] = vec.ReuseTable[T](&s.scratch[w].total, dst.Rows, dst.Cols)
+			clear(totals[w].Data)
+		}
+	})
+	// In float32 each block is summed apart, so blocks must outweigh the table.
+	_, single := any(T(0)).(float32)
+	lines := min(max(blockLines, 16*s.length*s.lines/(s.Entries+1)), 8*blockLines)
+	err := s.walk(ctx, len(totals), lines, func(w int, block Range) {
+		part := totals[w]
+		if single {
+			part = vec.ReuseTable[T](&s.scratch[w].part, dst.Rows, dst.Cols)
+			clear(part.Data)
+			defer vec.AddLines(totals[w].Data, part.Data)
+		}
+		for line := block.Lo; line < block.Hi; line++ {
+			row := sparseLine[T](s, w, line)
+			row.Scatter(&part, v.Row(line))
+		}
+	})
+	parallel.Do(len(totals), func(w int) {
+		lo, hi := parallel.Span(dst.Rows, len(totals), w)
+		for _, total := range totals[1:] {
+			vec.AddLines(dst.Data[lo*dst.Cols:hi*dst.Cols], total.Data[lo*dst.Cols:hi*dst.Cols])
+		}
+	})
+	return err
+}
+
+func sparseLine[T vec.Float](s *Sparse, worker, line int) (row vec.SparseRow[T]) {
+	switch to := any(&row).(type) {
+	case *vec.SparseRow[float32]:
+		*to = s.cells.Row32(s.stored(line))
+	case *vec.SparseRow[float64]:
+		*to = s.cells.Row(s.stored(line), &s.scratch[worker].values)
+	}
+	return row
+}

@@ -1,0 +1,181 @@
+package spectrum
+
+import (
+	"context"
+	"slices"
+
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/narrow"
+	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
+)
+
+// This file multiplies vectors by sparse or float32 data as it is stored, and
+// centres and scales the results. The vectors are the columns of a vec.Table.
+
+// singleKrylovMargin is the margin of a residual whose eigenvalues come from
+// products in float32, and are out by about 1e-8 of the trace.
+const singleKrylovMargin = 0.05
+
+// multipliesSparse reports whether products may pass over the stored cells alone.
+// Centring them afterwards loses as many digits as the mean has over the spread.
+func (t *table) multipliesSparse() bool {
+	return t.sparse != nil && t.locked.Rows == 0 && (t.Rows == 0 || t.meanSquare() <= 1e10*t.trace)
+}
+
+// multipliesSingle reports whether Lanczos may work in float32.
+func (t *table) multipliesSingle() bool {
+	stored := narrow.Serves(t.be) && data.Stores[float32](t.chunk) && t.locked.Rows == 0
+	if t.coarse[inFloat32] || !t.chunk.Single || !stored && !t.multipliesSparse() {
+		return false
+	}
+	if t.Rows == 0 {
+		return true
+	}
+	if t.standard && slices.ContainsFunc(t.Variances, func(v float64) bool { return v > 0 && !inSingleRange(v) }) {
+		return false
+	}
+	return inSingleRange(t.trace/float64(t.d)) && (stored || t.meanSquare() <= 16*t.trace)
+}
+
+// sumSparse is the summer of a sparse table.
+func (t *table) sumSparse(ctx context.Context) summer {
+	return func(shift []float64, onChunk func(data.Chunk) error) (blas64.General, error) {
+		if err := onChunk(t.chunk); err != nil {
+			return blas64.General{}, err
+		}
+		columns, err := t.sparse.SumColumns(ctx, shift, t.unit, t.threads)
+		for j, squares := range dense.Row(columns, 1) {
+			if err == nil && !(squares < data.Largest*data.Largest) {
+				err = explain(block{run: t.chunk, i1: t.n, j0: j, j1: j + 1}, new([]float64))
+			}
+		}
+		return columns, err
+	}
+}
+
+// eachRange shares so many rows of so many cells among the threads.
+func (t *table) eachRange(rows, cells int, f func(lo, hi int)) {
+	threads := min(t.threads, rows*cells>>16+1)
+	parallel.Do(threads, func(w int) { f(parallel.Span(rows, threads, w)) })
+}
+
+// asTable returns the rows of v as the columns of a table in *buf.
+func asTable[T vec.Float](t *table, buf *[]float64, v blas64.General) vec.Table[T] {
+	table := vec.ReuseTable[T](buf, v.Cols, v.Rows)
+	t.eachRange(v.Cols, v.Rows, func(lo, hi int) { table.SetColumns(v, lo, hi) })
+	return table
+}
+
+// lineFactor returns the square of the factor that A gives to a line.
+func (t *table) lineFactor(line int) float64 {
+	if t.wide {
+		return t.unitSquare(line)
+	}
+	return t.chunk.Weight(line) / t.unit
+}
+
+// sparseCoordinates returns, in a row for each line, its inner products with the
+// rows of v. The line is centred but not yet scaled.
+func sparseCoordinates[T vec.Float](ctx context.Context, t *table, v blas64.General) (vec.Table[T], error) {
+	v, centre := t.forStored(v, t.Mean())
+	y := vec.ReuseTable[T](&t.tables[1], t.lines(), v.Rows)
+	start := make([]T, y.Cols)
+	for l, x := range centre {
+		start[l] = T(-x)
+	}
+	t.eachRange(y.Rows, y.Cols, func(lo, hi int) { vec.Repeat(y.Data[lo*y.Cols:hi*y.Cols], start) })
+	return y, data.AddProduct(ctx, y, t.sparse, t.wide, asTable[T](t, &t.tables[0], v), t.threads)
+}
+
+// multiplySparse is multiply in two passes over the stored cells.
+func multiplySparse[T vec.Float](ctx context.Context, t *table, dst, v blas64.General) error {
+	y, err := sparseCoordinates[T](ctx, t, v)
+	if err != nil {
+		return err
+	}
+	if t.wide && t.standard || !t.wide && t.chunk.Weights != nil {
+		t.eachRange(y.Rows, y.Cols, func(lo, hi int) {
+			for line := lo; line < hi; line++ {
+				row, factor := y.Row(line), T(t.lineFactor(line))
+				for l := range row {
+					row[l] *= factor
+				}
+			}
+		})
+	}
+	z := vec.ReuseTable[T](&t.tables[0], t.size, v.Rows)
+	clear(z.Data)
+	if err := data.AddProduct(ctx, z, t.sparse, !t.wide, y, t.threads); err != nil {
+		return err
+	}
+	t.eachRange(t.size, v.Rows, func(lo, hi int) { z.Columns(dst, lo, hi, 1/t.mass()) })
+	if !t.wide && !t.readsInPlace(16) { // y sums to zero but for rounding, which the mean magnifies
+		mean := t.Mean()
+		for l := range v.Rows {
+			sum := 0.0
+			for line := range y.Rows {
+				sum += float64(y.Row(line)[l])
+			}
+			vec.Axpy(dense.Row(dst, l), -sum/t.mass(), mean)
+		}
+	}
+	t.fromStored(dst)
+	return nil
+}
+
+// liftSparse sets each row of dst to that row of u times a wide A.
+func (t *table) liftSparse(ctx context.Context, dst, u blas64.General) error {
+	y, err := sparseCoordinates[float64](ctx, t, u)
+	if y.Columns(dst, 0, t.d, 1); t.standard {
+		vec.MulRows(dst, dst, t.inverse)
+	}
+	return err
+}
+
+// multiplySingle is multiply for dense float32, in that precision.
+func (t *table) multiplySingle(ctx context.Context, dst, v blas64.General) error {
+	shift, rest := vec.Split(t.Mean())
+	v, centre := t.forStored(v, rest)
+	table := asTable[float32](t, &t.tables[0], v)
+	c := t.schedule(table.Cols*t.size, 2*float64(table.Cols), singleSpan)
+	c.span = narrow.Padded(c.span)
+	err := t.visit(ctx, c, func(w *worker, b block) error {
+		w.rows, _ = data.AppendRows(w.rows[:0], b.run, b.i0, b.i1)
+		w.tile.Load(w.rows, b.j0, shift[b.j0:b.j1])
+		half := b.next.Lo + (b.next.Hi-b.next.Lo)/2
+		expect := func(lo, hi int) {
+			if !t.wide && lo < hi {
+				w.rows, _ = data.AppendRows(w.rows[:0], b.run, lo, lo+1)
+				w.tile.Expect(w.rows[0], (hi-lo)*t.d)
+			}
+		}
+		expect(b.next.Lo, half)
+		y := dense.Reuse(&w.coordinates, narrow.Padded(b.lines), table.Cols)
+		w.tile.Multiply(y, t.wide, table, false)
+		scaled := vec.ReuseTable[float32](&w.block, b.lines, table.Cols)
+		clear(scaled.Data)
+		for line := range b.lines {
+			from, to, factor := dense.Row(y, line), scaled.Row(line), t.lineFactor(b.i0+b.j0+line)
+			for l, x := range centre {
+				to[l] = float32((from[l] - x) * factor)
+			}
+		}
+		expect(half, b.next.Hi)
+		if w.sums.Rows == 0 {
+			w.sums = dense.Of(narrow.Padded(t.size), table.Cols, vec.Aligned(&w.sumsStore, narrow.Padded(t.size)*table.Cols))
+			clear(w.sums.Data)
+		}
+		w.tile.Multiply(w.sums, !t.wide, scaled, true)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	vec.Transpose(dst, dense.Slice(t.total(), 0, t.size, 0, v.Rows))
+	t.fromStored(dst)
+	return nil
+}
