@@ -41,7 +41,8 @@ type settings struct {
 type job struct {
 	*settings
 	workload.Workload
-	x       *mat.Dense
+	workload.Cells
+	x       *mat.Dense // the view, if it is float64
 	backend backend.Backend
 }
 
@@ -50,7 +51,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags := cli.Flags("peers [flags]\n\nSuites:\n"+suiteHelp(), stderr)
 	suiteList := flags.String("suites", "fit", "comma-separated `suites`, or all")
 	backendList := flags.String("backends", "simd", "comma-separated `backends`, or all")
-	flags.StringVar(&s.workloads, "workloads", "", "comma-separated `workloads` in place of each suite's own: complete, missing, grid, unseen,\na member such as tall, or NxDxK, each with any of :decay= :noise= :missing= :seed=")
+	flags.StringVar(&s.workloads, "workloads", "", "comma-separated `workloads` in place of each suite's own: complete, missing, grid, unseen, float32, bytes, sparse,\na member such as tall, or NxDxK, each with any of :decay= :noise= :missing= :seed= :storage= :density=")
 	flags.DurationVar(&s.budget, "budget", 500*time.Millisecond, "`time` to spend repeating each measurement")
 	flags.StringVar(&s.python, "python", cmp.Or(os.Getenv("PYTHON"), "python3"), "a `python` with scikit-learn; PYTHON sets the default")
 	flags.StringVar(&s.rscript, "rscript", "Rscript", "an `Rscript` with pcaMethods")
@@ -100,14 +101,15 @@ func (s *settings) measure(ctx context.Context, suite suite, set []workload.Work
 			fmt.Fprintf(s.log, "%s: skipping %s, which does not suit it\n", suite.name, w.Name)
 			continue
 		}
-		x, err := w.Matrix()
+		cells, err := w.Stored()
 		if errors.Is(err, fs.ErrNotExist) {
 			fmt.Fprintf(s.log, "%s: skipping: %v\n", suite.name, err)
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		if err := (job{settings: s, Workload: w, x: x}).compare(ctx, suite, rows); err != nil {
+		x, _ := cells.View.(*mat.Dense)
+		if err := (job{settings: s, Workload: w, Cells: cells, x: x}).compare(ctx, suite, rows); err != nil {
 			return nil, fmt.Errorf("%s: %w", w.Name, err)
 		}
 	}

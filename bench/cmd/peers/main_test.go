@@ -56,6 +56,7 @@ func TestShortfallSeparatesRightFromWrong(t *testing.T) {
 	var err error
 	j.x, err = j.Matrix()
 	require.NoError(t, err)
+	j.View = j.x
 	ours, err := fit(ppca.Options{})(t.Context(), j)
 	require.NoError(t, err)
 	exact, err := statPC(t.Context(), j)
@@ -78,7 +79,10 @@ func TestTable(t *testing.T) {
 	timed := func(name string, ours, peer float64) row {
 		w := workload.Shape(9, 4, 1)
 		w.Name = name
-		return row{w, result{seconds: ours, work: work.Count{Flops: 50}}, result{seconds: peer}, math.NaN(), math.NaN()}
+		return row{
+			Workload: w, ours: result{seconds: ours, work: work.Count{Flops: 50}}, peer: result{seconds: peer},
+			ourShortfall: math.NaN(), peerShortfall: math.NaN(),
+		}
 	}
 	assert.Equal(t, `| workload | n × d, k | goppca  | peer    | ratio | compute |
 |----------|----------|---------|---------|-------|---------|

@@ -9,6 +9,7 @@ import (
 
 	"github.com/goppca/goppca/bench/internal/machine"
 	"github.com/goppca/goppca/bench/internal/work"
+	"github.com/goppca/goppca/matrix"
 	"github.com/goppca/goppca/ppca"
 )
 
@@ -16,7 +17,7 @@ import (
 func (j job) fitter(ctx context.Context, opt ppca.Options) func() error {
 	opt.Backend = j.backend
 	return func() error {
-		_, err := ppca.Fit(ctx, j.x, j.K, &opt)
+		_, err := ppca.Fit(ctx, j.View, j.K, &opt)
 		return err
 	}
 }
@@ -31,7 +32,12 @@ func fit(opt ppca.Options) func(context.Context, job) (result, error) {
 			return r, err
 		}
 		opt.Backend = j.backend
-		if r.model, r.work, err = work.Fit(ctx, j.Workload, j.x, opt); err != nil {
+		if j.x == nil { // the counts of work are for float64
+			r.model, err = ppca.Fit(ctx, j.View, j.K, &opt)
+		} else {
+			r.model, r.work, err = work.Fit(ctx, j.Workload, j.x, opt)
+		}
+		if err != nil {
 			return r, err
 		}
 		s := r.model.Summary()
@@ -65,16 +71,29 @@ func stream(ctx context.Context, j job) (r result, err error) {
 
 // apply times a verb of the default fit. Like the peer's, it allocates its result.
 func (j job) apply(ctx context.Context, verb func(*ppca.Model) error) (result, error) {
-	m, err := ppca.Fit(ctx, j.x, j.K, &ppca.Options{Backend: j.backend})
+	m, err := ppca.Fit(ctx, j.View, j.K, &ppca.Options{Backend: j.backend})
 	if err != nil {
 		return result{}, err
 	}
 	seconds, err := machine.Best(j.budget, func() error { return verb(m) })
+	if j.x == nil {
+		return result{seconds: seconds}, err
+	}
 	return result{seconds: seconds, work: work.Product(j.Workload)}, err
 }
 
 func scores(ctx context.Context, j job) (result, error) {
-	return j.apply(ctx, func(m *ppca.Model) error { return m.ScoresTo(&mat.Dense{}, j.x) })
+	return j.apply(ctx, func(m *ppca.Model) error { return m.ScoresTo(&mat.Dense{}, j.View) })
+}
+
+func scores32(ctx context.Context, j job) (result, error) {
+	return j.apply(ctx, func(m *ppca.Model) error {
+		dst, err := matrix.Dense(j.N, j.K, make([]float32, j.N*j.K))
+		if err != nil {
+			return err
+		}
+		return m.Float32To(dst, (*ppca.Model).ScoresTo, j.View)
+	})
 }
 
 func logProb(ctx context.Context, j job) (result, error) {

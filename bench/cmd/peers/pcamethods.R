@@ -3,7 +3,7 @@
 if (!requireNamespace("pcaMethods", quietly = TRUE)) quit(status = 3)
 suppressPackageStartupMessages(library(pcaMethods))
 
-args <- as.numeric(commandArgs(trailingOnly = TRUE)[-1])
+args <- as.numeric(commandArgs(trailingOnly = TRUE)[2:5])
 n <- args[1]
 d <- args[2]
 k <- args[3]

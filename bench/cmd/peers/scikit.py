@@ -10,6 +10,7 @@ try:
     import numpy as np
     import sklearn
     from numpy.typing import NDArray
+    from scipy.sparse import csr_array, issparse
     from sklearn.decomposition import PCA, FactorAnalysis, IncrementalPCA
     from sklearn.model_selection import cross_val_score
     from threadpoolctl import threadpool_info
@@ -62,8 +63,11 @@ def save_spectrum(
     save_model(solver, pca.mean_, np.full(len(loadings), noise), loadings)
 
 
-def solvers(n: int, d: int, k: int) -> list[str]:
+def solvers(x: Array, k: int) -> list[str]:
     """Return the PCA solvers that stand a chance on this shape, the likeliest first."""
+    if issparse(x):
+        return ["arpack"]
+    n, d = x.shape
     randomized = 32 * n * d * (k + 10)  # operations, roughly
     covariance = n * d * d + 10 * d**3
     names = ["randomized"]
@@ -79,7 +83,7 @@ def solvers(n: int, d: int, k: int) -> list[str]:
 def fit(x: Array, k: int, budget: float) -> None:
     """Time each PCA solver, and save the maximum-likelihood model that its output implies."""
     n, d = x.shape
-    for solver in solvers(n, d, k):
+    for solver in solvers(x, k):
         pca = PCA(k, svd_solver=solver, random_state=0)
         report(solver, best_time(partial(pca.fit, x), budget))
         # scikit-learn divides by n - 1, and averages min(n, d) - k discarded eigenvalues.
@@ -101,8 +105,7 @@ def stream(x: Array, k: int, budget: float) -> None:
 
 def fitted(x: Array, k: int) -> PCA:
     """Return a model to apply."""
-    n, d = x.shape
-    return PCA(k, svd_solver=solvers(n, d, k)[0], random_state=0).fit(x)
+    return PCA(k, svd_solver=solvers(x, k)[0], random_state=0).fit(x)
 
 
 def transform(x: Array, k: int, budget: float) -> None:
@@ -129,10 +132,9 @@ def factor(x: Array, k: int, budget: float) -> None:
 
 def select(x: Array, k: int, budget: float) -> None:
     """Time five folds of cross_val_score for each of ten values up to k."""
-    n, d = x.shape
-    if d > WIDEST_SCORE:
+    if x.shape[1] > WIDEST_SCORE:
         return
-    solver = solvers(n, d, k)[0]
+    solver = solvers(x, k)[0]
     values = sorted({max(1, k * tenth // 10) for tenth in range(1, 11)})
     scores: dict[int, float] = {}
 
@@ -156,11 +158,23 @@ TASKS = {
 }
 
 
+def load(n: int, d: int, storage: str) -> Array:
+    """Read the matrix. Bytes become float32 beforehand, which is their quickest form."""
+    x: Array
+    if storage == "counts":
+        words = np.fromfile("x", dtype="<i4")
+        indices, values = np.split(words[n + 1 :], 2)
+        x = csr_array((values.view("<f4"), indices, words[: n + 1]), shape=(n, d))
+        return x
+    cell = {"": "<f8", "uint8": "u1"}.get(storage, "<f4")
+    x = np.fromfile("x", dtype=cell).reshape(n, d)
+    return x.astype("f4" if storage else "f8", copy=False)
+
+
 def main() -> None:
     """Run the task that the arguments name."""
-    task, n, d, k, budget = sys.argv[1:]
-    x = np.fromfile("x", dtype="<f8").reshape(int(n), int(d))
-    TASKS[task](x, int(k), float(budget))
+    task, n, d, k, budget, storage = sys.argv[1:]
+    TASKS[task](load(int(n), int(d), storage), int(k), float(budget))
 
 
 if __name__ == "__main__":

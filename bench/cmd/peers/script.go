@@ -11,8 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -23,13 +23,14 @@ import (
 
 // A peer in another language is a script, run in a scratch directory as
 //
-//	INTERPRETER SCRIPT TASK N D K BUDGET_SECONDS
+//	INTERPRETER SCRIPT TASK N D K BUDGET_SECONDS STORAGE
 //
 // It reads the matrix from the file "x" and prints a line for each solver that
 // it timed: solver, seconds and library, separated by tabs. It may leave a model
 // in "SOLVER.model": d means, d noise variances and d×k loadings. Both files hold
-// little-endian float64 values, by rows. Exit status 3 means that the library is
-// not installed.
+// little-endian float64 values, by rows, except that with a STORAGE "x" holds the
+// arrays of workload.Cells in turn. Exit status 3 means that the library is not
+// installed.
 var (
 	//go:embed scikit.py
 	scikitScript []byte
@@ -64,12 +65,12 @@ func (j job) runScript(ctx context.Context, interpreter string, script []byte, t
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	if err := errors.Join(os.WriteFile(filepath.Join(dir, "script"), script, 0o600), writeMatrix(filepath.Join(dir, "x"), j.x)); err != nil {
+	if err := errors.Join(os.WriteFile(filepath.Join(dir, "script"), script, 0o600), writeArrays(filepath.Join(dir, "x"), j.Arrays)); err != nil {
 		return nil, err
 	}
 
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, "script", task, strconv.Itoa(j.N), strconv.Itoa(j.D), strconv.Itoa(j.K), fmt.Sprint(j.budget.Seconds()))
+	cmd := exec.CommandContext(ctx, program, "script", task, strconv.Itoa(j.N), strconv.Itoa(j.D), strconv.Itoa(j.K), fmt.Sprint(j.budget.Seconds()), j.Storage)
 	cmd.Dir, cmd.Stderr = dir, &stderr
 	cmd.Env = append(os.Environ(), "OPENBLAS_VERBOSE=2") // makes OpenBLAS name its core
 	stdout, err := cmd.Output()
@@ -106,15 +107,18 @@ func (j job) readResults(dir, stdout, stderr string) ([]result, error) {
 	return all, nil
 }
 
-func writeMatrix(path string, x *mat.Dense) error {
+func writeArrays(path string, arrays []any) error {
 	f, err := os.Create(path)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	for piece := range slices.Chunk(x.RawMatrix().Data, 1<<16) {
-		if err := binary.Write(f, binary.LittleEndian, piece); err != nil {
-			return err
+	const piece = 1 << 16 // values, since binary.Write copies what it is given
+	for _, array := range arrays {
+		for v, lo := reflect.ValueOf(array), 0; lo < v.Len(); lo += piece {
+			if err := binary.Write(f, binary.LittleEndian, v.Slice(lo, min(lo+piece, v.Len())).Interface()); err != nil {
+				return err
+			}
 		}
 	}
 	return f.Close()

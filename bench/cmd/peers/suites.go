@@ -39,6 +39,16 @@ var suites = []suite{
 		takes: complete, ours: fit(ppca.Options{}), peer: scikit("fit")},
 	{name: "transform", title: "ScoresTo against scikit-learn's transform", workloads: "complete",
 		takes: complete, ours: scores, peer: scikit("transform")},
+	{name: "float32", title: "Fit of float32 against scikit-learn's fastest solver in float32", workloads: "float32",
+		takes: stored, ours: fit(ppca.Options{}), peer: scikit("fit")},
+	{name: "bytes", title: "Fit of bytes against scikit-learn's fastest solver in float32", workloads: "bytes",
+		takes: stored, ours: fit(ppca.Options{}), peer: scikit("fit")},
+	{name: "sparse", title: "Fit of CSR against scikit-learn's arpack", workloads: "sparse",
+		takes: stored, ours: fit(ppca.Options{}), peer: scikit("fit")},
+	{name: "scores64", title: "ScoresTo of float32, bytes and CSR against scikit-learn's transform in float32", workloads: "float32,bytes,sparse",
+		takes: stored, ours: scores, peer: scikit("transform")},
+	{name: "scores32", title: "The same scores, written as float32", workloads: "float32,bytes,sparse",
+		takes: stored, ours: scores32, peer: scikit("transform")},
 	{name: "score", title: "LogProbTo against scikit-learn's score_samples", workloads: "complete",
 		takes: complete, ours: logProb, peer: scikit("score")},
 	{name: "factor", title: "Factor analysis against scikit-learn's FactorAnalysis", workloads: "small,tall,mid,wide",
@@ -59,9 +69,10 @@ var suites = []suite{
 		takes: anything, ours: fit(ppca.Options{}), peer: oneThread, peerIsUs: true},
 }
 
-func complete(w workload.Workload) bool { return w.Missing == 0 }
-func holey(w workload.Workload) bool    { return w.Missing > 0 }
-func anything(workload.Workload) bool   { return true }
+func complete(w workload.Workload) bool { return anything(w) && w.Missing == 0 }
+func holey(w workload.Workload) bool    { return anything(w) && w.Missing > 0 }
+func anything(w workload.Workload) bool { return w.Storage == "" }
+func stored(w workload.Workload) bool   { return w.Storage != "" && w.Missing == 0 }
 
 func selectSuites(list string) ([]suite, error) {
 	if list == "all" {

@@ -46,7 +46,7 @@ func (r row) extraMemory() string {
 	if r.ours.extra == nil || math.IsNaN(*r.ours.extra) {
 		return "-"
 	}
-	return fmt.Sprintf("%.1f MB (%s)", *r.ours.extra/1e6, percent(*r.ours.extra/(8*float64(r.N)*float64(r.D))))
+	return fmt.Sprintf("%.1f MB (%s)", *r.ours.extra/1e6, percent(*r.ours.extra/float64(r.bytes)))
 }
 
 // share formats an amount of work as a share of what the limit allows in our time.
@@ -73,6 +73,8 @@ func columns(limits machine.Limits) []column {
 		{"ratio", func(r row) string { return markdown.Number(r.ratio(), "×") }},
 		{"our shortfall", func(r row) string { return shortfall(r.ourShortfall) }},
 		{"peer's shortfall", func(r row) string { return shortfall(r.peerShortfall) }},
+		{"our errors in σ², WWᵀ", func(r row) string { return r.ourErrors }},
+		{"peer's", func(r row) string { return r.peerErrors }},
 		{"extra memory", row.extraMemory},
 		{"compute", func(r row) string { return r.share(r.ours.work.Flops, limits.Flops) }},
 		{"bandwidth", func(r row) string { return r.share(r.ours.work.Bytes, limits.Bytes) }},

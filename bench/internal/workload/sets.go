@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/big"
 	"math/rand/v2"
@@ -99,10 +100,11 @@ func nextPrime(n int) int {
 //
 //	complete, missing, grid       the sets Complete, Holes and HolesGrid
 //	unseen                        Unseen(1), or with unseen:seed=S another dozen
+//	float32, bytes, sparse        sets in other storage, for Stored
 //	tall, holes50-k10, unseen7    one member of those sets
 //	NxDxK                         Shape(N, D, K)
 //
-// followed by any of :decay=, :noise=, :missing= and :seed=, as in
+// followed by any of :decay=, :noise=, :missing=, :seed=, :storage= and :density=, as in
 // "3000x500x20:decay=2:missing=0.1".
 func Select(list string) ([]Workload, error) {
 	var all []Workload
@@ -138,6 +140,7 @@ func selectItem(item string) ([]Workload, error) {
 
 func lookup(name string, seed uint64) ([]Workload, error) {
 	sets := map[string][]Workload{"complete": Complete(), "missing": Holes(), "grid": HolesGrid(), "unseen": Unseen(seed)}
+	maps.Copy(sets, storedSets())
 	if set, ok := sets[name]; ok {
 		return set, nil
 	}
@@ -148,24 +151,26 @@ func lookup(name string, seed uint64) ([]Workload, error) {
 	}
 	var n, d, k int
 	if _, err := fmt.Sscanf(name, "%dx%dx%d", &n, &d, &k); err != nil || Shape(n, d, k).Name != name {
-		return nil, fmt.Errorf("want complete, missing, grid, unseen, a member of one such as tall, or a shape such as 2000x64x10")
+		return nil, fmt.Errorf("want complete, missing, grid, unseen, float32, bytes, sparse, a member of one such as tall, or a shape such as 2000x64x10")
 	}
 	return []Workload{Shape(n, d, k)}, nil
 }
 
 // apply changes w by colon-separated key=value settings.
 func (w *Workload) apply(settings string) error {
-	numbers := map[string]*float64{"decay": &w.Decay, "noise": &w.Noise, "missing": &w.Missing}
+	numbers := map[string]*float64{"decay": &w.Decay, "noise": &w.Noise, "missing": &w.Missing, "density": &w.Density}
 	for setting := range strings.FieldsFuncSeq(settings, func(r rune) bool { return r == ':' }) {
 		key, value, _ := strings.Cut(setting, "=")
 		var err error
 		switch {
 		case key == "seed":
 			w.Seed, err = strconv.ParseUint(value, 10, 64)
+		case key == "storage":
+			w.Storage = value
 		case numbers[key] != nil:
 			*numbers[key], err = strconv.ParseFloat(value, 64)
 		default:
-			return fmt.Errorf("unknown setting %q: want decay, noise, missing or seed", key)
+			return fmt.Errorf("unknown setting %q: want decay, noise, missing, seed, storage or density", key)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", key, err)

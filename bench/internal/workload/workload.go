@@ -31,6 +31,8 @@ type Workload struct {
 	Noise   float64 // standard deviation of the noise
 	Missing float64 // chance that a cell is NaN
 	Seed    uint64
+	Storage string  // for Stored; empty means float64
+	Density float64 // the share of the cells that Counts stores
 
 	images bool // the rows are Fashion-MNIST's, not synthetic
 }
@@ -63,7 +65,9 @@ func (w Workload) Matrix() (*mat.Dense, error) {
 		return nil, fmt.Errorf("workload %s: the share missing must lie in [0, 1), and noise and decay not be negative", w.Name)
 	}
 	x := mat.NewDense(w.N, w.D, nil)
-	if !w.images {
+	if w.Storage == Embeddings {
+		w.embed(x.RawMatrix())
+	} else if !w.images {
 		w.synthesise(x.RawMatrix())
 	} else if err := readImages(x.RawMatrix()); err != nil {
 		return nil, err

@@ -17,7 +17,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 )
 
-func matrix(t *testing.T, w Workload) *mat.Dense {
+func made(t *testing.T, w Workload) *mat.Dense {
 	t.Helper()
 	x, err := w.Matrix()
 	require.NoError(t, err)
@@ -28,7 +28,7 @@ func TestSpectrumFollowsTheFormula(t *testing.T) {
 	w := Shape(40000, 12, 1)
 	w.Decay, w.Noise = 2, 0.5
 	var cov mat.SymDense
-	stat.CovarianceMatrix(&cov, matrix(t, w), nil)
+	stat.CovarianceMatrix(&cov, made(t, w), nil)
 	var eig mat.EigenSym
 	require.True(t, eig.Factorize(&cov, false))
 	got := eig.Values(nil)
@@ -39,19 +39,19 @@ func TestSpectrumFollowsTheFormula(t *testing.T) {
 
 func TestOnlyTheSeedChangesTheData(t *testing.T) {
 	w := Shape(301, 17, 2)
-	x := matrix(t, w)
+	x := made(t, w)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
-	assert.True(t, mat.Equal(x, matrix(t, w)))
+	assert.True(t, mat.Equal(x, made(t, w)))
 	w.Seed++
-	assert.False(t, mat.EqualApprox(x, matrix(t, w), 0.1))
+	assert.False(t, mat.EqualApprox(x, made(t, w), 0.1))
 }
 
 func TestHolesLeaveOtherCellsAlone(t *testing.T) {
 	w := Shape(1000, 40, 2)
-	full := matrix(t, w).RawMatrix().Data
+	full := made(t, w).RawMatrix().Data
 	w.Missing = 0.3
 	holes := 0
-	for i, v := range matrix(t, w).RawMatrix().Data {
+	for i, v := range made(t, w).RawMatrix().Data {
 		if math.IsNaN(v) {
 			holes++
 		} else if v != full[i] {
@@ -102,7 +102,7 @@ func TestImages(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, zw.Close())
 	require.NoError(t, os.WriteFile(path, file.Bytes(), 0o600))
-	assert.Equal(t, []float64{1, 2, 3, 255}, matrix(t, w).RawMatrix().Data)
+	assert.Equal(t, []float64{1, 2, 3, 255}, made(t, w).RawMatrix().Data)
 
 	w.N = 3
 	_, err = w.Matrix()
