@@ -6,7 +6,7 @@ require (
 	github.com/apache/beam/sdks/v2 v2.79.0
 	github.com/goppca/goppca v0.0.0
 	github.com/stretchr/testify v1.12.1
-	gonum.org/v1/gonum v0.17.0
+	gonum.org/v1/gonum v0.18.0
 )
 
 require (
