@@ -7,8 +7,6 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
-
-	simdblas "github.com/goppca/goppca/blas"
 )
 
 // A Backend does the dense linear algebra of a fit. Matrices are row-major and
@@ -63,10 +61,5 @@ type Info struct {
 	GemmRate, EigenRate float64
 }
 
-// Default returns SIMD where the processor has a kernel, and Gonum elsewhere.
-func Default() Backend {
-	if simdblas.Kernel() == "none" {
-		return Gonum()
-	}
-	return SIMD()
-}
+// Default returns the backend that a fit uses unless it is given one: SIMD.
+func Default() Backend { return SIMD() }

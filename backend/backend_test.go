@@ -11,11 +11,12 @@ import (
 	"github.com/goppca/goppca/internal/isa/isatest"
 )
 
-func TestGonum(t *testing.T) { backendtest.Run(t, backend.Gonum()) }
+func TestGonum(t *testing.T) {
+	assert.Implements(t, (*backend.Factoriser)(nil), backend.Gonum())
+	backendtest.Run(t, backend.Gonum())
+}
 
 func TestSIMD(t *testing.T) {
-	assert.Implements(t, (*backend.Prefetcher)(nil), backend.SIMD())
-	assert.Implements(t, (*backend.RoughSyrker)(nil), backend.SIMD())
 	if testing.Short() {
 		backendtest.Run(t, backend.SIMD())
 		return
@@ -25,12 +26,12 @@ func TestSIMD(t *testing.T) {
 
 func TestDefaultFollowsTheKernel(t *testing.T) {
 	isatest.Each(t, func(t *testing.T) {
-		info := backend.Default().Info()
-		if blas.Kernel() == "none" {
-			assert.Equal(t, "gonum", info.Name)
-			return
-		}
-		assert.Equal(t, "simd", info.Name)
-		assert.Equal(t, blas.Kernel(), info.Kernel)
+		be := backend.Default()
+		assert.Equal(t, "simd", be.Info().Name)
+		assert.Equal(t, blas.Kernel(), be.Info().Kernel)
+		_, prefetches := be.(backend.Prefetcher)
+		_, rough := be.(backend.RoughSyrker)
+		assert.Equal(t, blas.Kernel() != "none", prefetches)
+		assert.Equal(t, prefetches, rough, "without a kernel, single precision would be no faster")
 	})
 }

@@ -10,10 +10,12 @@ import (
 	gonumblas "gonum.org/v1/gonum/blas/gonum"
 
 	"github.com/goppca/goppca/backend/internal/level3"
-	"github.com/goppca/goppca/lapack"
 )
 
-// Gonum returns the portable backend, whose products are gonum's.
+// Gonum returns the backend on gonum's BLAS and LAPACK, which is also a Factoriser.
+// It is a check on the others, and far slower. Its factorisations run on the BLAS
+// of blas64.Use, whatever the number of workers, and a cancellation waits for the
+// one in progress.
 func Gonum() Backend { return gonumBackend(0) }
 
 // gonumBackend is its number of workers. Go puts a small integer in an
@@ -21,8 +23,10 @@ func Gonum() Backend { return gonumBackend(0) }
 type gonumBackend int
 
 func (gonumBackend) Info() Info {
-	return Info{Name: "gonum", Version: gonumVersion(), GemmRate: 10, EigenRate: 12}
+	return Info{Name: "gonum", Version: gonumVersion(), GemmRate: gonumGemmRate, EigenRate: 1}
 }
+
+const gonumGemmRate = 10 // GFLOPS
 
 var gonumVersion = sync.OnceValue(func() string {
 	version, _ := gonum.Version()
@@ -32,7 +36,7 @@ var gonumVersion = sync.OnceValue(func() string {
 func (gonumBackend) WithWorkers(n int) Backend { return gonumBackend(max(n, 0)) }
 
 func (w gonumBackend) Gemm(tA, tB blas.Transpose, alpha float64, a, b blas64.General, beta float64, c blas64.General) {
-	gonumGemm(int(w), tA, tB, alpha, a, b, beta, c)
+	gonumSerial.SpreadGemm(int(w), level3.Gemm{TA: tA, TB: tB, Alpha: alpha, A: a, B: b, Beta: beta, C: c})
 }
 
 func (w gonumBackend) Syrk(t blas.Transpose, alpha float64, a blas64.General, beta float64, c blas64.Symmetric) {
@@ -40,15 +44,19 @@ func (w gonumBackend) Syrk(t blas.Transpose, alpha float64, a blas64.General, be
 }
 
 func (w gonumBackend) SVD(ctx context.Context, a blas64.General, values []float64, vectors blas64.General) error {
-	return lapack.Solver{Gemm: gonumGemm, Workers: int(w)}.SVD(ctx, a, values, vectors)
+	return solver(w, int(w), gonumCore{}).SVD(ctx, a, values, vectors)
 }
 
 func (w gonumBackend) Eigen(ctx context.Context, a blas64.Symmetric, values []float64, vectors blas64.General) error {
-	return lapack.Solver{Gemm: gonumGemm, Workers: int(w)}.Eigen(ctx, a, values, vectors)
+	return solver(w, int(w), gonumCore{}).Eigen(ctx, a, values, vectors)
 }
 
-func gonumGemm(workers int, tA, tB blas.Transpose, alpha float64, a, b blas64.General, beta float64, c blas64.General) {
-	gonumSerial.SpreadGemm(workers, level3.Gemm{TA: tA, TB: tB, Alpha: alpha, A: a, B: b, Beta: beta, C: c})
+func (w gonumBackend) QR(ctx context.Context, a blas64.General) error {
+	return solver(w, int(w), gonumCore{}).QR(ctx, a)
+}
+
+func (w gonumBackend) Cholesky(a blas64.General) bool {
+	return solver(w, int(w), gonumCore{}).Cholesky(a)
 }
 
 var gonumSerial = level3.Serial{Gemm: tiledGemm, Syrk: tiledSyrk, Grain: 1 << 19}
@@ -83,7 +91,6 @@ func tiledSyrk(s level3.Syrk) {
 		tiledGemm(between)
 		return
 	}
-	s.ScaleC() // gonum's Dsyrk can keep a NaN in C when beta is 0
 	for l, k := 0, s.Inner(); l < k; l += tileTerms {
 		t := s.Terms(l, min(l+tileTerms, k))
 		gonumblas.Implementation{}.Dsyrk(t.C.Uplo, t.T, t.C.N, t.Inner(), t.Alpha, t.A.Data, t.A.Stride, t.Beta, t.C.Data, t.C.Stride)

@@ -11,10 +11,14 @@ import (
 	"github.com/goppca/goppca/lapack"
 )
 
-// SIMD returns the vectorised backend, which is also a Prefetcher and a
-// RoughSyrker. It works on any processor, but is only fast where there is a
-// kernel.
-func SIMD() Backend { return simdBackend(0) }
+// SIMD returns the backend on packages blas and lapack. Where the processor has a
+// kernel it is also a Prefetcher and a RoughSyrker. Elsewhere its products are gonum's.
+func SIMD() Backend {
+	if simdblas.Kernel() == "none" {
+		return portableBackend(0)
+	}
+	return simdBackend(0)
+}
 
 // simdBackend is its number of workers, as gonumBackend is.
 type simdBackend int
@@ -26,10 +30,8 @@ func (simdBackend) Info() Info {
 		info.GemmRate, info.EigenRate = 110, 55
 	case "avx2":
 		info.GemmRate, info.EigenRate = 55, 35
-	case "neon":
-		info.GemmRate, info.EigenRate = 30, 10
 	default:
-		info.GemmRate, info.EigenRate = 8, 4
+		info.GemmRate, info.EigenRate = 30, 10
 	}
 	return info
 }
@@ -74,4 +76,29 @@ func (w simdBackend) Eigen(ctx context.Context, a blas64.Symmetric, values []flo
 
 func simdGemm(workers int, tA, tB blas.Transpose, alpha float64, a, b blas64.General, beta float64, c blas64.General) {
 	simdBackend(workers).Gemm(tA, tB, alpha, a, b, beta, c)
+}
+
+// portableBackend is simdBackend without a kernel.
+type portableBackend int
+
+func (portableBackend) Info() Info {
+	return Info{Name: "simd", Kernel: "none", GemmRate: gonumGemmRate, EigenRate: 12}
+}
+
+func (portableBackend) WithWorkers(n int) Backend { return portableBackend(max(n, 0)) }
+
+func (w portableBackend) Gemm(tA, tB blas.Transpose, alpha float64, a, b blas64.General, beta float64, c blas64.General) {
+	gonumBackend(w).Gemm(tA, tB, alpha, a, b, beta, c)
+}
+
+func (w portableBackend) Syrk(t blas.Transpose, alpha float64, a blas64.General, beta float64, c blas64.Symmetric) {
+	gonumBackend(w).Syrk(t, alpha, a, beta, c)
+}
+
+func (w portableBackend) SVD(ctx context.Context, a blas64.General, values []float64, vectors blas64.General) error {
+	return solver(w, int(w), nil).SVD(ctx, a, values, vectors)
+}
+
+func (w portableBackend) Eigen(ctx context.Context, a blas64.Symmetric, values []float64, vectors blas64.General) error {
+	return solver(w, int(w), nil).Eigen(ctx, a, values, vectors)
 }

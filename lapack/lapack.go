@@ -1,7 +1,7 @@
 // Package lapack provides the factorisations that gonum lacks or runs slowly:
 // the leading eigenpairs of a symmetric matrix, the singular values and leading
-// right singular vectors of any matrix, and QR. Their matrix products go to a
-// function that the caller supplies.
+// right singular vectors of any matrix, QR and Cholesky. Their matrix products go
+// to a function that the caller supplies.
 //
 // Matrices are row-major and may be empty. Vectors are the rows of a matrix,
 // with arbitrary signs. Mismatched shapes panic. NaN or ±Inf in the input is an
@@ -45,13 +45,29 @@ type Core interface {
 	SVD(ctx context.Context, a blas64.General, values []float64, vectors blas64.General) error
 }
 
-// engine is a Solver's arithmetic, and the package's own Core.
-type engine struct {
-	gemm    Gemm
-	workers int // positive
+// A TriangularCore is a Core that also does the triangular factorisations, of
+// matrices that are not empty. They may be called from several goroutines.
+type TriangularCore interface {
+	Core
+
+	// LQ is LAPACK's Dgelqf.
+	LQ(a blas64.General, tau []float64)
+
+	// Cholesky is LAPACK's Dpotrf on the upper triangle.
+	Cholesky(a blas64.General) (ok bool)
 }
 
-func (s Solver) engine() engine { return engine{s.Gemm, parallel.Workers(s.Workers)} }
+// engine is a Solver's arithmetic, and the package's own Core.
+type engine struct {
+	gemm       Gemm
+	workers    int            // positive
+	triangular TriangularCore // nil for the package's own
+}
+
+func (s Solver) engine() engine {
+	triangular, _ := s.Core.(TriangularCore)
+	return engine{s.Gemm, parallel.Workers(s.Workers), triangular}
+}
 
 func (s Solver) core() Core {
 	if s.Core != nil {

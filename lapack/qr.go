@@ -52,7 +52,15 @@ type lq struct {
 func (e engine) factorLQ(ctx context.Context, a, l blas64.General) (reflections, error) {
 	n := l.Cols
 	f := lq{engine: e, a: a, l: l, q: reflections{dense.Rows(a, 0, n), make([]float64, n)}}
-	f.factor(ctx, 0, n, a.Rows)
+	if e.triangular == nil {
+		f.factor(ctx, 0, n, a.Rows)
+	} else if ctx.Err() == nil {
+		e.triangular.LQ(a, f.q.tau)
+		for i := range n {
+			copy(dense.Row(l, i), dense.Row(a, i)[:i+1])
+			dense.Row(a, i)[i] = 1
+		}
+	}
 	dense.Copy(dense.Rows(l, n, l.Rows), dense.Slice(a, n, a.Rows, 0, n))
 	return f.q, ctx.Err()
 }
@@ -97,10 +105,14 @@ type split struct {
 }
 
 func (e engine) split(long, short int) split {
-	const cache = 1 << 16 // elements of a block that stays in a core's own cache
+	cache := 1 << 16 // elements of a block that stays in a core's own cache
+	if e.triangular != nil {
+		cache *= 4 // LAPACK's many small inner calls cost more than the misses
+	}
 	blocks := max(long/max(8*short, cache/short), min(e.workers, long/(4*short), long*short/cache), 1)
 	groups := min(blocks, e.workers)
-	return split{long, short, blocks / groups * groups, groups, engine{e.gemm, e.workers / groups}}
+	e.workers /= groups
+	return split{long, short, blocks / groups * groups, groups, e}
 }
 
 // visit calls f with each block and its span of the long side. Calls with the

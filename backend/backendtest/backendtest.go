@@ -31,6 +31,8 @@ func Run(t *testing.T, be backend.Backend) {
 		{"Shapes", testShapes},
 		{"Eigen", testEigen},
 		{"SVD", testSVD},
+		{"QR", testQR},
+		{"Cholesky", testCholesky},
 		{"Graded", testGraded},
 		{"Scale", testScale},
 		{"NotFinite", testNotFinite},

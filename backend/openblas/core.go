@@ -10,12 +10,13 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/netlib/lapack/lapacke"
 
+	"github.com/goppca/goppca/backend/internal/routine"
 	"github.com/goppca/goppca/internal/dense"
 )
 
-// core is LAPACK as a lapack.Core. The Solver around it keeps out the NaN and
-// ±Inf that would hang LAPACK, and reduces a long matrix before LAPACKE makes
-// its hidden copy. A call in progress cannot be cancelled.
+// core is LAPACK as a lapack.TriangularCore. The Solver around it keeps out the
+// NaN and ±Inf that would hang LAPACK, and reduces a long matrix before LAPACKE
+// makes its hidden copy. A call in progress cannot be cancelled.
 type core struct{}
 
 // maxOrder is the largest matrix whose workspace, at most 5n² + 7n elements,
@@ -41,16 +42,6 @@ func attempt(ctx context.Context, ways ...func() bool) error {
 	return errors.New("openblas: LAPACK did not converge")
 }
 
-// withWork asks a routine how much workspace it wants, and calls it with that.
-func withWork(routine func(work []float64, size int) bool) bool {
-	query := make([]float64, 1)
-	if !routine(query, -1) {
-		return false
-	}
-	work := make([]float64, max(int(query[0]), 1))
-	return routine(work, len(work))
-}
-
 func (core) Eigen(ctx context.Context, a blas64.General, values []float64, vectors blas64.General) error {
 	if err := checkOrder(a.Rows); err != nil {
 		return err
@@ -72,39 +63,25 @@ func dsyevr(a blas64.General, values []float64, vectors blas64.General) bool {
 	}
 	lower, w, z := dense.Transposed(a), make([]float64, n), dense.New(n, k)
 	found, support, iwork := make([]int32, 1), make([]int32, 2*n), make([]int32, 10*n)
-	ok := withWork(func(work []float64, size int) bool {
+	ok := routine.WithWork(func(work []float64, size int) bool {
 		return lapacke.Dsyevr(job, 'I', 'L', n, lower.Data, n, 0, 0, n-k+1, n, fullAccuracy,
 			found, w, z.Data, k, support, work, size, iwork, len(iwork))
 	})
 	if !ok || int(found[0]) != k {
 		return false
 	}
-	reverse(values, vectors, w, z)
+	routine.Reverse(values, vectors, w, z)
 	return true
 }
 
 func dsyevd(a blas64.General, values []float64, vectors blas64.General) bool {
 	n := a.Rows
 	z, w, iwork := dense.Transposed(a), make([]float64, n), make([]int32, 3+5*n)
-	ok := withWork(func(work []float64, size int) bool {
+	ok := routine.WithWork(func(work []float64, size int) bool {
 		return lapacke.Dsyevd('V', 'L', n, z.Data, n, w, work, size, iwork, len(iwork))
 	})
-	reverse(values, vectors, w, z)
+	routine.Reverse(values, vectors, w, z)
 	return ok
-}
-
-// reverse turns ascending values w with vectors in the columns of z into
-// descending values with vectors in rows.
-func reverse(values []float64, vectors blas64.General, w []float64, z blas64.General) {
-	for i := range values {
-		values[i] = w[z.Cols-1-i]
-	}
-	for i := range vectors.Rows {
-		row := dense.Row(vectors, i)
-		for j := range row {
-			row[j] = z.Data[j*z.Stride+z.Cols-1-i]
-		}
-	}
 }
 
 // SVD finds the values in a call of their own. Along with vectors, Dgesdd gives
@@ -135,7 +112,7 @@ func (core) SVD(ctx context.Context, a blas64.General, values []float64, vectors
 func dgesdd(job byte, a blas64.General, values []float64, vt blas64.General) bool {
 	n := a.Rows
 	a, iwork := dense.Clone(a), make([]int32, 8*n)
-	return withWork(func(work []float64, size int) bool {
+	return routine.WithWork(func(work []float64, size int) bool {
 		return lapacke.Dgesdd(job, n, n, a.Data, n, values, nil, n, vt.Data, n, work, size, iwork)
 	})
 }
@@ -143,7 +120,7 @@ func dgesdd(job byte, a blas64.General, values []float64, vt blas64.General) boo
 func dgesvd(a blas64.General, values []float64, vt blas64.General) bool {
 	n := a.Rows
 	a = dense.Clone(a)
-	return withWork(func(work []float64, size int) bool {
+	return routine.WithWork(func(work []float64, size int) bool {
 		return lapacke.Dgesvd('N', 'A', n, n, a.Data, n, values, nil, n, vt.Data, n, work, size)
 	})
 }

@@ -17,9 +17,9 @@ import (
 	"github.com/goppca/goppca/lapack"
 )
 
-// New returns the OpenBLAS backend, which is also a backend.RoughSyrker. It
-// fails if the program was built without OpenBLAS, or with a build whose
-// integers have 64 bits.
+// New returns the OpenBLAS backend, which is also a backend.RoughSyrker and a
+// backend.Factoriser. It fails if the program was built without OpenBLAS, or with
+// a build whose integers have 64 bits.
 func New() (backend.Backend, error) {
 	if err := load(); err != nil {
 		return nil, err
@@ -54,6 +54,10 @@ func (w workers) SVD(ctx context.Context, a blas64.General, values []float64, ve
 func (w workers) Eigen(ctx context.Context, a blas64.Symmetric, values []float64, vectors blas64.General) error {
 	return w.solver().Eigen(ctx, a, values, vectors)
 }
+
+func (w workers) QR(ctx context.Context, a blas64.General) error { return w.solver().QR(ctx, a) }
+
+func (w workers) Cholesky(a blas64.General) bool { return w.solver().Cholesky(a) }
 
 func (w workers) solver() lapack.Solver {
 	return lapack.Solver{Gemm: gemm, Workers: int(w), Core: core{}}

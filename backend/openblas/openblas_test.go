@@ -29,6 +29,7 @@ func TestConformance(t *testing.T) { backendtest.Run(t, open(t)) }
 func TestInfo(t *testing.T) {
 	be := open(t)
 	assert.Implements(t, (*backend.RoughSyrker)(nil), be)
+	assert.Implements(t, (*backend.Factoriser)(nil), be)
 	assert.Equal(t, "openblas", be.Info().Name)
 	assert.Regexp(t, `^\d+\.\d+\.\d+`, be.Info().Version)
 	assert.NotEmpty(t, be.Info().Kernel)

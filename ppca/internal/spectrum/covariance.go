@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/data"
 )
@@ -60,7 +61,7 @@ func (t *table) ofCovariance(ctx context.Context, g blas64.General, k int) (e *e
 	if safelyDefinite(t.be, g) {
 		floor = t.arithmeticFloor()
 	}
-	if cholesky(t.be, g) {
+	if backend.Cholesky(t.be, g) {
 		e, err = t.ofRoot(ctx, g, k, k)
 	}
 	return e, floor, err
