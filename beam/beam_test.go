@@ -202,7 +202,8 @@ func TestBadShardFailsTheJobAndIsNamed(t *testing.T) {
 		"bad: the file is cut short": "\x93NUMPY\x01\x00\x76\x00{'descr'",
 		"bad: line 3":                header + "1,2,3,4,5,6\n1,2,3,4,5,6,7\n1,2,3,4,5,6\n",
 		"bad: row 2, feature 3":      header + "1,2,3,4,5,6\n1,2,1e200,4,5,6\n",
-		"bad: the file lacks":        header[3:] + "2,3,4,5,6\n",
+		"bad: there are 5 columns":   header[3:] + "2,3,4,5,6\n",
+		"bad: there are 7 columns":   "extra," + header + "0.5,1,2,3,4,5,6\n",
 	} {
 		glob := shard(t, planted(100, 0), 50, 100)
 		require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(glob), "bad"), []byte(text), 0o600))
@@ -229,4 +230,16 @@ func TestEmptyColumnIsLeftOutOfEveryShard(t *testing.T) {
 	got, _, err := drive(t, shards, nil)
 	require.NoError(t, err)
 	requireSameClosedForm(t, want, got)
+}
+
+func TestAModelsFeaturesAreMatchedInEachShard(t *testing.T) {
+	x := planted(100, 0)
+	glob := shard(t, x, 30, 100)
+	require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(glob), "empty"), nil, 0o600))
+	for _, shards := range []ppcabeam.Shards{find(t, glob), {Paths: find(t, glob).Paths}} {
+		shards.Features = table.DefaultNames(d)[1:]
+		got, _, err := drive(t, shards, nil)
+		require.NoError(t, err)
+		requireSameClosedForm(t, fit(t, x.Slice(0, 100, 1, d), nil), got)
+	}
 }

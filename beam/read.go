@@ -22,6 +22,7 @@ func init() {
 // Reading holds the options of the same names that the ppca command has.
 type Reading struct {
 	Drop []string // columns to leave out, by name or number
+	Keep []string // columns that are features, whatever they look like
 	NA   []string // further spellings of a missing value
 }
 
@@ -30,11 +31,14 @@ type Shards struct {
 	Paths    []string
 	Features []string // the columns to read, in order; to score, those of the model
 	Reading
+
+	layout *table.Layout // the columns as Find settled them
+	found  []string      // the features of layout
 }
 
-// Find returns the files that match glob on one of Beam's file systems. It reads
-// the start of the table to tell which columns are features, and reads on while
-// any of them has shown no value.
+// Find returns the files that match glob on one of Beam's file systems, and the
+// tables in any local folder that does. It reads the start of the table to tell
+// which columns are features, and reads on while any of them has shown no value.
 func Find(ctx context.Context, glob string, reading Reading) (Shards, error) {
 	s := Shards{Reading: reading}
 	err := withFiles(ctx, glob, func(fs filesystem.Interface) (err error) {
@@ -44,21 +48,18 @@ func Find(ctx context.Context, glob string, reading Reading) (Shards, error) {
 		if slices.Sort(s.Paths); len(s.Paths) == 0 {
 			return fmt.Errorf("no file matches %s", glob)
 		}
+		if s.Paths, err = table.Shards(s.Paths); err != nil {
+			return err
+		}
 		r, err := s.open(ctx, fs, s.Paths...)
 		if err != nil {
 			return err
 		}
 		defer r.Close()
-		before := slices.Clone(r.Columns())
 		if err := r.Settle(ctx); err != nil {
 			return err
 		}
-		for c, column := range r.Columns() {
-			if column.Role != before[c].Role { // one shard alone cannot tell that it is empty
-				s.Drop = append(slices.Clip(s.Drop), column.Name)
-			}
-		}
-		s.Features = r.Features()
+		s.Features, s.found, s.layout = slices.Clone(r.Features()), r.Features(), r.Layout()
 		return nil
 	})
 	return s, err
@@ -78,7 +79,7 @@ func (s Shards) open(ctx context.Context, fs filesystem.Interface, paths ...stri
 	for i, path := range paths {
 		inputs[i] = table.Input{Name: path, Open: func() (io.ReadCloser, error) { return fs.OpenRead(ctx, path) }}
 	}
-	return table.Open(inputs, table.Options{Features: s.Features, Drop: s.Drop, NA: s.NA, Workers: threads})
+	return table.Open(inputs, table.Options{Features: s.Features, Layout: s.layout, Drop: s.Drop, Keep: s.Keep, NA: s.NA, Workers: threads})
 }
 
 // threads is the number that each bundle uses. Runners fill a machine with bundles.
@@ -89,29 +90,44 @@ const threads = 1
 func Read(s beam.Scope, shards Shards) beam.PCollection {
 	s = s.Scope("ppca.Read")
 	paths := beam.Reshuffle(s, beam.CreateList(s, shards.Paths))
-	shards.Paths = nil
-	return beam.ParDo(s, &readFn{shards}, paths)
+	// Each worker reads its file as a later part of the table that Find saw,
+	// unless the caller has since asked for other features.
+	fn := &readFn{Features: shards.Features, Reading: shards.Reading}
+	if slices.Equal(shards.Features, shards.found) {
+		fn.Features, fn.Layout = nil, shards.layout
+	}
+	return beam.ParDo(s, fn, paths)
 }
 
-type readFn struct{ Shards Shards }
+type readFn struct {
+	Features []string
+	Reading  Reading
+	Layout   *table.Layout
+}
 
 func (fn *readFn) ProcessElement(ctx context.Context, path string, emit func(Block)) error {
 	return withFiles(ctx, path, func(fs filesystem.Interface) error {
-		r, err := fn.Shards.open(ctx, fs, path)
+		r, err := Shards{Features: fn.Features, Reading: fn.Reading, layout: fn.Layout}.open(ctx, fs, path)
 		if err != nil {
-			return err
+			return unlessExhausted(err)
 		}
 		defer r.Close()
 		for first := 0; ctx.Err() == nil; {
 			var b table.Block // a new one each time, since Beam may keep what is emitted
-			if err := r.Read(&b); errors.Is(err, io.EOF) {
-				return nil
-			} else if err != nil {
-				return err
+			if err := r.Read(&b); err != nil {
+				return unlessExhausted(err)
 			}
 			emit(Block{Width: b.Width, Values: b.Values, Shard: path, First: first})
 			first += b.Rows
 		}
 		return ctx.Err()
 	})
+}
+
+// unlessExhausted drops the errors that only say that a shard has no more rows, or none.
+func unlessExhausted(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, table.ErrNoRows) {
+		return nil
+	}
+	return err
 }

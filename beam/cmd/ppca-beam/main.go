@@ -4,13 +4,16 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/csv"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -47,10 +50,15 @@ func (j *job) declare(f *flag.FlagSet) {
 	f.Float64Var(&j.options.Tol, "tol", 0, "stop within `TOL` of the maximum log-likelihood, per observed cell (default 1e-6)")
 	f.IntVar(&j.options.MaxIter, "max-iter", 0, "stop after `N` iterations (default 2000)")
 	f.Uint64Var(&j.options.Seed, "seed", 0, "start the random numbers from `N`")
-	f.Func("drop", "leave out these `COLUMNS`, by name or number", func(list string) error {
-		j.reading.Drop = append(j.reading.Drop, strings.Split(list, ",")...)
-		return nil
-	})
+	columns := func(to *[]string) func(string) error {
+		return func(list string) error {
+			names, err := csv.NewReader(strings.NewReader(list)).Read() // so that a name in quotes may hold a comma
+			*to = append(*to, names...)
+			return err
+		}
+	}
+	f.Func("drop", "leave out these `COLUMNS`, by name, number, range or pattern", columns(&j.reading.Drop))
+	f.Func("keep", "treat these `COLUMNS` as features, even if they look like labels", columns(&j.reading.Keep))
 	f.Func("na", "read `TEXT` as a missing value too; may be repeated", func(text string) error {
 		j.reading.NA = append(j.reading.NA, text)
 		return nil
@@ -94,15 +102,15 @@ func (j job) run(ctx context.Context, notes io.Writer) error {
 		return err
 	}
 	defer out.Abort()
-	if j.scratch == "" {
-		if !workersAreLocal() {
-			return errors.New("--scratch must name a folder that the runner's workers share with this machine")
-		}
-		if j.scratch, err = os.MkdirTemp("", "ppca-beam-"); err != nil {
-			return err
-		}
-		defer os.RemoveAll(j.scratch)
+	if j.scratch == "" && !workersAreLocal() {
+		return errors.New("--scratch must name a folder that the runner's workers share with this machine")
 	}
+	temporary, remove, err := ownTempDir()
+	if err != nil {
+		return err
+	}
+	defer remove()
+	j.scratch = cmp.Or(j.scratch, temporary)
 
 	m, err := j.fit(ctx, shards, notes)
 	if err != nil {
@@ -135,7 +143,23 @@ func (j job) fit(ctx context.Context, shards ppcabeam.Shards, notes io.Writer) (
 	s := m.Summary()
 	fmt.Fprintf(notes, "ppca-beam: fitted %d rows × %d features from %d files, %d missing, by %v; log-likelihood %.10g\n",
 		s.Rows, len(shards.Features), len(shards.Paths), s.Missing, s.Method, s.LogLikelihood)
-	return m.WithFeatures(shards.Features)
+	return m.WithMissingMarks(j.reading.NA).WithFeatures(shards.Features)
+}
+
+// ownTempDir gives the process a temporary folder of its own, until remove is
+// called. Beam leaves a file in os.TempDir for every job.
+func ownTempDir() (dir string, remove func(), err error) {
+	if dir, err = os.MkdirTemp("", "ppca-beam-"); err != nil {
+		return "", nil, err
+	}
+	variable, shared := "TMPDIR", os.TempDir()
+	if runtime.GOOS == "windows" {
+		variable = "TMP"
+	}
+	return dir, func() {
+		os.Setenv(variable, shared)
+		os.RemoveAll(dir)
+	}, os.Setenv(variable, dir)
 }
 
 func workersAreLocal() bool {

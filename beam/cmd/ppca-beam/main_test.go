@@ -16,6 +16,10 @@ import (
 func TestCommand(t *testing.T) {
 	beam.Init()
 	t.Chdir(t.TempDir())
+	temporary := t.TempDir()
+	t.Setenv("TMPDIR", temporary)
+	require.NoError(t, os.WriteFile("0.csv", nil, 0o600))
+	require.NoError(t, os.WriteFile("3.csv", []byte("a,b,c,class\n"), 0o600))
 	// Together these have variances 3, 4/3 and 1/3 along the coordinate axes.
 	require.NoError(t, os.WriteFile("1.csv", []byte("a,b,c,class\n3,0,0,1\n-3,0,0,2\n0,2,0,1\n"), 0o600))
 	require.NoError(t, os.WriteFile("2.csv", []byte("class,c,b,a\n1,0,-2,0\n2,1,0,0\n1,-1,0,0\n"), 0o600))
@@ -23,7 +27,7 @@ func TestCommand(t *testing.T) {
 		var j job
 		flags := flag.NewFlagSet("", flag.ContinueOnError)
 		j.declare(flags)
-		require.NoError(t, flags.Parse(append([]string{"--input", "*.csv", "--k", "1", "--drop", "class", "--output", "m.json"}, args...)))
+		require.NoError(t, flags.Parse(append([]string{"--input", "*.csv", "--k", "1", "--drop", "4", "--output", "m.json"}, args...)))
 		return j.run(t.Context(), io.Discard)
 	}
 
@@ -33,6 +37,9 @@ func TestCommand(t *testing.T) {
 	assert.NoFileExists(t, "m.json")
 
 	require.NoError(t, command())
+	left, err := os.ReadDir(temporary)
+	require.NoError(t, err)
+	assert.Empty(t, left)
 	f, err := os.Open("m.json")
 	require.NoError(t, err)
 	defer f.Close()
