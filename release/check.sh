@@ -51,11 +51,15 @@ job simd goppca/examples clone/ppca
 
 # A module cache of its own keeps this commit out of the user's, which supplies
 # the dependencies.
-echo "== With go install, from a git URL"
-(
+from_git_url() {
 	GOPROXY=file://$(go env GOMODCACHE)/cache/download,$(go env GOPROXY)
 	export GOPROXY GOPRIVATE="$module" GOMODCACHE="$work/modules" GOFLAGS='-modcacherw -trimpath'
 	export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$work/goppca.insteadOf" GIT_CONFIG_VALUE_0="https://$module"
+}
+
+echo "== With go install, from a git URL"
+(
+	from_git_url
 	CGO_ENABLED=0 GOBIN=$work/pure go install "$module/cmd/ppca@latest"
 	CGO_ENABLED=1 GOBIN=$work/openblas go install -tags openblas "$module/cmd/ppca@latest"
 )
@@ -93,4 +97,51 @@ CGO_ENABLED=0 go build -trimpath
 [ "$(./app)" = 0.8333333333 ] || fail "the library gives $(./app)"
 linked=$(go version -m app | awk '$1 == "dep" { printf "%s ", $2 }')
 [ "$linked" = "$module golang.org/x/sys gonum.org/v1/gonum " ] || fail "the library links $linked"
+
+cd "$work"
+mkdir pipeline tmp
+cat >pipeline/main.go <<END
+package main
+
+import ppcabeam "$module/beam"
+
+var _ = ppcabeam.Fit
+
+func main() {}
+END
+
+# beam_job COMMAND fits the rows on Prism.
+beam_job() {
+	TMPDIR=$work/tmp "$1" --input "$work/axes.csv" --k 1 --output beam.json
+	tr -d ' \n' <beam.json | grep -q '"noise_variance":\[*0.8333333333' || fail "$1: $(cat beam.json)"
+	[ -z "$(ls -A "$work/tmp")" ] || fail "$1 leaves temporary files"
+}
+
+echo "== Beam, beside a clone"
+cp -r pipeline beside
+(
+	cd beside
+	export GOFLAGS=-trimpath # so that the next route can reuse what this one compiles
+	go mod init example.com/pipeline
+	go mod edit -replace "$module=../goppca" -replace "$module/beam=../goppca/beam"
+	go mod tidy
+	go build
+	GOBIN=$PWD go install -C ../goppca/beam ./cmd/ppca-beam
+	beam_job ./ppca-beam
+)
+
+echo "== Beam, from a git URL"
+(
+	from_git_url
+	cd pipeline
+	go mod init example.com/pipeline
+	go mod edit -exclude "$module@v0.0.0"
+	go get "$module@latest" "$module/beam/...@latest"
+	go build
+	GOBIN=$PWD go install "$module/beam/cmd/ppca-beam"
+	beam_job ./ppca-beam
+)
+
+echo "== The gate's workflow, in another repository"
+sh goppca/release/workflow.sh "file://$work/goppca"
 echo "Every way to install works."
