@@ -23,19 +23,31 @@ package trial
 import (
 	"fmt"
 	"hash/fnv"
+	"math/rand"
+	"slices"
 	"testing"
 )
 
-func BenchmarkHash(b *testing.B) {
+var sink any
+
+func BenchmarkTrial(b *testing.B) {
 	for i := range 50 {
-		size := 2000 + 200*i
+		repeats := 20
 		if i == planted {
-			size = size * 115 / 100
+			repeats = 23
 		}
-		data := make([]byte, size)
-		b.Run(fmt.Sprint("case=", i, "/fnv"), func(b *testing.B) {
+		b.Run(fmt.Sprint("case=", i, "/", []string{"hash", "sort", "allocate"}[i%3]), func(b *testing.B) {
+			text, shuffled := make([]byte, 500+20*i), rand.New(rand.NewSource(1)).Perm(50+i)
+			sorted := slices.Clone(shuffled)
+			work := []func(){
+				func() { fnv.New64a().Write(text) },
+				func() { copy(sorted, shuffled); slices.Sort(sorted) },
+				func() { sink = slices.Clone(text) },
+			}[i%3]
 			for b.Loop() {
-				fnv.New64a().Write(data)
+				for range repeats {
+					work()
+				}
 			}
 		})
 	}
@@ -47,12 +59,12 @@ git -c user.name=trial -c user.email=trial@example.com -c commit.gpgsign=false c
 
 compare() {
 	"$gate" run -benchtime 2ms "$@" -args -test.cpu=1 >"$work/table" 2>"$work/log" || [ $? = 1 ] || { cat "$work/log" >&2; exit 2; }
-	{ grep -v ' ok$' "$work/table" | sed '1d; /^$/d'; uptime; } >&2
+	sed '1d; /^$/d; /  ok$/d' "$work/table" >&2
 	uptime | sed 's/.*average[s]*: *//; s/[, ].*//' >>"$work/loads"
 	awk '$2 == "sec/op" { print $7 + 0 }' "$work/table" >>"$work/rounds"
 }
 
-alarms=0 caught=0
+alarms=0 caught=0 bystanders=0
 for trial in $(seq "$trials"); do
 	plant -1
 	compare "$@"
@@ -60,16 +72,18 @@ for trial in $(seq "$trials"); do
 	slow=$((trial * 7 % 50))
 	plant $slow
 	compare "$@"
-	! grep -q "^Hash/case=$slow/.*REGRESSED" "$work/table" || caught=$((caught + 1))
+	! grep -q "^Trial/case=$slow/.*REGRESSED" "$work/table" || caught=$((caught + 1))
+	! grep -v "^Trial/case=$slow/" "$work/table" | grep -q REGRESSED || bystanders=$((bystanders + 1))
 done
 
 range() { sort -n "$1" | awk '{ v[NR] = $1 } END { printf "%s (%s to %s)", v[int((NR + 1) / 2)], v[1], v[NR] }'; }
 cat <<END
 | 50 benchmarks, on $(getconf _NPROCESSORS_ONLN) cores | |
 |---|---|
-| False alarms | $alarms of $trials comparisons |
+| False alarms, with no change | $alarms of $trials comparisons |
 | A 15% slowdown of one benchmark caught | $caught of $trials comparisons |
+| False alarms among the other 49 | $bystanders of $trials comparisons |
 | Load average: median (range) | $(range "$work/loads") |
 | Rounds for a benchmark: median (range) | $(range "$work/rounds") |
 END
-[ $((alarms * 20)) -le "$trials" ] && [ $(((trials - caught) * 20)) -le "$trials" ]
+[ $((bystanders * 20)) -le "$trials" ] && [ $((alarms * 20)) -le "$trials" ] && [ $(((trials - caught) * 20)) -le "$trials" ]
