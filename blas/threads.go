@@ -2,7 +2,6 @@ package blas
 
 import (
 	"math"
-	"sync/atomic"
 
 	"gonum.org/v1/gonum/blas"
 
@@ -113,12 +112,7 @@ func (p *product) threaded(workers int) {
 	defer partialSums.Put(buf)
 	partials := vec.Aligned(buf, (g.k-1)*p.m*p.n)
 	pieces := p.pieces(g, partials)
-	var taken atomic.Int64
-	parallel.Do(min(workers, len(pieces)), func(int) {
-		for i := taken.Add(1); i <= int64(len(pieces)); i = taken.Add(1) {
-			pieces[i-1].serial(nil)
-		}
-	})
+	parallel.Each(workers, len(pieces), func(i int) { pieces[i].serial(nil) })
 	if g.k > 1 {
 		addLayers(*p, partials, min(workers, 1+len(partials)>>16))
 	}

@@ -24,18 +24,18 @@ type reduction struct {
 	engine
 	a, l, r blas64.General
 	waiting int
-	pool    *pool
+	pool    *parallel.Pool
 	sums    blas64.General // a row for each part of a shared product
 	weights []float64      // an element for each row of l
 }
 
 const (
-	// crewGrain is the fewest elements of a matrix-vector product that repay
+	// poolGrain is the fewest elements of a matrix-vector product that repay
 	// another worker.
-	crewGrain = 40000
+	poolGrain = 40000
 
-	// maxCrew is past the point where memory limits these products.
-	maxCrew = 16
+	// maxPool is past the point where memory limits these products.
+	maxPool = 16
 
 	// wholeUpTo is the largest symmetric matrix for which keeping both
 	// triangles is quicker than working round the diagonal.
@@ -59,14 +59,14 @@ func padded(rows, cols int) blas64.General {
 
 // parts returns how many workers share a sweep over so many elements.
 func (r *reduction) parts(elements int) int {
-	return max(min(elements/crewGrain, r.workers, maxCrew), 1)
+	return max(min(elements/poolGrain, r.workers, maxPool), 1)
 }
 
 // sweep calls step for each row, and flush whenever l and r are full. flush is
 // given the first row and column that are still to be reduced.
 func (r *reduction) sweep(ctx context.Context, step, flush func(j int)) (err error) {
 	n := r.a.Rows
-	withPool(r.parts(n*n), func(c *pool) {
+	parallel.WithPool(r.parts(n*n), func(c *parallel.Pool) {
 		r.pool = c
 		for j := 0; j < n && err == nil; j++ {
 			step(j)
@@ -74,7 +74,7 @@ func (r *reduction) sweep(ctx context.Context, step, flush func(j int)) (err err
 				flush(j + 1)
 				r.waiting, err = 0, ctx.Err()
 				if r.parts((n-j)*(n-j)) == 1 {
-					c.close()
+					c.Close()
 				}
 			}
 		}
@@ -117,7 +117,7 @@ func (r *reduction) update(lo, hi, from int) {
 
 // sum sets y to the total of what add puts in a zeroed vector for each part.
 func (r *reduction) sum(y []float64, parts int, add func(y []float64, part int)) {
-	r.pool.run(parts, func(part int) {
+	r.pool.Run(parts, func(part int) {
 		own := y
 		if part > 0 {
 			own = dense.Row(r.sums, part-1)[:len(y)]
@@ -182,7 +182,7 @@ func (r *reduction) flushTriangle(from int) {
 	const strip = 48
 	m := r.a.Rows - from
 	parts := r.parts(m * m / 2)
-	r.pool.run(parts, func(part int) {
+	r.pool.Run(parts, func(part int) {
 		lo, hi := triangleSpan(m, parts, part)
 		for i := from + lo; i < from+hi; i += strip {
 			r.update(i, min(i+strip, from+hi), i)
@@ -248,7 +248,7 @@ func (r *reduction) clearRow(j int) (beta, tau float64) {
 	beta, tau = householder(v)
 	x, vRight := r.next(0, j+1)
 	parts := r.parts(len(x) * len(v))
-	r.pool.run(parts, func(part int) {
+	r.pool.Run(parts, func(part int) {
 		lo, hi := parallel.Span(len(x), parts, part)
 		vec.MulVec(x[lo:hi], dense.Slice(r.a, j+1+lo, j+1+hi, j+1, n), v)
 	})
@@ -262,7 +262,7 @@ func (r *reduction) clearRow(j int) (beta, tau float64) {
 func (r *reduction) flushSquare(from int) {
 	m := r.a.Rows - from
 	parts := r.parts(m * m)
-	r.pool.run(parts, func(part int) {
+	r.pool.Run(parts, func(part int) {
 		lo, hi := parallel.Span(m, parts, part)
 		r.update(from+lo, from+hi, from)
 	})

@@ -1,4 +1,4 @@
-// Package parallel is the project's parallel loop.
+// Package parallel holds the project's parallel loops.
 package parallel
 
 import (
@@ -11,6 +11,17 @@ import (
 
 // patience is how long Do polls for its last worker before it sleeps.
 const patience = 50 * time.Microsecond
+
+// A Loop is a number of tasks, each taken in turn by the first worker that is free.
+type Loop struct {
+	Workers, Tasks int
+	Do             func(task int)
+	Polled         bool // the workers are those of a Pool, and so already awake
+}
+
+// Simulator, if set, is given each loop to run in place of the goroutines. It
+// lets bench/cmd/cores measure a job for more cores than the machine has.
+var Simulator func(Loop)
 
 // Workers returns n, or GOMAXPROCS when n is not positive.
 func Workers(n int) int {
@@ -26,6 +37,10 @@ func Workers(n int) int {
 func Do(workers int, f func(worker int)) {
 	if workers <= 1 {
 		f(0)
+		return
+	}
+	if Simulator != nil {
+		Simulator(Loop{Workers: workers, Tasks: workers, Do: f})
 		return
 	}
 	var (
@@ -62,6 +77,21 @@ func Do(workers int, f func(worker int)) {
 	if cause != nil {
 		panic(cause)
 	}
+}
+
+// Each runs f(0), …, f(tasks-1) on at most so many goroutines, which take the
+// next task as they come free. It suits tasks of unequal length, longest first.
+func Each(workers, tasks int, f func(task int)) {
+	if workers = min(workers, tasks); Simulator != nil && workers > 1 {
+		Simulator(Loop{Workers: workers, Tasks: tasks, Do: f})
+		return
+	}
+	var taken atomic.Int64
+	Do(workers, func(int) {
+		for i := taken.Add(1); i <= int64(tasks); i = taken.Add(1) {
+			f(int(i - 1))
+		}
+	})
 }
 
 // Try is Do for work that can fail. It returns the error of the

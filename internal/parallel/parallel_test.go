@@ -2,6 +2,7 @@ package parallel_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,6 +21,21 @@ func TestSpansTileTheRange(t *testing.T) {
 				end = hi
 			}
 			assert.Equal(t, n, end)
+		}
+	}
+}
+
+func TestEveryTaskRunsOnce(t *testing.T) {
+	for tasks := range 9 {
+		for workers := 1; workers < 5; workers++ {
+			runs := make([]int, tasks)
+			parallel.Each(workers, tasks, func(i int) { runs[i]++ })
+			parallel.WithPool(workers, func(p *parallel.Pool) {
+				p.Run(tasks, func(i int) { runs[i] += 10 })
+				p.Close()
+				p.Run(tasks, func(i int) { runs[i] += 100 })
+			})
+			assert.Equal(t, slices.Repeat([]int{111}, tasks), runs)
 		}
 	}
 }

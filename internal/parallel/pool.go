@@ -1,16 +1,14 @@
-package lapack
+package parallel
 
 import (
 	"runtime"
 	"sync/atomic"
-
-	"github.com/goppca/goppca/internal/parallel"
 )
 
-// A pool shares out a long run of jobs of a few microseconds each. Waking a
+// A Pool shares out a long run of jobs of a few microseconds each. Waking a
 // goroutine takes longer than that, so its members poll. Its leader takes any
 // part that a member is late for, so a busy machine slows it but cannot stall it.
-type pool struct {
+type Pool struct {
 	job    atomic.Pointer[job]
 	closed atomic.Bool
 }
@@ -21,26 +19,34 @@ type job struct {
 	done  atomic.Int64
 }
 
-// withPool runs lead with a pool of the given size, counting the leader.
-func withPool(size int, lead func(*pool)) {
-	c := new(pool)
-	parallel.Do(min(size, runtime.GOMAXPROCS(0)), func(member int) {
+// WithPool runs lead with a pool of the given size, counting the leader.
+func WithPool(size int, lead func(*Pool)) {
+	p := new(Pool)
+	if Simulator != nil {
+		lead(p)
+		return
+	}
+	Do(min(size, runtime.GOMAXPROCS(0)), func(member int) {
 		if member > 0 {
-			c.help(member)
+			p.help(member)
 			return
 		}
-		defer c.close()
-		lead(c)
+		defer p.Close()
+		lead(p)
 	})
 }
 
-// close lets the other members go. The leader does any later job alone.
-func (c *pool) close() { c.closed.Store(true) }
+// Close lets the other members go. The leader does any later job alone.
+func (p *Pool) Close() { p.closed.Store(true) }
 
-// run calls do(0), …, do(parts-1) and waits for them all.
-func (c *pool) run(parts int, do func(part int)) {
+// Run calls do(0), …, do(parts-1) and waits for them all.
+func (p *Pool) Run(parts int, do func(part int)) {
+	if Simulator != nil && parts > 1 && !p.closed.Load() {
+		Simulator(Loop{Workers: parts, Tasks: parts, Do: do, Polled: true})
+		return
+	}
 	j := &job{do: do, taken: make([]atomic.Bool, parts)}
-	c.job.Store(j)
+	p.job.Store(j)
 	for part := range parts {
 		j.take(part)
 	}
@@ -48,14 +54,14 @@ func (c *pool) run(parts int, do func(part int)) {
 }
 
 // help does the same part of every job, whose data then stays in one cache.
-func (c *pool) help(part int) {
+func (p *Pool) help(part int) {
 	var last *job
 	for {
-		poll(func() bool { return c.job.Load() != last || c.closed.Load() })
-		if c.closed.Load() {
+		poll(func() bool { return p.job.Load() != last || p.closed.Load() })
+		if p.closed.Load() {
 			return
 		}
-		last = c.job.Load()
+		last = p.job.Load()
 		last.take(part)
 	}
 }
