@@ -83,7 +83,7 @@ func shard(t *testing.T, x *mat.Dense, ends ...int) string {
 		path := filepath.Join(dir, fmt.Sprint(i, []string{".npy", ".csv", ".parquet", ".csv.gz"}[i%4]))
 		f, err := os.Create(path)
 		require.NoError(t, err)
-		w, err := table.NewWriter(f, path, columns, 1)
+		w, err := table.NewWriter(f, path, columns, table.WriteOptions{Workers: 1})
 		require.NoError(t, err)
 		require.NoError(t, w.Write(&table.Block{Rows: hi - lo, Width: d, Values: x.RawMatrix().Data[lo*d : hi*d]}))
 		require.NoError(t, w.Close())
@@ -140,15 +140,32 @@ func TestClosedFormIsOneJobWhateverTheSplit(t *testing.T) {
 func TestHolesTakeAJobAnIteration(t *testing.T) {
 	const n = 20000 // more than the sample that the fit starts from
 	x := planted(n, 0.2)
-	for noise, ends := range map[ppca.Noise][]int{ppca.Isotropic: {1, 7000, 7001, n}, ppca.Diagonal: {n / 2, n}} {
-		opt := &ppca.Options{Noise: noise}
-		m, jobs, err := drive(t, find(t, shard(t, x, ends...)), opt)
+	for _, c := range []struct {
+		opt       ppca.Options
+		ends      []int
+		extraJobs int // besides the iterations
+	}{
+		{ppca.Options{}, []int{1, 7000, 7001, n}, 4},
+		{ppca.Options{Prior: ppca.PriorNone}, []int{n / 3, n}, 3},
+		{ppca.Options{Noise: ppca.Diagonal}, []int{n / 2, n}, 4},
+	} {
+		m, jobs, err := drive(t, find(t, shard(t, x, c.ends...)), &c.opt)
 		require.NoError(t, err)
-		want, got := fit(t, x, opt).Summary(), m.Summary()
+		inMemory := fit(t, x, &c.opt)
+		want, got := inMemory.Summary(), m.Summary()
 		assert.True(t, got.Converged)
-		assert.Equal(t, got.Iterations+3, jobs)
+		assert.Equal(t, c.opt.Prior, m.Prior())
+		assert.Equal(t, got.Iterations+c.extraJobs, jobs)
 		assert.Equal(t, want.Missing, got.Missing)
 		assert.InDelta(t, want.LogLikelihood, got.LogLikelihood, 1e-6*float64(n*d-want.Missing))
+
+		// Being within 1e-6 of a maximum puts the parameters within about its root.
+		var filled, sd [2]mat.Dense
+		for i, model := range []*ppca.Model{inMemory, m} {
+			require.NoError(t, model.ImputeTo(&filled[i], &sd[i], x.Slice(0, 100, 0, d)))
+		}
+		assert.InDeltaSlice(t, filled[0].RawMatrix().Data, filled[1].RawMatrix().Data, 0.01)
+		assert.InDeltaSlice(t, sd[0].RawMatrix().Data, sd[1].RawMatrix().Data, 0.01)
 	}
 }
 

@@ -58,7 +58,7 @@ git add .
 git -c user.name=trial -c user.email=trial@example.com -c commit.gpgsign=false commit -qm trial
 
 compare() {
-	"$gate" run -benchtime 2ms "$@" -args -test.cpu=1 >"$work/table" 2>"$work/log" || [ $? = 1 ] || { cat "$work/log" >&2; exit 2; }
+	GOMAXPROCS=1 "$gate" run -benchtime 300us "$@" >"$work/table" 2>"$work/log" || [ $? = 1 ] || { cat "$work/log" >&2; exit 2; }
 	sed '1d; /^$/d; /  ok$/d' "$work/table" >&2
 	uptime | sed 's/.*average[s]*: *//; s/[, ].*//' >>"$work/loads"
 	awk '$2 == "sec/op" { print $7 + 0 }' "$work/table" >>"$work/rounds"

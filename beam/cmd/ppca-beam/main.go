@@ -45,6 +45,7 @@ func (j *job) declare(f *flag.FlagSet) {
 	f.StringVar(&j.scratch, "scratch", "", "pass each job's sums through this `FOLDER`, which the workers must share (default: a temporary one, for workers on this machine)")
 	f.BoolVar(&j.options.Scale, "scale", false, "standardise the features")
 	f.TextVar(&j.options.Noise, "noise", ppca.Isotropic, "noise `MODEL`: isotropic (PPCA) or diagonal (factor analysis)")
+	f.TextVar(&j.options.Prior, "prior", ppca.PriorAuto, "`PRIOR` for data with holes: auto (variational Bayes) or none (maximum likelihood)")
 	f.IntVar(&j.options.Groups, "groups", 1, "fit a mixture of `G` groups")
 	f.TextVar(&j.options.Method, "method", ppca.MethodAuto, "`ALGORITHM`: auto, svd, gram or em")
 	f.Float64Var(&j.options.Tol, "tol", 0, "stop within `TOL` of the maximum log-likelihood, per observed cell (default 1e-6)")

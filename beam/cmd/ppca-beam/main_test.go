@@ -36,7 +36,7 @@ func TestCommand(t *testing.T) {
 	assert.ErrorContains(t, command("--k", "3"), "0 ≤ k < d")
 	assert.NoFileExists(t, "m.json")
 
-	require.NoError(t, command())
+	require.NoError(t, command("--prior", "none"))
 	left, err := os.ReadDir(temporary)
 	require.NoError(t, err)
 	assert.Empty(t, left)

@@ -47,7 +47,7 @@ func (m method) fit(ctx context.Context, be backend.Backend, x *mat.Dense, k int
 	if m == covariance {
 		return fitCovariance(ctx, be, x, k)
 	}
-	opt := &ppca.Options{Backend: be, Tol: tol, MaxIter: math.MaxInt32}
+	opt := &ppca.Options{Backend: be, Prior: ppca.PriorNone, Tol: tol, MaxIter: math.MaxInt32}
 	if err := opt.Method.UnmarshalText([]byte(m)); err != nil {
 		return nil, err
 	}

@@ -25,5 +25,5 @@ func PerCell(m *ppca.Model, x *mat.Dense) (float64, error) {
 // Refine iterates from m far past the default tolerance, to find what a fit left undone.
 func Refine(ctx context.Context, x *mat.Dense, m *ppca.Model, noise ppca.Noise) (*ppca.Model, error) {
 	_, k := m.Dims()
-	return ppca.Fit(ctx, x, k, &ppca.Options{Method: ppca.MethodEM, Noise: noise, Start: m, Tol: 1e-11, MaxIter: 60})
+	return ppca.Fit(ctx, x, k, &ppca.Options{Method: ppca.MethodEM, Noise: noise, Prior: ppca.PriorNone, Start: m, Tol: 1e-11, MaxIter: 60})
 }
