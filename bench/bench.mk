@@ -26,11 +26,11 @@ bench_peers = out/bin/peers -python '$(PYTHON)'
 bench_save = mkdir -p $(BENCH_OUT); f=$(BENCH_OUT)/$(1); { $(2) || rm $$f.new; } | tee $$f.new && mv $$f.new $$f
 
 .PHONY: bench bench-backends bench-threads bench-kernels bench-row bench-blas64 bench-compare \
-	bench-gate-check bench-history bench-study bench-peers bench-peers-setup bench-docs bench-smoke bench-tools bench-gate-tools
+	bench-gate-check bench-history bench-study bench-cores bench-peers bench-peers-setup bench-docs bench-smoke bench-tools bench-gate-tools
 
 bench-tools:
 	go test -c -tags '$(BENCH_TAGS)' -o out/bin/bench.test ./bench
-	go build -tags '$(BENCH_TAGS)' -o out/bin/ ./bench/cmd/study ./bench/cmd/peers
+	go build -tags '$(BENCH_TAGS)' -o out/bin/ ./bench/cmd/study ./bench/cmd/peers ./bench/cmd/cores
 
 bench-gate-tools:
 	go build -o out/bin/ ./bench/cmd/benchgate ./bench/cmd/benchhistory
@@ -84,6 +84,9 @@ bench-history: bench-gate-tools ## Record this commit against the last one recor
 
 bench-study: bench-tools ## Find out when EM beats the closed forms
 	out/bin/study -out $(BENCH_OUT) $(BACKENDS:%=-backends %) $(STUDY_ARGS)
+
+bench-cores: bench-tools ## Measure the serial share and load balance with 16 and 64 workers
+	$(call bench_save,cores.md,out/bin/cores $(if $(WORKLOADS),-workloads '$(WORKLOADS)') $(CORES_ARGS))
 
 bench-peers: NAME = $(SUITES)
 bench-peers: bench-tools ## Time goppca beside its peers

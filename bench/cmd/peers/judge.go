@@ -38,7 +38,7 @@ func (j job) judge(ctx context.Context, ours result, peers []result) (row, error
 		slices.SortFunc(peers, func(a, b result) int { return cmp.Compare(a.seconds, b.seconds) })
 		r.peer = peers[0]
 	}
-	if ours.model == nil {
+	if ours.model == nil || j.Missing > 0 && ours.model.Prior() != ppca.PriorNone { // under a prior, the likelihood is not the aim
 		return r, nil
 	}
 	if j.x == nil {

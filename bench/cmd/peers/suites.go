@@ -57,6 +57,8 @@ var suites = []suite{
 		takes: complete, ours: stream, peer: scikit("stream")},
 	{name: "holes", title: "Fit with missing values against pcaMethods' ppca", workloads: "missing",
 		takes: holey, ours: fit(ppca.Options{}), peer: pcaMethods},
+	{name: "holes-ml", title: "Maximum likelihood with missing values against pcaMethods' ppca", workloads: "missing",
+		takes: holey, ours: fit(ppca.Options{Prior: ppca.PriorNone}), peer: pcaMethods},
 	{name: "select", title: "Five folds over every k up to the workload's against scikit-learn's cross_val_score over ten", workloads: "images",
 		takes: complete, ours: crossValidation, peer: scikit("select")},
 	{name: "gonum", title: "Fit against gonum's stat.PC", workloads: "small,tall,images",
