@@ -17,10 +17,10 @@ import (
 // second time, with each feature's own noise and without the cells across a gap.
 // Within a group, with m the model's mean and m′ the second one, the variance is
 //
-//	that of the second conditioning + (m′ − m)² + noise·h + (1 − 1/h)₊·(m′ − observed mean)²
+//	that of the second conditioning + (m′ − m)² + noise·h + (1 − 4/h)₊·(m′ − observed mean)²
 //
 // for the leverage h = E[vᵀΣv]/noise of v = [z 1] under the covariance Σ of the
-// feature's coefficients. Above h = 1 the row lies beyond all those that had the
+// feature's coefficients. Above h = 4 the row lies far beyond those that had the
 // feature, and the last term trusts no extrapolation.
 //
 // Without Errors it gives the model's own conditional variance. It is safe for
@@ -32,6 +32,10 @@ type Predictor struct {
 	groups  []regressions
 	gap     []int // of each feature, counted from 1, or 0; nil without gaps
 }
+
+// trustedLeverage is that of a row twice as far out as any in a regression can be,
+// since theirs is at most 1.
+const trustedLeverage = 4
 
 // regressions are one group's Errors, in the latent basis of its conditioner.
 type regressions struct {
@@ -167,8 +171,8 @@ func (p *Predictor) describe(w *Workspace, b *lingauss.Batch, g, i int) (mean, s
 		} else {
 			leverage[h] = shared * at(r.Leverage, int(j))
 		}
-		if beyond[h] = 0; leverage[h] > 1 {
-			beyond[h] = math.Sqrt(1-1/leverage[h]) * (second[h] - centre)
+		if beyond[h] = 0; leverage[h] > trustedLeverage {
+			beyond[h] = math.Sqrt(1-trustedLeverage/leverage[h]) * (second[h] - centre)
 		}
 	}
 	return mean, second, leverage, beyond
