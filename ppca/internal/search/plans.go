@@ -61,6 +61,22 @@ func (p *Problem) planPPCA(ctx context.Context) (*plan, error) {
 		}
 		return max(1, p.Starts), nil
 	}
+	if p.Start != nil && p.afford(1, mostPPCAStarts, doubtful*ppcaBudget) > 1 {
+		// A resumed climb has lost its secants, and so may reach another maximum than
+		// it was heading for. Where that is cheap, the uninterrupted search is a rival.
+		pl.improve = func(ctx context.Context, winner runner, n int) (runner, error) {
+			if n == 1 {
+				return winner, nil
+			}
+			afresh := p.brief(p.MaxIter)
+			afresh.Start = nil
+			r, err := afresh.Solve(ctx)
+			if err == nil && r.Value > winner.Value {
+				winner = runner{Outcome: r.Outcome}
+			}
+			return winner, err
+		}
+	}
 	return pl, nil
 }
 
