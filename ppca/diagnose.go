@@ -57,7 +57,7 @@ type Diagnosis struct {
 // A Check tests one assumption. It fails if the departure is both significant
 // and large enough to matter. Its fields are
 //
-//	Name     string  drift, batch, clusters, dimensions, noise, correlation, tails or outliers
+//	Name     string  overfit, drift, batch, clusters, dimensions, noise, correlation, tails or outliers
 //	Passed   bool
 //	PValue   float64
 //	Finding  string

@@ -55,7 +55,7 @@ func TestDataFromTheModelPasses(t *testing.T) {
 			m := fit(t, train, p.k, p.Options)
 			for _, x := range []*mat.Dense{train, fresh} {
 				d := diagnose(t, m, x, ppca.DiagnoseOptions{Alpha: alpha, Batch: cycle(x.RawMatrix().Rows, 4)})
-				require.Len(t, d.Checks, 8)
+				require.GreaterOrEqual(t, len(d.Checks), 8)
 				if !d.Passed {
 					failed = append(failed, p.name+": "+d.Verdict)
 				}
@@ -88,6 +88,21 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 			assert.Equal(t, c.check, got.Checks[0].Name, failures(got))
 			assert.Contains(t, got.Verdict, c.says)
 		}
+	}
+}
+
+func TestOverfittingIsFoundOnTheModelsOwnRows(t *testing.T) {
+	for _, c := range []struct {
+		n, d, k int
+		holes   float64
+		remedy  string
+	}{
+		{120, 80, 5, 0.75, "use-prior"}, {12, 150, 2, 0.3, "use-prior"}, {20, 200, 10, 0, "smaller-k"},
+		{100, 20, 2, 0.2, ""}, {12, 150, 2, 0, ""},
+	} {
+		x := punch(1, planted(1, c.n, c.d, 2, 1), c.holes)
+		d := diagnose(t, fit(t, x, c.k, ppca.Options{}), x, ppca.DiagnoseOptions{})
+		assert.Equal(t, []any{"overfit", c.remedy, c.remedy == ""}, []any{d.Checks[0].Name, d.Checks[0].Remedy, d.Passed}, "%+v: %s", c, d.Verdict)
 	}
 }
 

@@ -22,7 +22,7 @@ func (m *Model) view() *fitted.Model {
 	return &fitted.Model{
 		Form: fitted.Form{K: m.k, Groups: m.Groups(), Diagonal: m.noise == Diagonal, Scaled: m.scale != nil},
 		D:    m.d, Params: m.params, Density: m.density(), Explained: explained,
-		Rows: m.summary.Rows, Missing: m.summary.Missing, LogLikelihood: m.summary.LogLikelihood,
+		Rows: m.summary.Rows, Missing: m.summary.Missing, LogLikelihood: m.summary.LogLikelihood, Converged: m.summary.Converged,
 		Backend: m.backend, Workers: m.workers, Origin: m,
 	}
 }

@@ -2,6 +2,8 @@ package diagnose
 
 // The remedies name the next step after a failed check, for programs.
 const (
+	UsePrior        = "use-prior"
+	SmallerK        = "smaller-k"
 	FindChange      = "find-change"
 	SeparateBatches = "separate-batches"
 	MoreGroups      = "more-groups"
@@ -17,6 +19,8 @@ const (
 )
 
 var advice = map[string]string{
+	UsePrior:        "Fit again with the prior, which is the default, or with a smaller k.",
+	SmallerK:        "Use a smaller k.",
 	FindChange:      "Find out what changed, from the causes of each row's distance, or fit the model to these rows.",
 	SeparateBatches: "If the batches should not differ, centre and scale each on its own and fit again; otherwise fit a model for each.",
 	MoreGroups:      "Fit a mixture with more groups.",

@@ -14,7 +14,7 @@ import (
 )
 
 // checkOrder lists the checks. A failure can cause those after it.
-var checkOrder = []string{"drift", "batch", "clusters", "dimensions", "noise", "correlation", "tails", "outliers"}
+var checkOrder = []string{"overfit", "drift", "batch", "clusters", "dimensions", "noise", "correlation", "tails", "outliers"}
 
 // significant gives each check an equal part of Alpha.
 func (e *exam) significant(p float64) bool { return p*float64(len(checkOrder)) <= e.Alpha }
@@ -38,7 +38,7 @@ func (e *exam) conclude() {
 		case c.Name == "outliers" && e.wildCell:
 			return -1
 		case c.Name == "noise" && e.gains.noise > e.gains.clusters+e.gains.dimensions:
-			return 3 // between batch and clusters
+			return 2*slices.Index(checkOrder, "clusters") - 1 // between batch and clusters
 		}
 		return 2 * slices.Index(checkOrder, c.Name)
 	}

@@ -128,6 +128,9 @@ func Run(ctx context.Context, m *fitted.Model, rows data.Chunk, s Settings) (*Di
 	if err := e.testShape(ctx); err != nil {
 		return nil, err
 	}
+	if err := e.checkOverfit(ctx); err != nil {
+		return nil, err
+	}
 	e.checkDrift()
 	e.checkOutliers()
 	e.conclude()

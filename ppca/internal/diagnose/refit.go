@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/goppca/goppca/internal/dense"
@@ -101,9 +100,8 @@ func (e *exam) fitAgain(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	before := make([]float64, sample.N)
-	err = s.Marginal(m).Inspect(ctx, s.Train, func(p *lingauss.Inspection, i int) { before[p.Start+i] = p.LogProb[i] })
-	e.refit = &refit{again, s, sample, again.LogLikelihood - floats.Sum(before)}
+	before, err := s.Marginal(m).LogLikelihoodOf(ctx, s.Train)
+	e.refit = &refit{again, s, sample, again.LogLikelihood - before}
 	return err
 }
 

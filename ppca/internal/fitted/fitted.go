@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
@@ -46,6 +48,7 @@ type Model struct {
 
 	Rows, Missing int // of the fit; Rows is 0 for parameters that were given
 	LogLikelihood float64
+	Converged     bool
 	Explained     func() float64 // the share of the variance that lies along the axes
 
 	Backend backend.Backend
@@ -113,6 +116,13 @@ func (m *Model) Optimism(n float64) float64 {
 // Inspect calls f, in parallel, for each row of src, as row i of a block.
 func (m *Model) Inspect(ctx context.Context, src data.Chunk, f func(p *lingauss.Inspection, i int)) error {
 	return m.Density.Inspect(ctx, m.Backend.WithWorkers(1), m.Workers, src, f)
+}
+
+// LogLikelihoodOf returns the weighted sum of the rows' log-densities.
+func (m *Model) LogLikelihoodOf(ctx context.Context, rows data.Chunk) (float64, error) {
+	terms := make([]float64, rows.N)
+	err := m.Inspect(ctx, rows, func(p *lingauss.Inspection, i int) { terms[p.Start+i] = rows.Weight(p.Start+i) * p.LogProb[i] })
+	return floats.Sum(terms), err
 }
 
 // A Cause compares a cell with what the rest of its row predicts.

@@ -11,6 +11,8 @@ import (
 // carry it out.
 func AddFlags(d *ppca.Diagnosis, m *ppca.Model) {
 	flags := map[string]string{
+		"use-prior":        "--prior auto",
+		"smaller-k":        "ppca select suggests one",
 		"find-change":      "ppca score names the causes",
 		"more-groups":      fmt.Sprintf("--groups %d, or --groups auto", m.Groups()+1),
 		"larger-k":         "ppca select suggests one",
