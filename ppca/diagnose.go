@@ -21,6 +21,9 @@ type DiagnoseOptions struct {
 	// 0 means 0.01.
 	Alpha float64
 
+	// Prior is that of the copy which is refitted to the rows, if they have holes.
+	Prior Prior
+
 	// Seed is the only source of randomness.
 	Seed uint64
 }
@@ -98,13 +101,17 @@ type Comparison = diagnose.Comparison
 // Diagnose checks the model's assumptions on x, which may be the rows that it
 // was fitted to or new ones. Features, Largest and Batches describe the
 // residuals under the model as it is. So that errors in its parameters are not
-// taken for a wrong shape, the checks other than drift and outliers use a copy
+// taken for a wrong shape, the checks other than overfit, drift and outliers use a copy
 // refitted to x. Nothing d×d is allocated.
 func (m *Model) Diagnose(ctx context.Context, x mat.Matrix, opt *DiagnoseOptions) (_ *Diagnosis, err error) {
 	defer guard(&err)
 	o := *cmp.Or(opt, &DiagnoseOptions{})
 	if o.Alpha = cmp.Or(o.Alpha, 0.01); !(o.Alpha > 0 && o.Alpha < 1) {
 		return nil, fmt.Errorf("ppca: alpha is %g: it must lie between 0 and 1", o.Alpha)
+	}
+	fit := Options{Backend: m.backend, Prior: o.Prior, Seed: o.Seed}
+	if _, err := fit.resolved(); err != nil {
+		return nil, err
 	}
 	all, err := prepare(x, m.d)
 	if err != nil {
@@ -114,7 +121,7 @@ func (m *Model) Diagnose(ctx context.Context, x mat.Matrix, opt *DiagnoseOptions
 		return nil, fmt.Errorf("ppca: there are %d batch labels for %d rows", len(o.Batch), all.N)
 	}
 	d, err := diagnose.Run(ctx, m.view(), withCells(all), diagnose.Settings{
-		Names: m.Features(), Batch: o.Batch, Alpha: o.Alpha, Seed: o.Seed, Fit: Options{Backend: m.backend, Seed: o.Seed}.refitter(),
+		Names: m.Features(), Batch: o.Batch, Alpha: o.Alpha, Seed: o.Seed, Fit: fit.refitter(),
 	})
 	return (*Diagnosis)(d), err
 }

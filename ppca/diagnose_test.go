@@ -95,13 +95,15 @@ func TestOverfittingIsFoundOnTheModelsOwnRows(t *testing.T) {
 	for _, c := range []struct {
 		n, d, k int
 		holes   float64
+		prior   ppca.Prior
 		remedy  string
 	}{
-		{120, 80, 5, 0.75, "use-prior"}, {12, 150, 2, 0.3, "use-prior"}, {20, 200, 10, 0, "smaller-k"},
-		{100, 20, 2, 0.2, ""}, {12, 150, 2, 0, ""},
+		{120, 80, 5, 0.75, ppca.PriorNone, "use-prior"}, {120, 80, 5, 0.75, ppca.PriorAuto, ""},
+		{12, 150, 2, 0.3, ppca.PriorNone, "use-prior"}, {12, 150, 6, 0.3, ppca.PriorAuto, ""},
+		{20, 200, 10, 0, ppca.PriorAuto, "smaller-k"}, {12, 150, 2, 0, ppca.PriorAuto, ""}, {100, 20, 2, 0.2, ppca.PriorNone, ""},
 	} {
 		x := punch(1, planted(1, c.n, c.d, 2, 1), c.holes)
-		d := diagnose(t, fit(t, x, c.k, ppca.Options{}), x, ppca.DiagnoseOptions{})
+		d := diagnose(t, fit(t, x, c.k, ppca.Options{Prior: c.prior}), x, ppca.DiagnoseOptions{})
 		assert.Equal(t, []any{"overfit", c.remedy, c.remedy == ""}, []any{d.Checks[0].Name, d.Checks[0].Remedy, d.Passed}, "%+v: %s", c, d.Verdict)
 	}
 }

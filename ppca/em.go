@@ -26,7 +26,9 @@ func (f *fitter) problem() *search.Problem {
 		Backend: f.Backend, Workers: f.Workers,
 	}
 	if f.Prior == PriorAuto && f.columns.Holes() {
-		p.Prior = p.NewPrior(f.unit)
+		if p.Prior = p.NewPrior(f.unit); f.wholePrior {
+			p.Prior.Strength = slices.Repeat([]float64{1 / p.Prior.Unit}, f.d)
+		}
 	}
 	return p
 }

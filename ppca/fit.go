@@ -54,6 +54,8 @@ type fitter struct {
 	unit    float64           // the caller's weight of a row that has weight 1 in data
 	columns *lingauss.Columns // nil until describe
 
+	wholePrior bool // at full strength, however few the holes
+
 	// remote stands in for data, which is then nil.
 	remote func(lingauss.Wanted) lingauss.EStep
 }

@@ -19,11 +19,15 @@ func (m *Model) view() *fitted.Model {
 		}
 		return share
 	}
+	var bound float64
+	if len(m.trace) > 0 {
+		bound = m.trace[len(m.trace)-1].LogLikelihood
+	}
 	return &fitted.Model{
 		Form: fitted.Form{K: m.k, Groups: m.Groups(), Diagonal: m.noise == Diagonal, Scaled: m.scale != nil},
 		D:    m.d, Params: m.params, Density: m.density(), Explained: explained,
 		Rows: m.summary.Rows, Missing: m.summary.Missing, LogLikelihood: m.summary.LogLikelihood, Converged: m.summary.Converged,
-		Backend: m.backend, Workers: m.workers, Origin: m,
+		Bayesian: m.summary.Bayesian, Bound: bound, Backend: m.backend, Workers: m.workers, Origin: m,
 	}
 }
 
@@ -39,11 +43,17 @@ func (o Options) refitter() fitted.Fitter {
 				opt.Start = newModel(r.Start.Params, noiseOf(r.Start.Form), nil).Using(o.Backend, r.Workers)
 			}
 		}
+		switch r.Prior {
+		case fitted.NoPrior:
+			opt.Prior = PriorNone
+		case fitted.AutoPrior, fitted.WholePrior:
+			opt.Prior = PriorAuto
+		}
 		f, err := newFitter(rows.D, r.K, &opt)
 		if err != nil {
 			return nil, err
 		}
-		f.data = rows
+		f.data, f.wholePrior = rows, r.Prior == fitted.WholePrior
 		m, err := f.fit(ctx)
 		if err != nil {
 			return nil, err

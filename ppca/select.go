@@ -25,9 +25,10 @@ const (
 	CriterionVariance                    // the least k that explains a given share of the variance
 	CriterionParallel                    // parallel analysis: the eigenvalues above those of independent features (Horn); one group only
 	CriterionGap                         // the last gap between eigenvalues that is too wide for noise (Onatski); one group only
+	CriterionRelevance                   // the axes that the prior keeps in a generous fit (Bishop); data with holes only
 )
 
-var criterionNames = []string{"auto", "evidence", "bic", "likelihood", "cells", "variance", "parallel", "gap"}
+var criterionNames = []string{"auto", "evidence", "bic", "likelihood", "cells", "variance", "parallel", "gap", "relevance"}
 
 // String returns the criterion's name.
 func (c Criterion) String() string { return nameOf("Criterion", criterionNames, int(c)) }
@@ -35,7 +36,7 @@ func (c Criterion) String() string { return nameOf("Criterion", criterionNames, 
 // MarshalText gives the criterion's name.
 func (c Criterion) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
 
-// UnmarshalText takes auto, evidence, bic, likelihood, cells, variance, parallel or gap.
+// UnmarshalText takes auto, evidence, bic, likelihood, cells, variance, parallel, gap or relevance.
 func (c *Criterion) UnmarshalText(text []byte) error {
 	return parseName(c, "criterion", criterionNames, text)
 }
@@ -107,7 +108,8 @@ type Score struct {
 // Constant features take no part. By default it searches by
 //
 //	evidence     for PPCA of complete data with n ≥ 5d and d ≤ 3000
-//	cells        for one group, if the data has holes
+//	relevance    for data with holes, at the cost of about one fit
+//	cells        for one group with holes, under [PriorNone]
 //	bic          for factor analysis and mixtures with n ≥ 5d
 //	likelihood   otherwise
 //
@@ -127,7 +129,7 @@ func Select(ctx context.Context, x mat.Matrix, opt *SelectOptions) (_ *Selection
 	p := choose.Problem{
 		Form: fitted.Form{K: o.MinK, Groups: fit.Groups, Diagonal: o.Noise == Diagonal, Scaled: o.Scale},
 		MaxK: o.MaxK, MaxGroups: max(o.MaxGroups, fit.Groups), Criterion: choose.Criterion(o.Criterion), All: o.All,
-		Folds: cmp.Or(o.Folds, 5), TimeSeries: o.TimeSeries, Share: cmp.Or(o.Share, 0.9),
+		Bayesian: o.Prior == PriorAuto, Folds: cmp.Or(o.Folds, 5), TimeSeries: o.TimeSeries, Share: cmp.Or(o.Share, 0.9),
 		Fit: o.refitter(), Backend: fit.Backend, Workers: fit.Workers, Seed: o.Seed, Tried: func(choose.Candidate) {},
 	}
 	if o.Method.closedForm() {
@@ -163,7 +165,7 @@ func candidateOf(c choose.Candidate) Candidate {
 
 func (o *SelectOptions) check() error {
 	switch {
-	case o.Criterion < CriterionAuto || o.Criterion > CriterionGap:
+	case o.Criterion < CriterionAuto || o.Criterion > CriterionRelevance:
 		return fmt.Errorf("ppca: unknown criterion %v", o.Criterion)
 	case o.MinK < 0 || o.MaxK != nil && *o.MaxK < o.MinK:
 		return fmt.Errorf("ppca: the range of k must start at 0 or more, and not end before it starts")

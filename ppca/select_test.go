@@ -78,7 +78,7 @@ func TestHeldOutCellsAgreeWithImputation(t *testing.T) {
 }
 
 func TestSelectFindsThePlantedModel(t *testing.T) {
-	defaults := []ppca.Criterion{ppca.CriterionEvidence, ppca.CriterionCells, ppca.CriterionLikelihood, ppca.CriterionBIC, ppca.CriterionBIC}
+	defaults := []ppca.Criterion{ppca.CriterionEvidence, ppca.CriterionRelevance, ppca.CriterionLikelihood, ppca.CriterionBIC, ppca.CriterionBIC}
 	for i, p := range populations {
 		x, _ := p.draw(1, 1)
 		opt := ppca.SelectOptions{Options: p.Options, MaxK: new(3)}
@@ -100,6 +100,51 @@ func TestSelectFindsThePlantedModel(t *testing.T) {
 	assert.Equal(t, 9, choose(t, x, ppca.SelectOptions{Criterion: ppca.CriterionBIC, MinK: 8}).K)
 }
 
+func TestWithHolesOneGenerousFitChooses(t *testing.T) {
+	for _, p := range []population{
+		{"wide", 20, 100, 2, 0.3, ppca.Options{}}, {"sparse", 200, 60, 3, 0.8, ppca.Options{}}, {"few holes", 100, 20, 3, 0.002, ppca.Options{}},
+		{"factors", 200, 12, 2, 0.2, ppca.Options{Noise: ppca.Diagonal}}, {"mixture", 120, 8, 1, 0.2, ppca.Options{Groups: 2, Starts: 2}},
+	} {
+		x, _ := p.draw(1, 1)
+		tried := 0
+		opt := ppca.SelectOptions{Options: p.Options, Tried: func(ppca.Candidate) { tried++ }}
+		if p.Groups > 1 {
+			opt.Groups, opt.MaxGroups = 0, 3
+		}
+		s := choose(t, x, opt)
+		assert.Equal(t, []any{p.k, max(p.Groups, 1), ppca.CriterionRelevance, false}, []any{s.K, s.Groups, s.Criterion, s.AtLimit}, p.name)
+		assert.Equal(t, max(opt.MaxGroups, 1), tried, p.name)
+	}
+
+	x := punch(1, planted(1, 60, 8, 2, 1), 0.2)
+	assert.True(t, choose(t, x, ppca.SelectOptions{MaxK: new(1)}).AtLimit)
+	assert.Equal(t, 4, choose(t, x, ppca.SelectOptions{MinK: 4}).K)
+	all := choose(t, x, ppca.SelectOptions{All: true})
+	assert.Equal(t, []int{2, 2, 2}, []int{all.K, all.Choices[ppca.CriterionRelevance], all.Choices[ppca.CriterionCells]})
+	assert.Equal(t, ppca.CriterionCells, choose(t, x, ppca.SelectOptions{Options: ppca.Options{Prior: ppca.PriorNone}, MaxK: new(2)}).Criterion)
+	if testing.Short() {
+		return
+	}
+
+	random := seeded(1)
+	var many mat.Dense
+	many.Mul(normals(random, 200, 20), normals(random, 20, 60))
+	many.Add(&many, normals(random, 200, 60))
+	assert.Equal(t, 20, choose(t, punch(1, &many, 0.1), ppca.SelectOptions{}).K, "more than the first fit has")
+	zeros := 0
+	for seed := range uint64(20) {
+		noise := punch(seed, normals(seeded(seed), 100, 12), 0.2)
+		zeros += int(indicator(choose(t, noise, ppca.SelectOptions{Options: ppca.Options{Noise: ppca.Diagonal}}).K == 0))
+	}
+	assert.GreaterOrEqual(t, zeros, 18)
+}
+
+func TestANarrowFloorUnderWeakComponents(t *testing.T) {
+	deviations := []float64{6, 5, 4, 3, 2, 1.5, 1.25, 1, 1, 1}
+	x := mapCells(normals(seeded(1), 2000, 10), func(_, j int, v float64) float64 { return v * deviations[j] })
+	assert.Equal(t, 7, choose(t, x, ppca.SelectOptions{}).K)
+}
+
 func TestSelectPitfalls(t *testing.T) {
 	assert.Equal(t, 1, choose(t, axes(5, 4, 3, 1, 1, 1), ppca.SelectOptions{}).K)
 	assert.Equal(t, 2, choose(t, axes(5, 5, 3, 3, 1, 1, 1), ppca.SelectOptions{}).K)
@@ -114,7 +159,7 @@ func TestSelectPitfalls(t *testing.T) {
 	}
 	holed := punch(1, planted(1, 60, 5, 1, 1), 0.2)
 	cells := func(x mat.Matrix) ppca.Score {
-		return choose(t, x, ppca.SelectOptions{MaxK: new(1)}).Candidates[1].Scores[ppca.CriterionCells]
+		return choose(t, x, ppca.SelectOptions{Criterion: ppca.CriterionCells, MaxK: new(1)}).Candidates[1].Scores[ppca.CriterionCells]
 	}
 	for _, unit := range []float64{1e-100, 1e100} {
 		assert.InEpsilon(t, unit*cells(holed).SE, cells(mapCells(holed, func(_, _ int, v float64) float64 { return unit * v })).SE, 1e-3)
@@ -184,9 +229,10 @@ func TestRealTablesAreReduced(t *testing.T) {
 func TestSelectRefusals(t *testing.T) {
 	x := punch(1, planted(1, 30, 4, 1, 1), 0.1)
 	for want, opt := range map[string]ppca.SelectOptions{
-		"the evidence is for": {Criterion: ppca.CriterionEvidence}, "unknown criterion": {Criterion: 9}, "range of k": {MinK: 2, MaxK: new(1)},
+		"the evidence is for": {Criterion: ppca.CriterionEvidence}, "unknown criterion": {Criterion: 99}, "range of k": {MinK: 2, MaxK: new(1)},
 		"is for one group": {Criterion: ppca.CriterionParallel, MaxGroups: 2}, "too few eigenvalues": {Criterion: ppca.CriterionGap},
-		"0 ≤ k < d": {MinK: 4}, "between 0 and 1": {Share: 90}, "number of folds": {Folds: 1},
+		"under the prior": {Criterion: ppca.CriterionRelevance, Options: ppca.Options{Prior: ppca.PriorNone}},
+		"0 ≤ k < d":       {MinK: 4}, "between 0 and 1": {Share: 90}, "number of folds": {Folds: 1},
 	} {
 		_, err := ppca.Select(t.Context(), x, &opt)
 		assert.ErrorContains(t, err, want)

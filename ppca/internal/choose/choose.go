@@ -29,6 +29,7 @@ const (
 	Variance
 	Parallel
 	Gap
+	Relevance
 )
 
 // counts reports whether c counts the eigenvalues that stand out, and fits nothing.
@@ -46,6 +47,7 @@ type Problem struct {
 
 	Criterion       Criterion
 	All, TimeSeries bool
+	Bayesian        bool // holes are fitted under the prior
 	Folds           int
 	Share           float64
 	Tried           func(Candidate)
@@ -84,6 +86,7 @@ type selector struct {
 	holes, closed bool
 
 	tried       []Candidate
+	pruned      *fitted.Model     // the fit of one group that decided its relevance, or nil
 	cellWeights []float64         // of each row in a candidate's errors
 	counts      map[Criterion]int // the k of each criterion that counts
 	spectra     map[bool]Spectrum // by whether they are scaled
@@ -108,6 +111,9 @@ func Select(ctx context.Context, p Problem) (*Selection, error) {
 	}
 	if s.Criterion == Evidence && !(s.closed && s.size() > 1) {
 		return nil, errors.New("ppca: the evidence is for PPCA of several complete rows, with one group: use another criterion")
+	}
+	if s.Criterion == Relevance && !(s.holes && s.Bayesian) {
+		return nil, errors.New("ppca: relevance is for data with holes, under the prior: use another criterion")
 	}
 	search := s.searchFits
 	if s.closed && s.Criterion != Cells {
@@ -159,6 +165,8 @@ func (s *selector) suited() Criterion {
 	switch {
 	case s.closed && s.tall() && s.Data.D <= largestSpectrum:
 		return Evidence
+	case s.holes && s.Bayesian:
+		return Relevance
 	case s.holes && s.MaxGroups == 1:
 		return Cells
 	case !s.closed && s.tall():
@@ -168,6 +176,9 @@ func (s *selector) suited() Criterion {
 }
 
 func (s *selector) wants(c Criterion) bool { return s.All || s.Criterion == c }
+
+// usualMostK is where the search stops unasked, if candidates need fits of their own.
+const usualMostK = 50
 
 // mostK returns the last k to try, which is usual unless the caller says otherwise.
 func (s *selector) mostK(usual int) int {
@@ -247,7 +258,7 @@ func (s *selector) choice(by Criterion) int {
 
 func (s *selector) selection() *Selection {
 	r := &Selection{Criterion: s.Criterion, Choices: map[Criterion]int{}, Candidates: s.tried}
-	for by := Evidence; by <= Gap; by++ {
+	for by := Evidence; by <= Relevance; by++ {
 		if at := s.choice(by); at >= 0 {
 			r.Choices[by] = at
 		}

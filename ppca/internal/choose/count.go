@@ -104,10 +104,12 @@ func (s *selector) record(by Criterion, ratios []float64, count, rank int) {
 // completed returns the rows over the noise's deviations in a model with k
 // components. It draws each hole from its posterior, so that rows from that model
 // stay so.
-func (s *selector) completed(ctx context.Context, k int) (data.Chunk, error) {
-	m, err := s.Fit(ctx, s.Data, s.request(k, 1))
-	if err != nil {
-		return s.Data, err
+func (s *selector) completed(ctx context.Context, k int) (_ data.Chunk, err error) {
+	m := s.pruned
+	if m == nil {
+		if m, err = s.Fit(ctx, s.Data, s.request(k, 1)); err != nil {
+			return s.Data, err
+		}
 	}
 	// The data itself may be a sample drawn with the same seed.
 	cells, seed := dense.New(s.Data.N, s.Data.D), normal.Mix(normal.Mix(s.Seed))

@@ -85,19 +85,26 @@ func gapCount(ratios []float64) int {
 	return k
 }
 
+// overNoise returns how many standard deviations eigenvalue k+j lies above where it
+// would be if all after the first k were white noise, if the spectrum reaches it.
+func (s Spectrum) overNoise(k, j int) (excess float64, ok bool) {
+	n, left := s.N-1-float64(k), float64(s.D-k)
+	rank := min(n, left)
+	if len(s.Values) < k+j || rank < float64(j) {
+		return 0, false
+	}
+	mean, sd := noiseEigenvalue(rank, max(n, left), j)
+	return (s.Values[k+j-1]/(s.Noise()[k]*left/rank) - mean) / sd, true
+}
+
 // hasFloor reports whether k components leave a noise floor: eigenvalues that are
 // as flat as white noise's, and that either fill most of the space or lie well
 // below the components. The spectrum is in units of the model's noise.
 func (s Spectrum) hasFloor(k int, commonFactors bool) bool {
 	const flat = 5 // standard deviations above the mean under white noise
-	n, left := s.N-1-float64(k), s.D-k
+	left := s.D - k
 	// The second is tested, since the first may be a component that was too weak to choose.
-	next, rank := min(2, left), min(n, float64(left))
-	if len(s.Values) < k+next || rank < float64(next) {
-		return false
-	}
-	mean, sd := noiseEigenvalue(rank, max(n, float64(left)), next)
-	if s.Values[k+next-1] > (mean+flat*sd)*s.Noise()[k]*float64(left)/rank {
+	if excess, ok := s.overNoise(k, min(2, left)); !ok || excess > flat {
 		return false
 	}
 	// A common factor needs three features to be identified (Anderson and Rubin 1956).
@@ -107,5 +114,13 @@ func (s Spectrum) hasFloor(k int, commonFactors bool) bool {
 	// The narrower the floor, the larger the step that it needs: near copies among
 	// the features put one or two low eigenvalues under a spectrum of any shape.
 	step := s.Values[k-1] / s.Values[k]
-	return step >= 2 && 5*left >= s.D && left > 1 || step >= 10 && 10*left >= s.D
+	return (step >= 2 || !commonFactors && s.bendsAt(k)) && 5*left >= s.D && left > 1 || step >= 10 && 10*left >= s.D
+}
+
+// bendsAt reports whether the log of a whole spectrum falls much faster just before
+// eigenvalue k+1 than from there to its end. One with no floor falls fastest at the end.
+func (s Spectrum) bendsAt(k int) bool {
+	const sharp = 2 // the ratio of the falls, over the same number of eigenvalues
+	steps := s.D - 1 - k
+	return len(s.Values) == s.D && steps <= k && math.Log(s.Values[k-steps]/s.Values[k]) >= sharp*math.Log(s.Values[k]/s.Values[s.D-1])
 }

@@ -17,8 +17,12 @@ import (
 // searchFits scores candidates that each need fits of their own.
 func (s *selector) searchFits(ctx context.Context) error {
 	const patience = 2
+	searchK := s.searchK
+	if s.Criterion == Relevance {
+		searchK = s.prune
+	}
 	for groups := s.Groups; groups <= s.MaxGroups; groups++ {
-		found, err := s.searchK(ctx, groups)
+		found, err := searchK(ctx, groups)
 		if errors.Is(err, fitted.ErrDegenerate) && len(s.tried) > 0 {
 			return nil
 		} else if err != nil {
@@ -34,10 +38,10 @@ func (s *selector) searchFits(ctx context.Context) error {
 // searchK returns candidates in order of k. It climbs in growing steps until it
 // is well past the best, and then closes the gaps on either side of that.
 func (s *selector) searchK(ctx context.Context, groups int) (found []Candidate, err error) {
-	const patience, usual = 3, 50
-	most := s.mostK(usual)
-	for k := s.K; len(found)-s.best(found, s.Criterion) <= patience; k = min(k+1+k/6, most) {
-		c, err := s.score(ctx, k, groups)
+	const patience = 3
+	most := s.mostK(usualMostK)
+	for k := s.K; len(found)-s.best(found, s.Criterion) <= patience; k = min(nextK(k), most) {
+		c, err := s.score(ctx, s.candidate(k, groups))
 		if errors.Is(err, fitted.ErrDegenerate) && len(found) > 0 {
 			break
 		} else if err != nil {
@@ -55,7 +59,7 @@ func (s *selector) searchK(ctx context.Context, groups int) (found []Candidate, 
 		if at == len(found) || found[at].K-found[at-1].K == 1 {
 			return found, nil
 		}
-		c, err := s.score(ctx, (found[at-1].K+found[at].K)/2, groups)
+		c, err := s.score(ctx, s.candidate((found[at-1].K+found[at].K)/2, groups))
 		if errors.Is(err, fitted.ErrDegenerate) {
 			return found, nil
 		} else if err != nil {
@@ -65,14 +69,17 @@ func (s *selector) searchK(ctx context.Context, groups int) (found []Candidate, 
 	}
 }
 
+// nextK takes a step that grows with k.
+func nextK(k int) int { return k + 1 + k/6 }
+
 // request asks for a fit with less effort than usual, since it is only compared.
 func (s *selector) request(k, groups int) fitted.Request {
 	return fitted.Request{Form: s.form(k, groups), Starts: min(1+3*(groups-1), 8), MaxIter: 500, Workers: s.Workers}
 }
 
 // score fits and scores one candidate. Only the deciding criterion must succeed.
-func (s *selector) score(ctx context.Context, k, groups int) (Candidate, error) {
-	c, opt := s.candidate(k, groups), s.request(k, groups)
+func (s *selector) score(ctx context.Context, c Candidate) (Candidate, error) {
+	opt := s.request(c.K, c.Groups)
 	heldOut := s.Criterion == Likelihood || s.Criterion == Cells
 	if s.All || !heldOut {
 		if err := s.scoreFit(ctx, c, opt); err != nil && (!heldOut || !errors.Is(err, fitted.ErrDegenerate)) {

@@ -60,7 +60,7 @@ func LikelihoodRatio(ctx context.Context, m *fitted.Model, rows data.Chunk, unit
 	case columns.Missing > 0 && m.D > widestHoledTest:
 		return test, fmt.Errorf("ppca: with missing values the χ² test takes at most %d features, and there are %d", widestHoledTest, m.D)
 	}
-	free, err := fit(ctx, rows, fitted.Request{Form: saturated(m), Workers: m.Workers})
+	free, err := fit(ctx, rows, fitted.Request{Form: saturated(m), Prior: fitted.NoPrior, Workers: m.Workers})
 	switch {
 	case errors.Is(err, fitted.ErrDegenerate):
 		return test, errors.New("ppca: the χ² test needs a covariance of full rank, and some feature is a combination of others, or too seldom seen with them")
@@ -68,6 +68,13 @@ func LikelihoodRatio(ctx context.Context, m *fitted.Model, rows data.Chunk, unit
 		return test, err
 	case !free.Converged:
 		return test, errors.New("ppca: the χ² test could not fit a free covariance: too many cells are missing")
+	}
+	if m.Bayesian { // the prior has held it back from the maximum nearby
+		form := m.Form
+		form.Scaled = false
+		if m, err = fit(ctx, rows, fitted.Request{Form: form, Prior: fitted.NoPrior, Start: m, Workers: m.Workers}); err != nil {
+			return test, err
+		}
 	}
 	own, err := m.LogLikelihoodOf(ctx, rows)
 	if err != nil {

@@ -111,12 +111,12 @@ type exam struct {
 // mostBatchCells bounds the number of labels times the number of features.
 const mostBatchCells = 1 << 25
 
-// Run checks m on rows, none of which is empty.
+// Run checks m on rows, none of which is empty. Axes that a prior has pruned take no part.
 func Run(ctx context.Context, m *fitted.Model, rows data.Chunk, s Settings) (*Diagnosis, error) {
 	if rows.N == 0 {
 		return nil, errors.New("ppca: the data has no observed value")
 	}
-	e := &exam{Diagnosis: &Diagnosis{Alpha: s.Alpha, Rows: rows.N}, m: m, names: s.Names, data: rows, fit: s.Fit, seed: s.Seed}
+	e := &exam{Diagnosis: &Diagnosis{Alpha: s.Alpha, Rows: rows.N}, m: m.Truncated(m.Axes()), names: s.Names, data: rows, fit: s.Fit, seed: s.Seed}
 	if s.Batch != nil {
 		if err := e.label(s.Batch); err != nil {
 			return nil, err

@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/anomaly"
 	"github.com/goppca/goppca/ppca/internal/crossval"
 	"github.com/goppca/goppca/ppca/internal/data"
@@ -30,10 +28,14 @@ func (e *exam) checkOverfit(ctx context.Context) error {
 	if m.Rows == 0 || 5*e.Rows < 4*m.Rows {
 		return nil // there was no fit, or these rows are too few to repeat it
 	}
+	remedy := SmallerK
+	if m.Missing > 0 && !m.Bayesian {
+		remedy = UsePrior
+	}
 	if swollen, err := e.swelling(ctx); err != nil {
 		return err
 	} else if swollen > mostSwelling {
-		e.record(name, 0, true, "", fmt.Sprintf("The model is overfitted: it has %.3g times the variance of the observed cells, so it extrapolates wildly into the holes.", swollen), UsePrior)
+		e.record(name, 0, true, "", fmt.Sprintf("The model is overfitted: it has %.3g times the variance of the observed cells, so it extrapolates wildly into the holes.", swollen), remedy)
 		return nil
 	}
 	share := min(1, float64(m.Rows)/float64(e.Rows)) * floats.Min(m.Params.Weights) * m.Efficiency()
@@ -45,10 +47,7 @@ func (e *exam) checkOverfit(ctx context.Context) error {
 		return nil
 	}
 
-	rows, remedy := thinned(e.data, m.Rows, e.seed), SmallerK
-	if m.Missing > 0 {
-		remedy = UsePrior
-	}
+	rows := thinned(e.data, m.Rows, e.seed)
 	own, err := e.holdOut(ctx, rows, m.K)
 	if errors.Is(err, fitted.ErrDegenerate) {
 		e.record(name, 0, m.K > 0, "The rows are too few to hold any out.", fmt.Sprintf("The model is overfitted: with a few rows held out, k = %d fits the rest exactly.", m.K), remedy)
@@ -86,9 +85,7 @@ func (e *exam) swelling(ctx context.Context) (float64, error) {
 	}
 	var claimed, seen float64
 	for g, c := range m.Params.Components {
-		variances := slices.Clone(c.Noise)
-		vec.AddColumns(make([]float64, m.D), variances, c.W, nil)
-		for j, variance := range variances {
+		for j, variance := range c.Variances() {
 			weight := m.Params.Weights[g]
 			if m.UnitFree() && columns.Variance[j] > 0 {
 				weight /= columns.Variance[j]
@@ -128,7 +125,9 @@ func (e *exam) holdOut(ctx context.Context, rows data.Chunk, k int) (t trial, er
 			return err
 		}
 		r := fitted.Request{Form: e.m.Form, Starts: 1, Tol: 1e-5, MaxIter: 300, Workers: workers}
-		r.K = k
+		if r.K, r.Prior = k, fitted.NoPrior; e.m.Bayesian || e.m.Missing == 0 {
+			r.Prior = fitted.AutoPrior
+		}
 		m, err := s.Fit(ctx, e.fit, r)
 		if err != nil {
 			return err

@@ -49,6 +49,8 @@ type Model struct {
 	Rows, Missing int // of the fit; Rows is 0 for parameters that were given
 	LogLikelihood float64
 	Converged     bool
+	Bayesian      bool           // it was fitted under the prior
+	Bound         float64        // then the lower bound on the log evidence
 	Explained     func() float64 // the share of the variance that lies along the axes
 
 	Backend backend.Backend
@@ -56,9 +58,39 @@ type Model struct {
 	Origin  any // the Fitter's own form of the model, or nil
 }
 
+// Axes returns the most axes that a group has, without those that a prior has pruned.
+func (m *Model) Axes() (k int) {
+	for _, c := range m.Params.Components {
+		k = max(k, c.Axes())
+	}
+	return k
+}
+
+// Truncated returns m with its first k axes.
+func (m Model) Truncated(k int) *Model {
+	if k < m.K {
+		m.K, m.Origin = k, nil
+		m.Params = m.Params.Mapped(func(_ int, c lingauss.Component) lingauss.Component { return c.Known(k) })
+		m.Density = lingauss.NewDensity(m.Backend, m.Workers, m.Params)
+	}
+	return &m
+}
+
+// A Prior says how to fit rows that have holes.
+type Prior int
+
+// The priors.
+const (
+	UsualPrior Prior = iota // as the Fitter's options say
+	AutoPrior               // the default
+	NoPrior                 // maximum likelihood
+	WholePrior              // at full strength however few the holes, so that it prunes
+)
+
 // A Request asks for a fit. Starts, MaxIter and Tol may be 0 for the usual effort.
 type Request struct {
 	Form
+	Prior           Prior
 	Start           *Model
 	Starts, MaxIter int
 	Tol             float64

@@ -74,6 +74,8 @@ func (d *diagnoseFlags) add(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.StringVar(&d.batch, "batch", "", "look for differences between the labels in `COLUMN`, by name or number")
 	f.Float64Var(&d.options.Alpha, "alpha", 0.01, "let data that the model suits fail with at most this `CHANCE`")
+	choiceFlag(cmd, &d.options.Prior, "prior", "auto", byName(ppca.PriorAuto, ppca.PriorNone),
+		"refit rows with holes by variational Bayes (auto) or maximum likelihood (none)")
 	f.Uint64Var(&d.options.Seed, "seed", 0, "start the random numbers from `N`")
 }
 

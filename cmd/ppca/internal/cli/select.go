@@ -23,6 +23,7 @@ var criterionTitles = map[ppca.Criterion]string{
 	ppca.CriterionVariance:   "share of variance",
 	ppca.CriterionParallel:   "parallel analysis",
 	ppca.CriterionGap:        "eigenvalue gap",
+	ppca.CriterionRelevance:  "relevance",
 }
 
 func selectCommand(a *app) *cobra.Command {
@@ -71,7 +72,7 @@ the number of groups as well. It holds the table in memory.`,
 	}
 	f := cmd.Flags()
 	choiceFlag(cmd, &opt.Criterion, "criterion", "auto", byName(append(slices.Collect(maps.Keys(criterionTitles)), ppca.CriterionAuto)...),
-		"choose by: auto, evidence, bic, likelihood, cells, variance, parallel or gap")
+		"choose by: auto, evidence, bic, likelihood, cells, variance, parallel, gap or relevance")
 	f.Float64Var(&opt.Share, "share", 0.9, "choose the least k that explains this `SHARE` of the variance")
 	f.IntVar(&opt.MinK, "min-k", 0, "start at `K` components")
 	f.IntVar(&maxK, "max-k", 0, "stop at `K` components (default: past the best)")
@@ -144,7 +145,7 @@ func scoreText(c ppca.Candidate, by ppca.Criterion) string {
 		return "-"
 	case by == ppca.CriterionVariance:
 		return fmt.Sprintf("%.1f%%", 100*score.Value)
-	case by == ppca.CriterionEvidence || by == ppca.CriterionBIC:
+	case by == ppca.CriterionEvidence || by == ppca.CriterionBIC || by == ppca.CriterionRelevance:
 		return fmt.Sprintf("%.1f", score.Value)
 	case by != ppca.CriterionLikelihood && by != ppca.CriterionCells:
 		return fmt.Sprintf("%.2f", score.Value)
