@@ -86,6 +86,10 @@ func TestTimeOrderIsFound(t *testing.T) {
 
 	sorted := mapCells(planted(1, 600, d, 2, 1), func(i, j int, v float64) float64 { return v + 5*math.Sin(float64(i/150*j)) })
 	assert.False(t, calibrationOf(t, calibrate(t, sorted, 2, ppca.CalibrateOptions{})).TimeSeries, "classes in order are no series")
+	for _, opt := range []ppca.Options{{Scale: true}, {Noise: ppca.Diagonal}} {
+		m := calibrate(t, dataset(t, "wine.csv", "cultivar"), 2, ppca.CalibrateOptions{Options: opt, Folds: 2})
+		assert.False(t, calibrationOf(t, m).TimeSeries, "nor are they where neighbours in a class are a little alike")
+	}
 }
 
 func TestATrendIsRefused(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -54,7 +55,13 @@ func NewMonitor(m *Model, halfLife float64) (_ *Monitor, err error) {
 }
 
 func (m *Model) subject() anomaly.Subject {
-	return anomaly.Subject{Params: m.params, Diagonal: m.noise == Diagonal, Scale: m.scale, Rule: m.calibration.Rule, Alpha: m.alpha()}
+	s := anomaly.Subject{Params: m.params, Diagonal: m.noise == Diagonal, Scale: m.scale, Rule: m.calibration.Rule, Alpha: m.alpha()}
+	if m.errors != nil {
+		for _, g := range m.errors.Groups {
+			s.Residual = append(s.Residual, slices.Clone(g.Noise))
+		}
+	}
+	return s
 }
 
 // Observe returns the assessment of a row, which may have holes, as
@@ -101,6 +108,7 @@ func (m *Monitor) Rows() int64 {
 // Model returns the calibrated model that will judge the next row, or nil for
 // the zero Monitor. Later rows do not change it. Rows teach in batches, so up to
 // 128 are not in it yet. As with [Model.Update], its loadings are not put in order.
+// Its error bars follow each feature's noise, and keep the uncertainty of the first fit.
 func (m *Monitor) Model() *Model {
 	if m.monitor == nil {
 		return nil
@@ -114,6 +122,10 @@ func (m *monitor) model() *Model {
 	if s := m.state; m.latest == nil {
 		now := *m.start
 		now.params, now.scale, now.floor, now.trace = s.Params, s.Scale, nil, nil
+		now.errors = m.start.errors.Following(m.start.params, s.Params)
+		for g, residual := range s.Residual {
+			now.errors.Groups[g].Noise = slices.Clone(residual)
+		}
 		now.summary = Summary{
 			Method: MethodEM, Backend: now.backend.Info().Name, Rows: int(math.Round(s.Weight)), Converged: true,
 			Missing: int(math.Round(max(0, s.Weight*float64(now.d)-floats.Sum(s.Seen)))),

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/goppca/goppca/ppca"
 )
@@ -326,6 +327,40 @@ func TestMonitorJudgesByItsModel(t *testing.T) {
 			assert.NotEqual(t, first.Mean(), m.Model().Mean())
 			assert.Equal(t, 50.0, calibrationOf(t, m.Model()).HalfLife)
 		})
+	}
+}
+
+// The features' noises differ and then change, which pooled noise cannot show. The
+// prior also prunes an axis, which the monitor takes up again.
+func TestMonitorKeepsErrorBarsRight(t *testing.T) {
+	const d, n = 12, 2000
+	for _, opt := range []ppca.Options{{}, {Scale: true}} {
+		p, noisy := newPlant(1, d, 2), 0
+		p.holes, p.edit = 0.3, func(row []float64) {
+			for j := noisy; j < noisy+d/2; j++ {
+				row[j] += 0.8 * p.random.NormFloat64()
+			}
+		}
+		m := p.monitor(t, 60, 4, 300, opt)
+		noisy = d / 2
+		p.feed(t, m, 3000, nil)
+		model, err := ppca.Load(bytes.NewReader(saved(t, m.Model())))
+		require.NoError(t, err)
+		assert.Equal(t, ppca.PriorAuto, model.Prior())
+
+		p.holes = 0
+		truth := p.rows(n)
+		x, squares := punch(2, truth, 0.2), [2][]float64{}
+		var filled, sd mat.Dense
+		require.NoError(t, model.ImputeTo(&filled, &sd, x))
+		for at, v := range x.RawMatrix().Data {
+			if i, j := at/d, at%d; math.IsNaN(v) {
+				squares[j/noisy] = append(squares[j/noisy], math.Pow((filled.At(i, j)-truth.At(i, j))/sd.At(i, j), 2))
+			}
+		}
+		for _, half := range squares {
+			assert.InDelta(t, 0.95, stat.Mean(half, nil), 0.2)
+		}
 	}
 }
 

@@ -34,14 +34,15 @@ type Monitor struct {
 	levelGain, alarmGain, heldKeep float64 // for one row
 }
 
-// A Subject is a calibrated model. A monitor replaces its parts, and never
-// changes them in place.
+// A Subject is a calibrated model. A monitor replaces its parts, and changes none
+// in place but Residual.
 type Subject struct {
 	Params   lingauss.Mixture
 	Diagonal bool
 	Scale    []float64 // nil unless the features are standardised
 	Rule     Rule
 	Alpha    float64
+	Residual [][]float64 // as in lingauss.Past
 }
 
 // State is the rest of what a monitor knows. It is stored as it stands: a change
@@ -308,7 +309,7 @@ func (m *Monitor) step(rows blas64.General, keep float64) error {
 		m.rescale(columns)
 		m.detector.Density = lingauss.NewDensity(m.detector.Backend, 1, m.Params)
 	}
-	next, err := m.online.Step(m.detector.Density, lingauss.Past{Rows: m.Weight, Seen: m.Seen}, rows, m.Floor)
+	next, err := m.online.Step(m.detector.Density, lingauss.Past{Rows: m.Weight, Seen: m.Seen, Residual: m.Residual}, rows, m.Floor)
 	if err != nil {
 		return err
 	}

@@ -21,8 +21,12 @@ const mostSerial = 1 << 14
 const flat = 1e-6
 
 // memory returns the lag past which the given rows are no longer alike. It is 0
-// if their order shows nothing but a few steps, as when a table is sorted by class.
+// if their order shows little but a few abrupt steps, as in a table sorted by class.
 func (s sketch) memory(rows []int) int {
+	const (
+		abrupt = 0.85 // between the 1 of classes, and the third of a random walk
+		slight = 8    // times shorter than the whole's, for the memory within classes
+	)
 	x := dense.New(min(len(rows), mostSerial), s.Cols)
 	for t := range x.Rows {
 		copy(dense.Row(x, t), dense.Row(s.General, rows[t]))
@@ -30,7 +34,9 @@ func (s sketch) memory(rows []int) int {
 	centre(x)
 	last := lastAlike(x)
 	if last > 0 {
-		if removeSteps(x); lastAlike(x) == 0 {
+		flattened := dense.Clone(x)
+		cuts := removeSteps(flattened)
+		if abruptness(x, cuts) > abrupt && lastAlike(flattened) <= last/slight {
 			return 0
 		}
 	}
@@ -82,8 +88,8 @@ func lastAlike(x blas64.General) (last int) {
 }
 
 // removeSteps takes the largest steps out of the centred x, by binary
-// segmentation. They are too few to hide a series that wanders.
-func removeSteps(x blas64.General) {
+// segmentation, and returns the bounds of the segments.
+func removeSteps(x blas64.General) []int {
 	const mostSteps, rowsPerStep = 16, 40
 	cuts, sum := []int{0, x.Rows}, make([]float64, x.Cols)
 	for range min(mostSteps, x.Rows/rowsPerStep) {
@@ -99,12 +105,37 @@ func removeSteps(x blas64.General) {
 			}
 		}
 		if best == 0 {
-			return
+			break
 		}
 		centre(dense.Rows(x, cuts[segment], at))
 		centre(dense.Rows(x, at, cuts[segment+1]))
 		cuts = slices.Insert(cuts, segment+1, at)
 	}
+	return cuts
+}
+
+// abruptness returns the share of the steps between the means of the segments of x
+// that is made within a few rows of their bounds, or NaN if there are none.
+func abruptness(x blas64.General, cuts []int) float64 {
+	const few = 4 // rows
+	step := func(lo, at, hi int) []float64 {
+		difference := make([]float64, x.Cols)
+		for t := lo; t < at; t++ {
+			vec.Axpy(difference, -1/float64(at-lo), dense.Row(x, t))
+		}
+		for t := at; t < hi; t++ {
+			vec.Axpy(difference, 1/float64(hi-at), dense.Row(x, t))
+		}
+		return difference
+	}
+	var near, all float64
+	for s := 2; s < len(cuts); s++ {
+		lo, at, hi := cuts[s-2], cuts[s-1], cuts[s]
+		whole, weight := step(lo, at, hi), float64((at-lo)*(hi-at))/float64(hi-lo)
+		near += weight * vec.Dot(whole, step(max(lo, at-few), at, min(hi, at+few)))
+		all += weight * vec.Dot(whole, whole)
+	}
+	return near / all
 }
 
 // independent returns how many independent rows the slowest coordinate is worth,

@@ -34,6 +34,10 @@ type Online struct {
 type Past struct {
 	Rows float64
 	Seen []float64 // of those that had each feature
+
+	// Residual is nil, or each group's variance of each feature's residual, which
+	// pooled noise does not show. Step brings it up to date.
+	Residual [][]float64
 }
 
 // onlineSums are one component's sums over the new rows, with v = [u 1], the
@@ -90,7 +94,7 @@ func (o *Online) Step(p *Density, past Past, rows blas64.General, floor []float6
 		}
 		addTimes(o.Deviation, 1, deviation, c.SD)
 		next.Weights = append(next.Weights, max(share*past.Rows+dense.Row(s.second, k)[k], leastWeight*past.Rows))
-		next.Components = append(next.Components, o.maximise(c, s, share, past, floor))
+		next.Components = append(next.Components, o.maximise(c, g, share, past, floor))
 	}
 	total := floats.Sum(next.Weights)
 	for g := range next.Weights {
@@ -145,8 +149,9 @@ func (o *Online) expect(g int, rows blas64.General) {
 // maximise regresses each whitened feature on v, for the change in its
 // coefficients. A feature with holes takes the same second moment as the others,
 // at the weight of its own cells.
-func (o *Online) maximise(c *Conditioner, s *onlineSums, share float64, past Past, floor []float64) Component {
-	d, k, be := c.D, c.K, o.Backend
+func (o *Online) maximise(c *Conditioner, g int, share float64, past Past, floor []float64) Component {
+	const leastResidual = 1e-12 // of the noise, for a feature that has stuck
+	d, k, be, s := c.D, c.K, o.Backend, &o.groups[g]
 	least := 2 * float64(k+1) // rows in the past: with fewer, one new row could overshoot
 	old, fresh := max(share*past.Rows, least), dense.Row(s.second, k)[k]
 
@@ -184,6 +189,10 @@ func (o *Online) maximise(c *Conditioner, s *onlineSums, share float64, past Pas
 	for j := range d {
 		sum, count := before[j]+max(s.squares[j], 0), before[j]+fresh-s.holes[j]
 		next.Noise[j] = max(c.Noise[j]*sum/count, floor[j])
+		if past.Residual != nil {
+			own := &past.Residual[g][j]
+			*own = max((*own*before[j]+c.Noise[j]*max(s.squares[j], 0))/count, leastResidual*next.Noise[j], SmallestNoise)
+		}
 		squares, cells, room = squares+sum, cells+count, max(room, c.Noise[j]/floor[j])
 	}
 	if !o.Diagonal {
