@@ -176,7 +176,8 @@ func (p *plan) holdOut(ctx context.Context, s crossval.Split, workers int, f fun
 		}
 	}
 	r := fitted.Request{Form: whole.Form, Workers: workers}
-	if p.Warm {
+	// The groups of a series follow its slow swings, so their start would tell of the fold.
+	if p.Warm && (whole.Groups == 1 || !p.TimeSeries) {
 		r.Start = whole
 	}
 	part, err := s.Fit(ctx, p.fit, r)
