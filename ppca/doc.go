@@ -15,10 +15,10 @@
 // the cells that are observed. ±Inf is a [*CellError]. Rows and columns are
 // counted from 0. Inputs are never modified.
 //
-// Fits are by maximum likelihood: variances have the divisor n, and σ² is the
-// mean of all d−k discarded eigenvalues. Axes are ordered by variance, each
-// with its largest entry positive. The same input, options, backend and number
-// of workers give the same bits.
+// Complete data is fitted by maximum likelihood: variances have the divisor n, and
+// σ² is the mean of all d−k discarded eigenvalues. Data with holes is fitted under
+// a [Prior]. Axes are ordered by variance, each with its largest entry positive.
+// The same input, options, backend and number of workers give the same bits.
 //
 // A method named …To writes to its first argument. An empty destination is
 // sized, one of the right size is reused, and any other is an error. A result

@@ -15,9 +15,11 @@ import (
 func assertReaches(t *testing.T, x *mat.Dense, k int, opt, hinted ppca.Options, message ...any) {
 	t.Helper()
 	n, d := x.Dims()
-	want, got := fit(t, x, k, hinted).Summary(), fit(t, x, k, opt).Summary()
-	assert.True(t, got.Converged, message...)
-	assert.Greater(t, got.LogLikelihood, want.LogLikelihood-1e-6*float64(n*d-got.Missing), message...)
+	for _, opt.Prior = range []ppca.Prior{ppca.PriorAuto, ppca.PriorNone} {
+		hinted.Prior = opt.Prior
+		want, got := fit(t, x, k, hinted), fit(t, x, k, opt)
+		assert.Greater(t, objectiveOf(got), objectiveOf(want)-1e-6*float64(n*d-got.Summary().Missing), message...)
+	}
 }
 
 // Holes that come in blocks give poor local maxima. The fit of the table before
