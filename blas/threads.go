@@ -10,22 +10,14 @@ import (
 )
 
 const (
-	workerTerms  = 2 << 20 // the least work that repays waking a goroutine
 	partialLimit = 4 << 20 // the most values in the partial sums of one product
 	cutUnit      = 16      // cuts fall between panels and between cache lines
 )
 
 // usefulWorkers returns how many of the given workers the product can keep busy.
 func (p *product) usefulWorkers(workers int) int {
-	if workers == 1 {
-		return 1
-	}
 	// A very thin product takes the time of reading its other operand.
-	work := max(p.terms(), 8*float64(max(p.m, p.n))*float64(p.k))
-	if work < 2*workerTerms {
-		return 1
-	}
-	return int(min(float64(parallel.Workers(workers)), work/workerTerms))
+	return parallel.Useful(workers, max(p.terms(), 8*float64(max(p.m, p.n))*float64(p.k)))
 }
 
 // A grid gives the number of parts into which each dimension of a product is cut.
@@ -114,7 +106,7 @@ func (p *product) threaded(workers int) {
 	pieces := p.pieces(g, partials)
 	parallel.Each(workers, len(pieces), func(i int) { pieces[i].serial(nil) })
 	if g.k > 1 {
-		addLayers(*p, partials, min(workers, 1+len(partials)>>16))
+		addLayers(*p, partials, parallel.Useful(workers, 2*parallel.MemoryCost*float64(len(partials))))
 	}
 }
 

@@ -2,6 +2,7 @@
 package parallel
 
 import (
+	"math"
 	"runtime"
 	"runtime/debug"
 	"sync"
@@ -29,6 +30,29 @@ func Workers(n int) int {
 		return n
 	}
 	return runtime.GOMAXPROCS(0)
+}
+
+// Amounts of work, in vectorised multiply-adds, of which a core does some 30 billion a second.
+const (
+	// MemoryCost is the work of fetching a number that is not in the cache.
+	MemoryCost = 32
+
+	firstWake = 2 << 20   // the 70 µs that it takes to wake a sleeping thread, and to wait for it
+	nextWake  = 160 << 10 // the 5 µs between one thread's waking and the next's
+)
+
+// Useful returns how many of the workers finish so many vectorised multiply-adds
+// soonest. Go wakes threads one after another, so p of them take about
+// work/p + firstWake + p·nextWake.
+func Useful(workers int, work float64) int {
+	if work < firstWake {
+		return 1
+	}
+	p := math.Floor(min(float64(Workers(workers)), math.Sqrt(work/nextWake)))
+	if work-work/p < firstWake {
+		return 1
+	}
+	return int(p)
 }
 
 // Do runs f(0), …, f(workers-1) concurrently and waits for them all. f(0) runs

@@ -40,6 +40,15 @@ func TestEveryTaskRunsOnce(t *testing.T) {
 	}
 }
 
+func TestUsefulWorkersGrowWithTheRootOfTheWork(t *testing.T) {
+	assert.Equal(t, 1, parallel.Useful(64, 0))
+	assert.Equal(t, 1, parallel.Useful(1, 1e12))
+	assert.Equal(t, 1, parallel.Useful(2, 4e6), "a second worker would save too little")
+	assert.Equal(t, 4, parallel.Useful(64, 4e6), "three more save enough")
+	assert.Equal(t, 49, parallel.Useful(64, 4e8))
+	assert.Equal(t, 64, parallel.Useful(64, 1e12))
+}
+
 func TestPanicReachesTheCallerAfterAllHaveFinished(t *testing.T) {
 	ran := make([]bool, 5)
 	assert.PanicsWithValue(t, "in worker 3", func() {

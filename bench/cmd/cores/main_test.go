@@ -34,7 +34,7 @@ func TestWorkAndSpanOfNestedLoops(t *testing.T) {
 	require.NoError(t, err)
 	assert.InDelta(t, 4, root.serial(), 0)
 	assert.Equal(t, cost{work: 4 + 34 + 11 + 12, span: 4 + 12 + 6 + 3}, root.cost(0))
-	assert.InDelta(t, 25+(1+2+1)*wakeDelay+pollDelay, root.cost(1).span, 1e-12)
+	assert.InDelta(t, 25+3*firstWake+nextWake+pollDelay, root.cost(1).span, 1e-12)
 	assert.Contains(t, sites(root), "TestWorkAndSpanOfNestedLoops")
 	assert.Nil(t, parallel.Simulator)
 }

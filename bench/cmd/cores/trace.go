@@ -98,8 +98,9 @@ func callSite() string {
 
 // Assumed costs of sharing work out, in seconds. They cannot be measured without the cores.
 const (
-	wakeDelay = 2e-6 // between one worker's start and the next's: Go wakes threads one by one
-	pollDelay = 1e-6 // to hand a job to workers that poll, and to see them finish
+	firstWake = 70e-6 // to wake a sleeping thread, and to wait for it
+	nextWake  = 5e-6  // between one worker's start and the next's: Go wakes threads one by one
+	pollDelay = 1e-6  // to hand a job to workers that poll, and to see them finish
 )
 
 // A cost is processor seconds in all (work), and seconds from start to end with
@@ -126,8 +127,10 @@ func (t *task) cost(delays float64) cost {
 func (l *loop) cost(delays float64) (total cost) {
 	free := make([]float64, l.workers)
 	for w := range free {
-		if free[w] = delays * wakeDelay * float64(w); l.polled {
+		if l.polled {
 			free[w] = delays * pollDelay
+		} else if w > 0 {
+			free[w] = delays * (firstWake + nextWake*float64(w-1))
 		}
 	}
 	for w, t := range l.tasks {

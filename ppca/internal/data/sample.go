@@ -7,21 +7,27 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
 )
 
 // Sample returns a copy of some rows of src, whose weights stand for them all.
 // A row is taken with the probability rate × its weight, or for certain if that
 // is over 1. The choice does not depend on how src is cut into chunks.
-func Sample(ctx context.Context, src Source, rate float64, random *rand.Rand) (Chunk, error) {
+func Sample(ctx context.Context, src Source, workers int, rate float64, random *rand.Rand) (Chunk, error) {
 	_, d := src.Dims()
-	var cells, weights, buf []float64
+	var cells, weights []float64
 	err := src.Each(ctx, func(c Chunk) error {
+		var taken []int
 		for i := range c.N {
 			if chance := min(1, rate*c.Weight(i)); random.Float64() < chance {
-				cells = append(cells, dense.Row(c.Tile(i, i+1, 0, d, &buf), 0)...)
-				weights = append(weights, c.Weight(i)/chance)
+				taken, weights = append(taken, i), append(weights, c.Weight(i)/chance)
 			}
 		}
+		at := len(cells)
+		cells = append(cells, make([]float64, len(taken)*d)...)
+		parallel.Each(parallel.Useful(workers, parallel.MemoryCost*float64(len(taken)*d)), len(taken), func(i int) {
+			c.CopyTo(dense.Of(1, d, cells[at+i*d:]), taken[i], 0)
+		})
 		return ctx.Err()
 	})
 	sample := Of(dense.Of(len(weights), d, cells))

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 )
@@ -15,10 +16,18 @@ type Expectation struct {
 }
 
 // Merge adds f, made under the same Density, to e.
-func (e *Expectation) Merge(f *Expectation) {
-	e.LogLikelihood += f.LogLikelihood
+func (e *Expectation) Merge(f *Expectation) { e.merge(1, f) }
+
+func (e *Expectation) merge(workers int, others ...*Expectation) {
+	sums := make([]*Sums, len(others))
 	for g := range e.Groups {
-		e.Groups[g].Merge(&f.Groups[g])
+		for i, f := range others {
+			sums[i] = &f.Groups[g]
+		}
+		e.Groups[g].merge(workers, sums...)
+	}
+	for _, f := range others {
+		e.LogLikelihood += f.LogLikelihood
 	}
 }
 
@@ -67,13 +76,13 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 	if inPlace && d > fusedWidth {
 		accumulators = 1 // each worker owns a strip of it
 	}
-	for w := range accumulators {
+	parallel.Each(Share(s.Workers, accumulators*len(p.Groups)*s.sumsSize(d, k)*parallel.MemoryCost/2), accumulators, func(w int) {
 		e := &s.workers[w].Expectation
 		e.LogLikelihood, e.Groups = 0, grown(e.Groups, len(p.Groups))
 		for g, c := range p.Groups {
 			e.Groups[g].reset(d, c.K, s.Diagonal)
 		}
-	}
+	})
 	be := s.Backend.WithWorkers(max(1, s.Workers/len(s.workers)))
 	if inPlace {
 		return s.expectInPlace(ctx, be, p.Groups[0])
@@ -94,11 +103,20 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 
 // merge adds up the workers' sums, in order.
 func (s *Pass) merge() *Expectation {
-	total := &s.workers[0].Expectation
-	for w := 1; w < len(s.workers); w++ {
-		total.Merge(&s.workers[w].Expectation)
+	total, others := &s.workers[0].Expectation, make([]*Expectation, len(s.workers)-1)
+	for w := range others {
+		others[w] = &s.workers[w+1].Expectation
 	}
+	total.merge(s.Workers, others...)
 	return total
+}
+
+// sumsSize is about the count of numbers in one component's Sums.
+func (s *Pass) sumsSize(d, k int) int {
+	if s.Columns.Missing > 0 {
+		return d * (k + 2 + momentWidth(k))
+	}
+	return d * (k + 2)
 }
 
 // prepare chooses the number of accumulators. Together they stay under an
@@ -106,10 +124,7 @@ func (s *Pass) merge() *Expectation {
 // each gets enough rows to outweigh its merging.
 func (s *Pass) prepare(d, k, groups int) {
 	const allowance, leastRows = 32 << 20, 16
-	n, size := s.Columns.Rows, d*(k+2)
-	if s.Columns.Missing > 0 {
-		size += d * momentWidth(k)
-	}
+	n, size := s.Columns.Rows, s.sumsSize(d, k)
 	workers := Share(s.Workers, groups*n*(2*d*(k+8)+size/d*ScalarCost))
 	s.workers = make([]passWorker, max(1, min(workers, n/leastRows, max(2, max(allowance, n*d/8)/(groups*size)))))
 

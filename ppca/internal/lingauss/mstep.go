@@ -168,7 +168,7 @@ func (r *MStep) prepare(c *Conditioner, s *Sums, v *Covariances) (workers int) {
 		r.inverse, workers = product(r.serial, transposed, plain, root, root), shareFeatures(r.Workers, d, k)
 	} else {
 		addPacked(r.second, r.correction(d))
-		r.base, workers = zeroed(r.base, momentWidth(k)), Share(r.Workers, d*momentWidth(k)*(ScalarCost+k))
+		r.base, workers = zeroed(r.base, momentWidth(k)), Share(r.Workers, d*momentWidth(k)*(8*ScalarCost+k))
 		pack(r.base, r.second)
 		addPacked(r.second, r.correction(d+1))
 	}

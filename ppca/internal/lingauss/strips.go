@@ -8,10 +8,7 @@ const ScalarCost = 32
 
 // Share returns how many of the workers are worth waking for the given number
 // of vectorised multiply-adds.
-func Share(workers, work int) int {
-	const worthWaking = 1 << 21
-	return max(1, min(workers, work/worthWaking))
-}
+func Share(workers, work int) int { return parallel.Useful(max(1, workers), float64(work)) }
 
 // shareFeatures is Share for a few sweeps over a k×d matrix.
 func shareFeatures(workers, d, k int) int { return Share(workers, d*(k+2)*(k+ScalarCost)) }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 )
 
@@ -50,16 +51,28 @@ func (s *Sums) reset(d, k int, diagonal bool) {
 	clear(s.Heavy)
 }
 
-// Merge adds t to s.
-func (s *Sums) Merge(t *Sums) {
-	s.Misfit += t.Misfit
-	from := t.arrays()
-	for i, to := range s.arrays() {
-		if *to == nil && *from[i] != nil {
-			*to = make([]float64, len(*from[i]))
+// merge adds the others to s, in order. Each worker takes a part of every array.
+func (s *Sums) merge(workers int, others ...*Sums) {
+	size := 0
+	for _, t := range others {
+		s.Misfit += t.Misfit
+		for i, from := range t.arrays() {
+			if to := s.arrays()[i]; *to == nil && *from != nil {
+				*to = make([]float64, len(*from))
+			}
+			size += len(*from)
 		}
-		vec.Axpy((*to)[:len(*from[i])], 1, *from[i])
 	}
+	workers = Share(workers, size*parallel.MemoryCost)
+	parallel.Do(workers, func(w int) {
+		for i, to := range s.arrays() {
+			for _, t := range others {
+				from := *t.arrays()[i]
+				lo, hi := parallel.Span(len(from), workers, w)
+				vec.Axpy((*to)[lo:hi], 1, from[lo:hi])
+			}
+		}
+	})
 }
 
 func (s *Sums) arrays() [5]*[]float64 {

@@ -25,7 +25,7 @@ func (p *Problem) spareAxes(ctx context.Context) (int, error) {
 	}
 	random := rand.New(rand.NewPCG(p.Seed, 3))
 	columns := spaced(random, p.features(), features)
-	sample, err := data.Sample(ctx, p.Data, rows/p.Columns.Weight, random)
+	sample, err := data.Sample(ctx, p.Data, p.Workers, rows/p.Columns.Weight, random)
 	if err != nil {
 		return 0, err
 	}

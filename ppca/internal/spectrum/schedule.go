@@ -174,13 +174,20 @@ func (t *table) total() blas64.General { return t.merged(1 / t.mass()) }
 // merged returns the workers' sums added up and multiplied by factor.
 func (t *table) merged(factor float64) blas64.General {
 	sum := t.workers[0].sums
-	t.eachRow(sum, func(i int, row []float64) {
-		for _, w := range t.workers[1:] {
-			if w.sums.Rows > 0 {
-				vec.Axpy(row, 1, dense.Row(w.sums, i))
+	cells := sum.Rows * sum.Cols
+	threads := parallel.Useful(t.threads, parallel.MemoryCost*float64(cells)*float64(len(t.workers)))
+	parallel.Do(threads, func(part int) { // a run of cells each, since there may be only a few rows
+		for at, end := parallel.Span(cells, threads, part); at < end; {
+			i, j := at/sum.Cols, at%sum.Cols
+			run := dense.Row(sum, i)[j:min(sum.Cols, j+end-at)]
+			for _, w := range t.workers[1:] {
+				if w.sums.Rows > 0 {
+					vec.Axpy(run, 1, dense.Row(w.sums, i)[j:j+len(run)])
+				}
 			}
+			vec.Scale(run, factor)
+			at += len(run)
 		}
-		vec.Scale(row, factor)
 	})
 	return sum
 }
@@ -195,7 +202,7 @@ func (t *table) totalSquares() float64 {
 
 // eachRow calls f on every row of a, in parallel if a is large.
 func (t *table) eachRow(a blas64.General, f func(i int, row []float64)) {
-	threads := min(t.threads, a.Rows*a.Cols>>17+1)
+	threads := parallel.Useful(t.threads, parallel.MemoryCost*float64(a.Rows*a.Cols))
 	parallel.Do(threads, func(first int) {
 		for i := first; i < a.Rows; i += threads {
 			f(i, dense.Row(a, i))
