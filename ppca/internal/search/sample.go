@@ -42,8 +42,16 @@ func (p Problem) sample(ctx context.Context) (*Problem, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The whole data sets the units, in which a feature may be unseen here.
-	columns.Mean, columns.Variance = p.Columns.Mean, p.Columns.Variance
+	// The whole data sets the units, since a feature may be unseen or constant here.
+	// But the E-step of one Gaussian takes complete rows' marginals for their own sums.
+	if p.Groups > 1 || columns.Missing > 0 {
+		columns.Mean, columns.Variance = p.Columns.Mean, p.Columns.Variance
+	}
+	for j, variance := range columns.Variance {
+		if variance == 0 && p.Columns.Variance[j] > 0 {
+			columns.Variance[j] = p.Columns.Variance[j]
+		}
+	}
 	p.Columns = columns
 	return &p, nil
 }
