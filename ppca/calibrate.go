@@ -128,6 +128,9 @@ func Calibrate(ctx context.Context, x mat.Matrix, k int, opt *CalibrateOptions) 
 	if err != nil {
 		return nil, err
 	}
+	if o.Robust {
+		rows = m.outliers.Bulk(rows)
+	}
 	settings := anomaly.Settings{Alpha: o.Alpha, Folds: o.Folds, TimeSeries: o.TimeSeries, AnyOrder: o.AnyOrder, Seed: o.Seed, Warm: m.summary.Method >= MethodEM}
 	r, err := anomaly.Calibrate(ctx, m.view(), rows, o.refitter(), settings)
 	if err != nil {

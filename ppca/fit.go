@@ -34,7 +34,7 @@ func Fit(ctx context.Context, x mat.Matrix, k int, opt *Options) (_ *Model, err 
 	if err != nil {
 		return nil, err
 	}
-	f, err := newFitter(d, k, opt)
+	f, err := newRowFitter(d, k, opt)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,10 @@ func Fit(ctx context.Context, x mat.Matrix, k int, opt *Options) (_ *Model, err 
 	if err != nil {
 		return nil, err
 	}
-	f.data, f.unit = data.Wrap(x, weights, 0), unit
+	rows := data.Wrap(x, weights, 0)
+	if f.data, f.unit = rows, unit; f.Robust {
+		return f.fitBulk(ctx, rows)
+	}
 	return f.fit(ctx)
 }
 
@@ -61,6 +64,14 @@ type fitter struct {
 }
 
 func newFitter(d, k int, opt *Options) (*fitter, error) {
+	if opt != nil && opt.Robust {
+		return nil, errors.New("ppca: a robust fit needs the rows themselves, in memory: use Fit, on a sample if they are too many")
+	}
+	return newRowFitter(d, k, opt)
+}
+
+// newRowFitter is newFitter for rows in memory, which alone can be fitted robustly.
+func newRowFitter(d, k int, opt *Options) (*fitter, error) {
 	o, err := opt.resolved()
 	if err != nil {
 		return nil, err

@@ -38,6 +38,8 @@ func TestInvariants(t *testing.T) {
 		"ppca, holes, no prior": {ppca.Options{Prior: ppca.PriorNone}, 0.15, iterative[:1]},
 		"factors":               {ppca.Options{Noise: ppca.Diagonal}, 0, iterative},
 		"factors, holes":        {ppca.Options{Noise: ppca.Diagonal}, 0.15, iterative[:1]},
+		"robust":                {ppca.Options{Robust: true}, 0, iterative[:1]},
+		"robust factors, holes": {ppca.Options{Robust: true, Noise: ppca.Diagonal}, 0.15, iterative[:1]},
 		"mixture":               {ppca.Options{Groups: 2}, 0, iterative},
 		"mixture, standardised": {ppca.Options{Groups: 2, Scale: true}, 0, iterative[:1]},
 		"mixture, holes":        {ppca.Options{Groups: 2}, 0.15, iterative[:1]},
@@ -47,6 +49,10 @@ func TestInvariants(t *testing.T) {
 		x, _ := clustered(1, subjectFeatures, subjectK, 0, cluster{subjectRows, 0.7})
 		if c.opt.Groups > 1 {
 			x, _ = clustered(1, subjectFeatures, subjectK, 3, cluster{subjectRows - 45, 0.7}, cluster{45, 0.5})
+		}
+		if c.opt.Robust {
+			x.Set(30, 2, 500)
+			x.SetRow(40, []float64{90, -70, 80, -60, 70, -90, 60})
 		}
 		t.Run(name, func(t *testing.T) {
 			eachFit(t, c.methods, func(t *testing.T, chosen ppca.Options) {
@@ -88,7 +94,7 @@ func (s subject) requireFollows(t *testing.T, unit, origin float64) {
 		return mapCells(x, func(_, _ int, v float64) float64 { return unit*v + origin })
 	}
 	m := s.fit(t, move(s.x), nil)
-	cells := float64(subjectRows*subjectFeatures - s.m.Summary().Missing)
+	cells := float64(s.m.Summary().Rows*subjectFeatures - s.m.Summary().Missing)
 	require.InDelta(t, s.m.Summary().LogLikelihood-cells*math.Log(unit), m.Summary().LogLikelihood, 1e-7*cells)
 	requireNear(t, result(t, s.m.LatentTo, s.probe), result(t, m.LatentTo, move(s.probe)), 1e-5)
 	back := mapCells(result(t, m.DenoiseTo, move(s.probe)), func(_, _ int, v float64) float64 { return (v - origin) / unit })
@@ -122,7 +128,7 @@ var invariants = map[string]func(t *testing.T, s subject){
 		}
 	},
 	"the likelihood is the sum of the log-densities": func(t *testing.T, s subject) {
-		assert.InEpsilon(t, floats.Sum(logProbs(t, s.m, s.x)), s.m.Summary().LogLikelihood, 1e-10)
+		assert.InEpsilon(t, floats.Sum(logProbs(t, s.m, bulkOf(s.m, s.x))), s.m.Summary().LogLikelihood, 1e-10)
 	},
 	"inputs are untouched": func(t *testing.T, s subject) {
 		before, weights := bitsOf(s.x), someWeights(subjectRows)
@@ -174,6 +180,10 @@ var invariants = map[string]func(t *testing.T, s subject){
 	},
 	"a stream equals the matrix": func(t *testing.T, s subject) {
 		m, _, err := fitStream(t, s.x, 17, subjectK, s.opt)
+		if s.opt.Robust {
+			require.ErrorContains(t, err, "in memory")
+			return
+		}
 		require.NoError(t, err)
 		s.requireSame(t, s.m, m)
 	},

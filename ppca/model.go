@@ -17,6 +17,7 @@ import (
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/predictive"
+	"github.com/goppca/goppca/ppca/internal/robust"
 )
 
 // A Model is a fitted density: one Gaussian N(μ, WWᵀ + diag ψ), or a mixture of
@@ -35,6 +36,8 @@ type Model struct {
 	trace    []Step // nil unless EM made the model
 
 	errors *predictive.Errors // of the fit; nil takes the parameters as known
+
+	outliers *robust.Outliers // nil unless the model is fresh from a robust fit
 
 	calibration *calibration // nil unless the model comes from Calibrate
 
@@ -67,6 +70,12 @@ type Summary struct {
 
 	// Bayesian says that the data had holes, and was fitted under a [Prior].
 	Bayesian bool `json:"bayesian,omitempty"`
+
+	// Robust says that the fit was of the bulk. Rows, Missing and LogLikelihood are then
+	// of the bulk too: without the rows set aside, and with the cells as holes.
+	Robust        bool `json:"robust,omitempty"`
+	RowsSetAside  int  `json:"rows_set_aside,omitempty"`
+	CellsSetAside int  `json:"cells_set_aside,omitempty"`
 
 	// Extrapolated counts the features whose holes a fit with PriorNone expects
 	// far outside their observed cells. Any at all is a sign of overfitting.

@@ -26,6 +26,11 @@ type Options struct {
 	// input's units. A constant feature is left as it is.
 	Scale bool
 
+	// Robust fits the bulk of the data. It sets aside the rows and the cells that the
+	// bulk does not explain, which [Model.Outliers] lists, and the model is the
+	// ordinary fit of the rest. It needs one group, and the rows in memory.
+	Robust bool
+
 	// Weights has one finite, non-negative value for each row, and counts as
 	// that many copies of it. Nil means ones.
 	Weights []float64
@@ -189,6 +194,10 @@ func (o *Options) resolved() (Options, error) {
 		return r, fmt.Errorf("ppca: Groups (%d), Starts (%d), MaxIter (%d) and Workers (%d) must not be negative", r.Groups, r.Starts, r.MaxIter, r.Workers)
 	case r.Starts > mostStarts:
 		return r, fmt.Errorf("ppca: Starts is %d, and the limit is %d", r.Starts, mostStarts)
+	case r.Robust && r.Groups > 1:
+		return r, errRobustGroups
+	case r.Robust && r.Method.closedForm():
+		return r, fmt.Errorf("ppca: method %v is a closed form, which cannot set cells aside: use method auto or em for a robust fit", r.Method)
 	case r.Method.closedForm() && (r.Noise == Diagonal || r.Groups > 1):
 		return r, fmt.Errorf("ppca: method %v is a closed form, which factor analysis and mixtures do not have: use method auto or em", r.Method)
 	}

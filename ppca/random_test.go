@@ -44,6 +44,7 @@ func drawCase(seed uint64) (randomCase, *mat.Dense) {
 			c.opt.Groups, c.opt.Starts, c.opt.MaxIter = 2, 2, 150
 		}
 	}
+	c.opt.Robust = seed%4 == 3 && c.opt.Groups == 0 && (c.opt.Method == ppca.MethodAuto || c.opt.Method == ppca.MethodEM)
 	units := normals(random, 1, c.d)
 	x := mapCells(planted(seed, c.n, c.d, c.rank, c.noise), func(_, j int, v float64) float64 {
 		return (v + c.offset) * math.Pow(10, c.spread*math.Tanh(units.At(0, j)))
@@ -79,8 +80,11 @@ func TestRandomCases(t *testing.T) {
 
 func (c randomCase) check(t *testing.T, x, scaled *mat.Dense) (outcome string) {
 	plain := c.opt.Noise == ppca.Isotropic && c.opt.Groups == 0
-	complete := !floats.HasNaN(x.RawMatrix().Data)
 	m, err := ppca.Fit(t.Context(), scaled, c.k, &c.opt)
+	if err == nil {
+		x, scaled = bulkOf(m, x), bulkOf(m, scaled)
+	}
+	complete := !floats.HasNaN(x.RawMatrix().Data)
 	if err != nil {
 		require.False(t, c.wellPosed(x), "the data determines the model, but: %v", err)
 	}
@@ -103,7 +107,7 @@ func (c randomCase) check(t *testing.T, x, scaled *mat.Dense) (outcome string) {
 		require.False(t, floats.HasNaN(a.RawMatrix().Data), name)
 	}
 	s := m.Summary()
-	cells := float64(c.n*c.d - s.Missing)
+	cells := float64(s.Rows*c.d - s.Missing)
 	got := s.LogLikelihood + cells*math.Log(c.unit)
 
 	// The mean is stored to one ulp, which bounds what any likelihood can match.

@@ -36,6 +36,7 @@ func (m *Model) view() *fitted.Model {
 func (o Options) refitter() fitted.Fitter {
 	return func(ctx context.Context, rows data.Chunk, r fitted.Request) (*fitted.Model, error) {
 		opt := o
+		opt.Robust = false // the rows are already the bulk
 		opt.Noise, opt.Groups, opt.Scale, opt.Start, opt.Progress, opt.Racing = noiseOf(r.Form), r.Groups, r.Scaled, nil, nil, nil
 		opt.Starts, opt.MaxIter, opt.Tol = cmp.Or(o.Starts, r.Starts), cmp.Or(o.MaxIter, r.MaxIter), cmp.Or(o.Tol, r.Tol)
 		if opt.Workers = r.Workers; r.Start != nil {

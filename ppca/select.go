@@ -141,7 +141,11 @@ func Select(ctx context.Context, x mat.Matrix, opt *SelectOptions) (_ *Selection
 	if p.Data, p.Unit, err = usableRows(x, o.Weights); err != nil {
 		return nil, err
 	}
-	r, err := choose.Select(ctx, p)
+	selectFrom := choose.Select
+	if o.Robust {
+		selectFrom = selectFromBulk
+	}
+	r, err := selectFrom(ctx, p)
 	if err != nil {
 		return nil, err
 	}

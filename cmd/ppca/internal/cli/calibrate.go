@@ -50,7 +50,7 @@ out with it. It holds the table in memory.`,
 			}
 			c, _ := m.Calibration()
 			if a.warnOfCalibration(c, opt.TimeSeries); output != "-" {
-				err = writeCalibration(a.stdout, summarise(m), c, asJSON)
+				err = writeCalibration(a.stdout, summarise(m).withSetAside(&flags), c, asJSON)
 			}
 			return cmp.Or(checkConverged(m), err)
 		},
@@ -63,6 +63,7 @@ out with it. It holds the table in memory.`,
 	f.IntVar(&opt.Folds, "folds", 0, "hold out `N` parts in turn (default 10, or 5 for a time series or over 1000 rows)")
 	f.BoolVar(&asJSON, "json", false, "print the summary as JSON")
 	flags.add(cmd)
+	flags.addRobust(cmd)
 	return cmd
 }
 

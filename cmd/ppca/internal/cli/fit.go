@@ -29,6 +29,7 @@ type fitFlags struct {
 	unscaled    bool                   // --scale=false was given
 	covariance  uint                   // if positive, the table is the covariance of this many rows
 	calibration *ppca.CalibrateOptions // or nil for a plain fit
+	aside       *setAside              // by --robust; nil in a command without it
 }
 
 func (f *fitFlags) add(cmd *cobra.Command) {
@@ -76,12 +77,12 @@ func (f *fitFlags) check() error {
 		return usagef("-k, --starts, --max-iter and --tol cannot be negative, and --groups is at least 1")
 	}
 	_, err := newBackend(f.backend)
-	return err
+	return cmp.Or(err, f.checkRobust())
 }
 
 // fitFlagsLike returns the options that fit a model of the same form as m.
 func fitFlagsLike(m *ppca.Model, backend string) *fitFlags {
-	f := &fitFlags{backend: backend, options: ppca.Options{Noise: m.Noise(), Prior: m.Prior(), Groups: m.Groups(), Scale: m.Scale() != nil}}
+	f := &fitFlags{backend: backend, options: ppca.Options{Noise: m.Noise(), Prior: m.Prior(), Groups: m.Groups(), Scale: m.Scale() != nil, Robust: m.Summary().Robust}}
 	_, f.k = m.Dims()
 	return f
 }
@@ -116,7 +117,7 @@ column a feature after all.`,
 				return err
 			}
 			if output != "-" {
-				err = summarise(m).write(a.stdout, asJSON)
+				err = summarise(m).withSetAside(&flags).write(a.stdout, asJSON)
 			}
 			return cmp.Or(checkConverged(m), err)
 		},
@@ -124,6 +125,7 @@ column a feature after all.`,
 	cmd.Flags().StringVarP(&output, "output", "o", "", "save the model as JSON in `FILE`")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the summary as JSON")
 	flags.add(cmd)
+	flags.addRobust(cmd)
 	flags.long.add(cmd)
 	covarianceFlag(cmd, &flags.covariance)
 	return cmd
@@ -199,6 +201,9 @@ func (a *app) fit(ctx context.Context, data dataset, flags *fitFlags) (*ppca.Mod
 	}
 	if a.console.clear(); err != nil {
 		return nil, data.locate(err)
+	}
+	if err := a.noteOutliers(ctx, m, data, flags); err != nil {
+		return nil, err
 	}
 	return m.WithFeatures(data.features)
 }

@@ -81,6 +81,7 @@ the number of groups as well. It holds the table in memory.`,
 	f.BoolVar(&opt.TimeSeries, "time-series", false, "hold out runs of consecutive rows")
 	f.BoolVar(&asJSON, "json", false, "print the selection as JSON")
 	flags.addForm(cmd)
+	flags.addRobust(cmd)
 	return cmd
 }
 

@@ -39,6 +39,7 @@ type summary struct {
 	Eigenvalues   []float64 `json:"eigenvalues"`
 	Explained     []float64 `json:"explained_variance"`
 	Names         []string  `json:"feature_names"`
+	SetAside      *setAside `json:"set_aside,omitempty"`
 
 	model *ppca.Model
 }
@@ -78,6 +79,9 @@ func (s *summary) write(w io.Writer, asJSON bool) error {
 	var text strings.Builder
 	t := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(t, "Data\t%d rows × %d features, %d missing\n", s.Rows, s.Features, s.Missing)
+	if s.SetAside != nil {
+		fmt.Fprintf(t, "Set aside\t%s\n", s.SetAside.count())
+	}
 	fmt.Fprintf(t, "Model\t%s\n", s.form())
 	fmt.Fprintf(t, "Method\t%s on %s%s\n", s.Method, s.Backend, s.ending())
 	fmt.Fprintf(t, "Log-likelihood\t%.10g (%.6g per row)\n", s.LogLikelihood, s.LogLikelihood/float64(s.Rows))
@@ -105,7 +109,9 @@ func (s *summary) write(w io.Writer, asJSON bool) error {
 			fmt.Fprintf(t, "%d\t%.6g\t%5.1f%%\t%5.1f%%\t%s\n", c+1, s.Eigenvalues[c], 100*share, 100*total, leaders(mat.Col(nil, c, axes), features))
 		}
 	}
-	t.Flush()
+	if t.Flush(); s.SetAside != nil {
+		text.WriteString(s.SetAside.list())
+	}
 	_, err := io.WriteString(w, text.String())
 	return err
 }

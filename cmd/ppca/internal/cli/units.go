@@ -26,7 +26,7 @@ func dependsOnUnits(opt *ppca.Options) bool { return !opt.Scale && opt.Noise == 
 // It goes by the data: a model with too small a k spreads them over its noise.
 func (a *app) warnOfUnits(data dataset, opt *ppca.Options) {
 	view := data.View()
-	if _, sparse := view.(mat.RowNonZeroDoer); sparse || !dependsOnUnits(opt) { // a sample of sparse rows shows little
+	if _, sparse := view.(mat.RowNonZeroDoer); sparse || opt.Robust || !dependsOnUnits(opt) { // a sample of sparse rows shows little, and outliers mislead
 		return
 	}
 	rows := min(data.Rows, max(unitsRows, unitsCells/data.Width))
