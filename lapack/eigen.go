@@ -53,7 +53,7 @@ func (s Solver) normalisedEigen(ctx context.Context, a blas64.Symmetric, values 
 	if o != nil || a.Uplo == blas.Lower {
 		vec.Mirror(a)
 	}
-	if reachesFarDown(diagonal, o, len(values)) {
+	if wantsTinyValues(diagonal, o, len(values)) {
 		if f, ok := s.engine().root(ctx, full, diagonal); ok {
 			return s.eigenOfRoot(ctx, f, values, vectors)
 		}
@@ -82,7 +82,7 @@ func normaliseTriangle(a blas64.Symmetric) (float64, error) {
 	return normalise(a.N, at, squares)
 }
 
-// Eigen reduces a to tridiagonal form, solves that, and carries the vectors back.
+// Eigen reduces a to tridiagonal form, solves that, and back-transforms the vectors.
 func (e engine) Eigen(ctx context.Context, a blas64.General, values []float64, vectors blas64.General) error {
 	t, q, err := e.tridiagonalise(ctx, a)
 	if err != nil {
@@ -96,5 +96,5 @@ func (e engine) Eigen(ctx context.Context, a blas64.General, values []float64, v
 		return err
 	}
 	vec.Scale(values, 1/factor)
-	return e.carryBack(ctx, q, dense.Cols(vectors, 1, a.Cols))
+	return e.backTransform(ctx, q, dense.Cols(vectors, 1, a.Cols))
 }

@@ -16,9 +16,9 @@ import (
 // when they are in order. A Cholesky factor keeps them apart (Demmel and Veselić
 // 1992), and its singular values span half as many digits as the eigenvalues.
 
-// reachesFarDown reports whether the first count eigenvalues, judged by the
+// wantsTinyValues reports whether the first count eigenvalues, judged by the
 // diagonal, include one of which a tridiagonal form would lose half the digits.
-func reachesFarDown(diagonal []float64, o order, count int) bool {
+func wantsTinyValues(diagonal []float64, o order, count int) bool {
 	return o != nil && slices.ContainsFunc(o[:count], func(j int) bool {
 		return diagonal[j] > 0 && diagonal[j] < 1e-7*diagonal[o[0]]
 	})

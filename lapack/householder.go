@@ -75,9 +75,9 @@ func triangularFactor(t blas64.General, tau []float64) {
 	}
 }
 
-// carryBack computes Z = Z·Qᵀ, which takes each row from the reduced matrix's
+// backTransform computes Z = Z·Qᵀ, which takes each row from the reduced matrix's
 // coordinates to the original's.
-func (e engine) carryBack(ctx context.Context, q reflections, z blas64.General) error {
+func (e engine) backTransform(ctx context.Context, q reflections, z blas64.General) error {
 	if z.Rows == 0 {
 		return nil
 	}

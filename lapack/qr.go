@@ -176,12 +176,12 @@ func (e engine) reduceWide(ctx context.Context, a blas64.General) (l blas64.Gene
 	return l, q, err
 }
 
-// carryBack computes dst = Z·Qᵀ.
-func (q *wideQ) carryBack(ctx context.Context, dst, z blas64.General) error {
+// backTransform computes dst = Z·Qᵀ.
+func (q *wideQ) backTransform(ctx context.Context, dst, z blas64.General) error {
 	s := q.split
 	if q.next != nil {
 		longer := dense.New(z.Rows, s.blocks*s.short)
-		if err := q.next.carryBack(ctx, longer, z); err != nil {
+		if err := q.next.backTransform(ctx, longer, z); err != nil {
 			return err
 		}
 		z = longer
@@ -192,6 +192,6 @@ func (q *wideQ) carryBack(ctx context.Context, dst, z blas64.General) error {
 			row := dense.Row(out, i)
 			clear(row[copy(row, dense.Row(in, i)):])
 		}
-		return s.each.carryBack(ctx, q.blocks[block], out)
+		return s.each.backTransform(ctx, q.blocks[block], out)
 	})
 }

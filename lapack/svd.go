@@ -69,7 +69,7 @@ func (s Solver) wideSVD(ctx context.Context, a blas64.General, values []float64,
 	if err := s.core().SVD(ctx, l, values, z); err != nil {
 		return err
 	}
-	return q.carryBack(ctx, vectors, z)
+	return q.backTransform(ctx, vectors, z)
 }
 
 // rowParts returns how many workers share a sweep over a.
@@ -108,7 +108,7 @@ func (e engine) columnSquares(a blas64.General) []float64 {
 	return dense.Row(squares, 0)
 }
 
-// SVD reduces a to bidiagonal form, solves that, and carries the vectors back.
+// SVD reduces a to bidiagonal form, solves that, and back-transforms the vectors.
 func (e engine) SVD(ctx context.Context, a blas64.General, values []float64, vectors blas64.General) error {
 	b, q, err := e.bidiagonalise(ctx, a)
 	if err != nil {
@@ -122,5 +122,5 @@ func (e engine) SVD(ctx context.Context, a blas64.General, values []float64, vec
 		return err
 	}
 	vec.Scale(values, 1/factor)
-	return e.carryBack(ctx, q, dense.Cols(vectors, 1, a.Cols))
+	return e.backTransform(ctx, q, dense.Cols(vectors, 1, a.Cols))
 }

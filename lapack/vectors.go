@@ -88,20 +88,20 @@ func (it *iteration) findPanel(lo, hi int) bool {
 	it.solve(lo, shifts)
 	it.orthonormalise(near, lo, hi)
 
-	tolerance, nudge := it.tolerance(), 4*eps
+	tolerance, perturbation := it.tolerance(), 4*eps
 	for range maxSweeps {
 		it.solve(lo, shifts)
 		it.orthonormalise(0, lo, hi)
 		converged := true
 		for i := lo; i < hi; i++ {
 			if it.matrix.residual(dense.Row(it.vectors, i), it.values[i]) > tolerance {
-				converged, shifts[i-lo] = false, it.values[i]+nudge
+				converged, shifts[i-lo] = false, it.values[i]+perturbation
 			}
 		}
 		if converged {
 			return true
 		}
-		tolerance, nudge = 2*tolerance, 2*nudge
+		tolerance, perturbation = 2*tolerance, 2*perturbation
 	}
 	return false
 }
@@ -133,7 +133,7 @@ func (it *iteration) findQuickly(lo, hi int, gap float64) bool {
 	for i := range panel.Rows {
 		it.unit(dense.Row(panel, i))
 	}
-	if !it.straighten(lo, hi) {
+	if !it.reorthonormalise(lo, hi) {
 		it.orthonormalise(0, lo, hi)
 	}
 	for i := lo; i < hi && ok; i++ {
@@ -142,9 +142,9 @@ func (it *iteration) findQuickly(lo, hi int, gap float64) bool {
 	return ok
 }
 
-// straighten is orthonormalise(0, lo, hi) to first order, in two matrix products. It
+// reorthonormalise is orthonormalise(0, lo, hi) to first order, in two matrix products. It
 // reports false, and does nothing, if the second order would be more than rounding.
-func (it *iteration) straighten(lo, hi int) bool {
+func (it *iteration) reorthonormalise(lo, hi int) bool {
 	all, panel, overlap := dense.Rows(it.vectors, 0, hi), dense.Rows(it.vectors, lo, hi), dense.Of(hi-lo, hi, it.overlap[:(hi-lo)*hi])
 	it.gemm(it.workers, blas.NoTrans, blas.Trans, 1, panel, all, 0, overlap)
 	for i := range panel.Rows {

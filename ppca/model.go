@@ -59,12 +59,12 @@ type Summary struct {
 	Rows    int    `json:"rows"`    // of positive weight
 	Missing int    `json:"missing"` // cells
 
-	// Iterations counts Krylov steps, or the iterations of one EM climb, without
+	// Iterations counts Krylov steps, or the iterations of one EM run, without
 	// those of rival starts.
 	Iterations int `json:"iterations"`
 
 	// Starts counts the starts that EM tried, and RaceIterations the iterations
-	// that the winner of their race had before that climb.
+	// that the winner of their race had before that run.
 	Starts         int `json:"starts,omitempty"`
 	RaceIterations int `json:"race_iterations,omitempty"`
 

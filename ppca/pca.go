@@ -95,13 +95,13 @@ func FitPCA(ctx context.Context, x mat.Matrix, k int, opt *PCAOptions) (_ *PCA, 
 func (p *PCA) Using(be backend.Backend, workers int) *PCA {
 	u, lengths := *p, lingauss.Roots(p.s.Values)
 	u.encoder = sync.OnceValue(func() *Model {
-		m := u.carrier(lengths).Using(be, workers)
+		m := u.asModel(lengths).Using(be, workers)
 		m.axes = sync.OnceValue(func() []principalAxes {
 			return []principalAxes{m.axesAlong(m.density().Groups[0], u.s.Vectors, lengths)}
 		})
 		return m
 	})
-	u.decoder = sync.OnceValue(func() *Model { return u.carrier(slices.Repeat([]float64{1}, len(lengths))).Using(be, workers) })
+	u.decoder = sync.OnceValue(func() *Model { return u.asModel(slices.Repeat([]float64{1}, len(lengths))).Using(be, workers) })
 	return &u
 }
 
@@ -114,9 +114,9 @@ func orient(vectors blas64.General) {
 	}
 }
 
-// carrier returns a model whose loadings are the axes at the given lengths. Its
+// asModel returns a model whose loadings are the axes at the given lengths. Its
 // noise matters only to rows with holes.
-func (p *PCA) carrier(lengths []float64) *Model {
+func (p *PCA) asModel(lengths []float64) *Model {
 	const least = 1e-10 // of the total variance: well above rounding, and far below any signal
 	d, k := p.Dims()
 	w := dense.Clone(p.s.Vectors)

@@ -29,9 +29,9 @@ func bulkOf(m *ppca.Model, x mat.Matrix) *mat.Dense {
 	return bulk
 }
 
-// spoil moves the first rows of x together, and a share of the other rows' cells by
+// contaminate moves the first rows of x together, and a share of the other rows' cells by
 // ±size. It also returns x with holes in their place.
-func spoil(seed uint64, x *mat.Dense, rows int, shift, cells, size float64) (spoilt, sound *mat.Dense) {
+func contaminate(seed uint64, x *mat.Dense, rows int, shift, cells, size float64) (contaminated, sound *mat.Dense) {
 	_, d := x.Dims()
 	random, direction := seeded(seed+99), normals(seeded(seed+98), 1, d).RawRowView(0)
 	floats.Scale(shift/floats.Norm(direction, 2), direction)
@@ -84,7 +84,7 @@ func TestARobustFitIsThatOfTheSoundData(t *testing.T) {
 		"weights that vary": {n: 200, d: 30, rows: 30, opt: ppca.Options{Weights: slices.Repeat([]float64{1, 3}, 100)}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			x, sound := spoil(1, punch(1, planted(1, c.n, c.d, 2, 1), c.holes), c.rows, 7*math.Sqrt(float64(c.d)), c.cells, 30)
+			x, sound := contaminate(1, punch(1, planted(1, c.n, c.d, 2, 1), c.holes), c.rows, 7*math.Sqrt(float64(c.d)), c.cells, 30)
 			want := fit(t, sound, 2, c.opt)
 			require.Greater(t, subspaceError(want, fit(t, x, 2, c.opt)), 0.2, "the outliers must matter")
 			c.opt.Robust = true
@@ -182,7 +182,7 @@ func TestARobustFitKeepsRareLevels(t *testing.T) {
 
 func TestRobustSelectionAndCalibration(t *testing.T) {
 	all := planted(4, 2600, 20, 3, 1)
-	x, _ := spoil(4, mat.DenseCopyOf(all.Slice(0, 600, 0, 20)), 90, 30, 0.01, 30)
+	x, _ := contaminate(4, mat.DenseCopyOf(all.Slice(0, 600, 0, 20)), 90, 30, 0.01, 30)
 	s, err := ppca.Select(t.Context(), x, &ppca.SelectOptions{Options: ppca.Options{Robust: true}})
 	require.NoError(t, err)
 	assert.Equal(t, 3, s.K)

@@ -25,7 +25,7 @@ const (
 	CriterionVariance                    // the least k that explains a given share of the variance
 	CriterionParallel                    // parallel analysis: the eigenvalues above those of independent features (Horn); one group only
 	CriterionGap                         // the last gap between eigenvalues that is too wide for noise (Onatski); one group only
-	CriterionRelevance                   // the axes that the prior keeps in a generous fit (Bishop); data with holes only
+	CriterionRelevance                   // the axes that the prior keeps in a fit with some to spare (Bishop); data with holes only
 )
 
 var criterionNames = []string{"auto", "evidence", "bic", "likelihood", "cells", "variance", "parallel", "gap", "relevance"}

@@ -38,7 +38,7 @@ func Run(t *testing.T, be backend.Backend) {
 		{"NotFinite", testNotFinite},
 		{"Cancelled", testCancelled},
 		{"Workers", testWorkers},
-		{"Crowd", testCrowd},
+		{"Concurrent", testConcurrentCalls},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, be) })
 	}
@@ -154,7 +154,7 @@ func testWorkers(t *testing.T, be backend.Backend) {
 	checkSVD(t, be.WithWorkers(3), g.withSingularValues(300, 300, spectrum[:300]), spectrum[:300], 20)
 }
 
-func testCrowd(t *testing.T, be backend.Backend) {
+func testConcurrentCalls(t *testing.T, be backend.Backend) {
 	want, err := everything(t.Context(), be, 40, 18)
 	require.NoError(t, err)
 	var wg sync.WaitGroup

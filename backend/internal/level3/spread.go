@@ -26,7 +26,7 @@ func (b *Serial) SpreadGemm(workers int, g Gemm) {
 	if g.Trivial() {
 		return
 	}
-	if workers = b.worthwhile(workers, g.C.Rows, g.C.Cols, g.Inner()); workers == 1 {
+	if workers = b.usefulWorkers(workers, g.C.Rows, g.C.Cols, g.Inner()); workers == 1 {
 		b.Gemm(g)
 		return
 	}
@@ -38,14 +38,14 @@ func (b *Serial) SpreadSyrk(workers int, s Syrk) {
 	if s.Trivial() {
 		return
 	}
-	if workers = b.worthwhile(workers, s.C.N, s.C.N/2, s.Inner()); workers == 1 {
+	if workers = b.usefulWorkers(workers, s.C.N, s.C.N/2, s.Inner()); workers == 1 {
 		b.Syrk(s)
 		return
 	}
 	b.halveSyrk(workers, s)
 }
 
-func (b *Serial) worthwhile(workers, m, n, k int) int {
+func (b *Serial) usefulWorkers(workers, m, n, k int) int {
 	grains := float64(m) * float64(n) * float64(k) / float64(b.Grain)
 	if grains < 2 {
 		return 1

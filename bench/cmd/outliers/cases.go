@@ -89,7 +89,7 @@ func unseenTrials(count int, seed uint64) (all []trial) {
 	return all
 }
 
-// draw returns a spoilt table, the same with holes in place of all that is spoilt,
+// draw returns a contaminated table, the same with holes in place of all that is contaminated,
 // and the d×k true axes.
 func (t trial) draw(seed uint64) (x, sound *mat.Dense, axes mat.Matrix) {
 	random := rand.New(rand.NewPCG(seed, 2))

@@ -3,7 +3,7 @@
 //
 //	outliers [-draws 5] [-only REGEXP] [-unseen 40 -seed 1] [-rscript '']
 //
-// "Oracle" is the plain fit that is told which rows and cells are spoilt. For a real
+// "Oracle" is the plain fit that is told which rows and cells are contaminated. For a real
 // table it is the truth.
 package main
 

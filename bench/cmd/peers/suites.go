@@ -56,9 +56,9 @@ var suites = []suite{
 	{name: "stream", title: "FitStream against scikit-learn's IncrementalPCA", workloads: "tall,images",
 		takes: complete, ours: stream, peer: scikit("stream")},
 	{name: "holes", title: "Fit with missing values against pcaMethods' ppca", workloads: "missing",
-		takes: holey, ours: fit(ppca.Options{}), peer: pcaMethods},
+		takes: withHoles, ours: fit(ppca.Options{}), peer: pcaMethods},
 	{name: "holes-ml", title: "Maximum likelihood with missing values against pcaMethods' ppca", workloads: "missing",
-		takes: holey, ours: fit(ppca.Options{Prior: ppca.PriorNone}), peer: pcaMethods},
+		takes: withHoles, ours: fit(ppca.Options{Prior: ppca.PriorNone}), peer: pcaMethods},
 	{name: "select", title: "Five folds over every k up to the workload's against scikit-learn's cross_val_score over ten", workloads: "images",
 		takes: complete, ours: crossValidation, peer: scikit("select")},
 	{name: "gonum", title: "Fit against gonum's stat.PC", workloads: "small,tall,images",
@@ -71,10 +71,10 @@ var suites = []suite{
 		takes: anything, ours: fit(ppca.Options{}), peer: oneThread, peerIsUs: true},
 }
 
-func complete(w workload.Workload) bool { return anything(w) && w.Missing == 0 }
-func holey(w workload.Workload) bool    { return anything(w) && w.Missing > 0 }
-func anything(w workload.Workload) bool { return w.Storage == "" }
-func stored(w workload.Workload) bool   { return w.Storage != "" && w.Missing == 0 }
+func complete(w workload.Workload) bool  { return anything(w) && w.Missing == 0 }
+func withHoles(w workload.Workload) bool { return anything(w) && w.Missing > 0 }
+func anything(w workload.Workload) bool  { return w.Storage == "" }
+func stored(w workload.Workload) bool    { return w.Storage != "" && w.Missing == 0 }
 
 func selectSuites(list string) ([]suite, error) {
 	if list == "all" {

@@ -22,13 +22,13 @@ func (s *study) answer(w *sweep) (sentences []string) {
 		sentences = append(sentences, fmt.Sprintf("The machine was busy: the study got %.0f%% of its processors, and every interval is widened to match.", 100*w.share()))
 	}
 	if s.base.Missing > 0 {
-		return append(sentences, "With holes there is no closed form. "+s.duel(w, textbookEM, "textbook EM"))
+		return append(sentences, "With holes there is no closed form. "+s.crossoverSentence(w, textbookEM, "textbook EM"))
 	}
-	return append(sentences, strings.TrimSpace(s.duel(w, svd, "the SVD")+" "+s.againstTheSVD(w)), s.duel(w, covariance, "the textbook d×d covariance route"), againstTheBest(w))
+	return append(sentences, strings.TrimSpace(s.crossoverSentence(w, svd, "the SVD")+" "+s.againstTheSVD(w)), s.crossoverSentence(w, covariance, "the textbook d×d covariance route"), againstTheBest(w))
 }
 
-// duel says from which d EM beats a rival.
-func (s *study) duel(w *sweep, rival method, name string) string {
+// crossoverSentence says from which d EM beats a rival.
+func (s *study) crossoverSentence(w *sweep, rival method, name string) string {
 	switch c := s.crossover(w, em, rival); {
 	case c.last == 0:
 		return fmt.Sprintf("EM and %s could not be compared within the cap.", name)

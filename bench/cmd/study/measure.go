@@ -100,16 +100,16 @@ func (s *study) addPoints(w *sweep, size shape) {
 	}
 	for _, m := range methods {
 		p := &point{shape: size, method: m}
-		if s.hopeless(w.series(size.n, m), size.d) || m == covariance && beyondCovariance(w.backend, size.d, s.limit) {
+		if s.overCap(w.series(size.n, m), size.d) || m == covariance && beyondCovariance(w.backend, size.d, s.limit) {
 			p.status = skipped
 		}
 		w.points = append(w.points, p)
 	}
 }
 
-// hopeless reports whether a fit at d would run over the cap, because the last
+// overCap reports whether a fit at d would run over the cap, because the last
 // two did, or the last time grown in proportion to d is well over it.
-func (s *study) hopeless(series []*point, d int) bool {
+func (s *study) overCap(series []*point, d int) bool {
 	if len(series) == 0 {
 		return false
 	}

@@ -97,7 +97,7 @@ func (p *plan) survey(ctx context.Context) error {
 		return err
 	}
 	p.original, p.place = sketch.originals(), make([]int, p.src.N)
-	dismissTies(p.src, p.original)
+	keepChanceTies(p.src, p.original)
 	var changes []int // the rows that do not just repeat the last
 	for i, first := range p.original {
 		if p.place[i] = p.place[first]; first == i {

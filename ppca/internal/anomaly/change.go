@@ -99,7 +99,7 @@ func (m *Monitor) verdicts(rows blas64.General) []Verdict {
 // passes reports whether the rows are well short of an incident.
 func (m *Monitor) passes(rows blas64.General) bool {
 	anomalies := slices.DeleteFunc(m.verdicts(rows), func(v Verdict) bool { return v.PValue > m.Alpha })
-	return float64(len(anomalies)) < m.calm()*float64(rows.Rows)
+	return float64(len(anomalies)) < m.quietShare()*float64(rows.Rows)
 }
 
 // inliers returns the rows that lie within twice the distance of nine in ten.

@@ -63,9 +63,9 @@ type State struct {
 	Level, LeastLevel, PerLevel float64
 	Last                        float64 // that of the last few rows that taught it
 
-	Lag   []float64 // the mean of the latest rows, less the model's
-	Chase float64   // rows for which the mean is still to keep up with them
-	Run   float64   // rows that are worth one independent row
+	Lag      []float64 // the mean of the latest rows, less the model's
+	Tracking float64   // rows for which the mean is still to keep up with them
+	Run      float64   // rows that are worth one independent row
 
 	Batch, Scores []float64 // the rows that are yet to teach, and their scores
 
@@ -170,7 +170,7 @@ func (t *State) Valid(s *Subject) bool {
 	return within(float64(LeastHalfLife(k, groups)), huge, t.HalfLife) && t.Rows >= 0 &&
 		within(1e-200, 1e200, t.Weight, t.CurveWeight, t.Level, t.LeastLevel, t.PerLevel, t.Run) &&
 		len(t.Seen) == d && len(t.Variance) == d && len(t.Floor) == d && dense.Finite(t.Mean, d) && dense.Finite(t.Lag, d) &&
-		within(0, huge, slices.Concat(t.Seen, t.Variance, []float64{t.Held, t.Chase, t.Last})...) && within(1e-300, huge, t.Floor...) &&
+		within(0, huge, slices.Concat(t.Seen, t.Variance, []float64{t.Held, t.Tracking, t.Last})...) && within(1e-300, huge, t.Floor...) &&
 		rows(t.Batch, largestBatch) && dense.Finite(t.Scores, len(t.Batch)/d) && within(0, 1, t.Alarms) &&
 		rows(t.Recent, recentRows(k, groups)) && 0 <= t.Current && t.Current <= min(len(t.Recent)/d, recentRows(k, groups)-1) &&
 		len(s.Rule.Curve.Scores) > 2
@@ -234,7 +234,7 @@ func (m *Monitor) Learn(row []float64, v Verdict) error {
 	}
 	m.Batch, m.Scores = append(m.Batch, row...), append(m.Scores, v.Score)
 	n := float64(len(m.Scores))
-	unsettled := sudden || m.Alarms > m.calm() // an incident may be starting
+	unsettled := sudden || m.Alarms > m.quietShare() // an incident may be starting
 	if n < min(m.HalfLife/batchesPerHalfLife, usualBatch) || unsettled && n < largestBatch {
 		return nil
 	}
@@ -245,16 +245,16 @@ func (m *Monitor) Learn(row []float64, v Verdict) error {
 	m.Batch, m.Scores = m.Batch[:0], m.Scores[:0]
 	err := m.step(rows, retained(n, m.HalfLife))
 	if err == nil {
-		m.catchUp(n)
+		m.correctLag(n)
 	}
 	m.install()
 	return err
 }
 
-// catchUp has the mean move as fast as the level, for a half-life, once a drift has
+// correctLag has the mean move as fast as the level, for a half-life, once a drift has
 // left it so far behind that a step of that size would raise alarms. Otherwise the
 // lag would take an axis and swell the noise, and so hide anomalies.
-func (m *Monitor) catchUp(rows float64) {
+func (m *Monitor) correctLag(rows float64) {
 	gain, square := 1-retained(rows, m.levelHalfLife()), 0.0
 	floats.Scale(1-gain, m.Lag)
 	floats.AddScaled(m.Lag, gain/rows, m.online.Deviation)
@@ -263,11 +263,11 @@ func (m *Monitor) catchUp(rows float64) {
 	}
 	d := float64(m.d)
 	if chance := d * min(2*m.Run*gain/rows, 1); square > chance+math.Sqrt(2*d) { // the spread of a row's distance
-		m.Chase = m.HalfLife
+		m.Tracking = m.HalfLife
 	}
-	if m.Chase > 0 {
+	if m.Tracking > 0 {
 		m.shift(m.Lag)
-		m.Chase = max(m.Chase-rows, 0)
+		m.Tracking = max(m.Tracking-rows, 0)
 	}
 }
 
@@ -293,8 +293,8 @@ func (m *Monitor) drifting() bool {
 // incident returns the share of anomalies that makes one.
 func (m *Monitor) incident() float64 { return m.Alpha + incidentShare*(1-m.Alpha) }
 
-// calm returns the share of anomalies that is well short of an incident.
-func (m *Monitor) calm() float64 { return (m.Alpha + m.incident()) / 2 }
+// quietShare returns the share of anomalies that is well short of an incident.
+func (m *Monitor) quietShare() float64 { return (m.Alpha + m.incident()) / 2 }
 
 // step fades the past to the share keep, and adds rows to the model, which is
 // then to be installed.

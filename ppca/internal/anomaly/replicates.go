@@ -122,10 +122,10 @@ func within(a, b []float64, radius float64) bool {
 	return radius >= 0
 }
 
-// dismissTies undoes, in the result of originals, the repeats that new rows will
+// keepChanceTies undoes, in the result of originals, the repeats that new rows will
 // show too: those of a common value, such as a machine's idle state, and all of
 // them if the features take so few values that rows must repeat.
-func dismissTies(src data.Chunk, of []int) {
+func keepChanceTies(src data.Chunk, of []int) {
 	const (
 		common = 10 // times the median number of copies, and at least 1/(2·common) of the rows
 		filled = 10 // the rows fill a grid if it has at most this many points for each

@@ -114,12 +114,12 @@ func (s Spectrum) hasFloor(k int, commonFactors bool) bool {
 	// The narrower the floor, the larger the step that it needs: near copies among
 	// the features put one or two low eigenvalues under a spectrum of any shape.
 	step := s.Values[k-1] / s.Values[k]
-	return (step >= 2 || !commonFactors && s.bendsAt(k)) && 5*left >= s.D && left > 1 || step >= 10 && 10*left >= s.D
+	return (step >= 2 || !commonFactors && s.hasElbowAt(k)) && 5*left >= s.D && left > 1 || step >= 10 && 10*left >= s.D
 }
 
-// bendsAt reports whether the log of a whole spectrum falls much faster just before
+// hasElbowAt reports whether the log of a whole spectrum falls much faster just before
 // eigenvalue k+1 than from there to its end. One with no floor falls fastest at the end.
-func (s Spectrum) bendsAt(k int) bool {
+func (s Spectrum) hasElbowAt(k int) bool {
 	const sharp = 2 // the ratio of the falls, over the same number of eigenvalues
 	steps := s.D - 1 - k
 	return len(s.Values) == s.D && steps <= k && math.Log(s.Values[k-steps]/s.Values[k]) >= sharp*math.Log(s.Values[k]/s.Values[s.D-1])

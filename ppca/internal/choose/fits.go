@@ -35,7 +35,7 @@ func (s *selector) searchFits(ctx context.Context) error {
 	return nil
 }
 
-// searchK returns candidates in order of k. It climbs in growing steps until it
+// searchK returns candidates in order of k. It raises k in growing steps until it
 // is well past the best, and then closes the gaps on either side of that.
 func (s *selector) searchK(ctx context.Context, groups int) (found []Candidate, err error) {
 	const patience = 3

@@ -16,7 +16,7 @@ import (
 // prune is searchK by automatic relevance determination: it fits more axes than
 // the data should need, and counts those that the prior keeps (Bishop 1999).
 func (s *selector) prune(ctx context.Context, groups int) (found []Candidate, err error) {
-	m, err := s.generousFit(ctx, groups)
+	m, err := s.overcompleteFit(ctx, groups)
 	if err != nil {
 		return nil, err
 	}
@@ -52,9 +52,9 @@ func (s *selector) prune(ctx context.Context, groups int) (found []Candidate, er
 	return found, nil
 }
 
-// generousFit returns a fit that has pruned some axes, or that has the most allowed.
+// overcompleteFit returns a fit that has pruned some axes, or that has the most allowed.
 // An iteration costs about k², so the fits before the last add little.
-func (s *selector) generousFit(ctx context.Context, groups int) (*fitted.Model, error) {
+func (s *selector) overcompleteFit(ctx context.Context, groups int) (*fitted.Model, error) {
 	const (
 		first     = 16   // axes, which is more than most tables need
 		spare     = 2    // pruned axes that show a fit to have had enough

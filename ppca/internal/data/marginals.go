@@ -56,7 +56,7 @@ func (m *Marginals) Merge(o *Marginals) (own, other float64, gap []float64) {
 func Guess(c Chunk, shift []float64) {
 	const (
 		earlyRows = 16
-		tame      = 1e120 // a cell that is out of range stays so, less the guess
+		bounded   = 1e120 // a cell that is out of range stays so, less the guess
 	)
 	three := c.Spread(3, 0, c.D)
 	x, y, z := dense.Row(three, 0), dense.Row(three, 1), dense.Row(three, 2)
@@ -71,7 +71,7 @@ func Guess(c Chunk, shift []float64) {
 		}
 	}
 	for j, x := range shift {
-		if !(math.Abs(x) < tame) {
+		if !(math.Abs(x) < bounded) {
 			shift[j] = 0
 		}
 	}

@@ -143,7 +143,7 @@ func (l labelling) mostAffected(a, raw blas64.General) (column int, e Effect) {
 // permute compares the share of a's variance that lies between the batches with
 // what shuffled labels give. Its p-value is from a χ² law fitted to those.
 func (r *Residuals) permute(ctx context.Context, a blas64.General, l labelling) Effect {
-	const shuffles, caution = 100, 1.5
+	const shuffles, varianceMargin = 100, 1.5
 	total := vec.Dot(a.Data, a.Data)
 	shares := make([]float64, 1+shuffles)
 	workers := min(r.Workers, 4, 1+len(a.Data)>>14)
@@ -165,6 +165,6 @@ func (r *Residuals) permute(ctx context.Context, a blas64.General, l labelling) 
 		return Effect{P: 1}
 	}
 	// So few shuffles may understate the variance.
-	dof := 2 * mean * mean / (caution * variance)
+	dof := 2 * mean * mean / (varianceMargin * variance)
 	return Effect{shares[0] - mean, anomaly.ChiSquare(dof*shares[0]/mean, dof)}
 }

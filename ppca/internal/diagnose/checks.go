@@ -17,11 +17,11 @@ import (
 var checkOrder = []string{"overfit", "drift", "batch", "clusters", "dimensions", "noise", "correlation", "tails", "outliers"}
 
 // significant gives each check an equal part of Alpha.
-func (e *exam) significant(p float64) bool { return p*float64(len(checkOrder)) <= e.Alpha }
+func (e *diagnosis) significant(p float64) bool { return p*float64(len(checkOrder)) <= e.Alpha }
 
 // record adds a check that fails if p is significant and the departure matters.
 // Then its finding is wrong, and otherwise right.
-func (e *exam) record(name string, p float64, matters bool, right, wrong, remedy string) {
+func (e *diagnosis) record(name string, p float64, matters bool, right, wrong, remedy string) {
 	c := Check{Name: name, Passed: true, PValue: min(p, 1), Finding: right}
 	if matters && e.significant(p) {
 		c.Passed, c.Finding, c.Remedy, c.Advice = false, wrong, remedy, advice[remedy]
@@ -30,7 +30,7 @@ func (e *exam) record(name string, p float64, matters bool, right, wrong, remedy
 }
 
 // conclude orders the checks and writes the verdict.
-func (e *exam) conclude() {
+func (e *diagnosis) conclude() {
 	rank := func(c Check) int {
 		switch {
 		case c.Passed:
@@ -63,7 +63,7 @@ func inflation(m *fitted.Model) (rows, factor float64) {
 
 // checkDrift asks whether the parameters suit the rows, given that they are
 // estimates: by the rows' distances, and by what a refit gains.
-func (e *exam) checkDrift() {
+func (e *diagnosis) checkDrift() {
 	const tolerated, leastGain = 1.1, 0.02
 	m, cells := e.m, floats.Sum(e.total.cells)
 	rows, inflated := inflation(m)
@@ -84,7 +84,7 @@ func (e *exam) checkDrift() {
 }
 
 // byRatio returns the features in rising order of their variance ratio.
-func (e *exam) byRatio() []int {
+func (e *diagnosis) byRatio() []int {
 	ratios, order := make([]float64, len(e.Features)), make([]int, len(e.Features))
 	for j, f := range e.Features {
 		ratios[j] = f.Ratio
@@ -95,7 +95,7 @@ func (e *exam) byRatio() []int {
 
 // checkOutliers tests the row that lies furthest along the loadings, and the
 // largest residuals by the z with which they are listed.
-func (e *exam) checkOutliers() {
+func (e *diagnosis) checkOutliers() {
 	m, t := e.m, e.total
 	rows, inflated := inflation(m)
 	p := 2 * float64(e.Rows) * anomaly.F(t.furthest/inflated/float64(m.K), float64(m.K), rows)
@@ -129,7 +129,7 @@ func (e *exam) checkOutliers() {
 
 // isWild reports whether a cell has over a third of its feature's residual variance,
 // and lies twice as far out as the last that is listed, unless that is in its row.
-func (e *exam) isWild(r Residual) bool {
+func (e *diagnosis) isWild(r Residual) bool {
 	last := e.Largest[len(e.Largest)-1]
 	return 3*r.Z*r.Z > e.total.squares[r.Feature] && (last.Row == r.Row || r.size() > 2*last.size())
 }
@@ -142,14 +142,14 @@ func zText(z float64) string {
 	return fmt.Sprintf("%+.1f", z)
 }
 
-func (e *exam) checkTails(t Tails) {
+func (e *diagnosis) checkTails(t Tails) {
 	e.Kurtosis = t.Kurtosis
 	shares := fmt.Sprintf("%.2f%% of them lie beyond 3 standard deviations, against %.2f%% of a Gaussian.", 100*t.Beyond, 100*GaussianBeyond)
 	e.record("tails", t.P, t.Beyond > 2*GaussianBeyond, "The residuals' tails are light enough: "+shares, "The residuals have heavy tails: "+shares, Transform)
 }
 
 // checkNoise takes each tested feature's variance ratio and its p-value.
-func (e *exam) checkNoise(ratios, ps []float64) {
+func (e *diagnosis) checkNoise(ratios, ps []float64) {
 	const tolerated, leastGain = 1.25, 0.005 // the gain is per cell
 	r, p := e.refit, 1.0
 	for j, ratio := range ratios {
@@ -180,7 +180,7 @@ func (e *exam) checkNoise(ratios, ps []float64) {
 	e.record("noise", p, true, "Each feature's residual variance agrees with the model's noise.", wrong, remedy)
 }
 
-func (e *exam) checkClusters(c Clusters) {
+func (e *diagnosis) checkClusters(c Clusters) {
 	if e.significant(c.P) {
 		e.gains.clusters = c.Gain
 	}
@@ -193,7 +193,7 @@ func (e *exam) checkClusters(c Clusters) {
 		MoreGroups)
 }
 
-func (e *exam) checkDimensions(s Structure) {
+func (e *diagnosis) checkDimensions(s Structure) {
 	const tolerated = 1.15
 	if e.significant(s.P) {
 		e.gains.dimensions = s.Gain
@@ -203,7 +203,7 @@ func (e *exam) checkDimensions(s Structure) {
 		LargerK)
 }
 
-func (e *exam) checkCorrelation(pairs []Pair) {
+func (e *diagnosis) checkCorrelation(pairs []Pair) {
 	const tolerated = 0.1
 	e.Correlations = []Correlation{}
 	for _, pair := range pairs[:min(len(pairs), listed)] {
@@ -218,7 +218,7 @@ func (e *exam) checkCorrelation(pairs []Pair) {
 		MergeFeatures)
 }
 
-func (e *exam) checkBatch(b BatchEffects) {
+func (e *diagnosis) checkBatch(b BatchEffects) {
 	const leastShare = 0.005
 	ways := []struct {
 		Effect

@@ -87,8 +87,8 @@ type Comparison struct {
 	SE        float64 `json:"se"` // of the difference
 }
 
-// An exam is a diagnosis in progress.
-type exam struct {
+// A diagnosis is one in progress.
+type diagnosis struct {
 	*Diagnosis
 	m     *fitted.Model
 	names []string
@@ -116,7 +116,7 @@ func Run(ctx context.Context, m *fitted.Model, rows data.Chunk, s Settings) (*Di
 	if rows.N == 0 {
 		return nil, errors.New("ppca: the data has no observed value")
 	}
-	e := &exam{Diagnosis: &Diagnosis{Alpha: s.Alpha, Rows: rows.N}, m: m.Truncated(m.Axes()), names: s.Names, data: rows, fit: s.Fit, seed: s.Seed}
+	e := &diagnosis{Diagnosis: &Diagnosis{Alpha: s.Alpha, Rows: rows.N}, m: m.Truncated(m.Axes()), names: s.Names, data: rows, fit: s.Fit, seed: s.Seed}
 	if s.Batch != nil {
 		if err := e.label(s.Batch); err != nil {
 			return nil, err
@@ -138,7 +138,7 @@ func Run(ctx context.Context, m *fitted.Model, rows data.Chunk, s Settings) (*Di
 }
 
 // label numbers the batches.
-func (e *exam) label(labels []string) error {
+func (e *diagnosis) label(labels []string) error {
 	numbers := map[string]int{}
 	e.batch = make([]int, len(labels))
 	for i := range e.data.N {

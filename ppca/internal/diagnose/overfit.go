@@ -17,12 +17,12 @@ import (
 
 // checkOverfit asks whether a fit like the model's predicts cells that it has not
 // seen as well as it claims to. Its own rows cannot show that, so it holds rows out.
-func (e *exam) checkOverfit(ctx context.Context) error {
+func (e *diagnosis) checkOverfit(ctx context.Context) error {
 	const (
-		name         = "overfit"
-		leastCovered = 0.9 // by 95% intervals
-		harmless     = 1.1 // an optimism that would leave them covering 0.94
-		mostSwelling = 4   // hiding the upper half of every column explains 2.75
+		name          = "overfit"
+		leastCovered  = 0.9 // by 95% intervals
+		harmless      = 1.1 // an optimism that would leave them covering 0.94
+		mostInflation = 4   // hiding the upper half of every column explains 2.75
 	)
 	m, optimism := e.m, 0.0
 	if m.Rows == 0 || 5*e.Rows < 4*m.Rows {
@@ -32,10 +32,10 @@ func (e *exam) checkOverfit(ctx context.Context) error {
 	if m.Missing > 0 && !m.Bayesian {
 		remedy = UsePrior
 	}
-	if swollen, err := e.swelling(ctx); err != nil {
+	if inflated, err := e.varianceInflation(ctx); err != nil {
 		return err
-	} else if swollen > mostSwelling {
-		e.record(name, 0, true, "", fmt.Sprintf("The model is overfitted: it has %.3g times the variance of the observed cells, so it extrapolates wildly into the holes.", swollen), remedy)
+	} else if inflated > mostInflation {
+		e.record(name, 0, true, "", fmt.Sprintf("The model is overfitted: it has %.3g times the variance of the observed cells, so it extrapolates wildly into the holes.", inflated), remedy)
 		return nil
 	}
 	share := min(1, float64(m.Rows)/float64(e.Rows)) * floats.Min(m.Params.Weights) * m.Efficiency()
@@ -70,11 +70,11 @@ func (e *exam) checkOverfit(ctx context.Context) error {
 	return nil
 }
 
-// swelling returns the model's variance over that of the cells, if they are those that
+// varianceInflation returns the model's variance over that of the cells, if they are those that
 // it was fitted to and have holes, and otherwise 1. Features with few cells can take
 // loadings that fit those and nothing else, which the observed cells of held-out rows
 // hardly show.
-func (e *exam) swelling(ctx context.Context) (float64, error) {
+func (e *diagnosis) varianceInflation(ctx context.Context) (float64, error) {
 	m := e.m
 	if m.Missing == 0 || int(floats.Sum(e.total.cells)) != m.Rows*m.D-m.Missing {
 		return 1, nil
@@ -105,7 +105,7 @@ type trial struct {
 
 // holdOut cross-validates the model's form with k axes. Each fold starts afresh,
 // since a start from the model has seen its rows.
-func (e *exam) holdOut(ctx context.Context, rows data.Chunk, k int) (t trial, err error) {
+func (e *diagnosis) holdOut(ctx context.Context, rows data.Chunk, k int) (t trial, err error) {
 	const (
 		folds = 10 // so that each fit has nearly the model's rows
 		z95   = 1.96

@@ -41,7 +41,7 @@ func thinned(c data.Chunk, n int, seed uint64) data.Chunk {
 }
 
 // testShape runs the checks that need a refit, if the rows allow one.
-func (e *exam) testShape(ctx context.Context) error {
+func (e *diagnosis) testShape(ctx context.Context) error {
 	if err := e.fitAgain(ctx); err != nil || e.refit == nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (e *exam) testShape(ctx context.Context) error {
 }
 
 // fitAgain sets e.refit, unless the rows cannot fit such a model.
-func (e *exam) fitAgain(ctx context.Context) error {
+func (e *diagnosis) fitAgain(ctx context.Context) error {
 	const mostRows, mostCells, spareRows = 20000, 1 << 22, 5
 	m := e.m
 	spent := m.Groups * (m.K + 1)

@@ -28,7 +28,7 @@ type residualTally struct {
 	batchSquares          []float64
 }
 
-func (e *exam) newTally() residualTally {
+func (e *diagnosis) newTally() residualTally {
 	d, batches := e.m.D, len(e.Batches)
 	return residualTally{
 		cells: make([]float64, d), squares: make([]float64, d), variances: make([]float64, d),
@@ -37,7 +37,7 @@ func (e *exam) newTally() residualTally {
 }
 
 // survey describes the residuals of all the rows under the model as it is.
-func (e *exam) survey(ctx context.Context) error {
+func (e *diagnosis) survey(ctx context.Context) error {
 	m := *e.m
 	m.Workers = max(1, min(m.Workers, mostBatchCells/(1+len(e.Batches)*m.D)))
 	tallies := make([]residualTally, m.Workers)

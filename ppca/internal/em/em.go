@@ -89,12 +89,12 @@ type loop struct {
 	move      []float64
 }
 
-// Maximise climbs from start. The value that it reports never falls.
+// Maximise iterates from start. The value that it reports never falls.
 func Maximise(ctx context.Context, objective Objective, start lingauss.Mixture, s Settings) (Outcome, error) {
 	l := &loop{Settings: s, objective: objective, stopping: newStoppingRule(s), toBeat: math.Inf(-1)}
 	l.best.Value, l.history = math.Inf(-1), newLBFGS(s, start)
 	for before := math.Inf(-1); ; {
-		pruned, err := l.climb(ctx, &start)
+		pruned, err := l.ascend(ctx, &start)
 		switch {
 		case err != nil:
 			return Outcome{}, err
@@ -114,9 +114,9 @@ func Maximise(ctx context.Context, objective Objective, start lingauss.Mixture, 
 	}
 }
 
-// climb runs from *start to a stationary point or to MaxIter. If an axis is
+// ascend runs from *start to a stationary point or to MaxIter. If an axis is
 // pruned first, it leaves in *start the mixture to go on from.
-func (l *loop) climb(ctx context.Context, start *lingauss.Mixture) (pruned bool, err error) {
+func (l *loop) ascend(ctx context.Context, start *lingauss.Mixture) (pruned bool, err error) {
 	at, next := &Point{}, &Point{}
 	if err := l.objective.Evaluate(ctx, at, *start); err != nil {
 		return false, err
@@ -240,7 +240,7 @@ func (l *loop) record(p *Point, count bool) {
 	}
 }
 
-// stall ends a climb that rounding error has stopped.
+// stall ends an ascent that rounding error has stopped.
 func (l *loop) stall(at *Point) error {
 	const (
 		finest = 1e-10 // the least tolerance, per cell, that rounding lets the slope meet

@@ -15,21 +15,21 @@ import (
 // moves can overshoot, so the plain step is kept to fall back on.
 func (o *Likelihood) fisherScoring(p *Point, density *lingauss.Density) {
 	const (
-		crawling          = 0.5     // the leverage from which a step is lengthened
+		highLeverage      = 0.5     // the leverage from which a step is lengthened
 		steepest, tallest = 0.6, 10 // the most that this takes from a variance, and adds to it, as shares of it
 		leastRest         = 1e-7    // 1−h, below which its square is lost to rounding
 	)
 	for g, c := range density.Groups {
 		gradient, step := p.Part(p.Gradient, g).LogNoise, p.Part(p.Step, g).LogNoise
 		for j, h := range c.Leverages() {
-			if h < crawling || gradient[j] == 0 {
+			if h < highLeverage || gradient[j] == 0 {
 				continue
 			}
 			if len(p.Fallback) == 0 {
 				p.Fallback = append(p.Fallback, p.Step...)
 			}
 			rest := max(1-h, leastRest)
-			change := 2 * gradient[j] / (p.Weights[g] * o.Columns.Seen[j]) * (1/(rest*rest) - 1/((1-crawling)*(1-crawling)))
+			change := 2 * gradient[j] / (p.Weights[g] * o.Columns.Seen[j]) * (1/(rest*rest) - 1/((1-highLeverage)*(1-highLeverage)))
 			step[j] = max(step[j]+math.Log1p(min(max(change, -steepest), tallest)), math.Log(o.MStep.Floor[j]/c.Noise[j]))
 		}
 	}

@@ -220,14 +220,14 @@ func (o *Online) expand(c *Conditioner, s *onlineSums, coefficients blas64.Gener
 	}
 	all := product(be, plain, plain, fold, coefficients)
 	for l := range k {
-		revive(dense.Row(all, l), l)
+		perturbIfZero(dense.Row(all, l), l)
 	}
 	vec.MulRows(all, all, c.SD)
 	return floats.AddTo(slices.Clone(c.Mean), c.Mean, dense.Row(all, k)), dense.Of(k, d, all.Data[:k*d])
 }
 
-// revive keeps whitened axis l from 0, a fixed point that EM could never leave.
-func revive(axis []float64, l int) {
+// perturbIfZero keeps whitened axis l from 0, a fixed point that EM could never leave.
+func perturbIfZero(axis []float64, l int) {
 	const shortest = 1e-6 // of the noise variance
 	if vec.Dot(axis, axis) < shortest {
 		for j := range axis {

@@ -53,11 +53,11 @@ func (p *Conditioner) express(be backend.Backend, a blas64.General) blas64.Gener
 	inverse := lowerInverse(l)
 	m := product(be, plain, transposed, a, p.Q)
 	m = product(be, plain, plain, product(be, plain, transposed, m, inverse), inverse)
-	misfit := dense.Clone(a)
-	be.Gemm(plain, plain, -1, m, p.Q, 1, misfit)
+	residual := dense.Clone(a)
+	be.Gemm(plain, plain, -1, m, p.Q, 1, residual)
 	for i := range a.Rows {
 		square := func(a blas64.General) float64 { return vec.Dot(dense.Row(a, i), dense.Row(a, i)) }
-		if !(square(misfit) < 1e-28*square(a) && square(m) < 1e4*square(a)) {
+		if !(square(residual) < 1e-28*square(a) && square(m) < 1e4*square(a)) {
 			return blas64.General{}
 		}
 	}

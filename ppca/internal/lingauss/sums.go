@@ -21,6 +21,7 @@ import (
 type Sums struct {
 	// Misfit is the sum of the distances, plus k for each row and 1 for each
 	// latent hole. Less Σ E|z|², it is the expected squared residual.
+	// Stored sums fix its name.
 	Misfit float64
 
 	Second  []float64 // (k+1)×(k+1): E[vvᵀ] over the rows that are not heavy

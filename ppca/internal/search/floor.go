@@ -112,7 +112,7 @@ func step(values []float64, variance float64) float64 {
 	}
 }
 
-// settleFloor sets the floor for the last climb of a mixture, and returns m raised
+// settleFloor sets the floor for the last run of a mixture, and returns m raised
 // to it. Diagonal noise has factor analysis's floor, on the variance within the
 // groups. If some groups collapsed whatever the start, as on a lone outlier, the
 // floor rises to a share of the least noise of the others.

@@ -20,12 +20,12 @@ const (
 
 func fromGiven(_ context.Context, p *Problem, _ int) (lingauss.Mixture, error) { return p.given(), nil }
 
-// planPPCA reports the climb from its first start, and races others only where
+// planPPCA reports the run from its first start, and races others only where
 // that suggests local maxima. Complete data has none.
 func (p *Problem) planPPCA(ctx context.Context) (*plan, error) {
 	const (
 		manyHoles = 0.25 // the missing share from which a small table's likelihood often has several maxima
-		longClimb = 20   // iterations, which a climb with only one maximum in reach seldom takes
+		longRun   = 20   // iterations, which a run with only one maximum in reach seldom takes
 		doubtful  = 3    // starts that doubt is worth on a table of any size, and the factor on the budget
 	)
 	pl := &plan{Problem: p, opening: []start{randomStart}, cycle: []start{randomStart}, probe: whole, leg: 20}
@@ -47,14 +47,14 @@ func (p *Problem) planPPCA(ctx context.Context) (*plan, error) {
 		return pl, nil
 	}
 	pl.entrants = func(_ context.Context, first runner) (int, error) {
-		long, budget := first.Iterations > longClimb || p.Start != nil, ppcaBudget
+		long, budget := first.Iterations > longRun || p.Start != nil, ppcaBudget
 		if long {
 			budget *= doubtful
 		}
 		switch {
 		case !first.Converged || first.Iterations == p.MaxIter:
 			return 1, nil
-		case long && (spare > 0 || p.hangsOnOneFeature(first.Components[0])):
+		case long && (spare > 0 || p.dominatedByOneFeature(first.Components[0])):
 			return p.afford(doubtful, mostPPCAStarts, budget), nil
 		case p.Prior == nil && p.missing() > manyHoles:
 			return p.afford(1, mostPPCAStarts, budget), nil
@@ -62,7 +62,7 @@ func (p *Problem) planPPCA(ctx context.Context) (*plan, error) {
 		return max(1, p.Starts), nil
 	}
 	if p.Start != nil && p.afford(1, mostPPCAStarts, doubtful*ppcaBudget) > 1 {
-		// A resumed climb has lost its secants, and so may reach another maximum than
+		// A resumed run has lost its secants, and so may reach another maximum than
 		// it was heading for. Where that is cheap, the uninterrupted search is a rival.
 		pl.improve = func(ctx context.Context, winner runner, n int) (runner, error) {
 			if n == 1 {
@@ -80,10 +80,10 @@ func (p *Problem) planPPCA(ctx context.Context) (*plan, error) {
 	return pl, nil
 }
 
-// hangsOnOneFeature reports whether an axis of c does, as an outlier or large
+// dominatedByOneFeature reports whether an axis of c is, as an outlier or large
 // units make it. Rows that lack the feature leave such an axis free to explain
 // something else, and each choice is a local maximum.
-func (p *Problem) hangsOnOneFeature(c lingauss.Component) bool {
+func (p *Problem) dominatedByOneFeature(c lingauss.Component) bool {
 	const mostLeverage = 0.8 // the feature's share in its own denoised value
 	return floats.Max(lingauss.NewConditioner(p.Backend, p.Workers, c.Known(c.W.Rows)).Leverages()) > mostLeverage
 }
@@ -133,7 +133,7 @@ func (p *Problem) planFactors(ctx context.Context) (_ *plan, err error) {
 }
 
 // planMixture races partitions of a sample, and improves the winner by
-// split-and-merge. It sets p's floor for the last climb.
+// split-and-merge. It sets p's floor for the last run.
 func (p *Problem) planMixture(ctx context.Context) (_ *plan, err error) {
 	const leastStarts = 6 // one or two of each kind
 	small := p
@@ -148,7 +148,9 @@ func (p *Problem) planMixture(ctx context.Context) (_ *plan, err error) {
 	}
 	if p.Start != nil {
 		pl := &plan{Problem: p, opening: []start{fromGiven}}
-		pl.improve = func(ctx context.Context, r runner, _ int) (runner, error) { return p.reviveGroups(ctx, r.Mixture) }
+		pl.improve = func(ctx context.Context, r runner, _ int) (runner, error) {
+			return p.splitForEmptyGroups(ctx, r.Mixture)
+		}
 		return pl, nil
 	}
 
@@ -176,7 +178,7 @@ func (p *Problem) planMixture(ctx context.Context) (_ *plan, err error) {
 		judge := small
 		if winner.degenerate && small.rows() < p.rows() { // a group may be short of rows in the sample alone
 			judge, winner.Converged = p, false
-			if winner.Outcome, err = p.brief(pl.leg).climb(ctx, winner.Mixture); err != nil {
+			if winner.Outcome, err = p.brief(pl.leg).runEM(ctx, winner.Mixture); err != nil {
 				return winner, err
 			}
 		}

@@ -112,14 +112,14 @@ func (p *Problem) objective() em.Objective {
 	return &likelihood
 }
 
-// climb runs EM from start.
-func (p *Problem) climb(ctx context.Context, start lingauss.Mixture) (em.Outcome, error) {
+// runEM runs EM from start.
+func (p *Problem) runEM(ctx context.Context, start lingauss.Mixture) (em.Outcome, error) {
 	return em.Maximise(ctx, p.objective(), start, em.Settings{
 		Columns: p.Columns, Tol: p.Tol, MaxIter: p.MaxIter, Textbook: p.Textbook, Progress: p.Progress, Workers: p.Workers,
 	})
 }
 
-// brief returns p for a climb that is accelerated, unreported and short.
+// brief returns p for a run that is accelerated, unreported and short.
 func (p Problem) brief(iterations int) *Problem {
 	p.Progress, p.Textbook, p.MaxIter = nil, false, iterations
 	return &p

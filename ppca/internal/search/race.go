@@ -27,7 +27,7 @@ type plan struct {
 	opening, cycle []start
 
 	// The first start runs alone for probe iterations, and entrants then says how
-	// many starts to race. With a probe of whole, it is the fit's reported climb.
+	// many starts to race. With a probe of whole, it is the fit's reported run.
 	probe    int
 	entrants func(ctx context.Context, first runner) (int, error)
 
@@ -37,7 +37,7 @@ type plan struct {
 	// loses to any that does not. Nil means never.
 	degenerate func(lingauss.Mixture) bool
 
-	// improve, unless it is nil, takes the winner of n starts to where the last climb begins.
+	// improve, unless it is nil, takes the winner of n starts to where the last run begins.
 	improve func(ctx context.Context, winner runner, n int) (runner, error)
 }
 
@@ -97,7 +97,7 @@ func (p *Problem) follow(ctx context.Context, pl *plan) (Result, error) {
 	}
 	first, n := newRunner(m.Mapped(func(_ int, c lingauss.Component) lingauss.Component { return c.Raised(pl.floor) })), 1
 	if pl.probe == whole {
-		first.Outcome, err = p.climb(ctx, first.Mixture)
+		first.Outcome, err = p.runEM(ctx, first.Mixture)
 	} else if pl.probe > 0 {
 		err = pl.run(ctx, pl.Problem, &first, pl.probe)
 	}
@@ -115,19 +115,19 @@ func (p *Problem) follow(ctx context.Context, pl *plan) (Result, error) {
 		return Result{}, err
 	}
 	if pl.probe == whole {
-		outcome, err := p.overtake(ctx, first.Outcome, winner)
+		outcome, err := p.adoptIfBetter(ctx, first.Outcome, winner)
 		return Result{Outcome: outcome, First: m, Starts: n}, err
 	}
-	outcome, err := p.climb(ctx, winner.Mixture)
+	outcome, err := p.runEM(ctx, winner.Mixture)
 	outcome.Trace = joined(winner.Trace, course(outcome))
 	return Result{outcome, m, p.floor, n, winner.total}, err
 }
 
-// overtake returns the reported climb, with one more step to the maximum above a
+// adoptIfBetter returns the reported run, with one more step to the maximum above a
 // rival if that is higher.
-func (p *Problem) overtake(ctx context.Context, reported em.Outcome, rival runner) (em.Outcome, error) {
+func (p *Problem) adoptIfBetter(ctx context.Context, reported em.Outcome, rival runner) (em.Outcome, error) {
 	if rival.Value > reported.Value+p.margin() {
-		top, err := p.brief(max(1, p.MaxIter-rival.total)).climb(ctx, rival.Mixture)
+		top, err := p.brief(max(1, p.MaxIter-rival.total)).runEM(ctx, rival.Mixture)
 		if err != nil && !errors.Is(err, em.ErrUnbounded) {
 			return reported, err
 		}
@@ -193,7 +193,7 @@ func (pl *plan) run(ctx context.Context, p *Problem, r *runner, iterations int) 
 	if p.Racing != nil {
 		leg.Progress = func(em.Outcome) { p.Racing(1, 1) }
 	}
-	outcome, err := leg.climb(ctx, r.Mixture)
+	outcome, err := leg.runEM(ctx, r.Mixture)
 	if errors.Is(err, em.ErrUnbounded) && p.floor == nil {
 		r.degenerate = true
 		return nil

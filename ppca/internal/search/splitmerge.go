@@ -56,12 +56,12 @@ func (pl *plan) withoutSpare(ctx context.Context, m lingauss.Mixture) (lingauss.
 	return without(m, floats.MaxIdx(left)), err
 }
 
-// reviveGroups returns the given start with any group that no row belongs to
-// replaced by half of the heaviest, and sets the floor for its climb.
-func (p *Problem) reviveGroups(ctx context.Context, m lingauss.Mixture) (r runner, err error) {
+// splitForEmptyGroups returns the given start with any group that no row belongs to
+// replaced by half of the heaviest, and sets the floor for its run.
+func (p *Problem) splitForEmptyGroups(ctx context.Context, m lingauss.Mixture) (r runner, err error) {
 	const dead = 1e-3 // rows
 	for range p.Groups {
-		probe, err := p.brief(1).climb(ctx, m)
+		probe, err := p.brief(1).runEM(ctx, m)
 		if err != nil {
 			return r, err
 		}

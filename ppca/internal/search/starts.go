@@ -53,7 +53,7 @@ func principalStart(spare int) start {
 			over, err = over.sample(ctx)
 		}
 		if err == nil {
-			outcome, err = over.climb(ctx, lingauss.Single(c))
+			outcome, err = over.runEM(ctx, lingauss.Single(c))
 		}
 		if errors.Is(err, em.ErrUnbounded) {
 			return principalStart(spare/2)(ctx, p, i)

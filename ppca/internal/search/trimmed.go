@@ -41,7 +41,7 @@ func (p Problem) Trim(ctx context.Context, kept data.Chunk, trim Trimmer) error 
 	return err
 }
 
-// errSettled ends a climb whose weights have stopped changing.
+// errSettled ends a run whose weights have stopped changing.
 var errSettled = errors.New("search: the weights have settled")
 
 // trimmed is the em.Objective of a robust fit: the likelihood, or the evidence, of

@@ -106,7 +106,7 @@ func (s *summary) write(w io.Writer, asJSON bool) error {
 				break
 			}
 			total += share
-			fmt.Fprintf(t, "%d\t%.6g\t%5.1f%%\t%5.1f%%\t%s\n", c+1, s.Eigenvalues[c], 100*share, 100*total, leaders(mat.Col(nil, c, axes), features))
+			fmt.Fprintf(t, "%d\t%.6g\t%5.1f%%\t%5.1f%%\t%s\n", c+1, s.Eigenvalues[c], 100*share, 100*total, topFeatures(mat.Col(nil, c, axes), features))
 		}
 	}
 	if t.Flush(); s.SetAside != nil {
@@ -144,8 +144,8 @@ func (s *summary) ending() string {
 	return ""
 }
 
-// leaders names the three features that weigh most in an axis, which it overwrites.
-func leaders(axis []float64, features []string) string {
+// topFeatures names the three features that weigh most in an axis, which it overwrites.
+func topFeatures(axis []float64, features []string) string {
 	var parts []string
 	for range 3 {
 		best := 0

@@ -15,7 +15,7 @@ import (
 // anomalies shows how unusual each row is, and why the most unusual are.
 func (s *study) anomalies(context.Context) (*section, error) {
 	const extremes, listed = 200, 12
-	top := greatest(s.rows, extremes, s.byStrangeness())
+	top := greatest(s.rows, extremes, s.byAnomalyScore())
 	t, err := s.causeTable(first(top, listed))
 	if err != nil {
 		return nil, err
@@ -44,9 +44,9 @@ func (s *study) deviate(row int) float64 {
 	return (math.Cbrt(s.distance(row)) - 1 + spread) / math.Sqrt(spread)
 }
 
-// byStrangeness orders rows by falling p-value if the model is calibrated, and
+// byAnomalyScore orders rows by falling p-value if the model is calibrated, and
 // then by distance.
-func (s *study) byStrangeness() func(a, b int) int {
+func (s *study) byAnomalyScore() func(a, b int) int {
 	return func(a, b int) int {
 		return cmp.Or(cmp.Compare(s.assessed[b].PValue, s.assessed[a].PValue), cmp.Compare(s.deviate(a), s.deviate(b)), cmp.Compare(b, a))
 	}

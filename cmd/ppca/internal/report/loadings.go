@@ -25,7 +25,7 @@ func (s *study) loadings(context.Context) (*section, error) {
 			w = standardised(g)
 		}
 		w = w.Slice(0, s.d, 0, k).(*mat.Dense)
-		f.Tables = append(f.Tables, s.loadingTable(g, w, leaders(w, mostFeatures)))
+		f.Tables = append(f.Tables, s.loadingTable(g, w, topFeatures(w, mostFeatures)))
 	}
 
 	f.Caption = "A loading is the correlation of a feature with a component"
@@ -54,9 +54,9 @@ func standardised(g group) *mat.Dense {
 	return w
 }
 
-// leaders returns all the rows of w if there are at most limit, and otherwise an
+// topFeatures returns all the rows of w if there are at most limit, and otherwise an
 // equal number of the largest in each column.
-func leaders(w *mat.Dense, limit int) (features []int) {
+func topFeatures(w *mat.Dense, limit int) (features []int) {
 	d, k := w.Dims()
 	if d <= limit {
 		return upTo(d)

@@ -124,13 +124,13 @@ func (s *study) probeChart(p *probe) *chart.Chart {
 func (p *probe) posteriorChart() *chart.Chart {
 	c := &chart.Chart{Title: "Its latent coordinate, before and after", X: chart.Axis{Label: "z1"}, Y: chart.Axis{Label: "density"}}
 	c.Add(
-		chart.Series{Name: "prior", Kind: chart.Line, Colour: ink, Dashed: true, Points: bell(distuv.UnitNormal)},
-		chart.Series{Name: "posterior for the probe", Kind: chart.Area, Colour: vermilion, Points: bell(p.posterior)})
+		chart.Series{Name: "prior", Kind: chart.Line, Colour: ink, Dashed: true, Points: normalCurve(distuv.UnitNormal)},
+		chart.Series{Name: "posterior for the probe", Kind: chart.Area, Colour: vermilion, Points: normalCurve(p.posterior)})
 	return c
 }
 
-// bell returns a Gaussian density out to 3.5 standard deviations.
-func bell(n distuv.Normal) (curve []chart.Point) {
+// normalCurve returns a Gaussian density out to 3.5 standard deviations.
+func normalCurve(n distuv.Normal) (curve []chart.Point) {
 	for i := -50; i <= 50; i++ {
 		z := n.Mu + 0.07*float64(i)*n.Sigma
 		curve = append(curve, chart.Point{X: z, Y: n.Prob(z)})
