@@ -47,5 +47,7 @@ func score(ctx context.Context, x *mat.Dense, k, workers int) (job, error) {
 	}
 	m = m.Using(nil, workers)
 	var dst mat.VecDense
-	return func() (string, error) { return "", m.LogProbTo(&dst, x) }, nil
+	do := func() (string, error) { return "", m.LogProbTo(&dst, x) }
+	_, err = do() // a model prepares its tables at its first use
+	return do, err
 }

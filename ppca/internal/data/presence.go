@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
 )
 
 // A Mask is a set of rows, with a bit for each.
@@ -29,33 +30,33 @@ func (a Mask) Meets(b Mask) bool {
 	return false
 }
 
-// Presence returns the rows that have each of the features, among the n rows of
-// c that are not empty.
-func Presence(c Chunk, features []int) (masks []Mask, n int) {
+// Presence returns the rows that have each of the features, and the number of
+// rows of c that are not empty.
+func Presence(c Chunk, workers int, features []int) (masks []Mask, n int) {
 	words := (c.N + 63) / 64
-	byWord := make([]uint64, words*len(features))
-	var buf []float64
-	for i := range c.N {
-		row := dense.Row(c.Tile(i, i+1, 0, c.D, &buf), 0)
-		if !slices.ContainsFunc(row, func(x float64) bool { return !math.IsNaN(x) }) {
-			continue
-		}
-		word := byWord[n/64*len(features):]
-		for m, j := range features {
-			var seen uint64
-			if !math.IsNaN(row[j]) {
-				seen = 1
-			}
-			word[m] |= seen << (n % 64)
-		}
-		n++
-	}
-	masks = make([]Mask, len(features))
+	masks, filled := make([]Mask, len(features)), make(Mask, words)
 	for m := range masks {
 		masks[m] = make(Mask, words)
-		for w := range words {
-			masks[m][w] = byWord[w*len(features)+m]
-		}
 	}
-	return masks, n
+	parallel.Each(parallel.Useful(workers, parallel.MemoryCost*float64(c.N*len(features))), words, func(w int) {
+		var buf []float64
+		word := make([]uint64, len(features))
+		for i := 64 * w; i < min(64*(w+1), c.N); i++ {
+			row := dense.Row(c.Tile(i, i+1, 0, c.D, &buf), 0)
+			if slices.ContainsFunc(row, func(x float64) bool { return !math.IsNaN(x) }) {
+				filled[w] |= 1 << (i % 64)
+			}
+			for m, j := range features {
+				var seen uint64
+				if !math.IsNaN(row[j]) {
+					seen = 1
+				}
+				word[m] |= seen << (i % 64)
+			}
+		}
+		for m, seen := range word {
+			masks[m][w] = seen
+		}
+	})
+	return masks, filled.Shared(filled)
 }

@@ -85,7 +85,7 @@ func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
 // sum of those, which acts as part of its prior.
 func (p *Conditioner) averageOver(be backend.Backend, workers int, v *Covariances) {
 	k, weights := p.K, Reciprocals(p.Noise)
-	total := v.total(be, weights)
+	total := v.total(be, workers, weights)
 	root := dense.Clone(dense.Slice(total, 0, k, 0, k))
 	addDiagonal(root, k, 1)
 	cholesky(root)
@@ -118,17 +118,14 @@ func (p *Conditioner) orthonormalise(be backend.Backend, workers int, root blas6
 	spares := make([][]float64, workers)
 	for round := range rounds {
 		turned := product(be, plain, plain, p.F, root)
-		l, grams := product(be, plain, transposed, turned, turned), dense.New(workers*p.K, p.K)
-		eachStrip(workers, p.D, p.K, func(w, j0, j1 int) {
+		l := sumStrips(workers, p.D, p.K, p.K, p.K, func(_ int, gram blas64.General, j0, j1 int) {
 			if round == 0 {
 				p.whitenFeatures(j0, j1)
 			}
 			q := dense.Cols(p.Q, j0, j1)
-			be.Gemm(plain, transposed, 1, q, q, 1, dense.Rows(grams, w*p.K, (w+1)*p.K))
+			be.Gemm(plain, transposed, 1, q, q, 1, gram)
 		})
-		for w := range workers {
-			vec.Axpy(l.Data, 1, dense.Rows(grams, w*p.K, (w+1)*p.K).Data)
-		}
+		be.Gemm(plain, transposed, 1, turned, turned, 1, l)
 		least := cholesky(l)
 		inverse := lowerInverse(l)
 		eachStrip(workers, p.D, p.K, func(w, j0, j1 int) {

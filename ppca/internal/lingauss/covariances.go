@@ -7,6 +7,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 )
 
@@ -39,11 +40,13 @@ func (c Component) Transformed(be backend.Backend, r blas64.General) Component {
 }
 
 // total returns the sum of the covariances, each times its weight.
-func (v *Covariances) total(be backend.Backend, weights []float64) blas64.General {
-	scaled, packed, sum := make([]float64, len(weights)), make([]float64, v.Table.Cols), dense.New(v.Basis.Cols, v.Basis.Cols)
+func (v *Covariances) total(be backend.Backend, workers int, weights []float64) blas64.General {
+	d, sum := len(weights), dense.New(v.Basis.Cols, v.Basis.Cols)
+	scaled := make([]float64, d)
 	vec.Mul(scaled, weights, v.Scale)
-	vec.AddMulVecTrans(packed, 1, v.Table, scaled)
-	addPacked(sum, packed)
+	addPacked(sum, sumStrips(Share(workers, d*v.Table.Cols*parallel.MemoryCost), d, 0, 1, v.Table.Cols, func(_ int, sum blas64.General, j0, j1 int) {
+		vec.AddMulVecTrans(sum.Data, 1, dense.Rows(v.Table, j0, j1), scaled[j0:j1])
+	}).Data)
 	return product(be, plain, transposed, product(be, plain, plain, v.Basis, sum), v.Basis)
 }
 

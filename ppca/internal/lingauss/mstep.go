@@ -134,7 +134,7 @@ func (r *MStep) Hold(c *Conditioner, _ *Sums, gradient, step Part) (result Solut
 	clear(gradient.All)
 	clear(step.All)
 	if r.Prior != nil {
-		result.Divergence, result.Covariances = r.Prior.fit(r.Backend.WithWorkers(1), c, c.Covariances).divergence, c.Covariances
+		result.Divergence, result.Covariances = r.Prior.fit(r.Backend.WithWorkers(1), r.Workers, c, c.Covariances).divergence, c.Covariances
 	}
 	return result
 }
@@ -155,7 +155,7 @@ func (r *MStep) prepare(c *Conditioner, s *Sums, v *Covariances) (workers int) {
 	r.serial, r.base = r.Backend.WithWorkers(1), r.base[:0]
 	r.c, r.sums, r.second, r.toGradient = c, s, dense.Clone(dense.Of(k+1, k+1, s.Second)), bordered(c.F)
 	if r.Prior != nil {
-		r.prior = r.Prior.fit(r.serial, c, v)
+		r.prior = r.Prior.fit(r.serial, r.Workers, c, v)
 		r.next = &Covariances{Table: dense.New(d, vec.Packed(k+1)), Scale: floats.MulTo(make([]float64, d), r.Prior.Strength, c.Noise)}
 	}
 	if s.Heavy == nil && r.Prior == nil {

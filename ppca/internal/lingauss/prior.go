@@ -58,7 +58,7 @@ type fittedPrior struct {
 }
 
 // fit returns the prior for the component of c, whose Covariances are v.
-func (p *Prior) fit(be backend.Backend, c *Conditioner, v *Covariances) *fittedPrior {
+func (p *Prior) fit(be backend.Backend, workers int, c *Conditioner, v *Covariances) *fittedPrior {
 	d, k := c.D, c.K
 	f := &fittedPrior{Prior: p, offsets: make([]float64, d), weights: make([]float64, d), strength: floats.Sum(p.Strength)}
 	perUnit, logUnits := floats.DivTo(make([]float64, d), p.Strength, p.Units), append([]float64(nil), p.Units...)
@@ -67,13 +67,14 @@ func (p *Prior) fit(be backend.Backend, c *Conditioner, v *Covariances) *fittedP
 	vec.Log(logUnits)
 
 	toU := bordered(c.F)
-	f.moments = product(be, plain, transposed, product(be, plain, plain, toU, v.total(be, perUnit)), toU)
-	var cells, weighted []float64
-	eachStrip(1, d, k, func(_, j0, j1 int) {
-		theta, scaled := f.coefficients(&cells, c, j0, j1), dense.Reuse(&weighted, k+1, j1-j0)
+	f.moments = product(be, plain, transposed, product(be, plain, plain, toU, v.total(be, workers, perUnit)), toU)
+	workers = shareFeatures(workers, d, k)
+	buffers := make([][2][]float64, workers)
+	vec.Axpy(f.moments.Data, 1, sumStrips(workers, d, k, k+1, k+1, func(w int, sum blas64.General, j0, j1 int) {
+		theta, scaled := f.coefficients(&buffers[w][0], c, j0, j1), dense.Reuse(&buffers[w][1], k+1, j1-j0)
 		vec.MulRows(scaled, theta, f.weights[j0:j1])
-		be.Gemm(plain, transposed, 1, scaled, theta, 1, f.moments)
-	})
+		be.Gemm(plain, transposed, 1, scaled, theta, 1, sum)
+	}).Data)
 
 	l := dense.Clone(dense.Slice(f.moments, 0, k, 0, k))
 	vec.Scale(l.Data, 1/f.strength)

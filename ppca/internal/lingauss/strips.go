@@ -1,6 +1,12 @@
 package lingauss
 
-import "github.com/goppca/goppca/internal/parallel"
+import (
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/internal/vec"
+)
 
 // ScalarCost is the time of a step of a plain Go loop, in vectorised
 // multiply-adds.
@@ -11,13 +17,24 @@ const ScalarCost = 32
 func Share(workers, work int) int { return parallel.Useful(max(1, workers), float64(work)) }
 
 // shareFeatures is Share for a few sweeps over a k×d matrix.
-func shareFeatures(workers, d, k int) int { return Share(workers, d*(k+2)*(k+ScalarCost)) }
+func shareFeatures(workers, d, k int) int { return Share(workers, d*(k+2)*(k+2*ScalarCost)) }
 
 // eachStrip gives each worker a run of the d features, and calls f on strips
 // [j0, j1) of it so narrow that a few matrices of k rows stay in the cache.
 func eachStrip(workers, d, k int, f func(worker, j0, j1 int)) {
 	const cells = 8 << 10
 	eachRun(workers, d, max(96, cells/(k+1)/24*24), f)
+}
+
+// sumStrips is eachStrip for an f that adds to an r×c matrix. It returns the total.
+func sumStrips(workers, d, k, r, c int, f func(worker int, sum blas64.General, j0, j1 int)) blas64.General {
+	sums := dense.New(workers*r, c)
+	eachStrip(workers, d, k, func(w, j0, j1 int) { f(w, dense.Rows(sums, w*r, (w+1)*r), j0, j1) })
+	total := dense.Rows(sums, 0, r)
+	for w := 1; w < workers; w++ {
+		vec.Axpy(total.Data, 1, dense.Rows(sums, w*r, (w+1)*r).Data)
+	}
+	return total
 }
 
 // eachRun is eachStrip with strips of the given width.

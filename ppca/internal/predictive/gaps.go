@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/stat/combin"
 
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
@@ -37,12 +38,12 @@ func rareFeatures(c *lingauss.Columns) (features []int) {
 // findGaps returns the gaps among some features of the rows. Two features that
 // miss each other by chance, as many do in sparse data, are linked through the
 // rest, and make no gap.
-func findGaps(rows data.Chunk, features []int) (gaps []Gap) {
+func findGaps(rows data.Chunk, workers int, features []int) (gaps []Gap) {
 	const (
 		budget     = 1 << 22 // pairs of features to look at: a few milliseconds
 		falseAlarm = 0.1     // the chance of any gap where holes fall at random
 	)
-	masks, n := data.Presence(rows, features)
+	masks, n := data.Presence(rows, workers, features)
 	counts, order := make([]int, len(masks)), make([]int, len(masks))
 	for m, mask := range masks {
 		counts[m], order[m] = mask.Shared(mask), m
@@ -70,17 +71,21 @@ func findGaps(rows data.Chunk, features []int) (gaps []Gap) {
 		return rest
 	}
 
+	stride := 1 + len(masks)*len(masks)/budget
+	isolated := make([]bool, (len(order)+stride-1)/stride)
+	parallel.Each(lingauss.Share(workers, len(isolated)*len(masks)*4*lingauss.ScalarCost), len(isolated), func(i int) {
+		probe := order[i*stride]
+		if apart := missed([]int{probe}); counts[probe] > 0 && len(apart) > 0 {
+			isolated[i] = beyondChance(probe, slices.MaxFunc(apart, func(a, b int) int { return cmp.Compare(counts[a], counts[b]) }))
+		}
+	})
 	placed := make([]bool, len(masks))
-	for at := 0; at < len(order) && len(gaps) < mostGaps; at += 1 + len(masks)*len(masks)/budget {
-		probe := order[at]
-		if placed[probe] || counts[probe] == 0 {
+	for i := 0; i < len(isolated) && len(gaps) < mostGaps; i++ {
+		probe := order[i*stride]
+		if placed[probe] || !isolated[i] {
 			continue
 		}
-		apart := missed([]int{probe})
-		if len(apart) == 0 || !beyondChance(probe, slices.MaxFunc(apart, func(a, b int) int { return cmp.Compare(counts[a], counts[b]) })) {
-			continue
-		}
-		side := missed(slices.DeleteFunc(apart, func(m int) bool { return !beyondChance(probe, m) }))
+		side := missed(slices.DeleteFunc(missed([]int{probe}), func(m int) bool { return !beyondChance(probe, m) }))
 		var gap Gap
 		for _, m := range missed(side) {
 			gap.Apart = append(gap.Apart, features[m])

@@ -54,7 +54,7 @@ func Measure(ctx context.Context, rows Rows, form fitted.Form, m lingauss.Mixtur
 		if err != nil {
 			return nil, 0, err
 		}
-		e.Gaps = findGaps(sample, rare)
+		e.Gaps = findGaps(sample, rows.Workers, rare)
 	}
 	return e, sums.LogLikelihood, nil
 }

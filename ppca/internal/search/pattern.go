@@ -29,7 +29,7 @@ func (p *Problem) spareAxes(ctx context.Context) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	masks, n := data.Presence(sample, columns)
+	masks, n := data.Presence(sample, p.Workers, columns)
 	var excess, pairs float64
 	for i, a := range masks {
 		for _, b := range masks[:i] {
