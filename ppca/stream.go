@@ -38,7 +38,7 @@ func FitStream(ctx context.Context, src Source, d, k int, opt *Options) (_ *Mode
 		return nil, errors.New("ppca: the source is nil")
 	}
 	f.data = &stream{source: src, d: d, workers: f.Workers}
-	if !f.takesMoments() || f.Method == MethodSVD {
+	if !f.takesOnePass() {
 		return f.fit(ctx)
 	}
 
@@ -59,6 +59,16 @@ func FitStream(ctx context.Context, src Source, d, k int, opt *Options) (_ *Mode
 	}
 	return f.fitMoments(ctx, &m)
 }
+
+// OnePass reports whether [FitStream] fits complete rows of d features from their
+// [Moments], in one pass. A caller can then gather those itself, to save them on the
+// way. It is false for arguments that FitStream refuses.
+func OnePass(d, k int, opt *Options) bool {
+	f, err := newBlockFitter(d, k, opt)
+	return err == nil && f.takesOnePass()
+}
+
+func (f *fitter) takesOnePass() bool { return f.takesMoments() && f.Method != MethodSVD }
 
 // newBlockFitter is newFitter for rows that come in blocks.
 func newBlockFitter(d, k int, opt *Options) (*fitter, error) {

@@ -30,7 +30,7 @@ var layers = [][]string{
 	{"backend"},
 	{"internal/narrow"},
 	{"ppca/internal", "backend/openblas", "backend/backendtest"},
-	{"ppca", "cmd/ppca/internal/names"},
+	{"ppca", "internal/names"},
 	{"cmd/ppca/internal/report"},
 	{"cmd/ppca/internal/cli", "bench", "beam", "examples"},
 	{"cmd", "release"},

@@ -2,10 +2,18 @@ package table
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"sort"
+	"strings"
+	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/internal/storage"
+	"github.com/goppca/goppca/matrix"
 )
 
 // blockCells is the size that formats aim for when they are free to choose.
@@ -27,6 +35,7 @@ type Block struct {
 	sparse *csr       // takes the rows in place of Values, while one is being read
 	whole  bool       // it is to take them all
 
+	touched  int // cells of Values that prefault has been through
 	origins  []origin
 	verbatim bool       // Options.Verbatim
 	records  []verbatim // then one per row
@@ -96,10 +105,42 @@ func (b *Block) truncate(rows int) {
 // reserve makes room for the given number of rows in all.
 func (b *Block) reserve(rows int) {
 	if cells := rows * b.Width; cells > cap(b.Values) {
-		values := make([]float64, max(cells, 2*cap(b.Values)))
-		preferHugePages(bytesOf(values))
-		b.Values = values[:copy(values, b.Values)]
+		values := uncleared[float64](max(cells, 2*cap(b.Values)))
+		b.Values, b.touched = values[:copy(values, b.Values)], 0
 	}
+}
+
+// uncleared returns n numbers of any value. make would clear a large array on one
+// core, in small pages, whenever a part of it had been in use before.
+func uncleared[T matrix.Element](n int) []T {
+	if n < blockCells {
+		return make([]T, n)
+	}
+	var room strings.Builder // the one allocation that Go does not clear
+	size := n * int(unsafe.Sizeof(T(0)))
+	room.Grow(size)
+	room.WriteByte(0)
+	memory := unsafe.Slice(unsafe.StringData(room.String()), size)
+	preferHugePages(memory)
+	return sliceOf[T](memory)
+}
+
+// Sample returns a copy of some rows from all through the block: about 65,000 cells,
+// which cost nothing beside a fit, but 32 rows at least if it has them.
+func (b *Block) Sample() *mat.Dense {
+	const cells, leastRows, run = 1 << 16, 32, 8 // a run of rows shares its cache lines, if it is stored by columns
+	rows := min(b.Rows, max(leastRows, cells/b.Width/run*run))
+	out, turned := dense.New(rows, b.Width), dense.New(b.Width, run)
+	from, transposed := storage.Of(b.View())
+	for i := 0; i < rows; i += run {
+		if part := dense.Rows(out, i, min(rows, i+run)); transposed {
+			from.Read(dense.Cols(turned, 0, part.Rows), 0, i*b.Rows/rows)
+			dense.Transpose(part, dense.Cols(turned, 0, part.Rows))
+		} else {
+			from.Read(part, i*b.Rows/rows, 0)
+		}
+	}
+	return mat.NewDense(rows, b.Width, out.Data)
 }
 
 // extend adds rows of unspecified contents and returns the index of the first.
@@ -113,10 +154,36 @@ func (b *Block) extend(rows int) int {
 	return first
 }
 
+// prefault has the system supply the pages of the rows from first on, and a few more,
+// with a page to each worker. Workers that met in one would wait for each other.
+func (b *Block) prefault(first, workers int) {
+	const page = 1 << 18 // cells in a huge one
+	from, all := max(b.touched, first*b.Width), b.Values[:cap(b.Values)]
+	if from >= len(b.Values) {
+		return
+	}
+	b.touched = min(len(all), max(len(b.Values), from+2*workers*page))
+	pages := (b.touched - from + page - 1) / page
+	parallel.Do(min(workers, pages), func(w int) {
+		for i, end := parallel.Span(pages, min(workers, pages), w); i < end; i++ {
+			all[min(from+(i+1)*page, b.touched)-1] = 0
+		}
+	})
+}
+
 // room returns the number of rows that fit without growing.
 func (b *Block) room() int { return cap(b.Values)/b.Width - b.Rows }
 
 func (b *Block) row(i int) []float64 { return b.Values[i*b.Width : (i+1)*b.Width] }
+
+// markHoles notes in has which features have NaN, or one of marks.
+func (b *Block) markHoles(has []bool, marks []float64) {
+	for i, x := range b.Values {
+		if math.IsNaN(x) || slices.Contains(marks, x) {
+			has[i%b.Width] = true
+		}
+	}
+}
 
 // move copies n rows from one position to an earlier one.
 func (b *Block) move(to, from, n int) {

@@ -13,9 +13,16 @@ type commentRule struct {
 	hashed bool   // its labels start with the mark as a rule
 }
 
-func newCommentRule(opt *Options) commentRule {
+// newCommentRule takes the mark that the options give, or else a usual one that
+// starts the first two lines of text, or else #.
+func newCommentRule(text []byte, opt *Options) commentRule {
 	if opt.Comment == "none" {
 		return commentRule{}
+	}
+	for _, mark := range [][]byte{[]byte("%"), []byte("!"), []byte("//")} {
+		if opt.Comment == "" && bytes.HasPrefix(text, mark) && bytes.HasPrefix(text[lineEnd(text, 0):], mark) {
+			return commentRule{mark: mark}
+		}
 	}
 	return commentRule{mark: []byte(cmp.Or(opt.Comment, "#"))}
 }
@@ -44,19 +51,20 @@ func (c commentRule) isRow(r record) bool {
 // Words without a header and with spaces between are a vocabulary, in which any
 // word can start with the mark.
 func (c *commentRule) learn(records []record, sep separator) {
-	marked, plain, headed := 0, 0, false
-	c.text = true
-	for i, r := range records {
+	marked, plain, numbers, headed := 0, 0, 0, false
+	for _, r := range records {
 		switch {
 		case r.values() == 0:
 			headed = headed || !r.comment && plain == 0
 		case r.comment && len(r.cells) == len(records[len(records)-1].cells) && !bytes.Contains(r.cells[0].text, []byte(" ")):
 			marked++
 		case !r.comment:
-			plain++
-			c.text = c.text && (2*i < len(records)-1 || !isValue(r.cells[0].text) || len(r.cells[0].text) == 0)
+			if plain++; isValue(r.cells[0].text) {
+				numbers++
+			}
 		}
 	}
+	c.text = 2*numbers <= plain
 	c.hashed = c.text && (marked > plain || sep.spaced() && !headed)
 	width := usualWidth(records)
 	for i, r := range records {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"reflect"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
@@ -44,6 +45,9 @@ func (r *Reader) readCompact(ctx context.Context, cells int64) (b *Block, err er
 	if !r.opt.Compact || r.dec == nil || r.opt.Labels || len(r.inputs) > 1 && slices.ContainsFunc(r.inputs, func(in Input) bool { return !in.Replayable() }) {
 		return nil, nil
 	}
+	if b, err = r.readParquet(ctx, cells); b != nil || err != nil {
+		return b, err
+	}
 	read := map[string]func(context.Context, *Reader, int64) (*Block, error){
 		"f2": readNarrow[float32], "f4": readNarrow[float32], "i1": readNarrow[int8], "u1": readNarrow[uint8], "i2": readNarrow[int16], "u2": readNarrow[uint16],
 	}[r.storedKind()]
@@ -74,6 +78,11 @@ func readSparse(ctx context.Context, r *Reader, _ int64) (b *Block, err error) {
 	return b, err
 }
 
+// roomFor returns the cells of type T that fit in the memory of so many float64.
+func roomFor[T matrix.Element](cells int64) int64 {
+	return min(maxCells, cells*8/int64(reflect.TypeFor[T]().Size()))
+}
+
 func readNarrow[T matrix.Element](ctx context.Context, r *Reader, cells int64) (*Block, error) {
 	var code *T // for a missing integer: a mark, which the file can then no longer hold as a value
 	for _, x := range r.missing {
@@ -82,13 +91,12 @@ func readNarrow[T matrix.Element](ctx context.Context, r *Reader, cells int64) (
 		}
 	}
 	all, rows := &Block{Width: len(r.schema.features)}, max(0, r.EstimateRows())
-	if cells = min(maxCells, cells*8/int64(len(bytesOf(make([]T, 1))))); rows > cells/int64(all.Width) {
+	if cells = roomFor[T](cells); rows > cells/int64(all.Width) {
 		return nil, r.tooLarge(cells)
 	}
 	values := sliceOf[T](r.mapWhole(all))
 	if values == nil {
-		values = make([]T, 0, min(rows*int64(all.Width), reserveCells))
-		preferHugePages(bytesOf(values[:cap(values)]))
+		values = uncleared[T](int(min(rows*int64(all.Width), reserveCells)))[:0]
 	}
 	for b := new(Block); ; all.Rows += b.Rows {
 		err := errors.Join(ctx.Err(), r.Read(b))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/goppca/goppca/internal/table/number"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/matrix"
 )
 
 // An element is a type of number as it is stored, with its lowest byte first, as
@@ -44,6 +45,48 @@ func convert[T int32 | int64 | uint32 | uint64](dst []float64, src []byte) {
 	for i, x := range sliceOf[T](src)[:len(dst)] {
 		dst[i] = float64(x)
 	}
+}
+
+// kindOf returns NumPy's name for a type of float.
+func kindOf[T matrix.Element]() string {
+	switch any(T(0)).(type) {
+	case float64:
+		return "f8"
+	case float32:
+		return "f4"
+	}
+	return "" // a narrow integer, which Parquet stores wider
+}
+
+// decodeAs is e.decode for any type, and reports whether it kept every value.
+func decodeAs[T matrix.Element](e element, dst []T, src []byte) (exact bool) {
+	switch kind := kindOf[T](); {
+	case kind == e.kind:
+		copy(bytesOf(dst), src[:len(dst)*e.size])
+	case kind == "f8":
+		e.decode(sliceOf[float64](bytesOf(dst)), src)
+	case e.kind == "i4":
+		return narrowWhole(dst, sliceOf[int32](src))
+	case e.kind == "u4":
+		return narrowWhole(dst, sliceOf[uint32](src))
+	case e.kind == "i8":
+		return narrowWhole(dst, sliceOf[int64](src))
+	default:
+		wide := make([]float64, len(dst))
+		e.decode(wide, src)
+		_, exact = narrow(dst[:0], wide, nil)
+		return exact
+	}
+	return true
+}
+
+func narrowWhole[T matrix.Element, S int32 | uint32 | int64](dst []T, src []S) (exact bool) {
+	var lost int64
+	for i, x := range src[:len(dst)] {
+		dst[i] = T(x)
+		lost |= int64(T(x)) ^ int64(x)
+	}
+	return lost == 0
 }
 
 // halfFloat decodes a little-endian 16-bit float.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -19,24 +20,46 @@ var (
 	// aside matches what is in a folder of shards without being one.
 	aside = regexp.MustCompile(`(?i)^(?:[._]|~\$|readme|licen[cs]e)`)
 
+	partitionName = regexp.MustCompile(`([^/=]+)=([^/]*)/`)
+
 	digits = regexp.MustCompile(`\d+`)
 )
 
-// Shards returns paths, with each folder replaced by the tables in and below it.
-// They come in the order of their names, in which numbers count by value.
-func Shards(paths []string) (files []string, err error) {
-	for _, path := range paths {
-		if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
-			files = append(files, path)
-			continue
-		}
-		shards, err := shardsIn(path)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		files = append(files, shards...)
+// A partition is a label that all the rows of a shard share, and that the name of a
+// folder gives, as year=2024 does.
+type partition struct{ name, value string }
+
+// Shards returns the file at path or, for a folder, the tables in and below it. They
+// come in the order of their names, in which numbers count by value.
+func Shards(path string) (inputs []Input, err error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []Input{File(path)}, nil //nolint:nilerr // opening it will say what is wrong
 	}
-	return files, nil
+	shards, err := shardsIn(path)
+	for _, shard := range shards {
+		in := File(strings.TrimSuffix(path, "/") + "/" + shard)
+		for _, m := range partitionName.FindAllStringSubmatch(shard, -1) {
+			value, err := url.PathUnescape(m[2])
+			if err != nil {
+				value = m[2]
+			}
+			in.partitions = append(in.partitions, partition{m[1], strings.TrimPrefix(value, "__HIVE_DEFAULT_PARTITION__")})
+		}
+		inputs = append(inputs, in)
+	}
+	return inputs, located(path, err)
+}
+
+// withPartitions returns the contents with a further column for each partition, and
+// those partitions. One that the file stores is left to it.
+func (in contents) withPartitions(partitions []partition) (_ *contents, added []partition) {
+	for _, p := range partitions {
+		if in.names != nil && !slices.Contains(in.names, p.name) {
+			in.names, in.profiles = append(slices.Clip(in.names), p.name), append(slices.Clip(in.profiles), profile{label: whyText, opaque: true})
+			added = append(added, p)
+		}
+	}
+	return &in, added
 }
 
 func shardsIn(folder string) ([]string, error) {
@@ -51,7 +74,7 @@ func shardsIn(folder string) ([]string, error) {
 			return fs.SkipDir
 		case m != nil && !e.IsDir() && !aside.MatchString(e.Name()):
 			kinds["."+strings.ToLower(m[1])] = true
-			keys[filepath.Join(folder, path)] = digits.ReplaceAllStringFunc(path, func(n string) string { return fmt.Sprintf("%020s", n) })
+			keys[path] = digits.ReplaceAllStringFunc(path, func(n string) string { return fmt.Sprintf("%020s", n) })
 		}
 		return nil
 	})

@@ -35,6 +35,7 @@ var signatures = []struct {
 	{0, "MATLAB ", "a MATLAB file", saveAsTable},
 	{0, "$FL", "an SPSS file", saveAsTable},
 	{0, "<stata_dta>", "a Stata file", saveAsTable},
+	{1, "\x02\x01\x00", "a Stata file", saveAsTable},
 	{12, "\xc2\xea\x81\x60", "a SAS file", saveAsTable},
 	{0, "\x80\x02", "a Python pickle", saveAsTable},
 	{0, "\x80\x03", "a Python pickle", saveAsTable},

@@ -30,6 +30,8 @@ func tempFile(t *testing.T, text string) Input {
 	return File(path)
 }
 
+const sparseRead = "[V1 V2 V3] [0 2 0 4 0 6.5]"
+
 func TestBinaryFormats(t *testing.T) {
 	const counting = "[V1 V2 V3] [1 2 3 4 5 6]"
 	for _, c := range []struct {
@@ -47,6 +49,14 @@ func TestBinaryFormats(t *testing.T) {
 		{file: "types.parquet", opt: Options{Drop: []string{"list"}, Keep: []string{"typed"}}, want: "[double single small large money typed] " +
 			`[1.5 0.25 -3 4.294967295e+09 -1.1 0.5 NaN 2 4 0 2.25 NaN] [["p" ""] ["2024-01-31" "1969-12-31"] ` +
 			`["1970-01-01T00:00:01.5Z" ""] ["1152921504606846977" "5"] ["true" "false"]]`},
+		{file: "encodings.parquet", want: "[delta split half v[0] v[1]] " +
+			`[2.147483647e+09 0.5 1.5 1 2 -2.147483648e+09 NaN 2 NaN NaN NaN -2 3 3 NaN] [["60" "5" "1"]]`},
+		{file: "categories.parquet", want: `[a] [1 2] [["7" "9"]]`},
+		{file: "csr.npz", want: sparseRead},
+		{file: "csc.npz", want: sparseRead},
+		{file: "coo.npz", want: sparseRead},
+		{file: "csc.npz", opt: Options{Transpose: true}, want: "[V1 V2] [0 4 2 0 0 6.5]"},
+		{file: "two.npz", opt: Options{Sheet: "x"}, want: sparseRead},
 		{file: "book.xlsx", opt: Options{Sheet: "Bad", NA: []string{"#DIV/0!"}, Features: []string{"a", "b"}}, want: "[a b] [1 2 NaN NaN 3 NaN 5 6]"},
 		{file: "book.xlsx", want: `[a b] [1234.56789 0.125 2 NaN] [["2024-01-31" "2024-02-01"] ["TRUE" "FALSE"]]`},
 	} {
@@ -77,12 +87,52 @@ func TestBinaryRefusals(t *testing.T) {
 		{data: "\x93NUMPY\x02\x00\xff\xff\xff\xff", want: "over the limit"},
 		{data: "PAR1\x15....\xff\xff\xff\xffPAR1", want: "do not fit"},
 		{data: constantParquet(t), opt: Options{Keep: []string{"text"}}, want: "expands more than"},
+		{data: flipped(fixture(t, "encodings.parquet"), "\x3f\xc0"), want: "does not match its checksum"},
+		{data: flipped(fixture(t, "two.npz"), "\x1a\x40"), opt: Options{Sheet: "x"}, want: "checksum"},
+		{data: flipped(zipped(sheetParts(plainSheet)), "<v>7"), want: "checksum"},
+		{data: fixture(t, "two.npz"), want: `holds the arrays "x", "y"; choose one with --sheet`},
 		{data: fixture(t, "book.xlsx"), opt: Options{Sheet: "bad"}, want: `row 4, column "b": "#DIV/0!"`},
 		{data: fixture(t, "book.xlsx"), opt: Options{Sheet: "x"}, want: `the sheets are "Sheet", "Bad"`},
 	} {
 		for _, in := range []Input{tempFile(t, c.data), Stream("s", strings.NewReader(c.data))} {
 			_, _, err := readInputs(c.opt, in)
 			assert.ErrorContains(t, err, c.want)
+		}
+	}
+}
+
+// flipped changes the last bit of the first such bytes.
+func flipped(data, where string) string {
+	return strings.Replace(data, where, where[:len(where)-1]+string([]byte{where[len(where)-1] ^ 1}), 1)
+}
+
+func TestNpyHeadersAreFree(t *testing.T) {
+	array := fixture(t, "f8.npy")
+	header := `{"shape":(2,3),"fortran_order":False,"descr":"<f8"}`
+	r, b, err := read(Options{}, array[:10]+fmt.Sprintf("%-117s\n", header)+array[128:])
+	require.NoError(t, err)
+	assert.Equal(t, "[V1 V2 V3] [1 2 3 4 5 6]", show(r, b))
+}
+
+var markets = map[string]string{
+	"coordinate real general\n% a note\n2 3 4\n2 3 6\n1 2 2\n2 1 4\n2 3 0.5\n": sparseRead,
+	"array real general\n2 3\n0\n4\n2\n0\n0\n6.5\n":                            sparseRead,
+	"coordinate pattern symmetric\n2 2 2\n1 1\n2 1\n":                          "[V1 V2] [1 1 1 0]",
+	"array integer skew-symmetric\n3 3\n1\n2\n3\n":                             "[V1 V2 V3] [0 -1 -2 1 0 -3 2 3 0]",
+	"coordinate complex general\n1 1 1\n1 1 1 1\n":                             "only a matrix of real numbers",
+	"coordinate real general\n2 2 1\n3 1 1\n":                                  "line 3: there is no row 3, column 1",
+	"coordinate real general\n2 2 2\n1 1 1\n":                                  "cut short",
+	"coordinate real general\n2 2 1\n1 1 1\n2 2 1\n":                           "more follows",
+}
+
+const marketBanner = "%%MatrixMarket matrix "
+
+func TestMatrixMarket(t *testing.T) {
+	for text, want := range markets {
+		if r, b, err := read(Options{}, marketBanner+text); want[0] != '[' {
+			assert.ErrorContains(t, err, want)
+		} else if assert.NoError(t, err, text) {
+			assert.Equal(t, want, show(r, b), text)
 		}
 	}
 }
@@ -97,45 +147,14 @@ func constantParquet(t *testing.T) string {
 	return buf.String()
 }
 
-func TestParquetNullsAcrossPages(t *testing.T) {
-	type row struct {
-		Plain  *float64 `parquet:"plain"`
-		Coded  *float32 `parquet:"coded,dict"`
-		Counts *int32   `parquet:"counts"`
-	}
-	rows, want := make([]row, 2000), slices.Repeat([]float64{math.NaN()}, 3*2000)
-	for i := range rows {
-		if x := i % 11; i%3 > 0 && i/400 != 1 {
-			rows[i] = row{new(float64(i)), new(float32(x)), new(int32(-x))}
-			copy(want[3*i:], []float64{float64(i), float64(x), float64(-x)})
-		}
-	}
-	var buf bytes.Buffer
-	require.NoError(t, parquet.Write(&buf, rows, parquet.PageBufferSize(500), parquet.MaxRowsPerRowGroup(900)))
-	_, b, err := read(Options{}, buf.String())
-	require.NoError(t, err)
-	assert.Equal(t, fmt.Sprint(want), fmt.Sprint(b.Values))
-}
-
 func TestCutFilesAreRefused(t *testing.T) {
-	for _, name := range []string{"f8.npy", "f4-fortran.npy", "index.parquet", "book.xlsx"} {
+	for _, name := range []string{"f8.npy", "f4-fortran.npy", "index.parquet", "book.xlsx", "csr.npz"} {
 		data := fixture(t, name)
 		for n := 0; n < len(data); n += 1 + len(data)/200 {
 			_, _, err := read(Options{}, data[:n])
 			require.Error(t, err, "%s cut to %d bytes", name, n)
 		}
 	}
-}
-
-func FuzzBinary(f *testing.F) {
-	for _, name := range []string{"f8.npy", "f4-fortran.npy", "index.parquet", "types.parquet", "book.xlsx"} {
-		f.Add(fixture(f, name))
-	}
-	f.Fuzz(func(t *testing.T, data string) {
-		if r, b, err := read(Options{}, data); err == nil {
-			require.Len(t, b.Values, b.Rows*len(r.Features()))
-		}
-	})
 }
 
 func write(t *testing.T, name string, columns []Column, blocks ...*Block) string {

@@ -31,7 +31,8 @@ type finder struct {
 	opt     *Options
 	text    []byte
 	records []record
-	numeric []bool // per column, as the rows well below any header show
+	numeric []bool // per column, as the rows well below any header show…
+	wordy   bool   // …or all of them, as none is
 }
 
 func findLayout(text []byte, opt *Options, sheet bool) (*layout, error) {
@@ -39,7 +40,7 @@ func findLayout(text []byte, opt *Options, sheet bool) (*layout, error) {
 	if f.sep = (separator{opt.Separator, opt.Unquoted}); opt.Separator == 0 {
 		f.sep = detectSeparator(text, opt)
 	}
-	f.comments, f.spelling = newCommentRule(opt), spelling{number.Style{Point: '.', Grouped: true}, opt.NA, opt.Strip, sheet}
+	f.comments, f.spelling = newCommentRule(text, opt), spelling{number.Style{Point: '.', Grouped: true}, opt.NA, opt.Strip, sheet}
 	var err error
 	if f.records, err = splitSample(text, f.sep, f.comments, 10*maxPreamble); err != nil {
 		return nil, err
@@ -65,7 +66,7 @@ func findLayout(text []byte, opt *Options, sheet bool) (*layout, error) {
 	for len(rows) > 1 && f.sort(rows[len(rows)-1]).numbers == 0 && isNote(rows[len(rows)-1].cells, f.width, func(c int) bool { return !f.numeric[c] }) {
 		rows = rows[:len(rows)-1]
 	}
-	f.profiles = profileRows(rows, f.width, &f.spelling)
+	f.profiles = f.profileRows(rows, f.width)
 	for c := 1; c < f.width && opt.Transpose; c++ {
 		f.profiles[c].coded = false // that is some row's doing
 	}
@@ -106,15 +107,18 @@ func (f *finder) findNumeric() {
 		}
 	}
 	f.numeric = make([]bool, f.width)
-	for c, p := range profileRows(rows[len(rows)/2:], f.width, &f.spelling) {
+	for c, p := range f.profileRows(rows[len(rows)/2:], f.width) {
 		f.numeric[c] = p.texts == 0 && p.numbers > 0 || p.numeric()
 	}
-	if !slices.Contains(f.numeric, true) { // then a row of text comes first, if any does
+	if f.wordy = !slices.Contains(f.numeric, true); f.wordy { // then a row of text comes first, if any does
 		f.numeric = slices.Repeat([]bool{true}, f.width)
 	}
 }
 
-// sort tallies the cells that a record has in the numeric columns. A record one
+// valuesSeen bounds the cells of a record that are looked at to tell a heading from a row.
+const valuesSeen = 1 << 10
+
+// sort tallies the first cells that a record has in the numeric columns. A record one
 // cell short is taken to lack the first.
 func (f *finder) sort(r record) (t tally) {
 	shift := 0
@@ -122,7 +126,7 @@ func (f *finder) sort(r record) (t tally) {
 		shift = 1
 	}
 	for c, cell := range r.cells {
-		if c+shift >= f.width || f.numeric[c+shift] {
+		if t.numbers+t.texts < valuesSeen && (c+shift >= f.width || f.numeric[c+shift]) {
 			f.count(&t, cell)
 		}
 	}
@@ -179,7 +183,7 @@ func (f *finder) findHeader() (first int, err error) {
 	if top > 0 {
 		f.notes = append(f.notes, fmt.Sprintf("the table starts at line %d", f.records[top].line))
 	}
-	if header < 0 || f.opt.Transpose { // there a second heading is a label
+	if header < 0 || f.wordy || f.opt.Transpose { // there a second heading is a label
 		return first, nil
 	}
 	return f.passHeadings(first)
@@ -266,7 +270,7 @@ func (f *finder) givesDimensions(r record, rows []record) bool {
 	}
 	n, _ := f.value(r.cells[0])
 	d, _ := f.value(r.cells[1])
-	return d == float64(f.sort(rows[0]).numbers) && (f.width > 3 || n == float64(len(rows)))
+	return (d == float64(f.width-1) || d == float64(f.sort(rows[0]).numbers)) && (f.width > 3 || n == float64(len(rows)))
 }
 
 // uncomment reports whether a comment holds a header, as NumPy writes one, and if
@@ -318,7 +322,7 @@ func (f *finder) setNames(h record, below []record) error {
 // hasRowNames reports whether the first column could be R's row names: text, or
 // whole numbers that are quoted, rise, or are too many to be distinct by chance.
 func (f *finder) hasRowNames(rows []record) bool {
-	p := profileRows(rows, 1, &f.spelling)[0]
+	p := f.profileRows(rows, 1)[0]
 	var column record
 	for _, r := range rows {
 		column.cells = append(column.cells, r.cells[0])

@@ -13,8 +13,11 @@ import (
 // This file judges the first rows of a table by how they break the pattern of
 // the rest. Each break is so many signs.
 
+// The signs that make a row under the header a question, and a heading.
+const doubtful, certain = 3, 5
+
 // caption matches the words that head a column of labels.
-var caption = regexp.MustCompile(`(?i)^(?:id|index|names?|samples?|label|class|group|gene|probe|date|time|country|region|subject|wavelength|target|species|y)$|[ _.](?:id|name)$`)
+var caption = regexp.MustCompile(`(?i)^(?:id|index|names?|samples?|label|class|group|gene|probe|date|time|country|region|subject|wavelength|target|species|description|y)$|[ _.](?:id|name)$`)
 
 // pattern returns the first few records of the table's width.
 func (f *finder) pattern(below []record) []record {
@@ -25,11 +28,10 @@ func (f *finder) pattern(below []record) []record {
 // and returns the first record that is none. It asks where the signs are weak.
 func (f *finder) passHeadings(first int) (int, error) {
 	const (
-		doubtful, certain = 3, 5
-		fewestRows        = 5 // that make a pattern
-		further           = 2 // headings that may follow, and are kept out of it
+		fewestRows = 5 // that make a pattern
+		further    = 2 // headings that may follow, and are kept out of it
 	)
-	for i := first; i < len(f.records); i++ {
+	for top, i := first, first; i < len(f.records); i++ {
 		h, rows := f.records[i], f.pattern(f.records[i+1:])
 		signs, what := 0, "a heading"
 		switch {
@@ -38,7 +40,7 @@ func (f *finder) passHeadings(first int) (int, error) {
 		case f.isUnits(h):
 			signs, what = certain, "a row of units"
 		case len(h.cells) == f.width && len(rows) >= fewestRows && f.opt.Header != WithHeader:
-			signs = f.signsOfHeading(h, rows[min(further, len(rows)-fewestRows):])
+			signs = f.signsOfHeading(h, rows[min(further, len(rows)-fewestRows):], rows[:2], first > top)
 		}
 		if signs < doubtful {
 			break
@@ -54,8 +56,9 @@ func (f *finder) passHeadings(first int) (int, error) {
 
 // signsOfHeading weighs what sets h apart from rows: a label of another shape,
 // and its values. A row of one value may be a baseline, and a model is applied to
-// find odd values, so there they count only beside the label.
-func (f *finder) signsOfHeading(h record, rows []record) (signs int) {
+// find odd values, so there they count only beside the label. next is the two records
+// after h, and follows says that a heading came before it.
+func (f *finder) signsOfHeading(h record, rows, next []record, follows bool) (signs int) {
 	for c, numeric := range f.numeric {
 		column := make([]string, len(rows))
 		for i := 0; !numeric && i < len(rows); i++ {
@@ -66,7 +69,7 @@ func (f *finder) signsOfHeading(h record, rows []record) (signs int) {
 		}
 	}
 	t := f.sort(h)
-	if t.numbers == 0 && t.texts > 0 { // words, unless they say why an observation failed
+	if t.numbers == 0 && (t.texts > 0 || follows && t.marks == 0) { // words or the name of an index, unless they say why an observation failed
 		return signs * 5 / 2
 	}
 	top, others := f.numbers(h, rows)
@@ -76,7 +79,38 @@ func (f *finder) signsOfHeading(h record, rows []record) (signs int) {
 	if slices.Min(top) == slices.Max(top) {
 		return signs * min(signsInValues(top, others, 0), 2)
 	}
-	return signs + signsInValues(top, others, signs)
+	signs += signsInValues(top, others, signs)
+	if _, after := f.numbers(h, next); strangelyWhole(top, others) && !leadsInto(top, after) {
+		signs = max(signs, doubtful)
+	}
+	return signs
+}
+
+// strangelyWhole reports whether x is whole numbers, as codes are, and a row like the
+// others would be so less than once in 100,000 times.
+func strangelyWhole(x []float64, others [][]float64) bool {
+	chance := 1.0
+	for j := range x {
+		whole := 0.0
+		for _, row := range others {
+			if !(math.Abs(row[j]-math.Round(row[j])) > 0) {
+				whole++
+			}
+		}
+		chance *= (whole + 1) / float64(len(others)+1)
+	}
+	return allWhole(x) && chance < 1e-5 && !slices.ContainsFunc(others, allWhole)
+}
+
+// leadsInto reports whether x could be the first state of a series, which is often
+// round: no cell is much further from the next row than that is from the one after.
+func leadsInto(x []float64, next [][]float64) bool {
+	const slack = 3
+	var gap, step float64
+	for j := range x {
+		gap, step = max(gap, math.Abs(x[j]-next[0][j])), max(step, math.Abs(next[0][j]-next[1][j]))
+	}
+	return gap <= slack*step
 }
 
 var lettersOrDigits = regexp.MustCompile(`\pL+|\d+`)
@@ -92,8 +126,11 @@ func shape(text string) string {
 }
 
 // isOddOneOut reports whether the others share a shape with digits, as dates and
-// numbered names do, and text has another.
+// numbered names do, and text has another; or whether it alone is blank.
 func isOddOneOut(text string, others []string) bool {
+	if text == "" {
+		return !slices.Contains(others, "")
+	}
 	common := shape(others[0])
 	return strings.Contains(common, "9") && !strings.ContainsAny(text, "0123456789") &&
 		!slices.ContainsFunc(others, func(other string) bool { return shape(other) != common })
@@ -169,7 +206,7 @@ func (f *finder) signsInForm(h record, rows []record) (signs int) {
 		!slices.ContainsFunc(h.cells, func(c cell) bool { return !c.quoted && len(c.text) > 0 }) {
 		signs += 3
 	}
-	first := profileRows(rows, 1, &f.spelling)[0]
+	first := f.profileRows(rows, 1)[0]
 	if len(h.cells[0].text) == 0 && first.numbers+first.texts == len(rows) && (!first.numeric() || first.whole() && first.rises()) {
 		signs += 2 // the corner above an index
 	}
@@ -196,6 +233,9 @@ func (f *finder) numbers(h record, rows []record) (top []float64, others [][]flo
 	}
 	others = make([][]float64, len(rows))
 	for c, cell := range h.cells[:f.width] {
+		if len(top) == valuesSeen {
+			break
+		}
 		if x := value(cell); f.numeric[c] && !math.IsNaN(x) {
 			top = append(top, x)
 			for i, r := range rows {

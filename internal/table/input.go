@@ -24,12 +24,13 @@ type Input struct {
 	// size and is read in parallel.
 	Open func() (io.ReadCloser, error)
 
-	path string // where it is a file
+	path       string      // where it is a file
+	partitions []partition // of the folders that it was found in
 }
 
 // File returns the input at path.
 func File(path string) Input {
-	return Input{path, func() (io.ReadCloser, error) { return os.Open(path) }, path}
+	return Input{Name: path, Open: func() (io.ReadCloser, error) { return os.Open(path) }, path: path}
 }
 
 // Stream returns an input that can be read once.

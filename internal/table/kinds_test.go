@@ -37,6 +37,10 @@ func TestKindsOfText(t *testing.T) {
 		{name: "codes or a blank", text: "day,a,b,c,d\nblank,0,0,0,0\n" + months, want: "line 2 is unlike the rows below it"},
 		{name: "told of a blank", text: "day,a,b,c,d\nblank,0,0,0,0\n" + months, opt: Options{Header: WithHeader}, want: "9 [a b c d]"},
 		{name: "a baseline", text: "a,b,c,d\n100,100,100,100\n" + lines(8, "10@.5,2#.25,7@.5,9@.1"), want: "9 [a b c d]"},
+		{name: "codes among fractions", text: "a,b,c,d,e,f\n5,5,2,5,1,1\n" + lines(8, "10@.5,2#.25,7@.5,9@.1,#.5,@.5"), want: "line 2 is unlike the rows below it"},
+		{name: "a round first state", text: "a,b,c,d,e,f\n1,0,0,0,2,1\n" + lines(8, "#.5,0.#,0.0#,-0.#,2.#,1.#"), want: "9 [a b c d e f]"},
+		{name: "codes without a label", text: "day,a,b,c,d\n,5,5,2,5\n" + months, want: "8 [a b c d]"},
+		{name: "three levels of names", text: "Price,a,b,c,d\nTicker,Z,Z,Z,Z\nDate,,,,\n" + months, want: "8 [a b c d]"},
 		{name: "a control", text: "k,a,b\ncontrol,3.5,4.5\n" + lines(8, "s#,@.5,#.5"), want: "9 [a b]"},
 
 		{name: "leading zeros", text: "who,a,b\n1406,1.5,2\n0627,3,4\n", want: "2 [a b]"},
@@ -44,6 +48,8 @@ func TestKindsOfText(t *testing.T) {
 		{name: "quoted codes", text: "\"site\",\"a\"\n\"31\",1.5\n\"12\",2\n", want: "2 [a]"},
 		{name: "too many digits", text: "tweet,a\n1152921504606846977,1.5\n1052921504606846977,2\n", want: "2 [a]"},
 		{name: "long identifiers", text: "eid,HHID,lipid,a\n3897283,20011,21001,1\n1630834,10012,34002,2\n", want: "2 [lipid a]"},
+		{name: "dates as numbers", text: "day,a\n" + lines(6, "2020010#,@"), want: "6 [a]"},
+		{name: "vectors as text", text: "k,v\n" + lines(6, `p,"[0.#, -0.@]"`), want: `"v" (vectors as text`},
 		{name: "pedigree", text: "FID IID PAT MAT SEX PHENOTYPE r1 r2\n7 7 0 0 1 -9 1 2\n3 3 0 0 2 -9 0 1\n", want: "2 [r1 r2]"},
 		{name: "choices", text: "a,langs\n4,\"3,1\"\n3,2\n", want: `line 2, column 2: "3,1" could be a number or a list`},
 		{name: "choices, tabs", text: "a\tp\tq\n" + lines(6, "#\t1,3\t2,4"), want: "could be a number or a list"},
@@ -60,6 +66,8 @@ func TestKindsOfText(t *testing.T) {
 
 		{name: "a row in a comment", text: "k,a,b\np,1,2\n#q,3,4\n# run 2,5,6\n  # see \"below,\nr,7,8\n# end,1,1\n", want: "2 [a b]"},
 		{name: "a quote in a comment", text: "# one,\"two\na,b\n1,2\n# three\"\n3,4\n", want: "2 [a b]"},
+		{name: "a vocabulary with numbers", text: "the 1.5 2\n# 3 4\nof 5 6\nto 1 1\n1999 7 8\nin 9 1\n", want: "6 [V2 V3]"},
+		{name: "another usual mark", text: "!title\tp\tq\n!taxon\t9606\t9606\n!begin\nk\ta\tb\np\t1\t2\nq\t3\t5\n!end\n", want: "2 [a b]"},
 		{name: "hashtags", text: "tag,a\n#go,1\n#pca,2\n#svd,3\n", want: "3 [a]"},
 		{name: "told of no comments", text: "k,a\np,1\n#q,3\nr,4\n", opt: Options{Comment: "none"}, want: "3 [a]"},
 		{name: "other comments", text: "k,a\np,1\n%q,3\n#r,4\n", opt: Options{Comment: "%"}, want: "2 [a]"},
@@ -72,6 +80,7 @@ func TestKindsOfText(t *testing.T) {
 		{name: "…and no row's", text: "nm,S1,S2,S3\n" + spectra, opt: Options{Transpose: true, Drop: []string{"5"}}, want: `there is no column "5"`},
 		{name: "labels in rows", text: "k,p,q,r\nclass,KO,KO,WT\nplate,01,01,02\na,1,2,3\nb,4.5,5,7\nc,1,1,2\nsex,F,M,F\n", opt: turned, want: "3 [a b c]"},
 		{name: "empty columns", text: "k,p,notes,q,r,,\na,1,,2,NA,,\nb,4,,5,NA,,\n", opt: turned, want: "3 [a b]"},
+		{name: "no descriptions", text: "k,Description,p,q\na,na,1,2\nb,na,4,5\n", opt: turned, want: "2 [a b]"},
 		{name: "a bad cell, turned", text: "k,p,q,r\na,1,x,3\nb,4,5,7\nc,1,1,2\n", opt: turned, want: `line 2, column "q": "x"`},
 		{name: "a short row, turned", text: "k,p,q,r\na,1,2,3\nb,KO\nc,1,1,2\n", opt: turned, want: "line 3 has 2 cells"},
 
@@ -150,18 +159,14 @@ func TestCompression(t *testing.T) {
 func TestShards(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for name, text := range map[string]string{
-		"d/part-0.csv": "a,b\n", "d/part-2.csv": "a,b\n1,2\n", "d/part-3.csv": "", "d/part-10.csv": "b,a\n4,3\n", "d/y=1/x.csv.gz": gzipped("a,b\n5,6\n"),
+		"d/part-0.csv": "a,b\n", "d/part-2.csv": "a,b\n1,2\n", "d/part-3.csv": "", "d/part-10.csv": "b,a\n4,3\n", "d/y/x.csv.gz": gzipped("a,b\n5,6\n"),
 		"d/_SUCCESS": "", "d/.part-2.csv.crc": "x", "d/README.txt": "x", "d/model.json": "{}", "d/_tmp/x.csv": "x", "mixed/a.csv": "", "mixed/b.npy": "",
 	} {
 		require.NoError(t, os.MkdirAll(filepath.Dir(name), 0o700))
 		require.NoError(t, os.WriteFile(name, []byte(text), 0o600))
 	}
-	paths, err := Shards([]string{"d"})
+	inputs, err := Shards("d")
 	require.NoError(t, err)
-	var inputs []Input
-	for _, path := range paths {
-		inputs = append(inputs, File(path))
-	}
 	r, b, err := readInputs(Options{}, inputs...)
 	require.NoError(t, err)
 	assert.Equal(t, "[a b] [1 2 3 4 5 6]", show(r, b))
@@ -169,8 +174,14 @@ func TestShards(t *testing.T) {
 	b, err = r.ReadAll(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, 3, b.Rows)
-	_, err = Shards([]string{"mixed"})
+	_, err = Shards("mixed")
 	assert.ErrorContains(t, err, `several kinds, ".csv", ".npy"`)
+}
+
+func TestLongNamesDifferInAMessage(t *testing.T) {
+	pad := strings.Repeat("x", 70)
+	text := List([]string{pad + "A" + pad, pad + "B" + pad})
+	assert.Regexp(t, `^"x+…x+Ax+…", "x+…x+Bx+…"$`, text)
 }
 
 func TestALayoutCarriesOver(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
+
+	brief "github.com/goppca/goppca/internal/names"
 )
 
 // DefaultNames returns the names of d columns that have none: V1, V2 and so on.
@@ -165,9 +167,9 @@ func fold(name string) string {
 // List quotes the first few names for a message, and counts the rest.
 func List(names []string) string {
 	const most = 8
-	var quoted []string
-	for _, name := range names[:min(most, len(names))] {
-		quoted = append(quoted, quote(name))
+	quoted := brief.Short(names[:min(most, len(names))], mostLetters)
+	for i, name := range quoted {
+		quoted[i] = strconv.Quote(name)
 	}
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(names)-most)
@@ -175,11 +177,14 @@ func List(names []string) string {
 	return strings.Join(quoted, ", ")
 }
 
+// mostLetters bounds a name in a list. One on its own may have twice as many, since
+// there are no others to tell what sets it apart.
+const mostLetters = 60
+
 // quote makes a file's text short and safe to show on a terminal.
 func quote[T string | []byte](text T) string {
-	const most = 60
-	if len(text) > most {
-		return strconv.Quote(strings.ToValidUTF8(string(text[:most]), "") + "…")
+	if most := 2 * mostLetters; len(text) > most {
+		return strconv.Quote(brief.Clip(string(text), most))
 	}
 	return strconv.Quote(string(text))
 }

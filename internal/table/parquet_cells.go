@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"math"
+	"slices"
+
+	"github.com/goppca/goppca/matrix"
 )
 
 // errRagged is the fault of a list whose length is not that of the others.
@@ -49,31 +52,69 @@ func (r *pageReader) cells(n int, run func(at, entries int, def []byte)) error {
 	return nil
 }
 
-// readNumbers fills out with the next cells of a column of plain numbers.
-func (r *pageReader) readNumbers(out []float64) error {
-	return r.cells(len(out), func(at, entries int, def []byte) {
+// readNumbers fills out with the next cells of a column of plain numbers. It returns
+// errWiden if one of them, or a null, does not fit in a T.
+func readNumbers[T matrix.Element](r *pageReader, out []T) error {
+	exact, same := true, r.kind == kindOf[T]()
+	err := r.cells(len(out), func(at, entries int, def []byte) {
 		out, n := out[at:at+entries], entries
 		if def != nil {
 			n = bytes.Count(def, []byte{r.maxDef})
 		}
-		if numbers := r.numbers; r.indexed {
-			for i, index := range r.indices[:n] {
-				out[i] = numbers[index]
-			}
-			r.indices = r.indices[n:]
+		raw := r.values.data
+		if !r.indexed {
+			r.values.data = raw[n*r.size:]
+		} else if same {
+			raw = r.gather(bytesOf(out[:n]))
 		} else {
-			r.decode(out[:n], r.values.data)
-			r.values.data = r.values.data[n*r.size:]
+			r.scratch.gathered = slices.Grow(r.scratch.gathered[:0], n*r.size)
+			raw = r.gather(r.scratch.gathered[:n*r.size])
 		}
+		if !r.indexed || !same {
+			exact = decodeAs(r.element, out[:n], raw) && exact
+		}
+		hole := T(math.NaN())
+		exact = exact && (n == entries || math.IsNaN(float64(hole)))
 		for i := entries - 1; i >= n; i-- { // move the values to their places, last first
 			if def[i] != r.maxDef {
-				out[i] = math.NaN()
+				out[i] = hole
 			} else {
 				n--
 				out[i] = out[n]
 			}
 		}
 	})
+	if err == nil && !exact {
+		return errWiden
+	}
+	return err
+}
+
+// gather fills dst with the values of the next indices, and returns it.
+func (r *pageReader) gather(dst []byte) []byte {
+	switch r.size {
+	case 2:
+		lookUpAll[uint16](dst, r.values.data, r.indices)
+	case 4:
+		lookUpAll[uint32](dst, r.values.data, r.indices)
+	default:
+		lookUpAll[uint64](dst, r.values.data, r.indices)
+	}
+	r.indices = r.indices[len(dst)/r.size:]
+	return dst
+}
+
+func lookUpAll[T any](dst, dictionary []byte, indices []int32) {
+	out, values := sliceOf[T](dst), sliceOf[T](dictionary)
+	indices = indices[:len(out)]
+	i := 0
+	for ; i+4 <= len(out); i += 4 { // unrolled, which is a third quicker
+		to, from := out[i:i+4:i+4], indices[i:i+4:i+4]
+		to[0], to[1], to[2], to[3] = values[from[0]], values[from[1]], values[from[2]], values[from[3]]
+	}
+	for ; i < len(out); i++ {
+		out[i] = values[indices[i]]
+	}
 }
 
 // readTexts fills out with the next cells, which are empty for a null.
@@ -120,4 +161,13 @@ func (r *pageReader) listLength(lists int) (length int, err error) {
 			}
 		}
 	}
+}
+
+// checkEnd returns errRagged unless the lists that were read have ended, with so many
+// entries left in the row group, or any number for -1.
+func (r *pageReader) checkEnd(left int64) error {
+	if r.maxRep > 0 && (r.entries > 0 && r.rep[0] != 0 || left >= 0 && r.unread+int64(r.entries) != left) {
+		return errRagged
+	}
+	return nil
 }

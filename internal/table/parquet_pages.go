@@ -42,13 +42,25 @@ type pageReader struct {
 	indexed  bool
 
 	dictionary packed
-	numbers    []float64 // the dictionary, decoded
+	scratch    *pageScratch // of the worker that is reading
 	store      struct {
-		page, plain, values, rep, def []byte
-		indices                       []int32
-		vectors                       []float64
+		dictionary, values, rep, def []byte
+		indices                      []int32
+		vectors                      []float64
 	}
 }
+
+// A pageScratch is the memory that a page passes through. The columns of one worker
+// share it, which keeps it in the cache.
+type pageScratch struct {
+	page, plain []byte  // as stored, and decompressed
+	unpacked    []byte  // values that were not in their plain form
+	latest      *[]byte // the one of these that holds the page's values
+	gathered    []byte  // the values of some indices
+}
+
+// keep trades the memory of the latest values for a reader's own.
+func (s *pageScratch) keep(own *[]byte) { *own, *s.latest = *s.latest, *own }
 
 // packed is values end to end.
 type packed struct {
@@ -74,66 +86,94 @@ func extent(m *format.ColumnMetaData) (start, end int64) {
 func (r *pageReader) start(g *format.RowGroup) {
 	m := &g.Columns[r.leaf].MetaData
 	r.at, r.end = extent(m)
-	r.codec, r.unread, r.entries, r.dictionary, r.numbers = m.Codec, m.NumValues, 0, packed{}, r.numbers[:0]
+	r.codec, r.unread, r.entries, r.dictionary = m.Codec, m.NumValues, 0, packed{}
 }
 
 // turn moves on, if need be, to a page that has entries left.
-func (r *pageReader) turn() error {
-	for r.entries == 0 {
-		h, body, err := r.readPage()
+func (r *pageReader) turn() error { return r.skip(0) }
+
+// skip is turn past n entries of plain numbers. It reads only the headers of the pages
+// that it passes.
+func (r *pageReader) skip(n int) error {
+	for r.entries <= n {
+		n, r.entries = n-r.entries, 0
+		h, size, err := r.readHeader()
 		if err != nil {
 			return err
 		}
-		switch h.Type {
-		case format.DictionaryPage:
+		isData := h.Type == format.DataPage || h.Type == format.DataPageV2
+		if count := int(max(h.DataPageHeader.V.NumValues, h.DataPageHeaderV2.V.NumValues)); isData && count <= n {
+			r.at, r.unread, n = r.at+size+int64(h.CompressedPageSize), r.unread-int64(count), n-count
+			continue
+		}
+		body, err := r.readBody(h, size)
+		if err != nil {
+			return err
+		}
+		if h.Type == format.DictionaryPage {
 			err = r.loadDictionary(h, body)
-		case format.DataPage, format.DataPageV2:
+		} else if isData {
 			err = r.load(h, body)
 		}
 		if err != nil {
 			return fmt.Errorf("a page is damaged, or of a kind that is not read: %w", err)
 		}
 	}
+	r.entries, r.rep = r.entries-n, r.rep[min(n, len(r.rep)):]
+	if r.def != nil {
+		n, r.def = bytes.Count(r.def[:n], []byte{r.maxDef}), r.def[n:]
+	}
+	if r.indexed {
+		r.indices = r.indices[n:]
+	} else {
+		r.values.data = r.values.data[n*r.size:]
+	}
 	return nil
 }
 
-// readPage returns the next page as it is stored, having verified any checksum.
-func (r *pageReader) readPage() (*format.PageHeader, []byte, error) {
-	fetch := func(from, to int64) error {
-		r.store.page = slices.Grow(r.store.page[:from], int(to-from))[:to]
-		if n, err := r.src.at.ReadAt(r.store.page[from:], r.at+from); int64(n) < to-from {
-			return cutShort(err)
-		}
-		return nil
+// fetch makes the scratch page the next size bytes, of which it may have some.
+func (r *pageReader) fetch(size int64) error {
+	have := min(size, int64(len(r.scratch.page)))
+	r.scratch.page, r.scratch.latest = slices.Grow(r.scratch.page[:have], int(size-have))[:size], &r.scratch.page
+	if n, err := r.src.at.ReadAt(r.scratch.page[have:], r.at+have); int64(n) < size-have {
+		return cutShort(err)
 	}
-	for size := int64(512); ; size *= 16 { // a header holds its page's least and greatest values
-		size = min(size, r.end-r.at)
-		if err := fetch(0, size); err != nil {
-			return nil, nil, err
+	return nil
+}
+
+// readHeader returns the header of the next page, and its size.
+func (r *pageReader) readHeader() (*format.PageHeader, int64, error) {
+	r.scratch.page = r.scratch.page[:0]
+	for size := int64(512); ; size *= 16 { // it holds the page's least and greatest values
+		if err := r.fetch(min(size, r.end-r.at)); err != nil {
+			return nil, 0, err
 		}
-		h, in := new(format.PageHeader), compact.NewReaderFromBytes(r.store.page)
-		if thrift.NewDecoder(in).Decode(h) != nil {
-			if size == r.end-r.at {
-				return nil, nil, errParquetSizes
-			}
+		h, in := new(format.PageHeader), compact.NewReaderFromBytes(r.scratch.page)
+		err := thrift.NewDecoder(in).Decode(h)
+		if err != nil && size < r.end-r.at {
 			continue
 		}
-		head := int64(in.BytesRead())
-		end := head + int64(h.CompressedPageSize)
-		if end < head || end > r.end-r.at || h.UncompressedPageSize < 0 {
-			return nil, nil, errParquetSizes
+		size = int64(in.BytesRead())
+		if err != nil || min(h.CompressedPageSize, h.UncompressedPageSize) < 0 || size+int64(h.CompressedPageSize) > r.end-r.at {
+			return nil, 0, errParquetSizes
 		}
-		if r.src.unpacked.Add(int64(h.UncompressedPageSize)) > r.src.expansionLimit(r.src.size) {
-			return nil, nil, errExpansion
-		}
-		if err := fetch(min(size, end), end); err != nil {
-			return nil, nil, err
-		}
-		if r.at += end; h.CRC != 0 && uint32(h.CRC) != crc32.ChecksumIEEE(r.store.page[head:]) {
-			return nil, nil, errors.New("the Parquet file is damaged: a page does not match its checksum")
-		}
-		return h, r.store.page[head:], nil
+		return h, size, nil
 	}
+}
+
+// readBody returns the rest of that page as it is stored, having verified any checksum.
+func (r *pageReader) readBody(h *format.PageHeader, head int64) ([]byte, error) {
+	if r.src.unpacked.Add(int64(h.UncompressedPageSize)) > r.src.expansionLimit(r.src.size) {
+		return nil, errExpansion
+	}
+	size := head + int64(h.CompressedPageSize)
+	if err := r.fetch(size); err != nil {
+		return nil, err
+	}
+	if r.at += size; h.CRC != 0 && uint32(h.CRC) != crc32.ChecksumIEEE(r.scratch.page[head:]) {
+		return nil, errors.New("the Parquet file is damaged: a page does not match its checksum")
+	}
+	return r.scratch.page[head:], nil
 }
 
 // inflate decompresses what must come to size bytes.
@@ -142,14 +182,14 @@ func (r *pageReader) inflate(body []byte, size int) (plain []byte, err error) {
 		return body[:min(size, len(body))], nil
 	}
 	const padding = 64 // lets the library's vector loads run past the end
-	r.store.plain = slices.Grow(r.store.plain[:0], size+padding)[:size]
+	r.scratch.plain, r.scratch.latest = slices.Grow(r.scratch.plain[:0], size+padding)[:size], &r.scratch.plain
 	switch r.codec {
 	case format.Lz4, format.Lz4Raw:
-		plain, err = inflateLZ4(r.store.plain, body)
+		plain, err = inflateLZ4(r.scratch.plain, body)
 	case format.LZO:
 		err = errors.New("it is compressed with LZO; save the file with Snappy or zstd")
 	default:
-		plain, err = parquet.LookupCompressionCodec(r.codec).Decode(r.store.plain, body)
+		plain, err = parquet.LookupCompressionCodec(r.codec).Decode(r.scratch.plain, body)
 	}
 	if err == nil && len(plain) != size {
 		err = errParquetSizes
@@ -181,14 +221,7 @@ func (r *pageReader) loadDictionary(h *format.PageHeader, body []byte) (err erro
 		return err
 	}
 	r.dictionary, err = r.unpack(format.Plain, body, int(h.DictionaryPageHeader.V.NumValues))
-	if r.decode != nil && err == nil {
-		n := len(r.dictionary.data) / r.size
-		r.numbers = slices.Grow(r.numbers[:0], n)[:n]
-		r.decode(r.numbers, r.dictionary.data)
-	}
-	if r.decode == nil || r.labelled {
-		r.dictionary.data = slices.Clone(r.dictionary.data)
-	}
+	r.scratch.keep(&r.store.dictionary)
 	return err
 }
 
@@ -243,6 +276,7 @@ func (r *pageReader) load(h *format.PageHeader, body []byte) (err error) {
 		r.indices, r.values = r.store.indices, r.dictionary
 	default:
 		r.values, err = r.unpack(encoding, body, present)
+		r.scratch.keep(&r.store.values)
 	}
 	return err
 }
@@ -259,7 +293,7 @@ func unpackLevels(store *[]byte, src []byte, top byte, n int) (_ []byte, err err
 
 // unpack decodes n values into their plain form, with a byte for a truth value.
 func (r *pageReader) unpack(encoding format.Encoding, src []byte, n int) (p packed, err error) {
-	e, dst := parquet.LookupEncoding(encoding), r.store.values[:0]
+	e, dst := parquet.LookupEncoding(encoding), r.scratch.unpacked[:0]
 	switch {
 	case r.physical == format.ByteArray:
 		if p.data, p.offsets, err = e.DecodeByteArray(nil, src, nil); err == nil && len(p.offsets) <= n && n > 0 {
@@ -281,17 +315,17 @@ func (r *pageReader) unpack(encoding format.Encoding, src []byte, n int) (p pack
 		}
 	case encoding == format.ByteStreamSplit && r.physical == format.Double:
 		var x []float64
-		x, err = e.DecodeDouble(nil, src)
+		x, err = e.DecodeDouble(sliceOf[float64](dst[:cap(dst)]), src)
 		dst = bytesOf(x)
 	case encoding == format.ByteStreamSplit && r.physical == format.Float:
 		var x []float32
-		x, err = e.DecodeFloat(nil, src)
+		x, err = e.DecodeFloat(sliceOf[float32](dst[:cap(dst)]), src)
 		dst = bytesOf(x)
 	default:
 		dst, err = e.DecodeFixedLenByteArray(dst, src, r.size)
 	}
-	if encoding != format.Plain {
-		r.store.values = dst
+	if encoding != format.Plain || r.physical == format.Boolean {
+		r.scratch.unpacked, r.scratch.latest = dst, &r.scratch.unpacked
 	}
 	if err != nil || n < 0 || len(dst) < n*r.size {
 		return p, cmp.Or(err, errParquetSizes)

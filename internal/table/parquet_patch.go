@@ -7,13 +7,12 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
-	"math"
 	"math/bits"
 	"reflect"
 	"slices"
-	"sync"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -37,33 +36,31 @@ type patcher struct {
 // A patchedField is a field that the output has.
 type patchedField struct {
 	*parquetField
-	features []int   // its cells in a row of a block, or nil if it is copied
-	as       element // then their type
-	chunk    []byte  // the pages of the current row group
-	plain    int64   // their size, uncompressed
+	features  []int   // its cells in a row of a block, or nil if it is copied
+	as        element // then their type
+	partition *int    // or else its label in a block, if the inputs do not store it
+	chunk     []byte  // the pages of the current row group
+	plain     int64   // their size, uncompressed
 }
 
-// newPatcher returns nil if the inputs are not Parquet files of one schema that
-// can be read again, or if a vector is only in part features.
-func (r *Reader) newPatcher(w io.Writer, opt WriteOptions) (_ Writer, err error) {
-	first := r.dec.(*parquetDecoder)
+// newPatcher returns a writer of the given columns, which are those of first and then
+// its partitions. holes tells which features need filling. It returns nil if the inputs
+// are not Parquet files of one schema that can be read again, or if a vector is only in
+// part features.
+func (r *Reader) newPatcher(w io.Writer, first *parquetDecoder, columns []Column, holes func() ([]bool, error), opt WriteOptions) (_ Writer, err error) {
 	p := &patcher{out: bufio.NewWriterSize(w, 1<<16), opt: r.opt, inputs: slices.Clone(r.inputs), meta: *first.meta}
-	p.opt.Labels, p.opt.Verbatim, p.opt.Progress = false, false, nil
-	if len(r.inputs) == 1 && !r.inputs[0].Replayable() {
-		p.inputs[0].Open = func() (io.ReadCloser, error) {
-			return io.NopCloser(io.NewSectionReader(first.src.at, 0, first.src.size)), nil
-		}
+	if len(r.inputs) == 1 && first == r.dec && !r.inputs[0].Replayable() {
+		p.inputs[0] = first.again()
 	} else if !p.alike(first) {
 		return nil, nil
 	}
-	holes := sync.OnceValues(func() ([]bool, error) { return findHoles(p.inputs, p.opt) })
 	var kept, widened []int
 	var names []string
 	p.meta.Schema, p.meta.RowGroups, p.meta.NumRows, p.meta.ColumnOrders = slices.Clone(p.meta.Schema[:1]), nil, 0, nil
 	for i := range first.fields {
 		f := &patchedField{parquetField: first.fields[i].parquetField}
 		dropped := 0
-		for _, col := range r.schema.columns[f.column : f.column+f.width] {
+		for _, col := range columns[f.column : f.column+f.width] {
 			if col.Role == Feature {
 				f.features = append(f.features, col.Index)
 			} else if col.why == whyDropped {
@@ -93,12 +90,22 @@ func (r *Reader) newPatcher(w io.Writer, opt WriteOptions) (_ Writer, err error)
 		}
 		kept, p.fields, p.meta.Schema = append(kept, i), append(p.fields, f), append(p.meta.Schema, schema...)
 	}
-	p.meta.Schema[0].NumChildren = thrift.New(int32(len(kept)))
+	for _, col := range columns[len(first.contents.names):] {
+		if col.Role == Label {
+			e := format.SchemaElement{Name: col.Name, Type: thrift.New(format.ByteArray), RepetitionType: thrift.New(format.Required), ConvertedType: thrift.New(deprecated.UTF8)}
+			p.meta.Schema, p.meta.ColumnOrders = append(p.meta.Schema, e), nil
+			p.fields = append(p.fields, &patchedField{parquetField: &parquetField{elements: []format.SchemaElement{e}, width: 1}, partition: &col.Index})
+		}
+	}
+	p.meta.Schema[0].NumChildren = thrift.New(int32(len(p.fields)))
 	if names != nil {
 		opt.notef("the type of these columns cannot hold their fills, so they are now doubles: %s", List(names))
 	}
 	if p.meta.KeyValueMetadata, err = first.metadataFor(kept, widened); err != nil {
 		return nil, err
+	}
+	if len(p.fields) > len(kept) { // Arrow's record of the fields cannot grow
+		p.meta.KeyValueMetadata = slices.DeleteFunc(slices.Clone(p.meta.KeyValueMetadata), func(pair format.KeyValue) bool { return pair.Key == arrowKey })
 	}
 	p.write([]byte("PAR1"))
 	return p, nil
@@ -131,21 +138,27 @@ func (p *patcher) open(in Input) (*parquetDecoder, error) {
 	return d, err
 }
 
-// findHoles reads a table through, and reports which of its features have NaN.
-func findHoles(inputs []Input, opt Options) (has []bool, err error) {
-	r, err := Open(inputs, opt)
-	if err != nil {
+// again returns the bytes that d reads, while it is open.
+func (d *parquetDecoder) again() Input {
+	return Input{Name: d.src.name, Open: func() (io.ReadCloser, error) {
+		return io.NopCloser(io.NewSectionReader(d.src.at, 0, d.src.size)), nil
+	}}
+}
+
+// findHoles reads r's table through, and reports which of its features have NaN.
+func (r *Reader) findHoles() (has []bool, err error) {
+	inputs, opt := r.inputs, r.opt
+	if opt.Labels, opt.Verbatim, opt.Progress = false, false, nil; !inputs[0].Replayable() {
+		inputs = []Input{r.dec.(*parquetDecoder).again()}
+	}
+	if r, err = Open(inputs, opt); err != nil {
 		return nil, err
 	}
 	defer r.Close()
 	has = make([]bool, len(r.Features()))
 	var b Block
 	for err = r.Read(&b); err == nil; err = r.Read(&b) {
-		for i, x := range b.Values {
-			if math.IsNaN(x) {
-				has[i%b.Width] = true
-			}
-		}
+		b.markHoles(has, nil)
 	}
 	if errors.Is(err, io.EOF) {
 		err = nil
@@ -185,7 +198,7 @@ func (p *patcher) Write(b *Block) error {
 func (p *patcher) startGroup() (err error) {
 	for p.from == nil {
 		if len(p.inputs) == 0 {
-			return errors.New("an input changed while it was in use")
+			return errChanged
 		}
 		if p.from, err = p.open(p.inputs[0]); err != nil && !errors.Is(err, ErrNoRows) {
 			return err
@@ -198,9 +211,11 @@ func (p *patcher) startGroup() (err error) {
 	return nil
 }
 
+func (f *patchedField) copied() bool { return f.features == nil && f.partition == nil }
+
 // addPage encodes rows [lo, hi) of b, in which no cell is missing.
 func (f *patchedField) addPage(b *Block, lo, hi int) error {
-	if f.features == nil {
+	if f.copied() {
 		return nil
 	}
 	n := (hi - lo) * f.width
@@ -218,6 +233,10 @@ func (f *patchedField) addPage(b *Block, lo, hi int) error {
 	for i := lo; i < hi; i++ {
 		for _, j := range f.features {
 			body = f.as.append(body, b.Values[i*b.Width+j])
+		}
+		if f.partition != nil {
+			text := b.Labels[*f.partition][i]
+			body = append(binary.LittleEndian.AppendUint32(body, uint32(len(text))), text...)
 		}
 	}
 	packed, err := parquet.Snappy.Encode(nil, body)
@@ -237,9 +256,13 @@ func (p *patcher) endGroup() error {
 	source := &p.from.meta.RowGroups[p.from.group]
 	g := format.RowGroup{NumRows: source.NumRows, FileOffset: p.at, Ordinal: int16(len(p.meta.RowGroups))}
 	for _, f := range p.fields {
-		for _, chunk := range source.Columns[f.leaf : f.leaf+f.leaves] {
+		chunks := source.Columns[f.leaf : f.leaf+f.leaves]
+		if f.partition != nil {
+			chunks = []format.ColumnChunk{{MetaData: format.ColumnMetaData{PathInSchema: []string{f.name()}}}}
+		}
+		for _, chunk := range chunks {
 			m := chunk.MetaData
-			if start, end := extent(&m); f.features == nil {
+			if start, end := extent(&m); f.copied() {
 				if m.DataPageOffset += p.at - start; m.DictionaryPageOffset > 0 {
 					m.DictionaryPageOffset += p.at - start
 				}
@@ -250,7 +273,7 @@ func (p *patcher) endGroup() error {
 				p.at += end - start
 			} else {
 				m = format.ColumnMetaData{
-					Type: map[int]format.Type{4: format.Float, 8: format.Double}[f.as.size], Encoding: []format.Encoding{format.Plain, format.RLE},
+					Type: map[int]format.Type{0: format.ByteArray, 4: format.Float, 8: format.Double}[f.as.size], Encoding: []format.Encoding{format.Plain, format.RLE},
 					PathInSchema: m.PathInSchema, Codec: format.Snappy, NumValues: g.NumRows * int64(f.width),
 					TotalUncompressedSize: f.plain, TotalCompressedSize: int64(len(f.chunk)), DataPageOffset: p.at,
 				}

@@ -21,8 +21,7 @@ type parquetField struct {
 	maxRep, maxDef byte // the levels of a value
 	listDef        byte // the least definition level of a list's element
 
-	column, width int  // its columns in the contents: the first, and their number
-	labelled      bool // it is read as text
+	column, width int // its columns in the contents: the first, and their number
 }
 
 func (f *parquetField) name() string { return f.elements[0].Name }
@@ -102,14 +101,16 @@ func lookUp(meta *format.FileMetaData, key string) string {
 	return ""
 }
 
-// pandasLabels returns the columns in which pandas saved its index, or periods and durations
-// as bare integers, with the reason that each is a label.
+// pandasLabels returns the columns in which pandas saved its index, or periods, durations
+// and unordered categories as bare numbers, with the reason that each is a label.
 func pandasLabels(text string) map[string]string {
 	var meta struct {
 		Index   []any `json:"index_columns"`
 		Columns []struct {
-			Name string `json:"field_name"`
-			Type string `json:"numpy_type"`
+			Name     string `json:"field_name"`
+			Type     string `json:"numpy_type"`
+			Kind     string `json:"pandas_type"`
+			Metadata struct{ Ordered bool }
 		} `json:"columns"`
 	}
 	if json.Unmarshal([]byte(text), &meta) != nil {
@@ -119,6 +120,8 @@ func pandasLabels(text string) map[string]string {
 	for _, c := range meta.Columns {
 		if strings.HasPrefix(c.Type, "timedelta") || strings.HasPrefix(c.Type, "period") {
 			labels[c.Name] = whyDate
+		} else if c.Kind == "categorical" && !c.Metadata.Ordered {
+			labels[c.Name] = whyText
 		}
 	}
 	for _, index := range meta.Index {

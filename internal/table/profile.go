@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/goppca/goppca/internal/parallel"
 )
 
 // A tally counts the kinds of cell in a column.
@@ -51,6 +53,7 @@ type profile struct {
 	least, most   float64
 	step          float64 // between the first two
 	broken        bool    // one is not a whole number
+	undated       bool    // one is no date such as 20240131
 	uneven        bool    // a step differs from the first
 	falls, climbs bool    // one is below, or above, the one before…
 	stalls        bool    // …or equal to it
@@ -73,7 +76,13 @@ func (p *profile) see(x float64) {
 		p.uneven = p.uneven || math.Abs(x-p.last-p.step) > 1e-3*math.Abs(p.step)
 	}
 	p.broken = p.broken || x != math.Trunc(x)
+	p.undated = p.undated || !isDate(x)
 	p.last, p.least, p.most = x, min(p.least, x), max(p.most, x)
+}
+
+func isDate(x float64) bool {
+	month, day := int(x)/100%100, int(x)%100
+	return 1900e4 < x && x < 2100e4 && 1 <= month && month <= 12 && 1 <= day && day <= 31
 }
 
 var list = regexp.MustCompile(`^\d+(?:(?:;\d+){2,}|(?:\|\d+){2,}|(?:, ?\d+){2,},?)$`)
@@ -95,13 +104,18 @@ func (p *profile) read(c cell, s *spelling) {
 }
 
 // profileRows profiles the first width columns of rows.
-func profileRows(rows []record, width int, s *spelling) []profile {
-	profiles := make([]profile, width)
-	for _, r := range rows {
-		for c, cell := range r.cells[:min(width, len(r.cells))] {
-			profiles[c].read(cell, s)
+func (f *finder) profileRows(rows []record, width int) []profile {
+	const cellsToShare = 1 << 12 // that repay the start of a worker
+	profiles, workers := make([]profile, width), parallel.Workers(f.opt.Workers)
+	workers = min(workers, 1+len(rows)*width/cellsToShare)
+	parallel.Do(workers, func(w int) {
+		lo, hi := parallel.Span(width, workers, w)
+		for _, r := range rows {
+			for c := lo; c < min(hi, len(r.cells)); c++ {
+				profiles[c].read(r.cells[c], &f.spelling)
+			}
 		}
-	}
+	})
 	return profiles
 }
 
@@ -162,6 +176,8 @@ var (
 	serialName = regexp.MustCompile(`(?i)(?:^|[ _.-])(?:#|no|nr|num|number|key|code|row|obs|observation|record|case|sample|subject|patient|participant|respondent|run|serial|year)\.?$` +
 		`|(?:[^aeioubp]|\b[ep]|sample|case|house|gene|site)id$`)
 
+	vector = regexp.MustCompile(`^\[\s*-?\d*\.\d[-+\d.eE]*,?\s*-?\d`)
+
 	// pedigree is what PLINK puts before the genotypes.
 	pedigree = []string{"FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"}
 
@@ -169,9 +185,13 @@ var (
 	timeName = regexp.MustCompile(`(?i)^(?:time|epoch)(?:[ _]*[(\[]?(?:s|ms|sec|seconds|min|h)[)\]]?)?$`)
 )
 
-// namesLabel reports whether name could make a column of numbers a label.
-func namesLabel(name string) bool {
-	return identifierName.MatchString(name) || serialName.MatchString(name) || timeName.MatchString(name)
+// couldBeLabel reports whether the values of a column of numbers have any say in
+// whyLabel, given its name and whether its type is one of whole numbers.
+func couldBeLabel(name string, whole bool) bool {
+	if isNumbered(name) {
+		return whole && identifierName.MatchString(name)
+	}
+	return whole || identifierName.MatchString(name) || serialName.MatchString(name) || timeName.MatchString(name)
 }
 
 // whyLabel returns the reason that column c is a label, or "" if it is not one.
@@ -181,6 +201,8 @@ func whyLabel(profiles []profile, names []string, c int) string {
 	switch {
 	case p.label != "":
 		return p.label
+	case p.texts > 0 && !p.numeric() && vector.MatchString(p.word):
+		return whyVectors
 	case p.texts > 0 && !p.numeric():
 		return whyText
 	case p.blank():
@@ -196,9 +218,9 @@ func whyLabel(profiles []profile, names []string, c int) string {
 	switch {
 	case name == "", c < len(pedigree) && len(names) > 1 && name == pedigree[c] && names[1] == pedigree[1]:
 		return whyIdentifier
-	case isNumbered(name) && !p.whole():
+	case isNumbered(name) && !couldBeLabel(name, p.whole()):
 		return "" // the common case in a wide table, and spared the patterns
-	case dateName.MatchString(name), p.values > 1 && !p.falls && timeName.MatchString(name):
+	case dateName.MatchString(name), p.whole() && !p.undated && p.values >= 5 && p.least < p.most, p.values > 1 && !p.falls && timeName.MatchString(name):
 		return whyDate
 	case p.whole() && identifierName.MatchString(name),
 		(p.whole() && p.rises() || p.long()) && serialName.MatchString(name),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/table/number"
+	"github.com/goppca/goppca/matrix"
 )
 
 // A Reader reads inputs as one table. It is not safe for concurrent use.
@@ -26,9 +27,11 @@ type Reader struct {
 	slips    []string // notes on what the first rows suggest…
 	surveyed bool     // …once they have been read
 
-	next    int // the input to open once dec is finished
-	dec     decoder
-	targets []target
+	next       int // the input to open once dec is finished
+	dec        decoder
+	targets    []target    // of its columns…
+	shared     []target    // …and of its partitions,
+	partitions []partition // which are these
 
 	rows, lastRows int64  // read in this pass, and in the last complete one
 	earlierRows    int64  // in the inputs before the latest
@@ -87,7 +90,7 @@ func (r *Reader) advance() error {
 	if err != nil {
 		return located(in.Name, err)
 	}
-	contents := r.dec.describe()
+	contents, partitions := r.dec.describe().withPartitions(in.partitions)
 	if r.schema == nil {
 		if r.schema, err = newSchema(contents, &opt); err != nil {
 			return located(in.Name, err)
@@ -97,8 +100,13 @@ func (r *Reader) advance() error {
 	if r.form == "" {
 		r.form, r.guess = contents.form, contents.rows
 	}
-	r.targets, err = r.schema.targets(contents, r.next == r.founder, &opt)
-	return located(in.Name, err)
+	to, err := r.schema.targets(contents, r.next == r.founder, &opt)
+	if err != nil {
+		return located(in.Name, err)
+	}
+	own := len(to) - len(partitions)
+	r.targets, r.shared, r.partitions = to[:own], to[own:], partitions
+	return nil
 }
 
 func located(input string, err error) error {
@@ -195,6 +203,11 @@ func (r *Reader) appendTo(b *Block) error {
 			return located(name, err)
 		}
 	}
+	for p, t := range r.shared {
+		for i := first; i < b.Rows && t.label >= 0; i++ {
+			b.Labels[t.label][i] = r.partitions[p].value
+		}
+	}
 	r.rows += int64(b.Rows - first)
 	if b.sparse == nil {
 		r.inspect(b, first)
@@ -228,6 +241,8 @@ func (r *Reader) finish() error {
 	return io.EOF
 }
 
+var errChanged = errors.New("an input changed while it was in use")
+
 // ErrNoRows is wrapped by the error on a table without rows.
 var ErrNoRows = errors.New("there are no rows of data")
 
@@ -238,20 +253,40 @@ func (r *Reader) inspect(b *Block, first int) {
 	if r.missing != nil {
 		parallel.Do(r.opt.Workers, func(w int) {
 			lo, hi := parallel.Span(len(values), r.opt.Workers, w)
-			for i, x := range values[lo:hi] {
-				if slices.Contains(r.missing, x) {
-					values[lo+i] = math.NaN()
-				}
-			}
+			blankMarks(values[lo:hi], r.missing)
 		})
 	}
-	if !r.surveyed && r.opt.Features == nil {
-		r.surveyed, r.slips = true, sentinelNotes(b, r.schema.features)
-	}
+	r.survey(b)
 	for j := range r.filled {
-		for i := j; !r.filled[j] && i < len(values); i += d {
-			r.filled[j] = !math.IsNaN(values[i])
+		r.filled[j] = r.filled[j] || anyValue(values[j:], d)
+	}
+}
+
+// blankMarks makes NaN of the values that are among marks.
+func blankMarks[T matrix.Element](values []T, marks []float64) {
+	for _, mark := range marks {
+		for i, x := range values {
+			if float64(x) == mark {
+				values[i] = T(math.NaN())
+			}
 		}
+	}
+}
+
+// anyValue reports whether the first of values, or any at a step from it, is not NaN.
+func anyValue[T matrix.Element](values []T, step int) bool {
+	for i := 0; i < len(values); i += step {
+		if !math.IsNaN(float64(values[i])) {
+			return true
+		}
+	}
+	return false
+}
+
+// survey makes the notes on what the first rows suggest.
+func (r *Reader) survey(b *Block) {
+	if !r.surveyed && r.opt.Features == nil {
+		r.surveyed, r.slips = true, sentinelNotes(b.Sample(), r.schema.features)
 	}
 }
 

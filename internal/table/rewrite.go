@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Rewrite is NewWriter for the table that r reads, in the form that it came in:
@@ -15,31 +16,32 @@ import (
 //
 // If onlyHoles, they differ from their sources only where those have NaN. The extra
 // labels follow the others, unless the form has no place for them.
-func (r *Reader) Rewrite(w io.Writer, name string, onlyHoles bool, extra []Column, opt WriteOptions) (Writer, error) {
-	ext := strings.ToLower(filepath.Ext(name))
-	if _, ok := r.dec.(*parquetDecoder); ok && ext == ".parquet" && onlyHoles && !opt.Float32 {
-		if p, err := r.newPatcher(w, opt); p != nil || err != nil {
-			return p, err
-		}
-		opt.notef("the inputs' own types cannot be kept, so %s has doubles and strings", name)
-	}
-	s, dec := r.schema, r.dec
+func (r *Reader) Rewrite(w io.Writer, name string, onlyHoles bool, extra []Column, opt WriteOptions) (_ Writer, err error) {
+	s, dec, holes := r.schema, r.dec, sync.OnceValues(r.findHoles)
 	t, turned := dec.(*transposer)
 	if turned = turned && len(r.inputs) == 1; turned {
 		s, dec, extra, opt.words = t.file, t.source, nil, true
+		holes = sync.OnceValues(func() ([]bool, error) {
+			has := make([]bool, t.block.Width)
+			t.block.markHoles(has, r.missing)
+			return has, nil
+		})
 	} else if r.opt.Transpose {
 		opt.notef("several transposed files are written as one table, with a feature in each column")
 	}
-	columns := slices.Clone(s.columns)
-	for c, col := range columns {
-		if col.why == whyNested && onlyHoles {
-			return nil, fmt.Errorf("column %s holds lists or records, which only Parquet can keep; leave it out with --drop", quote(col.Name))
+	ext := strings.ToLower(filepath.Ext(name))
+	var out Writer
+	if first, ok := dec.(*parquetDecoder); ok && ext == ".parquet" && onlyHoles && !opt.Float32 {
+		if !turned || !slices.ContainsFunc(r.targets[t.first:], func(t target) bool { return t.feature < 0 && t.label < 0 }) { // no row is dropped
+			out, err = r.newPatcher(w, first, s.columns, holes, opt)
 		}
-		if s.given != nil && ext != ".parquet" { // whose names must be distinct
-			columns[c].Name = s.given[c]
+		if out == nil && err == nil {
+			opt.notef("the inputs' own types cannot be kept, so %s has doubles and strings", name)
 		}
 	}
-	out, err := newWriterLike(dec, w, name, columns, extra, !onlyHoles || r.missing != nil || len(r.inputs) > 1, opt)
+	if out == nil && err == nil {
+		out, err = r.newWriterLike(dec, s, w, name, onlyHoles, extra, opt)
+	}
 	if err != nil || !turned {
 		return out, err
 	}
@@ -48,18 +50,28 @@ func (r *Reader) Rewrite(w io.Writer, name string, onlyHoles bool, extra []Colum
 	return back, nil
 }
 
-// newWriterLike is NewWriter, except that an array stays one of its type, with its
-// columns of labels. fractions says that it may gain those.
-func newWriterLike(dec decoder, w io.Writer, name string, columns, extra []Column, fractions bool, opt WriteOptions) (Writer, error) {
+// newWriterLike is NewWriter for the columns of s, under the file's own names. An
+// array stays one of its type, with its columns of labels, unless it gains fractions.
+func (r *Reader) newWriterLike(dec decoder, s *schema, w io.Writer, name string, onlyHoles bool, extra []Column, opt WriteOptions) (Writer, error) {
+	ext := strings.ToLower(filepath.Ext(name))
+	columns := slices.Clone(s.columns)
+	for c, col := range columns {
+		if col.why == whyNested && onlyHoles {
+			return nil, fmt.Errorf("column %s holds lists or records, which only Parquet can keep; leave it out with --drop", quote(col.Name))
+		}
+		if c < len(s.given) && ext != ".parquet" { // whose names must be distinct
+			columns[c].Name = s.given[c]
+		}
+	}
 	a, ok := dec.(*arrayDecoder)
-	if !ok || !strings.EqualFold(filepath.Ext(name), ".npy") {
+	if !ok || ext != ".npy" {
 		return NewWriter(w, name, append(GivingWay(columns, extra), extra...), opt)
 	}
 	e := a.element
 	switch {
 	case opt.Float32 || e.kind == "f2":
 		e = elements["f4"]
-	case fractions && e.kind != "f4":
+	case (!onlyHoles || r.missing != nil || len(r.inputs) > 1) && e.kind != "f4":
 		e = elements["f8"]
 	}
 	return newNpyWriter(w, slices.DeleteFunc(columns, func(c Column) bool { return c.Role == LeftOut }), e)

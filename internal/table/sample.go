@@ -100,7 +100,7 @@ func detectSeparator(text []byte, opt *Options) separator {
 	}
 	best, bestScore := separator{',', opt.Unquoted}, -1.0
 	for _, sep := range candidates {
-		records, err := splitSample(text, sep, newCommentRule(opt), 2*maxPreamble)
+		records, err := splitSample(text, sep, newCommentRule(text, opt), 2*maxPreamble)
 		if err != nil {
 			return sep // and meet the error again
 		}

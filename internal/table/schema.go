@@ -310,7 +310,7 @@ func (s *schema) prune(filled []bool) (keep []int, err error) {
 // unused lists the columns that are not features, by reason.
 func (s *schema) unused() string {
 	var text string
-	for _, why := range []string{whyIdentifier, whyDate, whyText, whyNested, whyExtra, whyEmpty, whyDropped} {
+	for _, why := range []string{whyIdentifier, whyDate, whyText, whyVectors, whyNested, whyExtra, whyEmpty, whyDropped} {
 		var names []string
 		for _, col := range s.columns {
 			if col.why == why {

@@ -123,7 +123,8 @@ func ambiguity(text []byte) string {
 func detectStyle(rows []record, columns []int, sep separator, sheet bool) (number.Style, error) {
 	var e number.Evidence
 	var pairs pairTally
-	for _, r := range rows {
+	const cellsSeen = 1 << 15
+	for _, r := range rows[:min(len(rows), max(2, cellsSeen/(1+len(columns))))] {
 		for _, c := range columns {
 			if cell := r.cells[c]; cell.quoted || !sheet {
 				e.Add(cell.text)

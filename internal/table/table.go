@@ -6,8 +6,6 @@
 // label, which is text, or is left out. A Writer takes the same blocks.
 package table
 
-import "fmt"
-
 // Limits on what is read. Each is stated in docs/formats.md.
 const (
 	maxColumns   = 1 << 21
@@ -69,18 +67,6 @@ type Options struct {
 	Progress func(rows int64)
 }
 
-// GoString gives the options that decide what is read. Stored checkpoints are
-// keyed by this text, so an option that is added shows only where it is set.
-func (o Options) GoString() string {
-	text := fmt.Sprintf("table.Options{Drop:%#v, ID:%#v, Keep:%#v, NA:%#v, Transpose:%t, Separator:%#x, Decimal:%#x, Header:%d, Skip:%#v, Sheet:%q, "+
-		"Features:%#v, Labels:%t, Workers:0, Mappings:(*table.Mappings)(nil), Progress:(func(int64))(nil)}",
-		o.Drop, o.ID, o.Keep, o.NA, o.Transpose, o.Separator, o.Decimal, o.Header, o.Skip, o.Sheet, o.Features, o.Labels)
-	if o.Comment != "" || o.Unquoted || o.Strip {
-		text += fmt.Sprintf("%q %t %t", o.Comment, o.Unquoted, o.Strip)
-	}
-	return text
-}
-
 // Header says whether a table starts with a row of names.
 type Header int
 
@@ -124,6 +110,7 @@ const (
 	whyText       = "text"
 	whyDate       = "date"
 	whyIdentifier = "identifier"
+	whyVectors    = "vectors as text, which only Parquet can give as numbers"
 	whyNested     = "lists or records"
 	whyExtra      = "not in the model"
 	whyDropped    = "dropped"

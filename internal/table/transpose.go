@@ -44,9 +44,9 @@ func transpose(dec decoder, name string, opt *Options) (decoder, error) {
 	if in.names != nil {
 		dir.names, _ = in.columnNames()
 	}
-	inner.Drop, opt.Drop = partition(opt.Drop, dir)
-	inner.Keep, opt.Keep = partition(opt.Keep, dir)
-	inner.ID, opt.ID = partition(opt.ID, dir)
+	inner.Drop, opt.Drop = divide(opt.Drop, dir)
+	inner.Keep, opt.Keep = divide(opt.Keep, dir)
+	inner.ID, opt.ID = divide(opt.ID, dir)
 	if isAxis(in) {
 		in.profiles[0].label = whyIdentifier
 	}
@@ -77,8 +77,8 @@ func transpose(dec decoder, name string, opt *Options) (decoder, error) {
 	return t, t.profile(naming)
 }
 
-// partition splits a list into the items that give columns of dir, and the others.
-func partition(list []string, dir *directory) (in, out []string) {
+// divide splits a list into the items that give columns of dir, and the others.
+func divide(list []string, dir *directory) (in, out []string) {
 	for _, item := range list {
 		if dir.choose(item) != nil {
 			in = append(in, item)
@@ -109,7 +109,7 @@ func (t *transposer) sortColumns(naming int) {
 	for c, col := range t.file.columns {
 		switch seen := t.file.watched[c]; {
 		case c == naming || col.Role == LeftOut:
-		case col.Role == Label || seen != nil && seen.texts > 0 && !seen.numeric():
+		case col.Role == Label || seen != nil && !seen.numeric() && (seen.texts > 0 || seen.marks > 0 && caption.MatchString(col.Name)):
 			labels = append(labels, col.Name)
 		case seen != nil && seen.numbers+seen.marks == 0:
 			empty = append(empty, col.Name)
@@ -127,7 +127,7 @@ func (t *transposer) sortColumns(naming int) {
 
 // profile describes the file's rows as columns, after one for its header.
 func (t *transposer) profile(naming int) error {
-	const valuesSeen = 128 // of a row of numbers
+	const numbersSeen = 128 // of a row
 	b, in := t.block, &t.contents
 	in.profiles, t.faults = make([]profile, b.Rows), make([]error, b.Rows)
 	for _, f := range b.Faults {
@@ -135,7 +135,7 @@ func (t *transposer) profile(naming int) error {
 	}
 	var cells []cell
 	for i, v := range b.records {
-		p, seen := &in.profiles[i], min(len(t.kept), valuesSeen)
+		p, seen := &in.profiles[i], min(len(t.kept), numbersSeen)
 		for k := 0; k < seen && !p.broken; k++ {
 			if x := b.row(i)[t.kept[k]]; !math.IsNaN(x) {
 				p.see(x)

@@ -176,7 +176,7 @@ func (book *workbook) loadStyles(part string) error {
 		switch code := strings.ToLower(literal.ReplaceAllString(f.Code, "")); {
 		case strings.ContainsAny(code, "#?") || strings.Contains(code, "0") && !strings.Contains(code, "s.0"):
 			meanings[f.ID] = quantity
-		case strings.ContainsAny(code, "yd") || strings.Contains(code, "m") && !strings.ContainsAny(code, "hs["):
+		case strings.ContainsAny(code, "ydg") || strings.Contains(code, "m") && !strings.ContainsAny(code, "hs["):
 			meanings[f.ID] = date
 		case strings.ContainsAny(code, "hms"):
 			meanings[f.ID] = duration

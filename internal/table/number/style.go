@@ -83,6 +83,9 @@ func mayStartNumber(c byte) bool {
 // Resembles reports whether text is a number in either style, perhaps with a
 // currency, a percent sign, a bound or an accountant's minus around it.
 func Resembles(text []byte) bool {
+	if _, end := Scan(text, 0, '.'); end == len(text) {
+		return end > 0
+	}
 	bare := bytes.TrimRight(bytes.TrimLeft(text, "$€£¥(<>≤≥~-+ \u00a0"), "$€£¥)%‰*- \u00a0")
 	if _, ok := parse(bare, '.'); ok {
 		return true

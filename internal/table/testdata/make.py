@@ -1,4 +1,4 @@
-"""Writes the binary fixtures in this folder with NumPy, pyarrow and openpyxl."""
+"""Writes the binary fixtures in this folder with other programs' writers."""
 
 import datetime as dt
 from decimal import Decimal
@@ -9,6 +9,7 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import scipy.sparse
 
 HERE = Path(__file__).parent
 
@@ -44,6 +45,34 @@ def parquet() -> None:
     frame.to_parquet(HERE / "labels.parquet")
 
 
+def encodings() -> None:
+    columns = {
+        "delta": pa.array([2**31 - 1, -(2**31), None], pa.int32()),
+        "split": pa.array([0.5, None, -2.0], pa.float32()),
+        "half": pa.array(np.array([1.5, 2, 3], "f2")),
+        "v": [[1.0, 2.0], None, [3.0, None]],
+        "wait": pa.array([60, 5, 1], pa.duration("s")),
+    }
+    pq.write_table(
+        pa.table(columns),
+        HERE / "encodings.parquet",
+        use_dictionary=["half"],
+        column_encoding={"delta": "DELTA_BINARY_PACKED", "split": "BYTE_STREAM_SPLIT"},
+        data_page_version="2.0",
+        compression="lz4",
+        write_page_checksum=True,
+    )
+    frame = pd.DataFrame({"kind": pd.Categorical([7, 9]), "a": [1.0, 2.0]})
+    frame.to_parquet(HERE / "categories.parquet")
+
+
+def sparse() -> None:
+    x = scipy.sparse.csr_array(np.array([[0, 2, 0], [4, 0, 6.5]]))
+    for form in ("csr", "csc", "coo"):
+        scipy.sparse.save_npz(HERE / f"{form}.npz", x.asformat(form))
+    np.savez(HERE / "two.npz", x=x.toarray(), y=np.ones(2))
+
+
 def workbook() -> None:
     book = openpyxl.Workbook()
     sheet = book.active
@@ -63,4 +92,6 @@ def workbook() -> None:
 if __name__ == "__main__":
     arrays()
     parquet()
+    encodings()
+    sparse()
     workbook()

@@ -93,9 +93,10 @@ func (j *fitJob) openCheckpoint(output string) (*checkpoint, error) {
 func (j *fitJob) key() ([]byte, error) {
 	h := sha256.New()
 	fmt.Fprintln(h, j.flags.spelt())
-	for _, path := range j.paths {
+	for _, in := range j.inputs {
+		path := in.Name
 		info, err := os.Stat(path)
-		if path == "-" || err != nil || !info.Mode().IsRegular() {
+		if err != nil || !in.Replayable() {
 			return nil, fmt.Errorf("%s is not a file, so a later run could not tell that it has the same data", path)
 		}
 		if path, err = filepath.Abs(path); err != nil {

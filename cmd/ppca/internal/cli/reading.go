@@ -64,29 +64,36 @@ func (l *lineRanges) Set(text string) error {
 	return nil
 }
 
-// inputs returns the files at paths, where "-" is standard input, and keeps the
-// outputs off them.
-func (a *app) inputs(paths []string) []table.Input {
-	inputs := make([]table.Input, len(paths))
+// inputs returns the files at paths and in the folders among them, where "-" is
+// standard input, and keeps the outputs off them.
+func (a *app) inputs(paths []string) (inputs []table.Input, _ error) {
 	stdin := table.Stream("standard input", a.stdin)
-	for i, path := range paths {
-		if inputs[i] = stdin; path != "-" {
-			inputs[i] = table.File(path)
-			a.files.protect(os.Stat(path))
-		} else if f, ok := a.stdin.(*os.File); ok {
-			a.files.protect(f.Stat())
+	for _, path := range paths {
+		if path == "-" {
+			if inputs = append(inputs, stdin); statOf(a.stdin) != nil {
+				a.files.protect(statOf(a.stdin), nil)
+			}
+			continue
+		}
+		shards, err := table.Shards(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, in := range shards {
+			inputs = append(inputs, in)
+			a.files.protect(os.Stat(in.Name))
 		}
 	}
-	return inputs
+	return inputs, nil
 }
 
 // open opens the files and folders at paths as one table.
 func (a *app) open(paths []string, opt table.Options) (*table.Reader, error) {
-	paths, err := table.Shards(paths)
+	inputs, err := a.inputs(paths)
 	if err != nil {
 		return nil, err
 	}
-	return a.openInputs(a.inputs(paths), opt)
+	return a.openInputs(inputs, opt)
 }
 
 func (a *app) openInputs(inputs []table.Input, opt table.Options) (*table.Reader, error) {

@@ -47,7 +47,7 @@ func (f *longFitFlags) add(cmd *cobra.Command) {
 type fitJob struct {
 	*app
 	flags      fitFlags
-	paths      []string
+	inputs     []table.Input
 	table      *table.Reader
 	checkpoint *checkpoint // or nil
 	closers    []func()
@@ -60,11 +60,11 @@ func (a *app) openFit(paths []string, flags fitFlags) (_ *fitJob, err error) {
 	if flags.reading.Transpose && flags.long.stream == streamIfLarge {
 		flags.long.stream = streamNever // its reader holds it all in any case
 	}
-	if paths, err = table.Shards(paths); err != nil {
+	inputs, err := a.inputs(paths)
+	if err != nil {
 		return nil, err
 	}
-	j := &fitJob{app: a, flags: flags, paths: paths}
-	inputs := a.inputs(paths)
+	j := &fitJob{app: a, flags: flags, inputs: inputs}
 	for i, in := range inputs {
 		if flags.long.stream != streamNever && !in.Replayable() {
 			var release func()
@@ -143,10 +143,8 @@ func (j *fitJob) stream(ctx context.Context) (*ppca.Model, error) {
 	features := j.table.Features()
 	d, k := len(features), j.flags.k
 
-	// FitStream would take the same route, but its one pass cannot be resumed.
-	const widestMoments = 2500
 	var m *ppca.Model
-	onePass := k < d && d <= widestMoments && opt.Groups == 1 && (opt.Method == ppca.MethodAuto || opt.Method == ppca.MethodGram)
+	onePass := ppca.OnePass(d, k, opt) // which FitStream would make too, but could not resume
 	if onePass {
 		m, err = j.fitMoments(ctx, opt)
 	}

@@ -109,7 +109,7 @@ func interrupt(t *testing.T, row int64, iteration int) {
 		}
 	}
 	j.table.Close()
-	j.table, err = table.Open(a.inputs(j.paths), table.Options{Progress: func(rows int64) {
+	j.table, err = table.Open(j.inputs, table.Options{Progress: func(rows int64) {
 		j.checkpoint.due = time.Time{}
 		if rows > row && len(j.table.Features()) == 4 {
 			stop()
@@ -192,7 +192,7 @@ func TestCheckpointOverwritesNothingElse(t *testing.T) {
 	assert.Contains(t, fit("x.csv", "--checkpoint", "x.csv").stderr, "x.csv is not a checkpoint")
 	assert.Contains(t, fit("x.csv", "--checkpoint", "m.json").stderr, "cannot both go")
 	assert.Contains(t, fit("x.csv", "--checkpoint", "nowhere/c").stderr, "nowhere/c")
-	assert.Contains(t, fit("-", "--checkpoint", "c").stderr, "- is not a file")
+	assert.Contains(t, fit("-", "--checkpoint", "c").stderr, "standard input is not a file")
 	r := fit("x.csv")
 	assert.Zero(t, r.code)
 	assert.Contains(t, r.stderr, "this fit keeps none")

@@ -12,28 +12,19 @@ import (
 	"github.com/goppca/goppca/ppca"
 )
 
-// The note on units looks at a sample of the rows, so that it costs nothing
-// beside the fit. It tells variances apart by a factor of 25, for which a few
-// dozen rows are enough.
-const (
-	unitsCells = 1 << 16
-	unitsRows  = 32 // at least, however wide the table
-)
-
 func dependsOnUnits(opt *ppca.Options) bool { return !opt.Scale && opt.Noise == ppca.Isotropic }
 
 // warnOfUnits says when a few columns would dominate a fit that depends on units.
 // It goes by the data: a model with too small a k spreads them over its noise.
 func (a *app) warnOfUnits(data dataset, opt *ppca.Options) {
-	view := data.View()
-	if _, sparse := view.(mat.RowNonZeroDoer); sparse || opt.Robust || !dependsOnUnits(opt) { // a sample of sparse rows shows little, and outliers mislead
+	if _, sparse := data.View().(mat.RowNonZeroDoer); sparse || opt.Robust || !dependsOnUnits(opt) { // a sample of sparse rows shows little, and outliers mislead
 		return
 	}
-	rows := min(data.Rows, max(unitsRows, unitsCells/data.Width))
+	sample := data.Sample() // a few dozen rows tell variances apart by a factor of 25
+	rows, _ := sample.Dims()
 	means, variances, cells := make([]float64, data.Width), make([]float64, data.Width), make([]float64, data.Width)
-	row := make([]float64, data.Width)
 	for i := range rows {
-		for j, x := range mat.Row(row, i*data.Rows/rows, view) {
+		for j, x := range sample.RawRowView(i) {
 			if gap := x - means[j]; !math.IsNaN(x) { // Welford's update
 				cells[j]++
 				share := 1 / cells[j]

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/goppca/goppca/cmd/ppca/internal/names"
 	"github.com/goppca/goppca/cmd/ppca/internal/report/chart"
+	"github.com/goppca/goppca/internal/names"
 )
 
 // The colours of Okabe and Ito, which stay distinct under colour blindness.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goppca/goppca/cmd/ppca/internal/names"
 	"github.com/goppca/goppca/cmd/ppca/internal/report/chart"
+	"github.com/goppca/goppca/internal/names"
 	"github.com/goppca/goppca/ppca"
 )
 

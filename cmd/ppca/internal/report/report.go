@@ -14,7 +14,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/backend"
-	"github.com/goppca/goppca/cmd/ppca/internal/names"
+	"github.com/goppca/goppca/internal/names"
 	"github.com/goppca/goppca/ppca"
 )
 

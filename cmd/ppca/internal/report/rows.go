@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/goppca/goppca/cmd/ppca/internal/names"
 	"github.com/goppca/goppca/cmd/ppca/internal/report/chart"
+	"github.com/goppca/goppca/internal/names"
 )
 
 // rowNames returns the shortened values of the first label whose early rows nearly

@@ -7,8 +7,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/goppca/goppca/cmd/ppca/internal/names"
 	"github.com/goppca/goppca/cmd/ppca/internal/report/chart"
+	"github.com/goppca/goppca/internal/names"
 	"github.com/goppca/goppca/ppca"
 )
 
