@@ -10,7 +10,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
@@ -134,7 +133,7 @@ func (l *loop) ascend(ctx context.Context, start *lingauss.Mixture) (pruned bool
 	)
 	for l.best.Iterations < l.MaxIter {
 		extrapolated := l.propose(at, stretch)
-		promised := vec.Dot(at.Gradient, l.move)
+		promised := l.history.dot(at.Gradient, l.move)
 		err := l.objective.Evaluate(ctx, next, l.objective.Move(at, l.move))
 		if _, far := errors.AsType[*data.CellError](err); err != nil && (!extrapolated || !far) {
 			return false, err
@@ -171,7 +170,7 @@ func (l *loop) ascend(ctx context.Context, start *lingauss.Mixture) (pruned bool
 		if stretch = 0; next.Rotated {
 			l.history.reset()
 		} else if slow {
-			if curvature := promised - vec.Dot(next.Gradient, l.move); curvature > leastCurvature*promised {
+			if curvature := promised - l.history.dot(next.Gradient, l.move); curvature > leastCurvature*promised {
 				l.history.add(l.move, at, next, curvature)
 			} else {
 				stretch = longerRetry
@@ -214,7 +213,7 @@ func (l *loop) propose(at *Point, stretch float64) bool {
 		copy(l.move, at.Step)
 		return len(at.Fallback) > 0
 	}
-	if slope := vec.Dot(at.Gradient, l.move); !(slope > 0) || math.IsInf(slope, 0) {
+	if slope := l.history.dot(at.Gradient, l.move); !(slope > 0) || math.IsInf(slope, 0) {
 		l.history.reset()
 		return l.propose(at, 0)
 	}

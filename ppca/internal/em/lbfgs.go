@@ -1,6 +1,8 @@
 package em
 
 import (
+	"slices"
+
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/parallel"
@@ -83,27 +85,32 @@ func (h *lbfgs) stride() float64 {
 
 // direction sets dst to the quasi-Newton step at p.
 func (h *lbfgs) direction(dst []float64, p *Point) {
-	copy(dst, p.Step)
-	work := append(h.work[:0], p.Gradient...)
+	work := slices.Grow(h.work[:0], len(dst))[:len(dst)]
 	h.work = work
-	dot := func(a, b []float64) float64 {
-		return h.sweep(len(a), func(lo, hi int) float64 { return vec.Dot(a[lo:hi], b[lo:hi]) })
-	}
+	h.sweep(len(dst), func(lo, hi int) float64 {
+		copy(dst[lo:hi], p.Step[lo:hi])
+		copy(work[lo:hi], p.Gradient[lo:hi])
+		return 0
+	})
 	axpy := func(y []float64, alpha float64, x []float64) {
 		h.sweep(len(y), func(lo, hi int) float64 { vec.Axpy(y[lo:hi], alpha, x[lo:hi]); return 0 })
 	}
 	alpha := make([]float64, len(h.pairs))
 	for i := len(h.pairs) - 1; i >= 0; i-- {
 		s := &h.pairs[i]
-		alpha[i] = dot(s.move, work) / s.curvature
+		alpha[i] = h.dot(s.move, work) / s.curvature
 		axpy(work, -alpha[i], s.gradient)
 		axpy(dst, -alpha[i], s.step)
 	}
-	vec.Scale(dst, h.stride())
+	h.sweep(len(dst), func(lo, hi int) float64 { vec.Scale(dst[lo:hi], h.stride()); return 0 })
 	for i := range h.pairs {
 		s := &h.pairs[i]
-		axpy(dst, alpha[i]-dot(s.gradient, dst)/s.curvature, s.move)
+		axpy(dst, alpha[i]-h.dot(s.gradient, dst)/s.curvature, s.move)
 	}
+}
+
+func (h *lbfgs) dot(a, b []float64) float64 {
+	return h.sweep(len(a), func(lo, hi int) float64 { return vec.Dot(a[lo:hi], b[lo:hi]) })
 }
 
 // sweep returns the sum of f over the workers' parts of a vector of length n.
