@@ -143,6 +143,8 @@ func (x x86) Arith(op Op, dst, a, b Vec) {
 	}[op](x.vec(b), x.vec(a), x.vec(dst))
 }
 
+func (x x86) AddLoaded(dst Vec, a Addr, _ Vec) { x.c.VADDPD(x.mem(a), x.vec(dst), x.vec(dst)) }
+
 func (x x86) Shift(op Op, v Vec, bits int) {
 	map[Op]func(...operand.Op){Shl: x.c.VPSLLQ, Shr: x.c.VPSRLQ}[op](operand.U8(bits), x.vec(v), x.vec(v))
 }

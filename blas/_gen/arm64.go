@@ -160,6 +160,11 @@ func (n neon) Arith(op Op, dst, a, b Vec) {
 	}
 }
 
+func (n neon) AddLoaded(dst Vec, a Addr, spare Vec) {
+	n.Load(spare, a, all)
+	n.Arith(Add, dst, dst, spare)
+}
+
 func (n neon) Shift(op Op, v Vec, bits int) {
 	n.emit("%s $%d, V%[3]d.D2, V%[3]d.D2", map[Op]string{Shl: "VSHL", Shr: "VUSHR"}[op], bits, v)
 }

@@ -7,11 +7,11 @@ var laneKernels = []kernel{
 	{"factorKernel", "k int, packed, inverse *float64, ld int, pivots, reciprocals, t *float64",
 		`works on one system in each lane, so each entry is a vector. It factors
 the first k+1 rows of packed as LDLᵀ, and writes L⁻¹ to inverse, whose rows lie ld
-apart, D to pivots and D⁻¹ to reciprocals. t is scratch. Each output has room for
+apart, D to pivots and D⁻¹ to reciprocals. t is two such rows of scratch. Each output has room for
 three more entries, and inverse for three more rows.`, factor},
 	{"invertKernel", "k, terms int, packed, inverse *float64, ld int, reciprocals, t *float64",
-		`follows factorKernel. It overwrites the first k rows of packed, and three
-more entries, with the sum of mᵀm/d over the first terms rows m of inverse.`, invert},
+		`follows factorKernel. It overwrites the first k rows of packed with the sum of
+mᵀm/d over the first terms rows m of inverse, and may spoil the next and three more entries.`, invert},
 }
 
 func transposeBlocks(m *machine) {
@@ -51,26 +51,40 @@ func (m *machine) upTo(n Reg, k Mask, body func(i int)) {
 // the diagonal in each row of L⁻¹, so that no block of entries is ragged.
 const together = 4
 
-// combine computes out[j] = Σ s[l]·a[j·across + l·along] over the count bytes of s.
-func (m *machine) combine(out Addr, s, a, across, along Int, count Reg) {
+// A pair is two runs of entries: one at start, and one gap bytes further.
+type pair struct{ start, gap Int }
+
+// combine computes out[j] = Σ s[l]·a[j·across + l·along] over the count bytes of s,
+// for both runs of the pairs. Two share each load from a, and make enough chains
+// of additions to hide their latency.
+func (m *machine) combine(out, s pair, a, across, along Int, count Reg) {
 	m.scope(func() {
-		acc, x, y := m.zeros(together), m.vec(), m.vec()
-		weights, entries := m.reg(s), m.reg(a)
-		entry := func(j int) Addr { return at(entries, j*m.bytes()) }
-		if across != Imm(m.bytes()) {
-			r := m.rows(entries, across, together)
-			entries, entry = r.bases[0], r.at
-		}
-		m.countdown(count, m.bytes(), 1, func() {
-			m.Load(x, at(weights, 0), all)
-			for j := range acc {
-				m.Load(y, entry(j), all)
-				m.Arith(MulAdd, acc[j], x, y)
+		acc := [2][]Vec{m.zeros(together), m.zeros(together)}
+		m.scope(func() {
+			xs, y := m.vectors(2), m.vec()
+			weights, entries := m.rows(s.start, s.gap, 2), m.rows(a, across, together)
+			entry := entries.at
+			if across == Imm(m.bytes()) {
+				entry = func(j int) Addr { return entries.at(0).plus(j * m.bytes()) }
 			}
-			m.Calc(Add, weights, Imm(m.bytes()))
-			m.Calc(Add, entries, along)
+			m.countdown(count, m.bytes(), 1, func() {
+				for i, x := range xs {
+					m.Load(x, weights.at(i), all)
+				}
+				for j := range together {
+					m.Load(y, entry(j), all)
+					for i, x := range xs {
+						m.Arith(MulAdd, acc[i][j], x, y)
+					}
+				}
+				m.advance(weights, Imm(m.bytes()))
+				m.advance(entries, along)
+			})
 		})
-		m.storeAll(out, acc, all)
+		to := m.rows(out.start, out.gap, 2)
+		for i := range acc {
+			m.storeAll(to.at(i), acc[i], all)
+		}
 	})
 }
 
@@ -105,80 +119,125 @@ func (m *machine) rowOf(i Reg) Reg {
 	return r
 }
 
-// factor borders the factorisation one row a at a time. With M the part of L⁻¹
+// factor borders the factorisation with each row a in turn. With M the part of L⁻¹
 // so far, y = M·a and t = −D⁻¹y, the new pivot is the diagonal entry plus y·t,
-// and the new row of L⁻¹ is [tᵀM 1].
+// and the new row of L⁻¹ is [tᵀM 1]. It takes two rows at a time, after the first
+// alone if their number is odd.
 func factor(m *machine) {
 	m.toBytes("ld")
-	entry, block := Imm(m.bytes()), together*m.bytes()
+	entry, block, ld := Imm(m.bytes()), together*m.bytes(), m.arg("ld")
+	zero, one := m.zeros(1)[0], m.constant(math.Float64bits(1))
 	m.Calc(Add, m.arg("k"), Imm(1))
 	m.Calc(Shl, m.arg("k"), Imm(log2(m.bytes())))
-	zero, one := m.zeros(1)[0], m.constant(math.Float64bits(1))
-	m.upFrom(Imm(0), m.bytes(), m.arg("k"), func(i Reg) {
+	first := m.reg(m.arg("k"))
+	m.Calc(And, first, entry)
+	m.unless(first, EQ, Imm(0), func() {
+		d := m.vec()
+		m.Load(d, at(m.reg(m.arg("packed")), 0), all)
+		m.recordPivot(m.reg(Imm(0)), d, one)
+		m.storeAll(at(m.reg(m.arg("inverse")), 0), []Vec{one, zero, zero, zero}, all)
+		m.Calc(Add, m.arg("packed"), entry)
+	})
+	m.upFrom(first, 2*m.bytes(), m.arg("k"), func(i Reg) {
+		length := m.plus(i, entry)
 		m.upFrom(Imm(0), block, i, func(j Reg) {
 			count := m.plus(j, Imm(block))
 			m.unless(count, LE, i, func() { m.Move(count, i) })
-			m.combine(at(m.plus(m.arg("t"), j), 0), m.arg("packed"), m.rowOf(j), m.arg("ld"), entry, count)
+			m.combine(pair{m.plus(m.arg("t"), j), ld}, pair{m.arg("packed"), length}, m.rowOf(j), ld, entry, count)
 		})
-		m.scope(func() { pivot(m, i, zero, one) })
+		between := m.vec()
+		m.scope(func() { pivots(m, i, between, zero, one) })
 		row := m.rowOf(i)
 		m.upFrom(Imm(0), block, i, func(j Reg) {
 			count, corner := m.reg(i), m.rowOf(j)
 			m.Calc(Sub, count, j)
 			m.Calc(Add, corner, j)
-			m.combine(indexed(row, j), m.plus(m.arg("t"), j), corner, entry, m.arg("ld"), count)
+			m.combine(pair{m.plus(row, j), ld}, pair{m.plus(m.arg("t"), j), ld}, corner, entry, ld, count)
 		})
 		m.storeAll(indexed(row, i), []Vec{one, zero, zero, zero}, all)
-		m.Calc(Add, m.arg("packed"), m.plus(i, entry))
+		m.Calc(Add, row, ld)
+		m.storeAll(indexed(row, i), []Vec{between, one, zero, zero, zero}, all)
+		m.Calc(Add, length, length)
+		m.Calc(Add, m.arg("packed"), m.plus(length, entry))
 	})
 }
 
 func indexed(base, index Reg) Addr { return Addr{base: base, index: index, scale: 1} }
 
-// pivot turns y into t, and records pivot i.
-func pivot(m *machine, i Reg, zero, one Vec) {
-	t, reciprocals := m.reg(m.arg("t")), m.reg(m.arg("reciprocals"))
-	d, y, r := m.vec(), m.vec(), m.vec()
-	m.Load(d, indexed(m.reg(m.arg("packed")), i), all)
-	m.upFrom(Imm(0), m.bytes(), i, func(j Reg) {
-		m.Load(y, indexed(t, j), all)
-		m.Load(r, indexed(reciprocals, j), all)
-		m.Arith(Sub, r, zero, r)
-		m.Arith(Mul, r, r, y)
-		m.Arith(MulAdd, d, r, y)
-		m.Store(indexed(t, j), r, all)
+// recordPivot stores d as pivot i, and replaces it by its reciprocal.
+func (m *machine) recordPivot(i Reg, d, one Vec) {
+	m.scope(func() {
+		m.Store(indexed(m.reg(m.arg("pivots")), i), d, all)
+		m.Arith(Div, d, one, d)
+		m.Store(indexed(m.reg(m.arg("reciprocals")), i), d, all)
 	})
-	m.Store(indexed(m.reg(m.arg("pivots")), i), d, all)
-	m.Arith(Div, d, one, d)
-	m.Store(indexed(reciprocals, i), d, all)
 }
 
-// invert forms row i from the rows of L⁻¹ that reach column i. What it writes
-// past the diagonal lands in the next row, which comes later.
+// pivots turns the y of rows i and i+1 into their t, and records their pivots. It
+// sets between to entry (i+1, i) of L⁻¹, and folds the first row's part in the
+// second into that one's t.
+func pivots(m *machine, i Reg, between, zero, one Vec) {
+	t, reciprocals, a := m.reg(m.arg("t")), m.reg(m.arg("reciprocals")), m.plus(m.arg("packed"), i)
+	u := m.plus(t, m.arg("ld"))
+	first, cross, second, y, z, r, s := m.vec(), m.vec(), m.vec(), m.vec(), m.vec(), m.vec(), m.vec()
+	m.Load(first, at(a, 0), all)
+	m.loadAll([]Vec{cross, second}, indexed(a, i).plus(m.bytes()), all)
+	m.upFrom(Imm(0), m.bytes(), i, func(j Reg) {
+		m.Load(y, indexed(t, j), all)
+		m.Load(z, indexed(u, j), all)
+		m.Load(r, indexed(reciprocals, j), all)
+		m.Arith(Sub, r, zero, r)
+		m.Arith(Mul, s, r, z)
+		m.Arith(Mul, r, r, y)
+		m.Arith(MulAdd, first, r, y)
+		m.Arith(MulAdd, cross, r, z)
+		m.Arith(MulAdd, second, s, z)
+		m.Store(indexed(t, j), r, all)
+		m.Store(indexed(u, j), s, all)
+	})
+	m.recordPivot(i, first, one)
+	m.Arith(Sub, between, zero, cross)
+	m.Arith(Mul, between, between, first)
+	m.Arith(MulAdd, second, between, cross)
+	m.recordPivot(m.plus(i, Imm(m.bytes())), second, one)
+	m.upFrom(Imm(0), m.bytes(), i, func(j Reg) {
+		m.Load(r, indexed(t, j), all)
+		m.Load(s, indexed(u, j), all)
+		m.Arith(MulAdd, s, between, r)
+		m.Store(indexed(u, j), s, all)
+	})
+}
+
+// invert forms rows i and i+1 from the rows of L⁻¹ that reach column i. What it
+// writes past a diagonal lands at the start of the next row, which it writes later.
 func invert(m *machine) {
 	m.toBytes("ld")
-	entry := Imm(m.bytes())
+	entry, block, ld := Imm(m.bytes()), together*m.bytes(), m.arg("ld")
 	m.Calc(Shl, m.arg("k"), Imm(log2(m.bytes())))
 	m.Calc(Shl, m.arg("terms"), Imm(log2(m.bytes())))
-	m.upFrom(Imm(0), m.bytes(), m.arg("k"), func(i Reg) {
-		row, t, out := m.rowOf(i), m.reg(m.arg("t")), m.reg(m.arg("packed"))
+	m.upFrom(Imm(0), 2*m.bytes(), m.arg("k"), func(i Reg) {
+		row, t := m.rowOf(i), m.reg(m.arg("t"))
 		m.scope(func() {
-			column, reciprocals, x, r := m.plus(row, i), m.reg(m.arg("reciprocals")), m.vec(), m.vec()
+			column, reciprocals, u, xs, r := m.plus(row, i), m.reg(m.arg("reciprocals")), m.plus(t, ld), m.vectors(2), m.vec()
 			m.upFrom(i, m.bytes(), m.arg("terms"), func(l Reg) {
-				m.Load(x, at(column, 0), all)
+				m.loadAll(xs, at(column, 0), all)
 				m.Load(r, indexed(reciprocals, l), all)
-				m.Arith(Mul, x, x, r)
-				m.Store(indexed(t, l), x, all)
-				m.Calc(Add, column, m.arg("ld"))
+				for at, to := range []Reg{t, u} {
+					m.Arith(Mul, xs[at], xs[at], r)
+					m.Store(indexed(to, l), xs[at], all)
+				}
+				m.Calc(Add, column, ld)
 			})
 		})
-		length := m.plus(i, entry)
+		length, j := m.plus(i, entry), m.reg(i)
 		m.Calc(Add, t, i)
-		m.upFrom(Imm(0), together*m.bytes(), length, func(j Reg) {
+		m.Calc(And, j, Imm(-block))
+		m.countdown(j, block, 0, func() {
 			count := m.reg(m.arg("terms"))
 			m.Calc(Sub, count, i)
-			m.combine(indexed(out, j), t, m.plus(row, j), entry, m.arg("ld"), count)
+			m.combine(pair{m.plus(m.arg("packed"), j), length}, pair{t, ld}, m.plus(row, j), entry, ld, count)
 		})
-		m.Calc(Add, m.arg("packed"), length)
+		m.Calc(Add, length, length)
+		m.Calc(Add, m.arg("packed"), m.plus(length, entry))
 	})
 }

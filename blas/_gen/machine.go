@@ -287,7 +287,11 @@ func (m *machine) addFrom(vs []Vec, a Addr, k Mask) {
 	m.scope(func() {
 		t := m.vec()
 		for i, v := range vs {
-			m.Load(t, a.plus(i*m.bytes()), lastOf(i, len(vs), k))
+			if lastOf(i, len(vs), k) == all {
+				m.AddLoaded(v, a.plus(i*m.bytes()), t)
+				continue
+			}
+			m.Load(t, a.plus(i*m.bytes()), k)
 			m.Arith(Add, v, v, t)
 		}
 	})

@@ -25,7 +25,7 @@ func main() {
 	if err := write("..", "blas", productKernels); err != nil {
 		log.Fatal(err)
 	}
-	if err := write("../../internal/vec", "vec", slices.Concat(vectorKernels, sparseKernels, laneKernels, elementaryKernels, tridiagonalKernels, storageKernels)); err != nil {
+	if err := write("../../internal/vec", "vec", slices.Concat(vectorKernels, sparseKernels, subsetKernels, laneKernels, elementaryKernels, tridiagonalKernels, storageKernels)); err != nil {
 		log.Fatal(err)
 	}
 	if err := write("../../internal/narrow", "narrow", slices.Concat(singleKernels, integerKernels)); err != nil {

@@ -7599,6 +7599,1496 @@ l24:
 l5:
 	RET
 
+TEXT ·subsetsKernel(SB), NOSPLIT, $0-80
+	MOVD ldc+40(FP), R14
+	LSL $3, R14
+	MOVD R14, ldc+40(FP)
+	MOVD ldb+56(FP), R14
+	LSL $3, R14
+	MOVD R14, ldb+56(FP)
+	MOVD lines+16(FP), R14
+	CMP $1, R14
+	BLT l1
+l2:
+	MOVD b+48(FP), R0
+	MOVD ldb+56(FP), R1
+	MOVD R1, R2
+	MOVD $3, R15
+	MUL R15, R2
+	MOVD table+72(FP), R3
+	MOVD count+24(FP), R4
+	CMP $4, R4
+	BLT l3
+l4:
+	FMOVQ 0(R0), F1
+	FMOVQ 16(R0), F2
+	FMOVQ 32(R0), F3
+	FMOVQ 48(R0), F4
+	PRFM 128(R0), PLDL2KEEP
+	ADD R1<<0, R0, R19
+	FMOVQ 0(R19), F5
+	ADD R1<<0, R0, R19
+	FMOVQ 16(R19), F6
+	ADD R1<<0, R0, R19
+	FMOVQ 32(R19), F7
+	ADD R1<<0, R0, R19
+	FMOVQ 48(R19), F8
+	ADD R1<<0, R0, R19
+	PRFM 128(R19), PLDL2KEEP
+	WORD $0x4e61d4a9 // fadd v9.2d, v5.2d, v1.2d
+	WORD $0x4e62d4ca // fadd v10.2d, v6.2d, v2.2d
+	WORD $0x4e63d4eb // fadd v11.2d, v7.2d, v3.2d
+	WORD $0x4e64d50c // fadd v12.2d, v8.2d, v4.2d
+	ADD R1<<1, R0, R19
+	FMOVQ 0(R19), F13
+	ADD R1<<1, R0, R19
+	FMOVQ 16(R19), F14
+	ADD R1<<1, R0, R19
+	FMOVQ 32(R19), F15
+	ADD R1<<1, R0, R19
+	FMOVQ 48(R19), F16
+	ADD R1<<1, R0, R19
+	PRFM 128(R19), PLDL2KEEP
+	ADD R2<<0, R0, R19
+	FMOVQ 0(R19), F17
+	ADD R2<<0, R0, R19
+	FMOVQ 16(R19), F18
+	ADD R2<<0, R0, R19
+	FMOVQ 32(R19), F19
+	ADD R2<<0, R0, R19
+	FMOVQ 48(R19), F20
+	ADD R2<<0, R0, R19
+	PRFM 128(R19), PLDL2KEEP
+	WORD $0x4e6dd635 // fadd v21.2d, v17.2d, v13.2d
+	WORD $0x4e6ed656 // fadd v22.2d, v18.2d, v14.2d
+	WORD $0x4e6fd677 // fadd v23.2d, v19.2d, v15.2d
+	WORD $0x4e70d698 // fadd v24.2d, v20.2d, v16.2d
+	FMOVQ F1, 64(R3)
+	FMOVQ F2, 80(R3)
+	FMOVQ F3, 96(R3)
+	FMOVQ F4, 112(R3)
+	FMOVQ F5, 128(R3)
+	FMOVQ F6, 144(R3)
+	FMOVQ F7, 160(R3)
+	FMOVQ F8, 176(R3)
+	FMOVQ F9, 192(R3)
+	FMOVQ F10, 208(R3)
+	FMOVQ F11, 224(R3)
+	FMOVQ F12, 240(R3)
+	FMOVQ F13, 256(R3)
+	FMOVQ F14, 272(R3)
+	FMOVQ F15, 288(R3)
+	FMOVQ F16, 304(R3)
+	WORD $0x4e6dd420 // fadd v0.2d, v1.2d, v13.2d
+	FMOVQ F0, 320(R3)
+	WORD $0x4e6ed440 // fadd v0.2d, v2.2d, v14.2d
+	FMOVQ F0, 336(R3)
+	WORD $0x4e6fd460 // fadd v0.2d, v3.2d, v15.2d
+	FMOVQ F0, 352(R3)
+	WORD $0x4e70d480 // fadd v0.2d, v4.2d, v16.2d
+	FMOVQ F0, 368(R3)
+	WORD $0x4e6dd4a0 // fadd v0.2d, v5.2d, v13.2d
+	FMOVQ F0, 384(R3)
+	WORD $0x4e6ed4c0 // fadd v0.2d, v6.2d, v14.2d
+	FMOVQ F0, 400(R3)
+	WORD $0x4e6fd4e0 // fadd v0.2d, v7.2d, v15.2d
+	FMOVQ F0, 416(R3)
+	WORD $0x4e70d500 // fadd v0.2d, v8.2d, v16.2d
+	FMOVQ F0, 432(R3)
+	WORD $0x4e6dd520 // fadd v0.2d, v9.2d, v13.2d
+	FMOVQ F0, 448(R3)
+	WORD $0x4e6ed540 // fadd v0.2d, v10.2d, v14.2d
+	FMOVQ F0, 464(R3)
+	WORD $0x4e6fd560 // fadd v0.2d, v11.2d, v15.2d
+	FMOVQ F0, 480(R3)
+	WORD $0x4e70d580 // fadd v0.2d, v12.2d, v16.2d
+	FMOVQ F0, 496(R3)
+	FMOVQ F17, 512(R3)
+	FMOVQ F18, 528(R3)
+	FMOVQ F19, 544(R3)
+	FMOVQ F20, 560(R3)
+	WORD $0x4e71d420 // fadd v0.2d, v1.2d, v17.2d
+	FMOVQ F0, 576(R3)
+	WORD $0x4e72d440 // fadd v0.2d, v2.2d, v18.2d
+	FMOVQ F0, 592(R3)
+	WORD $0x4e73d460 // fadd v0.2d, v3.2d, v19.2d
+	FMOVQ F0, 608(R3)
+	WORD $0x4e74d480 // fadd v0.2d, v4.2d, v20.2d
+	FMOVQ F0, 624(R3)
+	WORD $0x4e71d4a0 // fadd v0.2d, v5.2d, v17.2d
+	FMOVQ F0, 640(R3)
+	WORD $0x4e72d4c0 // fadd v0.2d, v6.2d, v18.2d
+	FMOVQ F0, 656(R3)
+	WORD $0x4e73d4e0 // fadd v0.2d, v7.2d, v19.2d
+	FMOVQ F0, 672(R3)
+	WORD $0x4e74d500 // fadd v0.2d, v8.2d, v20.2d
+	FMOVQ F0, 688(R3)
+	WORD $0x4e71d520 // fadd v0.2d, v9.2d, v17.2d
+	FMOVQ F0, 704(R3)
+	WORD $0x4e72d540 // fadd v0.2d, v10.2d, v18.2d
+	FMOVQ F0, 720(R3)
+	WORD $0x4e73d560 // fadd v0.2d, v11.2d, v19.2d
+	FMOVQ F0, 736(R3)
+	WORD $0x4e74d580 // fadd v0.2d, v12.2d, v20.2d
+	FMOVQ F0, 752(R3)
+	FMOVQ F21, 768(R3)
+	FMOVQ F22, 784(R3)
+	FMOVQ F23, 800(R3)
+	FMOVQ F24, 816(R3)
+	WORD $0x4e75d420 // fadd v0.2d, v1.2d, v21.2d
+	FMOVQ F0, 832(R3)
+	WORD $0x4e76d440 // fadd v0.2d, v2.2d, v22.2d
+	FMOVQ F0, 848(R3)
+	WORD $0x4e77d460 // fadd v0.2d, v3.2d, v23.2d
+	FMOVQ F0, 864(R3)
+	WORD $0x4e78d480 // fadd v0.2d, v4.2d, v24.2d
+	FMOVQ F0, 880(R3)
+	WORD $0x4e75d4a0 // fadd v0.2d, v5.2d, v21.2d
+	FMOVQ F0, 896(R3)
+	WORD $0x4e76d4c0 // fadd v0.2d, v6.2d, v22.2d
+	FMOVQ F0, 912(R3)
+	WORD $0x4e77d4e0 // fadd v0.2d, v7.2d, v23.2d
+	FMOVQ F0, 928(R3)
+	WORD $0x4e78d500 // fadd v0.2d, v8.2d, v24.2d
+	FMOVQ F0, 944(R3)
+	WORD $0x4e75d520 // fadd v0.2d, v9.2d, v21.2d
+	FMOVQ F0, 960(R3)
+	WORD $0x4e76d540 // fadd v0.2d, v10.2d, v22.2d
+	FMOVQ F0, 976(R3)
+	WORD $0x4e77d560 // fadd v0.2d, v11.2d, v23.2d
+	FMOVQ F0, 992(R3)
+	WORD $0x4e78d580 // fadd v0.2d, v12.2d, v24.2d
+	FMOVQ F0, 1008(R3)
+	MOVD R1, R5
+	MOVD $4, R15
+	MUL R15, R5
+	ADD R5, R0
+	ADD $1024, R3
+	SUB $4, R4
+	CMP $4, R4
+	BGE l4
+l3:
+	CMP $2, R4
+	BLE l6
+	FMOVQ 0(R0), F1
+	FMOVQ 16(R0), F2
+	FMOVQ 32(R0), F3
+	FMOVQ 48(R0), F4
+	PRFM 128(R0), PLDL2KEEP
+	ADD R1<<0, R0, R19
+	FMOVQ 0(R19), F5
+	ADD R1<<0, R0, R19
+	FMOVQ 16(R19), F6
+	ADD R1<<0, R0, R19
+	FMOVQ 32(R19), F7
+	ADD R1<<0, R0, R19
+	FMOVQ 48(R19), F8
+	ADD R1<<0, R0, R19
+	PRFM 128(R19), PLDL2KEEP
+	WORD $0x4e61d4a9 // fadd v9.2d, v5.2d, v1.2d
+	WORD $0x4e62d4ca // fadd v10.2d, v6.2d, v2.2d
+	WORD $0x4e63d4eb // fadd v11.2d, v7.2d, v3.2d
+	WORD $0x4e64d50c // fadd v12.2d, v8.2d, v4.2d
+	ADD R1<<1, R0, R19
+	FMOVQ 0(R19), F13
+	ADD R1<<1, R0, R19
+	FMOVQ 16(R19), F14
+	ADD R1<<1, R0, R19
+	FMOVQ 32(R19), F15
+	ADD R1<<1, R0, R19
+	FMOVQ 48(R19), F16
+	ADD R1<<1, R0, R19
+	PRFM 128(R19), PLDL2KEEP
+	FMOVQ F1, 64(R3)
+	FMOVQ F2, 80(R3)
+	FMOVQ F3, 96(R3)
+	FMOVQ F4, 112(R3)
+	FMOVQ F5, 128(R3)
+	FMOVQ F6, 144(R3)
+	FMOVQ F7, 160(R3)
+	FMOVQ F8, 176(R3)
+	FMOVQ F9, 192(R3)
+	FMOVQ F10, 208(R3)
+	FMOVQ F11, 224(R3)
+	FMOVQ F12, 240(R3)
+	FMOVQ F13, 256(R3)
+	FMOVQ F14, 272(R3)
+	FMOVQ F15, 288(R3)
+	FMOVQ F16, 304(R3)
+	WORD $0x4e6dd420 // fadd v0.2d, v1.2d, v13.2d
+	FMOVQ F0, 320(R3)
+	WORD $0x4e6ed440 // fadd v0.2d, v2.2d, v14.2d
+	FMOVQ F0, 336(R3)
+	WORD $0x4e6fd460 // fadd v0.2d, v3.2d, v15.2d
+	FMOVQ F0, 352(R3)
+	WORD $0x4e70d480 // fadd v0.2d, v4.2d, v16.2d
+	FMOVQ F0, 368(R3)
+	WORD $0x4e6dd4a0 // fadd v0.2d, v5.2d, v13.2d
+	FMOVQ F0, 384(R3)
+	WORD $0x4e6ed4c0 // fadd v0.2d, v6.2d, v14.2d
+	FMOVQ F0, 400(R3)
+	WORD $0x4e6fd4e0 // fadd v0.2d, v7.2d, v15.2d
+	FMOVQ F0, 416(R3)
+	WORD $0x4e70d500 // fadd v0.2d, v8.2d, v16.2d
+	FMOVQ F0, 432(R3)
+	WORD $0x4e6dd520 // fadd v0.2d, v9.2d, v13.2d
+	FMOVQ F0, 448(R3)
+	WORD $0x4e6ed540 // fadd v0.2d, v10.2d, v14.2d
+	FMOVQ F0, 464(R3)
+	WORD $0x4e6fd560 // fadd v0.2d, v11.2d, v15.2d
+	FMOVQ F0, 480(R3)
+	WORD $0x4e70d580 // fadd v0.2d, v12.2d, v16.2d
+	FMOVQ F0, 496(R3)
+	MOVD R1, R5
+	MOVD $4, R15
+	MUL R15, R5
+	ADD R5, R0
+	ADD $1024, R3
+	B l5
+l6:
+	CMP $1, R4
+	BLE l7
+	FMOVQ 0(R0), F1
+	FMOVQ 16(R0), F2
+	FMOVQ 32(R0), F3
+	FMOVQ 48(R0), F4
+	PRFM 128(R0), PLDL2KEEP
+	ADD R1<<0, R0, R19
+	FMOVQ 0(R19), F5
+	ADD R1<<0, R0, R19
+	FMOVQ 16(R19), F6
+	ADD R1<<0, R0, R19
+	FMOVQ 32(R19), F7
+	ADD R1<<0, R0, R19
+	FMOVQ 48(R19), F8
+	ADD R1<<0, R0, R19
+	PRFM 128(R19), PLDL2KEEP
+	WORD $0x4e61d4a9 // fadd v9.2d, v5.2d, v1.2d
+	WORD $0x4e62d4ca // fadd v10.2d, v6.2d, v2.2d
+	WORD $0x4e63d4eb // fadd v11.2d, v7.2d, v3.2d
+	WORD $0x4e64d50c // fadd v12.2d, v8.2d, v4.2d
+	FMOVQ F1, 64(R3)
+	FMOVQ F2, 80(R3)
+	FMOVQ F3, 96(R3)
+	FMOVQ F4, 112(R3)
+	FMOVQ F5, 128(R3)
+	FMOVQ F6, 144(R3)
+	FMOVQ F7, 160(R3)
+	FMOVQ F8, 176(R3)
+	FMOVQ F9, 192(R3)
+	FMOVQ F10, 208(R3)
+	FMOVQ F11, 224(R3)
+	FMOVQ F12, 240(R3)
+	MOVD R1, R5
+	MOVD $4, R15
+	MUL R15, R5
+	ADD R5, R0
+	ADD $1024, R3
+	B l5
+l7:
+	CMP $0, R4
+	BLE l8
+	FMOVQ 0(R0), F1
+	FMOVQ 16(R0), F2
+	FMOVQ 32(R0), F3
+	FMOVQ 48(R0), F4
+	PRFM 128(R0), PLDL2KEEP
+	FMOVQ F1, 64(R3)
+	FMOVQ F2, 80(R3)
+	FMOVQ F3, 96(R3)
+	FMOVQ F4, 112(R3)
+	MOVD R1, R5
+	MOVD $4, R15
+	MUL R15, R5
+	ADD R5, R0
+	ADD $1024, R3
+	B l5
+l8:
+l5:
+	MOVD count+24(FP), R14
+	CMP $56, R14
+	BLE l10
+	MOVD c+32(FP), R0
+	MOVD ldc+40(FP), R1
+	MOVD nibbles+64(FP), R2
+	MOVD table+72(FP), R3
+	MOVD $0, R4
+	MOVD rows+8(FP), R5
+	CMP $1, R5
+	BLT l11
+l12:
+	MOVBU 0(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 0(R19), F0
+	ADD R4<<2, R3, R19
+	FMOVQ 16(R19), F1
+	ADD R4<<2, R3, R19
+	FMOVQ 32(R19), F2
+	ADD R4<<2, R3, R19
+	FMOVQ 48(R19), F3
+	MOVBU 8(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 1024(R19), F4
+	ADD R4<<2, R3, R19
+	FMOVQ 1040(R19), F5
+	ADD R4<<2, R3, R19
+	FMOVQ 1056(R19), F6
+	ADD R4<<2, R3, R19
+	FMOVQ 1072(R19), F7
+	MOVBU 1(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 2048(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2064(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2080(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2096(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 9(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 3072(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3088(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3104(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3120(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 2(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 4096(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4112(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4128(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4144(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 10(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 5120(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5136(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5152(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5168(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 3(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 6144(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 6160(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 6176(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 6192(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 11(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 7168(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 7184(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 7200(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 7216(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 4(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 8192(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 8208(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 8224(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 8240(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 12(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 9216(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 9232(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 9248(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 9264(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 5(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 10240(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 10256(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 10272(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 10288(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 13(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 11264(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 11280(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 11296(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 11312(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 6(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 12288(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 12304(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 12320(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 12336(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 14(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 13312(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 13328(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 13344(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 13360(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 7(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 14336(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 14352(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 14368(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 14384(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 15(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 15360(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 15376(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 15392(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 15408(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	FMOVQ 0(R0), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R0), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R0), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVQ 48(R0), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	PRFM 64(R0), PLDL2KEEP
+	ADD R1, R0
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE l12
+l11:
+	B l9
+l10:
+	MOVD count+24(FP), R14
+	CMP $48, R14
+	BLE l13
+	MOVD c+32(FP), R0
+	MOVD ldc+40(FP), R1
+	MOVD nibbles+64(FP), R2
+	MOVD table+72(FP), R3
+	MOVD $0, R4
+	MOVD rows+8(FP), R5
+	CMP $1, R5
+	BLT l14
+l15:
+	MOVBU 0(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 0(R19), F0
+	ADD R4<<2, R3, R19
+	FMOVQ 16(R19), F1
+	ADD R4<<2, R3, R19
+	FMOVQ 32(R19), F2
+	ADD R4<<2, R3, R19
+	FMOVQ 48(R19), F3
+	MOVBU 8(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 1024(R19), F4
+	ADD R4<<2, R3, R19
+	FMOVQ 1040(R19), F5
+	ADD R4<<2, R3, R19
+	FMOVQ 1056(R19), F6
+	ADD R4<<2, R3, R19
+	FMOVQ 1072(R19), F7
+	MOVBU 1(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 2048(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2064(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2080(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2096(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 9(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 3072(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3088(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3104(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3120(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 2(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 4096(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4112(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4128(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4144(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 10(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 5120(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5136(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5152(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5168(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 3(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 6144(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 6160(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 6176(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 6192(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 11(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 7168(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 7184(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 7200(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 7216(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 4(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 8192(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 8208(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 8224(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 8240(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 12(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 9216(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 9232(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 9248(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 9264(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 5(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 10240(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 10256(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 10272(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 10288(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 13(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 11264(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 11280(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 11296(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 11312(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 6(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 12288(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 12304(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 12320(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 12336(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 14(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 13312(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 13328(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 13344(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 13360(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	FMOVQ 0(R0), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R0), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R0), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVQ 48(R0), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	PRFM 64(R0), PLDL2KEEP
+	ADD R1, R0
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE l15
+l14:
+	B l9
+l13:
+	MOVD count+24(FP), R14
+	CMP $40, R14
+	BLE l16
+	MOVD c+32(FP), R0
+	MOVD ldc+40(FP), R1
+	MOVD nibbles+64(FP), R2
+	MOVD table+72(FP), R3
+	MOVD $0, R4
+	MOVD rows+8(FP), R5
+	CMP $1, R5
+	BLT l17
+l18:
+	MOVBU 0(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 0(R19), F0
+	ADD R4<<2, R3, R19
+	FMOVQ 16(R19), F1
+	ADD R4<<2, R3, R19
+	FMOVQ 32(R19), F2
+	ADD R4<<2, R3, R19
+	FMOVQ 48(R19), F3
+	MOVBU 8(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 1024(R19), F4
+	ADD R4<<2, R3, R19
+	FMOVQ 1040(R19), F5
+	ADD R4<<2, R3, R19
+	FMOVQ 1056(R19), F6
+	ADD R4<<2, R3, R19
+	FMOVQ 1072(R19), F7
+	MOVBU 1(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 2048(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2064(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2080(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2096(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 9(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 3072(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3088(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3104(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3120(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 2(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 4096(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4112(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4128(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4144(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 10(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 5120(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5136(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5152(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5168(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 3(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 6144(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 6160(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 6176(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 6192(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 11(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 7168(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 7184(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 7200(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 7216(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 4(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 8192(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 8208(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 8224(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 8240(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 12(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 9216(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 9232(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 9248(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 9264(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 5(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 10240(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 10256(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 10272(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 10288(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 13(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 11264(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 11280(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 11296(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 11312(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	FMOVQ 0(R0), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R0), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R0), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVQ 48(R0), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	PRFM 64(R0), PLDL2KEEP
+	ADD R1, R0
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE l18
+l17:
+	B l9
+l16:
+	MOVD count+24(FP), R14
+	CMP $32, R14
+	BLE l19
+	MOVD c+32(FP), R0
+	MOVD ldc+40(FP), R1
+	MOVD nibbles+64(FP), R2
+	MOVD table+72(FP), R3
+	MOVD $0, R4
+	MOVD rows+8(FP), R5
+	CMP $1, R5
+	BLT l20
+l21:
+	MOVBU 0(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 0(R19), F0
+	ADD R4<<2, R3, R19
+	FMOVQ 16(R19), F1
+	ADD R4<<2, R3, R19
+	FMOVQ 32(R19), F2
+	ADD R4<<2, R3, R19
+	FMOVQ 48(R19), F3
+	MOVBU 8(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 1024(R19), F4
+	ADD R4<<2, R3, R19
+	FMOVQ 1040(R19), F5
+	ADD R4<<2, R3, R19
+	FMOVQ 1056(R19), F6
+	ADD R4<<2, R3, R19
+	FMOVQ 1072(R19), F7
+	MOVBU 1(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 2048(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2064(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2080(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2096(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 9(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 3072(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3088(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3104(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3120(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 2(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 4096(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4112(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4128(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4144(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 10(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 5120(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5136(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5152(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5168(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 3(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 6144(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 6160(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 6176(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 6192(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 11(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 7168(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 7184(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 7200(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 7216(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 4(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 8192(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 8208(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 8224(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 8240(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 12(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 9216(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 9232(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 9248(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 9264(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	FMOVQ 0(R0), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R0), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R0), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVQ 48(R0), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	PRFM 64(R0), PLDL2KEEP
+	ADD R1, R0
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE l21
+l20:
+	B l9
+l19:
+	MOVD count+24(FP), R14
+	CMP $24, R14
+	BLE l22
+	MOVD c+32(FP), R0
+	MOVD ldc+40(FP), R1
+	MOVD nibbles+64(FP), R2
+	MOVD table+72(FP), R3
+	MOVD $0, R4
+	MOVD rows+8(FP), R5
+	CMP $1, R5
+	BLT l23
+l24:
+	MOVBU 0(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 0(R19), F0
+	ADD R4<<2, R3, R19
+	FMOVQ 16(R19), F1
+	ADD R4<<2, R3, R19
+	FMOVQ 32(R19), F2
+	ADD R4<<2, R3, R19
+	FMOVQ 48(R19), F3
+	MOVBU 8(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 1024(R19), F4
+	ADD R4<<2, R3, R19
+	FMOVQ 1040(R19), F5
+	ADD R4<<2, R3, R19
+	FMOVQ 1056(R19), F6
+	ADD R4<<2, R3, R19
+	FMOVQ 1072(R19), F7
+	MOVBU 1(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 2048(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2064(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2080(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2096(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 9(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 3072(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3088(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3104(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3120(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 2(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 4096(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4112(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4128(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4144(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 10(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 5120(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5136(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5152(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5168(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 3(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 6144(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 6160(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 6176(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 6192(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 11(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 7168(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 7184(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 7200(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 7216(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	FMOVQ 0(R0), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R0), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R0), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVQ 48(R0), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	PRFM 64(R0), PLDL2KEEP
+	ADD R1, R0
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE l24
+l23:
+	B l9
+l22:
+	MOVD count+24(FP), R14
+	CMP $16, R14
+	BLE l25
+	MOVD c+32(FP), R0
+	MOVD ldc+40(FP), R1
+	MOVD nibbles+64(FP), R2
+	MOVD table+72(FP), R3
+	MOVD $0, R4
+	MOVD rows+8(FP), R5
+	CMP $1, R5
+	BLT l26
+l27:
+	MOVBU 0(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 0(R19), F0
+	ADD R4<<2, R3, R19
+	FMOVQ 16(R19), F1
+	ADD R4<<2, R3, R19
+	FMOVQ 32(R19), F2
+	ADD R4<<2, R3, R19
+	FMOVQ 48(R19), F3
+	MOVBU 8(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 1024(R19), F4
+	ADD R4<<2, R3, R19
+	FMOVQ 1040(R19), F5
+	ADD R4<<2, R3, R19
+	FMOVQ 1056(R19), F6
+	ADD R4<<2, R3, R19
+	FMOVQ 1072(R19), F7
+	MOVBU 1(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 2048(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2064(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2080(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2096(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 9(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 3072(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3088(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3104(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3120(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	MOVBU 2(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 4096(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4112(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4128(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 4144(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 10(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 5120(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5136(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5152(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 5168(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	FMOVQ 0(R0), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R0), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R0), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVQ 48(R0), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	PRFM 64(R0), PLDL2KEEP
+	ADD R1, R0
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE l27
+l26:
+	B l9
+l25:
+	MOVD count+24(FP), R14
+	CMP $8, R14
+	BLE l28
+	MOVD c+32(FP), R0
+	MOVD ldc+40(FP), R1
+	MOVD nibbles+64(FP), R2
+	MOVD table+72(FP), R3
+	MOVD $0, R4
+	MOVD rows+8(FP), R5
+	CMP $1, R5
+	BLT l29
+l30:
+	MOVBU 0(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 0(R19), F0
+	ADD R4<<2, R3, R19
+	FMOVQ 16(R19), F1
+	ADD R4<<2, R3, R19
+	FMOVQ 32(R19), F2
+	ADD R4<<2, R3, R19
+	FMOVQ 48(R19), F3
+	MOVBU 8(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 1024(R19), F4
+	ADD R4<<2, R3, R19
+	FMOVQ 1040(R19), F5
+	ADD R4<<2, R3, R19
+	FMOVQ 1056(R19), F6
+	ADD R4<<2, R3, R19
+	FMOVQ 1072(R19), F7
+	MOVBU 1(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 2048(R19), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2064(R19), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2080(R19), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 2096(R19), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	MOVBU 9(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 3072(R19), F8
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3088(R19), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3104(R19), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	ADD R4<<2, R3, R19
+	FMOVQ 3120(R19), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	FMOVQ 0(R0), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R0), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R0), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVQ 48(R0), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	PRFM 64(R0), PLDL2KEEP
+	ADD R1, R0
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE l30
+l29:
+	B l9
+l28:
+	MOVD count+24(FP), R14
+	CMP $0, R14
+	BLE l31
+	MOVD c+32(FP), R0
+	MOVD ldc+40(FP), R1
+	MOVD nibbles+64(FP), R2
+	MOVD table+72(FP), R3
+	MOVD $0, R4
+	MOVD rows+8(FP), R5
+	CMP $1, R5
+	BLT l32
+l33:
+	MOVBU 0(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 0(R19), F0
+	ADD R4<<2, R3, R19
+	FMOVQ 16(R19), F1
+	ADD R4<<2, R3, R19
+	FMOVQ 32(R19), F2
+	ADD R4<<2, R3, R19
+	FMOVQ 48(R19), F3
+	MOVBU 8(R2), R4
+	ADD R4<<2, R3, R19
+	FMOVQ 1024(R19), F4
+	ADD R4<<2, R3, R19
+	FMOVQ 1040(R19), F5
+	ADD R4<<2, R3, R19
+	FMOVQ 1056(R19), F6
+	ADD R4<<2, R3, R19
+	FMOVQ 1072(R19), F7
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	FMOVQ 0(R0), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R0), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R0), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVQ 48(R0), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	PRFM 64(R0), PLDL2KEEP
+	ADD R1, R0
+	ADD $16, R2
+	SUB $1, R5
+	CMP $1, R5
+	BGE l33
+l32:
+	B l9
+l31:
+l9:
+	MOVD b+48(FP), R14
+	ADD $64, R14
+	MOVD R14, b+48(FP)
+	MOVD c+32(FP), R14
+	ADD $64, R14
+	MOVD R14, c+32(FP)
+	MOVD lines+16(FP), R14
+	SUB $1, R14
+	MOVD R14, lines+16(FP)
+	MOVD lines+16(FP), R14
+	CMP $1, R14
+	BGE l2
+l1:
+	RET
+
 TEXT ·transposeKernel(SB), NOSPLIT, $0-56
 	MOVD ldd+32(FP), R14
 	LSL $3, R14
@@ -7802,184 +9292,307 @@ TEXT ·factorKernel(SB), NOSPLIT, $0-64
 	MOVD ld+32(FP), R14
 	LSL $3, R14
 	MOVD R14, ld+32(FP)
+	VEOR V0.B16, V0.B16, V0.B16
+	MOVD $4607182418800017408, R0
+	MOVD R0, set+0(FP)
+	MOVD set+0(FP), R14
+	VDUP R14, V1.D2
 	MOVD k+8(FP), R14
 	ADD $1, R14
 	MOVD R14, k+8(FP)
 	MOVD k+8(FP), R14
 	LSL $4, R14
 	MOVD R14, k+8(FP)
-	VEOR V0.B16, V0.B16, V0.B16
-	MOVD $4607182418800017408, R0
-	MOVD R0, set+0(FP)
-	MOVD set+0(FP), R14
-	VDUP R14, V1.D2
-	MOVD $0, R0
-	MOVD k+8(FP), R15
-	CMP R15, R0
-	BGE l1
-l2:
-	MOVD $0, R1
-	CMP R0, R1
-	BGE l3
-l4:
-	MOVD R1, R2
-	ADD $64, R2
-	CMP R0, R2
-	BLE l5
-	MOVD R0, R2
-l5:
-	MOVD t+56(FP), R3
-	ADD R1, R3
-	MOVD R1, R4
-	LSR $4, R4
-	MOVD ld+32(FP), R15
-	MUL R15, R4
-	MOVD inverse+24(FP), R15
-	ADD R15, R4
-	VEOR V2.B16, V2.B16, V2.B16
-	VEOR V3.B16, V3.B16, V3.B16
-	VEOR V4.B16, V4.B16, V4.B16
-	VEOR V5.B16, V5.B16, V5.B16
-	MOVD packed+16(FP), R5
-	MOVD R4, R6
-	MOVD R6, R7
-	MOVD ld+32(FP), R8
-	MOVD R8, R9
-	MOVD $3, R15
-	MUL R15, R9
-	CMP $1, R2
-	BLT l6
-l7:
-	FMOVQ 0(R5), F6
-	FMOVQ 0(R7), F7
-	VFMLA V7.D2, V6.D2, V2.D2
-	ADD R8<<0, R7, R19
-	FMOVQ 0(R19), F7
-	VFMLA V7.D2, V6.D2, V3.D2
-	ADD R8<<1, R7, R19
-	FMOVQ 0(R19), F7
-	VFMLA V7.D2, V6.D2, V4.D2
-	ADD R9<<0, R7, R19
-	FMOVQ 0(R19), F7
-	VFMLA V7.D2, V6.D2, V5.D2
-	ADD $16, R5
-	ADD $16, R7
-	SUB $16, R2
-	CMP $1, R2
-	BGE l7
-l6:
-	FMOVQ F2, 0(R3)
-	FMOVQ F3, 16(R3)
-	FMOVQ F4, 32(R3)
-	FMOVQ F5, 48(R3)
-	ADD $64, R1
-	CMP R0, R1
-	BLT l4
-l3:
-	MOVD t+56(FP), R1
-	MOVD reciprocals+48(FP), R2
-	MOVD packed+16(FP), R3
-	ADD R0<<0, R3, R19
-	FMOVQ 0(R19), F2
-	MOVD $0, R4
-	CMP R0, R4
-	BGE l8
-l9:
-	ADD R4<<0, R1, R19
-	FMOVQ 0(R19), F3
-	ADD R4<<0, R2, R19
-	FMOVQ 0(R19), F4
-	WORD $0x4ee4d404 // fsub v4.2d, v0.2d, v4.2d
-	WORD $0x6e63dc84 // fmul v4.2d, v4.2d, v3.2d
-	VFMLA V3.D2, V4.D2, V2.D2
-	ADD R4<<0, R1, R19
-	FMOVQ F4, 0(R19)
-	ADD $16, R4
-	CMP R0, R4
-	BLT l9
-l8:
-	MOVD pivots+40(FP), R4
-	ADD R0<<0, R4, R19
+	MOVD k+8(FP), R0
+	AND $16, R0
+	CMP $0, R0
+	BEQ l1
+	MOVD packed+16(FP), R1
+	FMOVQ 0(R1), F2
+	MOVD $0, R2
+	MOVD pivots+40(FP), R3
+	ADD R2<<0, R3, R19
 	FMOVQ F2, 0(R19)
 	WORD $0x6e62fc22 // fdiv v2.2d, v1.2d, v2.2d
-	ADD R0<<0, R2, R19
+	MOVD reciprocals+48(FP), R4
+	ADD R2<<0, R4, R19
 	FMOVQ F2, 0(R19)
+	MOVD inverse+24(FP), R3
+	FMOVQ F1, 0(R3)
+	FMOVQ F0, 16(R3)
+	FMOVQ F0, 32(R3)
+	FMOVQ F0, 48(R3)
+	MOVD packed+16(FP), R14
+	ADD $16, R14
+	MOVD R14, packed+16(FP)
+l1:
 	MOVD R0, R1
-	LSR $4, R1
-	MOVD ld+32(FP), R15
-	MUL R15, R1
-	MOVD inverse+24(FP), R15
-	ADD R15, R1
-	MOVD $0, R2
-	CMP R0, R2
-	BGE l10
-l11:
-	MOVD R0, R3
-	MOVD R2, R4
-	LSR $4, R4
-	MOVD ld+32(FP), R15
-	MUL R15, R4
-	MOVD inverse+24(FP), R15
-	ADD R15, R4
-	SUB R2, R3
-	ADD R2, R4
+	MOVD k+8(FP), R15
+	CMP R15, R1
+	BGE l2
+l3:
+	MOVD R1, R2
+	ADD $16, R2
+	MOVD $0, R3
+	CMP R1, R3
+	BGE l4
+l5:
+	MOVD R3, R4
+	ADD $64, R4
+	CMP R1, R4
+	BLE l6
+	MOVD R1, R4
+l6:
 	MOVD t+56(FP), R5
-	ADD R2, R5
+	ADD R3, R5
+	MOVD R3, R6
+	LSR $4, R6
+	MOVD ld+32(FP), R15
+	MUL R15, R6
+	MOVD inverse+24(FP), R15
+	ADD R15, R6
 	VEOR V2.B16, V2.B16, V2.B16
 	VEOR V3.B16, V3.B16, V3.B16
 	VEOR V4.B16, V4.B16, V4.B16
 	VEOR V5.B16, V5.B16, V5.B16
-	MOVD R5, R6
-	MOVD R4, R7
-	CMP $1, R3
-	BLT l12
-l13:
-	FMOVQ 0(R6), F6
-	FMOVQ 0(R7), F7
-	VFMLA V7.D2, V6.D2, V2.D2
-	FMOVQ 16(R7), F7
-	VFMLA V7.D2, V6.D2, V3.D2
-	FMOVQ 32(R7), F7
-	VFMLA V7.D2, V6.D2, V4.D2
-	FMOVQ 48(R7), F7
-	VFMLA V7.D2, V6.D2, V5.D2
-	ADD $16, R6
+	VEOR V6.B16, V6.B16, V6.B16
+	VEOR V7.B16, V7.B16, V7.B16
+	VEOR V8.B16, V8.B16, V8.B16
+	VEOR V9.B16, V9.B16, V9.B16
+	MOVD packed+16(FP), R7
+	MOVD R2, R8
+	MOVD R6, R9
+	MOVD ld+32(FP), R10
+	MOVD R10, R11
+	MOVD $3, R15
+	MUL R15, R11
+	CMP $1, R4
+	BLT l7
+l8:
+	FMOVQ 0(R7), F10
+	ADD R8<<0, R7, R19
+	FMOVQ 0(R19), F11
+	FMOVQ 0(R9), F12
+	VFMLA V12.D2, V10.D2, V2.D2
+	VFMLA V12.D2, V11.D2, V6.D2
+	ADD R10<<0, R9, R19
+	FMOVQ 0(R19), F12
+	VFMLA V12.D2, V10.D2, V3.D2
+	VFMLA V12.D2, V11.D2, V7.D2
+	ADD R10<<1, R9, R19
+	FMOVQ 0(R19), F12
+	VFMLA V12.D2, V10.D2, V4.D2
+	VFMLA V12.D2, V11.D2, V8.D2
+	ADD R11<<0, R9, R19
+	FMOVQ 0(R19), F12
+	VFMLA V12.D2, V10.D2, V5.D2
+	VFMLA V12.D2, V11.D2, V9.D2
+	ADD $16, R7
+	ADD $16, R9
+	SUB $16, R4
+	CMP $1, R4
+	BGE l8
+l7:
+	MOVD R5, R7
+	MOVD ld+32(FP), R8
+	FMOVQ F2, 0(R7)
+	FMOVQ F3, 16(R7)
+	FMOVQ F4, 32(R7)
+	FMOVQ F5, 48(R7)
+	ADD R8<<0, R7, R19
+	FMOVQ F6, 0(R19)
+	ADD R8<<0, R7, R19
+	FMOVQ F7, 16(R19)
+	ADD R8<<0, R7, R19
+	FMOVQ F8, 32(R19)
+	ADD R8<<0, R7, R19
+	FMOVQ F9, 48(R19)
+	ADD $64, R3
+	CMP R1, R3
+	BLT l5
+l4:
+	MOVD t+56(FP), R3
+	MOVD reciprocals+48(FP), R4
+	MOVD packed+16(FP), R5
+	ADD R1, R5
+	MOVD R3, R6
 	MOVD ld+32(FP), R15
-	ADD R15, R7
-	SUB $16, R3
-	CMP $1, R3
-	BGE l13
-l12:
-	ADD R2<<0, R1, R19
-	FMOVQ F2, 0(R19)
-	ADD R2<<0, R1, R19
-	FMOVQ F3, 16(R19)
-	ADD R2<<0, R1, R19
-	FMOVQ F4, 32(R19)
-	ADD R2<<0, R1, R19
-	FMOVQ F5, 48(R19)
-	ADD $64, R2
-	CMP R0, R2
-	BLT l11
+	ADD R15, R6
+	FMOVQ 0(R5), F3
+	ADD R1<<0, R5, R19
+	FMOVQ 16(R19), F4
+	ADD R1<<0, R5, R19
+	FMOVQ 32(R19), F5
+	MOVD $0, R7
+	CMP R1, R7
+	BGE l9
 l10:
-	ADD R0<<0, R1, R19
+	ADD R7<<0, R3, R19
+	FMOVQ 0(R19), F6
+	ADD R7<<0, R6, R19
+	FMOVQ 0(R19), F7
+	ADD R7<<0, R4, R19
+	FMOVQ 0(R19), F8
+	WORD $0x4ee8d408 // fsub v8.2d, v0.2d, v8.2d
+	WORD $0x6e67dd09 // fmul v9.2d, v8.2d, v7.2d
+	WORD $0x6e66dd08 // fmul v8.2d, v8.2d, v6.2d
+	VFMLA V6.D2, V8.D2, V3.D2
+	VFMLA V7.D2, V8.D2, V4.D2
+	VFMLA V7.D2, V9.D2, V5.D2
+	ADD R7<<0, R3, R19
+	FMOVQ F8, 0(R19)
+	ADD R7<<0, R6, R19
+	FMOVQ F9, 0(R19)
+	ADD $16, R7
+	CMP R1, R7
+	BLT l10
+l9:
+	MOVD pivots+40(FP), R7
+	ADD R1<<0, R7, R19
+	FMOVQ F3, 0(R19)
+	WORD $0x6e63fc23 // fdiv v3.2d, v1.2d, v3.2d
+	MOVD reciprocals+48(FP), R8
+	ADD R1<<0, R8, R19
+	FMOVQ F3, 0(R19)
+	WORD $0x4ee4d402 // fsub v2.2d, v0.2d, v4.2d
+	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
+	VFMLA V4.D2, V2.D2, V5.D2
+	MOVD R1, R7
+	ADD $16, R7
+	MOVD pivots+40(FP), R8
+	ADD R7<<0, R8, R19
+	FMOVQ F5, 0(R19)
+	WORD $0x6e65fc25 // fdiv v5.2d, v1.2d, v5.2d
+	MOVD reciprocals+48(FP), R9
+	ADD R7<<0, R9, R19
+	FMOVQ F5, 0(R19)
+	MOVD $0, R8
+	CMP R1, R8
+	BGE l11
+l12:
+	ADD R8<<0, R3, R19
+	FMOVQ 0(R19), F8
+	ADD R8<<0, R6, R19
+	FMOVQ 0(R19), F9
+	VFMLA V8.D2, V2.D2, V9.D2
+	ADD R8<<0, R6, R19
+	FMOVQ F9, 0(R19)
+	ADD $16, R8
+	CMP R1, R8
+	BLT l12
+l11:
+	MOVD R1, R3
+	LSR $4, R3
+	MOVD ld+32(FP), R15
+	MUL R15, R3
+	MOVD inverse+24(FP), R15
+	ADD R15, R3
+	MOVD $0, R4
+	CMP R1, R4
+	BGE l13
+l14:
+	MOVD R1, R5
+	MOVD R4, R6
+	LSR $4, R6
+	MOVD ld+32(FP), R15
+	MUL R15, R6
+	MOVD inverse+24(FP), R15
+	ADD R15, R6
+	SUB R4, R5
+	ADD R4, R6
+	MOVD R3, R7
+	ADD R4, R7
+	MOVD t+56(FP), R8
+	ADD R4, R8
+	VEOR V3.B16, V3.B16, V3.B16
+	VEOR V4.B16, V4.B16, V4.B16
+	VEOR V5.B16, V5.B16, V5.B16
+	VEOR V6.B16, V6.B16, V6.B16
+	VEOR V7.B16, V7.B16, V7.B16
+	VEOR V8.B16, V8.B16, V8.B16
+	VEOR V9.B16, V9.B16, V9.B16
+	VEOR V10.B16, V10.B16, V10.B16
+	MOVD R8, R9
+	MOVD ld+32(FP), R10
+	MOVD R6, R11
+	MOVD $16, R12
+	MOVD R12, R13
+	MOVD $3, R15
+	MUL R15, R13
+	CMP $1, R5
+	BLT l15
+l16:
+	FMOVQ 0(R9), F11
+	ADD R10<<0, R9, R19
+	FMOVQ 0(R19), F12
+	FMOVQ 0(R11), F13
+	VFMLA V13.D2, V11.D2, V3.D2
+	VFMLA V13.D2, V12.D2, V7.D2
+	FMOVQ 16(R11), F13
+	VFMLA V13.D2, V11.D2, V4.D2
+	VFMLA V13.D2, V12.D2, V8.D2
+	FMOVQ 32(R11), F13
+	VFMLA V13.D2, V11.D2, V5.D2
+	VFMLA V13.D2, V12.D2, V9.D2
+	FMOVQ 48(R11), F13
+	VFMLA V13.D2, V11.D2, V6.D2
+	VFMLA V13.D2, V12.D2, V10.D2
+	ADD $16, R9
+	MOVD ld+32(FP), R15
+	ADD R15, R11
+	SUB $16, R5
+	CMP $1, R5
+	BGE l16
+l15:
+	MOVD R7, R9
+	MOVD ld+32(FP), R10
+	FMOVQ F3, 0(R9)
+	FMOVQ F4, 16(R9)
+	FMOVQ F5, 32(R9)
+	FMOVQ F6, 48(R9)
+	ADD R10<<0, R9, R19
+	FMOVQ F7, 0(R19)
+	ADD R10<<0, R9, R19
+	FMOVQ F8, 16(R19)
+	ADD R10<<0, R9, R19
+	FMOVQ F9, 32(R19)
+	ADD R10<<0, R9, R19
+	FMOVQ F10, 48(R19)
+	ADD $64, R4
+	CMP R1, R4
+	BLT l14
+l13:
+	ADD R1<<0, R3, R19
 	FMOVQ F1, 0(R19)
-	ADD R0<<0, R1, R19
+	ADD R1<<0, R3, R19
 	FMOVQ F0, 16(R19)
-	ADD R0<<0, R1, R19
+	ADD R1<<0, R3, R19
 	FMOVQ F0, 32(R19)
-	ADD R0<<0, R1, R19
+	ADD R1<<0, R3, R19
 	FMOVQ F0, 48(R19)
-	MOVD R0, R2
-	ADD $16, R2
+	MOVD ld+32(FP), R15
+	ADD R15, R3
+	ADD R1<<0, R3, R19
+	FMOVQ F2, 0(R19)
+	ADD R1<<0, R3, R19
+	FMOVQ F1, 16(R19)
+	ADD R1<<0, R3, R19
+	FMOVQ F0, 32(R19)
+	ADD R1<<0, R3, R19
+	FMOVQ F0, 48(R19)
+	ADD R1<<0, R3, R19
+	FMOVQ F0, 64(R19)
+	ADD R2, R2
+	MOVD R2, R4
+	ADD $16, R4
 	MOVD packed+16(FP), R14
-	ADD R2, R14
+	ADD R4, R14
 	MOVD R14, packed+16(FP)
-	ADD $16, R0
+	ADD $32, R1
 	MOVD k+8(FP), R15
-	CMP R15, R0
-	BLT l2
-l1:
+	CMP R15, R1
+	BLT l3
+l2:
 	RET
 
 TEXT ·invertKernel(SB), NOSPLIT, $0-64
@@ -8004,80 +9617,113 @@ l2:
 	MOVD inverse+32(FP), R15
 	ADD R15, R1
 	MOVD t+56(FP), R2
-	MOVD packed+24(FP), R3
-	MOVD R1, R4
-	ADD R0, R4
-	MOVD reciprocals+48(FP), R5
+	MOVD R1, R3
+	ADD R0, R3
+	MOVD reciprocals+48(FP), R4
+	MOVD R2, R5
+	MOVD ld+40(FP), R15
+	ADD R15, R5
 	MOVD R0, R6
 	MOVD terms+16(FP), R15
 	CMP R15, R6
 	BGE l3
 l4:
-	FMOVQ 0(R4), F0
-	ADD R6<<0, R5, R19
-	FMOVQ 0(R19), F1
-	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	ADD R6<<0, R4, R19
+	FMOVQ 0(R19), F2
+	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	ADD R6<<0, R2, R19
 	FMOVQ F0, 0(R19)
+	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F1, 0(R19)
 	MOVD ld+40(FP), R15
-	ADD R15, R4
+	ADD R15, R3
 	ADD $16, R6
 	MOVD terms+16(FP), R15
 	CMP R15, R6
 	BLT l4
 l3:
+	MOVD R0, R3
+	ADD $16, R3
 	MOVD R0, R4
-	ADD $16, R4
 	ADD R0, R2
-	MOVD $0, R5
-	CMP R4, R5
-	BGE l5
+	AND $-64, R4
+	CMP $0, R4
+	BLT l5
 l6:
-	MOVD terms+16(FP), R6
-	SUB R0, R6
+	MOVD terms+16(FP), R5
+	SUB R0, R5
+	MOVD packed+24(FP), R6
+	ADD R4, R6
 	MOVD R1, R7
-	ADD R5, R7
+	ADD R4, R7
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
 	VEOR V3.B16, V3.B16, V3.B16
+	VEOR V4.B16, V4.B16, V4.B16
+	VEOR V5.B16, V5.B16, V5.B16
+	VEOR V6.B16, V6.B16, V6.B16
+	VEOR V7.B16, V7.B16, V7.B16
 	MOVD R2, R8
-	MOVD R7, R9
-	CMP $1, R6
+	MOVD ld+40(FP), R9
+	MOVD R7, R10
+	MOVD $16, R11
+	MOVD R11, R12
+	MOVD $3, R15
+	MUL R15, R12
+	CMP $1, R5
 	BLT l7
 l8:
-	FMOVQ 0(R8), F4
-	FMOVQ 0(R9), F5
-	VFMLA V5.D2, V4.D2, V0.D2
-	FMOVQ 16(R9), F5
-	VFMLA V5.D2, V4.D2, V1.D2
-	FMOVQ 32(R9), F5
-	VFMLA V5.D2, V4.D2, V2.D2
-	FMOVQ 48(R9), F5
-	VFMLA V5.D2, V4.D2, V3.D2
+	FMOVQ 0(R8), F8
+	ADD R9<<0, R8, R19
+	FMOVQ 0(R19), F9
+	FMOVQ 0(R10), F10
+	VFMLA V10.D2, V8.D2, V0.D2
+	VFMLA V10.D2, V9.D2, V4.D2
+	FMOVQ 16(R10), F10
+	VFMLA V10.D2, V8.D2, V1.D2
+	VFMLA V10.D2, V9.D2, V5.D2
+	FMOVQ 32(R10), F10
+	VFMLA V10.D2, V8.D2, V2.D2
+	VFMLA V10.D2, V9.D2, V6.D2
+	FMOVQ 48(R10), F10
+	VFMLA V10.D2, V8.D2, V3.D2
+	VFMLA V10.D2, V9.D2, V7.D2
 	ADD $16, R8
 	MOVD ld+40(FP), R15
-	ADD R15, R9
-	SUB $16, R6
-	CMP $1, R6
+	ADD R15, R10
+	SUB $16, R5
+	CMP $1, R5
 	BGE l8
 l7:
-	ADD R5<<0, R3, R19
-	FMOVQ F0, 0(R19)
-	ADD R5<<0, R3, R19
-	FMOVQ F1, 16(R19)
-	ADD R5<<0, R3, R19
-	FMOVQ F2, 32(R19)
-	ADD R5<<0, R3, R19
-	FMOVQ F3, 48(R19)
-	ADD $64, R5
-	CMP R4, R5
-	BLT l6
+	MOVD R6, R8
+	MOVD R3, R9
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	ADD R9<<0, R8, R19
+	FMOVQ F4, 0(R19)
+	ADD R9<<0, R8, R19
+	FMOVQ F5, 16(R19)
+	ADD R9<<0, R8, R19
+	FMOVQ F6, 32(R19)
+	ADD R9<<0, R8, R19
+	FMOVQ F7, 48(R19)
+	SUB $64, R4
+	CMP $0, R4
+	BGE l6
 l5:
+	ADD R3, R3
+	MOVD R3, R5
+	ADD $16, R5
 	MOVD packed+24(FP), R14
-	ADD R4, R14
+	ADD R5, R14
 	MOVD R14, packed+24(FP)
-	ADD $16, R0
+	ADD $32, R0
 	MOVD k+8(FP), R15
 	CMP R15, R0
 	BLT l2

@@ -95,6 +95,13 @@ func scatterKernel(set isa.Set, n int, a, table *float64, ld, limit int, list *i
 //go:noescape
 func listDotsKernel(set isa.Set, count, n int, y, table *float64, ld int, list *int32, x *float64)
 
+// subsetsKernel is AddMasked for count rows of b, from 1 to 64, that are so many cache lines
+// long. Each row of c has two words of nibbles: the even ones of its mask, and the odd,
+// each in the top of a byte. table has 16 lines for each nibble, of which the first is zero.
+//
+//go:noescape
+func subsetsKernel(set isa.Set, rows, lines, count int, c *float64, ldc int, b *float64, ldb int, nibbles *uint64, table *float64)
+
 // transposeKernel writes the transpose of the rows×n matrix src to dst.
 //
 //go:noescape
@@ -102,14 +109,14 @@ func transposeKernel(set isa.Set, rows, n int, dst *float64, ldd int, src *float
 
 // factorKernel works on one system in each lane, so each entry is a vector. It factors
 // the first k+1 rows of packed as LDLᵀ, and writes L⁻¹ to inverse, whose rows lie ld
-// apart, D to pivots and D⁻¹ to reciprocals. t is scratch. Each output has room for
+// apart, D to pivots and D⁻¹ to reciprocals. t is two such rows of scratch. Each output has room for
 // three more entries, and inverse for three more rows.
 //
 //go:noescape
 func factorKernel(set isa.Set, k int, packed, inverse *float64, ld int, pivots, reciprocals, t *float64)
 
-// invertKernel follows factorKernel. It overwrites the first k rows of packed, and three
-// more entries, with the sum of mᵀm/d over the first terms rows m of inverse.
+// invertKernel follows factorKernel. It overwrites the first k rows of packed with the sum of
+// mᵀm/d over the first terms rows m of inverse, and may spoil the next and three more entries.
 //
 //go:noescape
 func invertKernel(set isa.Set, k, terms int, packed, inverse *float64, ld int, reciprocals, t *float64)

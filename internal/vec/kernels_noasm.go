@@ -74,6 +74,10 @@ func listDotsKernel(set isa.Set, count, n int, y, table *float64, ld int, list *
 	panic("vec: built without assembly")
 }
 
+func subsetsKernel(set isa.Set, rows, lines, count int, c *float64, ldc int, b *float64, ldb int, nibbles *uint64, table *float64) {
+	panic("vec: built without assembly")
+}
+
 func transposeKernel(set isa.Set, rows, n int, dst *float64, ldd int, src *float64, lds int) {
 	panic("vec: built without assembly")
 }

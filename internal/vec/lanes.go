@@ -37,12 +37,12 @@ func SolvePacked(a, x, pivots blas64.General, want Want, work *[]float64) {
 	// as a last row of A, the last row of L⁻¹ is x, and it adds xxᵀ to the inverse.
 	const spare = 3 // entries that the kernels may overrun
 	lanes, size, side := set.Lanes(), Packed(k), (k+1+spare)|1
-	all := Aligned(work, (Packed(k+1)+spare+side*(side+3))*lanes)
+	all := Aligned(work, (Packed(k+1)+spare+side*(side+4))*lanes)
 	take := func(entries int) (part []float64) {
 		part, all = all[:entries*lanes], all[entries*lanes:]
 		return part
 	}
-	packed, inverse, d, reciprocals, t := take(Packed(k+1)+spare), take(side*side), take(side), take(side), take(side)
+	packed, inverse, d, reciprocals, t := take(Packed(k+1)+spare), take(side*side), take(side), take(side), take(2*side)
 	b, solution := packed[size*lanes:][:k*lanes], inverse[k*side*lanes:]
 	for i := 0; i < a.Rows; i += lanes {
 		rows := min(lanes, a.Rows-i)

@@ -1,6 +1,7 @@
 package vec_test
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -85,4 +86,20 @@ func TestBadPivotSpoilsOnlyItsRow(t *testing.T) {
 		assert.Equal(t, slices.Repeat([]float64{1, -0.5, 0.5}, rows-2), a.Data[6:])
 		assert.Equal(t, slices.Repeat([]float64{1, 1}, rows-2), x.Data[4:])
 	})
+}
+
+func BenchmarkSolvePacked(b *testing.B) {
+	for _, k := range []int{3, 10, 25, 50, 100} {
+		b.Run(fmt.Sprintf("k=%d", k), func(b *testing.B) {
+			const rows = 64
+			a, x, pivots := dense.New(rows, vec.Packed(k)), dense.New(rows, k), dense.New(rows, k)
+			for at := range rows * k {
+				dense.Row(a, at/k)[vec.Packed(at%k)+at%k] = 1
+			}
+			var work []float64
+			for b.Loop() {
+				vec.SolvePacked(a, x, pivots, vec.WantMoment, &work)
+			}
+		})
+	}
 }

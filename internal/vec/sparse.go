@@ -87,7 +87,7 @@ func AppendBits(list []int32, mask []uint64, n int, set bool) []int32 {
 	if !set {
 		flip = math.MaxUint64
 	}
-	word := func(w int) uint64 { return (mask[w] ^ flip) & (1<<uint(n-64*w) - 1) }
+	word := func(w int) uint64 { return (mask[w] ^ flip) & lowBits(n-64*w) }
 	for w := range mask {
 		count += bits.OnesCount64(word(w))
 	}
@@ -176,8 +176,7 @@ func visitLists(a, table *blas64.General, lists *Lists, coef []float64, scatter 
 	}
 	density := float64(entries) / float64(a.Rows) / float64(table.Rows)
 	const widest = 96
-	strips := (a.Cols + widest - 1) / widest
-	width := Padded((a.Cols + strips - 1) / strips)
+	width := Padded(evenPart(a.Cols, widest))
 	band := bandRows(width, density)
 	for j := 0; j < a.Cols; j += width {
 		left := entries

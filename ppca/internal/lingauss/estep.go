@@ -90,7 +90,7 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 	if s.stacks(p) {
 		return s.expectStacked(ctx, be, p)
 	}
-	err := data.Visit(ctx, s.Data, len(s.workers), BlockRows(d, k), func(w int, run data.Chunk, lo, hi int) error {
+	err := data.Visit(ctx, s.Data, len(s.workers), s.blockRows(d, k), func(w int, run data.Chunk, lo, hi int) error {
 		worker := &s.workers[w]
 		worker.batch.Load(be, p, run, lo, hi)
 		return worker.add(run.Slice(lo, hi), s.common)
@@ -99,6 +99,15 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 		return nil, err
 	}
 	return s.merge(), nil
+}
+
+// blockRows is BlockRows, or more where the holes are likely to be summed through a mask.
+func (s *Pass) blockRows(d, k int) int {
+	const longLists = 1.0 / 8 // of the features
+	if missing := float64(s.Columns.Missing) / float64(s.Columns.Rows) / float64(d); min(missing, 1-missing) > longLists {
+		return max(BlockRows(d, k)&^63, maskedRows)
+	}
+	return BlockRows(d, k)
 }
 
 // merge adds up the workers' sums, in order.

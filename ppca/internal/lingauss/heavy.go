@@ -10,13 +10,16 @@ import (
 )
 
 // heavyRows are the rows with holes that get a k×k factorisation each. A row's
-// precision is the complete one less the terms of its holes, or the prior one
-// plus the terms of its observed features, whichever list is shorter.
+// precision is the prior one plus the terms of its observed features. Those are
+// summed for all the rows at once through a mask or, where lists are short, row by
+// row, and then from the complete precision if the row has fewer holes than cells.
 type heavyRows struct {
-	rows   []int
-	lists  vec.Lists
-	signs  []float64      // −1 where the list is of holes, +1 otherwise
-	second blas64.General // per row, the packed covariance of u or second moment of [u 1]
+	rows                []int
+	masked              bool // the sums go through observed, and not through lists
+	observed, byFeature vec.Mask
+	lists               vec.Lists
+	signs               []float64      // −1 where the list is of holes, +1 otherwise
+	second              blas64.General // per row, the packed covariance of u or second moment of [u 1]
 
 	cells, sides, means, pivots, explained, determinants, bases, work []float64
 }
@@ -36,12 +39,9 @@ func (b *Block) conditionHeavy(want vec.Want) {
 	sides, means, pivots := dense.Reuse(&h.sides, n, c.K), dense.Reuse(&h.means, n, c.K), dense.Reuse(&h.pivots, n, c.K)
 	h.explained, h.determinants = grown(h.explained, n), grown(h.determinants, n)
 	for slot, i := range h.rows {
-		var sign float64
-		h.lists.Index, sign = b.minority(h.lists.Index, i)
-		h.lists.Close()
-		h.signs = append(h.signs, sign)
 		copy(dense.Row(sides, slot), b.Mean(i))
 	}
+	b.selectTerms(want == vec.WantMoment)
 	b.gatherPrecisions()
 	for slot := 0; slot < n && c.bias != nil; slot++ {
 		vec.Axpy(dense.Row(sides, slot), -1, dense.Row(h.second, slot)[packed:][:c.K])
@@ -69,6 +69,38 @@ func (b *Block) conditionHeavy(want vec.Want) {
 	}
 }
 
+// selectTerms makes the heavy rows' mask or their lists, whichever is cheaper to sum
+// through, and then back again if scatter is set.
+func (b *Block) selectTerms(scatter bool) {
+	// Processor cycles for a cache line of terms.
+	const gathered, scattered, perList, perNibble, perTable = 2, 4, 8, 1.3, 32
+	h, entries := &b.heavy, 0
+	for _, i := range h.rows {
+		entries += min(b.holes[i], b.Observed(i))
+	}
+	n, d := float64(len(h.rows)), float64(b.C.D)
+	lists, mask := gathered*float64(entries)+perList*n, d/4*(perNibble*n+perTable)
+	if scatter {
+		lists, mask = lists+scattered*float64(entries)+perList*n, mask+n/4*(perNibble*d+perTable)
+	}
+	if h.masked = mask < lists && b.C.terms().Rows > 0; h.masked {
+		h.observed.Reshape(len(h.rows), b.C.D)
+	}
+	for slot, i := range h.rows {
+		sign := 1.0
+		if h.masked {
+			observed := h.observed.Row(slot)
+			for w, holes := range b.rowMask(i) {
+				observed[w] = ^holes
+			}
+		} else {
+			h.lists.Index, sign = b.minority(h.lists.Index, i)
+			h.lists.Close()
+		}
+		h.signs = append(h.signs, sign)
+	}
+}
+
 // gatherPrecisions starts each row of h.second with the sum of its featureTerms
 // and the prior's.
 func (b *Block) gatherPrecisions() {
@@ -91,13 +123,16 @@ func (b *Block) gatherPrecisions() {
 			copy(dense.Row(precisions, slot), none)
 		}
 	}
-	if table := c.terms(); table.Rows > 0 {
+	switch table := c.terms(); {
+	case h.masked:
+		vec.AddMasked(precisions, &h.observed, table)
+	case table.Rows > 0:
 		vec.Gather(precisions, table, &h.lists, h.signs)
-		return
-	}
-	for slot, sign := range h.signs {
-		for _, j := range h.lists.List(slot) {
-			vec.Axpy(dense.Row(precisions, slot), sign, b.termsOf(int(j)))
+	default:
+		for slot, sign := range h.signs {
+			for _, j := range h.lists.List(slot) {
+				vec.Axpy(dense.Row(precisions, slot), sign, b.termsOf(int(j)))
+			}
 		}
 	}
 }

@@ -32,6 +32,10 @@ func BlockRows(d, k int) int {
 	return max(8, n&^7)
 }
 
+// maskedRows is how many rows a block needs for sums through a mask to run near
+// their best speed, in whole words of the transposed mask.
+const maskedRows = 128
+
 // A reader centres a block of rows and finds its holes.
 type reader struct {
 	N int // rows in the block
@@ -57,7 +61,9 @@ type reader struct {
 func (r *reader) load(run data.Chunk, lo, hi int, shift, scale []float64) {
 	r.N, r.run, r.lo, r.shift, r.scale = hi-lo, run, lo, shift, scale
 	r.swept, r.held, r.twice, r.words = false, false, false, (run.D+63)/64
-	r.width = tileWidth(run.D)
+	if r.width = tileWidth(run.D); r.N*r.width > 2*tileCells { // a block of maskedRows
+		r.width = min(r.width, 2*tileCells/r.N&^63)
+	}
 	r.norms, r.spare = zeroed(r.norms, r.N), grown(r.spare, r.N)
 	r.holes, r.mask = grown(r.holes, r.N), grown(r.mask, r.N*r.words)
 }

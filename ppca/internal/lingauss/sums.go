@@ -169,7 +169,14 @@ func (b *Block) accumulateHeavy(s *Sums, weights []float64) {
 			total = d + 1
 		}
 		vec.Axpy(dense.Row(table, total), weights[i], dense.Row(h.second, slot))
-		h.signs[slot] *= weights[i]
+		if h.signs[slot] *= weights[i]; h.masked && weights[i] != 1 {
+			vec.Scale(dense.Row(h.second, slot), weights[i])
+		}
 	}
-	vec.Scatter(table, h.second, &h.lists, h.signs)
+	if !h.masked {
+		vec.Scatter(table, h.second, &h.lists, h.signs)
+		return
+	}
+	h.byFeature.Transpose(&h.observed)
+	vec.AddMasked(dense.Rows(table, 0, d), &h.byFeature, h.second)
 }
