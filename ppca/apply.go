@@ -12,6 +12,7 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/data"
+	"github.com/goppca/goppca/ppca/internal/ensemble"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/predictive"
 )
@@ -22,7 +23,13 @@ type workspace struct {
 	predictive    predictive.Workspace
 	holes         []int32
 	first, second []float64
-	cells         []float64 // of a block that is slow to read
+	cells         []float64 // of a block that is slow to read, or transformed
+
+	// These serve a model with transforms.
+	given            blas64.General
+	original, spread []float64
+	ensemble         ensemble.Workspace
+	suspects         []int
 }
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}
@@ -92,20 +99,41 @@ func part(dst *mat.Dense, first, n int) blas64.General {
 
 // eachBlock calls f, in parallel, with a workspace loaded with each block of
 // data and the place of the block's first row.
-func (m *Model) eachBlock(src data.Chunk, f func(w *workspace, first int) error) error {
+func (m *Model) eachBlock(ctx context.Context, src data.Chunk, f func(w *workspace, first int) error) error {
 	density := m.density()
+	return m.visit(ctx, src, lingauss.BlockRows(m.d, m.k), func(w *workspace, run data.Chunk, lo, hi, first int) error {
+		w.Load(m.serial, density, run, lo, hi)
+		return f(w, first)
+	})
+}
+
+// visit is where the rows of a matrix enter the model. It calls f, in parallel, on
+// blocks [lo, hi) of a run. Under transforms the run is a transformed copy of the
+// block, and w.given is the block as it came.
+func (m *Model) visit(ctx context.Context, src data.Chunk, size int, f func(w *workspace, run data.Chunk, lo, hi, first int) error) error {
 	spaces := make([]*workspace, lingauss.Share(m.workers, m.Groups()*src.N*(m.d+32)*(m.k+16)))
 	for i := range spaces {
 		spaces[i] = workspaces.Get().(*workspace)
 		defer spaces[i].release()
 	}
-	return data.VisitAt(context.Background(), src, len(spaces), lingauss.BlockRows(m.d, m.k), func(worker int, run data.Chunk, lo, hi, first int) error {
+	return data.VisitAt(ctx, src, len(spaces), size, func(worker int, run data.Chunk, lo, hi, first int) error {
 		w := spaces[worker]
-		if run.Opaque() {
+		switch {
+		case m.transforms != nil:
+			w.given = dense.Reuse(&w.original, hi-lo, m.d)
+			run.CopyTo(w.given, lo, 0)
+			cells := dense.Reuse(&w.cells, hi-lo, m.d)
+			dense.Copy(cells, w.given)
+			for i := range cells.Rows {
+				if err := m.transforms.Enter(dense.Row(cells, i), run.Number(lo+i)); err != nil {
+					return err
+				}
+			}
+			run, lo, hi = run.Slice(lo, hi).Over(cells), 0, hi-lo
+		case run.Opaque():
 			run, lo, hi = run.Slice(lo, hi).Over(run.Tile(lo, hi, 0, m.d, &w.cells)), 0, hi-lo
 		}
-		w.Load(m.serial, density, run, lo, hi)
-		return f(w, first)
+		return f(w, run, lo, hi, first)
 	})
 }
 
@@ -116,15 +144,17 @@ func (m *Model) apply(dst *mat.Dense, cols int, x mat.Matrix, f func(w *workspac
 	if err != nil {
 		return err
 	}
-	return m.eachBlock(data, func(w *workspace, first int) error { return f(w, part(dst, first, w.N)) })
+	return m.eachBlock(context.Background(), data, func(w *workspace, first int) error { return f(w, part(dst, first, w.N)) })
 }
 
 // loadRow returns a workspace loaded with one row, for the caller to release.
 func (m *Model) loadRow(row []float64) (*workspace, error) {
-	if len(row) != m.d {
-		return nil, fmt.Errorf("ppca: the row has %d values, but the model takes %d", len(row), m.d)
-	}
 	w := workspaces.Get().(*workspace)
+	row, err := m.enterRow(row, &w.cells)
+	if err != nil {
+		w.release()
+		return nil, err
+	}
 	w.Load(m.serial, m.density(), data.Of(dense.Of(1, m.d, row)), 0, 1)
 	return w, nil
 }

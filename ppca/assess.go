@@ -11,6 +11,7 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/anomaly"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/fitted"
 )
 
@@ -53,7 +54,7 @@ type Cause = fitted.Cause
 // Assess returns an assessment of each row of x, from its observed cells.
 func (m *Model) Assess(x mat.Matrix) (_ []Assessment, err error) {
 	defer guard(&err)
-	rows, err := prepare(x, m.d)
+	rows, err := m.entered(context.Background(), x)
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +64,10 @@ func (m *Model) Assess(x mat.Matrix) (_ []Assessment, err error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	var row []float64
+	for i, given := 0, data.Wrap(x, nil, 0); m.transforms != nil && i < len(all); i++ {
+		m.restate(&all[i], given.Tile(i, i+1, 0, m.d, &row).Data)
 	}
 	return all, nil
 }
@@ -103,7 +108,7 @@ func (m *Model) verdict(j *anomaly.Judge, row, scores []float64) (Verdict, error
 	if m.calibration == nil {
 		return Verdict{}, errNotCalibrated
 	}
-	v, err := j.Row(row, vec.WantNothing)
+	v, err := m.judge(j, row, vec.WantNothing)
 	switch {
 	case err != nil || scores == nil:
 	case len(scores) != m.k:
@@ -114,7 +119,21 @@ func (m *Model) verdict(j *anomaly.Judge, row, scores []float64) (Verdict, error
 	if err != nil {
 		return Verdict{}, err
 	}
-	return Verdict{v.LogProb, v.Distance, v.PValue, v.PValue <= m.calibration.Alpha}, nil
+	return Verdict{v.LogProb + m.transforms.LogJacobian(row), v.Distance, v.PValue, v.PValue <= m.calibration.Alpha}, nil
+}
+
+// judge has j judge a row, in transformed units.
+func (m *Model) judge(j *anomaly.Judge, row []float64, want vec.Want) (anomaly.Verdict, error) {
+	row, err := m.enterRow(row, &j.Entered)
+	if err != nil {
+		return anomaly.Verdict{}, err
+	}
+	return j.Row(row, want)
+}
+
+// restate puts the assessment of a row in the input's units.
+func (m *Model) restate(a *Assessment, row []float64) {
+	a.LogProb, a.Causes = a.LogProb+m.transforms.LogJacobian(row), m.restated(a.Causes, row)
 }
 
 func (m *Model) newDetector() *anomaly.Detector {
@@ -157,8 +176,8 @@ func (m *Model) Causes(row []float64, n int) (_ []Cause, err error) {
 	defer guard(&err)
 	j := m.detector().Judge()
 	defer j.Release()
-	if _, err := j.Row(row, vec.WantInverse); err != nil {
+	if _, err := m.judge(j, row, vec.WantInverse); err != nil {
 		return nil, err
 	}
-	return j.Causes(n), nil
+	return m.restated(j.Causes(n), row), nil
 }

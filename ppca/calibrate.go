@@ -124,7 +124,7 @@ func Calibrate(ctx context.Context, x mat.Matrix, k int, opt *CalibrateOptions) 
 	if err != nil {
 		return nil, err
 	}
-	rows, _, err := usableRows(x, o.Weights)
+	rows, _, err := usableRows(ctx, x, &o.Options)
 	if err != nil {
 		return nil, err
 	}

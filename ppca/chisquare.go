@@ -34,7 +34,7 @@ func (m *Model) ChiSquare(ctx context.Context, x mat.Matrix, weights []float64) 
 	if _, err := prepare(x, m.d); err != nil {
 		return ChiSquare{}, err
 	}
-	rows, unit, err := usableRows(x, weights)
+	rows, unit, err := usableRows(ctx, x, &Options{Weights: weights, Transforms: m.Transforms(), Workers: m.workers})
 	if err != nil {
 		return ChiSquare{}, err
 	}
@@ -46,6 +46,9 @@ func (m *Model) ChiSquareCovariance(ctx context.Context, cov mat.Symmetric, n fl
 	defer guard(&err)
 	if _, err := prepare(cov, m.d); err != nil {
 		return ChiSquare{}, err
+	}
+	if m.transforms.Curved() {
+		return ChiSquare{}, errTransformsNeedRows
 	}
 	f, err := newFitter(m.d, m.k, &Options{Backend: m.backend, Workers: m.workers})
 	if err = cmp.Or(err, diagnose.CheckChiSquare(m.view())); err != nil {

@@ -80,7 +80,7 @@ func (m *Model) asStored(src data.Chunk) (project func(out blas64.General, run d
 		widest  = 1e4  // ratio of variances at which float32 leaves the last score five digits
 		extreme = 1e50 // noise variance, or its reciprocal, at which float32 is still in range
 	)
-	if m.Groups() > 1 || m.k == 0 {
+	if m.Groups() > 1 || m.k == 0 || m.transforms.Curved() {
 		return nil, 0, 0
 	}
 	a, c := &m.axes()[0], m.params.Components[0]
@@ -118,13 +118,14 @@ func (m *Model) ProjectTo(dst *mat.Dense, x mat.Matrix) (err error) {
 			return err
 		}
 		m.serial.Gemm(blas.NoTrans, blas.NoTrans, 1, scores, a.decoder, 0, out)
+		m.transforms.Back(out)
 		return nil
 	})
 }
 
 func (m *Model) classical(dst blas64.General, src data.Chunk, f func(w *workspace, g int, a *principalAxes, out blas64.General) error) error {
 	axes := m.axes()
-	return m.eachBlock(src, func(w *workspace, first int) error {
+	return m.eachBlock(context.Background(), src, func(w *workspace, first int) error {
 		if m.Groups() > 1 {
 			if err := w.Condition(vec.WantNothing); err != nil {
 				return err

@@ -83,11 +83,11 @@ func (f *fitter) model(params lingauss.Mixture, scale []float64, summary Summary
 		}
 	}
 	summary.Backend = f.Backend.Info().Name
-	summary.LogLikelihood *= f.unit
+	summary.LogLikelihood = f.inInputUnits(summary.LogLikelihood)
 	if f.columns != nil {
 		summary.Rows, summary.Missing = f.columns.Rows, f.columns.Missing
 	}
 	m := newModel(params, f.Noise, scale)
-	m.summary = summary
+	m.summary, m.transforms = summary, f.transforms
 	return m.Using(f.Backend, f.Workers), nil
 }

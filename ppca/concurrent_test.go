@@ -30,6 +30,7 @@ func callMethod(t *testing.T, m *ppca.Model, method reflect.Method, x *mat.Dense
 		"ChiSquare":    {[]float64(nil)},
 		"WithFeatures": {m.Features()},
 		"Group":        {0},
+		"IntervalsTo":  {0.9},
 		"Float32To":    {flatView[float32](x), (*ppca.Model).DenoiseTo},
 	}
 	args := []reflect.Value{reflect.ValueOf(m)}

@@ -113,7 +113,10 @@ func (m *Model) Diagnose(ctx context.Context, x mat.Matrix, opt *DiagnoseOptions
 	if _, err := fit.resolved(); err != nil {
 		return nil, err
 	}
-	all, err := prepare(x, m.d)
+	if m.ensemble != nil {
+		return nil, errImputer
+	}
+	all, err := m.entered(ctx, x)
 	if err != nil {
 		return nil, err
 	}
@@ -123,5 +126,8 @@ func (m *Model) Diagnose(ctx context.Context, x mat.Matrix, opt *DiagnoseOptions
 	d, err := diagnose.Run(ctx, m.view(), withCells(all), diagnose.Settings{
 		Names: m.Features(), Batch: o.Batch, Alpha: o.Alpha, Seed: o.Seed, Fit: fit.refitter(),
 	})
+	for i := 0; err == nil && i < len(d.Largest); i++ {
+		m.transforms.Restate(&d.Largest[i].Cause, x.At(d.Largest[i].Row, d.Largest[i].Feature))
+	}
 	return (*Diagnosis)(d), err
 }

@@ -56,7 +56,7 @@ func (f *fitter) iterate(ctx context.Context) (*Model, error) {
 			model := func() (*Model, error) {
 				return f.modelOf(context.Background(), p, search.Result{Outcome: best, Floor: p.Floor()})
 			}
-			f.Progress(Progress{best.Iterations, best.Value * f.unit, model})
+			f.Progress(Progress{best.Iterations, f.inInputUnits(best.Value), model})
 		}
 	}
 
@@ -161,7 +161,7 @@ func (f *fitter) fitCondensed(ctx context.Context, p *search.Problem) (*Model, e
 		if m.summary.LogLikelihood, err = p.LogLikelihood(ctx, m.density()); err != nil {
 			return nil, err
 		}
-		m.summary.LogLikelihood *= unit
+		m.summary.LogLikelihood = m.summary.LogLikelihood*unit + f.logJacobian
 	}
 	return m, nil
 }

@@ -22,8 +22,9 @@ type DegenerateError = fitted.DegenerateError
 var ErrMissing = errors.New("ppca: the data has missing values")
 
 // A CellError reports a value that is infinite, or above 1e145 in magnitude,
-// where sums of squares could overflow. Its fields are Row and Column, counted
-// from 0, and Value.
+// where sums of squares could overflow, or outside the domain of its [Transform].
+// Its fields are Row and Column, counted from 0, Value, and Cause, which is empty
+// but for the last kind.
 type CellError = data.CellError
 
 // LargestCell is the greatest magnitude that a cell may have.

@@ -13,8 +13,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/ensemble"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/predictive"
+	"github.com/goppca/goppca/ppca/internal/transform"
 )
 
 const (
@@ -25,10 +27,11 @@ const (
 
 // A modelFile has one Gaussian at its top level, or a list of them.
 type modelFile struct {
-	Format   string   `json:"format"`
-	Version  int      `json:"version"`
-	Features []string `json:"features"`
-	Marks    []string `json:"missing_marks,omitempty"`
+	Format     string      `json:"format"`
+	Version    int         `json:"version"`
+	Features   []string    `json:"features"`
+	Marks      []string    `json:"missing_marks,omitempty"`
+	Transforms []Transform `json:"transforms,omitempty"`
 	gaussianFile
 	Weights    numbers        `json:"weights,omitempty"`
 	Components []gaussianFile `json:"components,omitempty"`
@@ -38,7 +41,8 @@ type modelFile struct {
 	Fit        Summary        `json:"fit,omitzero"`
 	Trace      []Step         `json:"trace,omitempty"`
 
-	Errors *predictive.Errors `json:"errors,omitempty"`
+	Errors   *predictive.Errors `json:"errors,omitempty"`
+	Ensemble *ensemble.Ensemble `json:"ensemble,omitempty"`
 
 	Calibration *calibration `json:"calibration,omitempty"`
 }
@@ -104,6 +108,7 @@ func (m *Model) Save(w io.Writer) (err error) {
 	defer guard(&err)
 	file := modelFile{Format: fileFormat, Version: fileVersion, Features: m.Features(), Noise: &m.noise, Scale: m.scale, Floor: m.floor, Fit: m.summary, Errors: m.errors}
 	file.Marks, file.Trace, file.Calibration = m.marks, m.trace, m.calibration
+	file.Transforms, file.Ensemble = m.Transforms(), m.ensemble
 	for _, c := range m.params.Components {
 		g := gaussianFile{Mean: c.Mean, Loadings: make([]numbers, m.d), Noise: c.Noise}
 		byFeature := dense.Transposed(c.W).Data
@@ -221,6 +226,9 @@ func (f *modelFile) model() (*Model, error) {
 			return nil, err
 		}
 	}
+	if err := f.imputation(m); err != nil {
+		return nil, err
+	}
 	if m.errors = f.Errors; m.errors != nil {
 		if err := m.errors.Check(params); err != nil {
 			return nil, fmt.Errorf("errors: %w", err)
@@ -232,6 +240,23 @@ func (f *modelFile) model() (*Model, error) {
 		}
 	}
 	return m, nil
+}
+
+// imputation gives m the file's transforms and ensemble.
+func (f *modelFile) imputation(m *Model) (err error) {
+	if m.transforms, err = transform.NewSet(f.Transforms, m.d); err != nil {
+		return err
+	}
+	switch m.ensemble, m.summary.Imputer = f.Ensemble, f.Ensemble != nil; {
+	case m.ensemble == nil:
+		return nil
+	case m.transforms == nil || f.Errors != nil || f.Calibration != nil:
+		return errors.New("an ensemble must have transforms, and neither errors nor a calibration")
+	}
+	if err := m.ensemble.Check(m.params); err != nil {
+		return fmt.Errorf("ensemble: %w", err)
+	}
+	return nil
 }
 
 // checkNoise checks that noise agrees with the model's scale and noise model.

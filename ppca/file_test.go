@@ -93,6 +93,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add(saved(f, fit(f, planted(1, 9, 3, 1, 1), 1, ppca.Options{Scale: true})))
 	f.Add([]byte(`{"format":"goppca","version":1,"weights":[0.5,0.5],"components":[
 		{"mean":[0],"loadings":[[]],"noise_variance":1},{"mean":[3],"loadings":[[]],"noise_variance":[2]}]}`))
+	f.Add([]byte(handWrittenImputer))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		m, err := ppca.Load(bytes.NewReader(text))
 		if err != nil {
@@ -106,5 +107,10 @@ func FuzzLoad(f *testing.F) {
 			require.False(t, math.IsNaN(logProb))
 		}
 		require.Len(t, m.Eigenvalues(), m.Axes().RawMatrix().Cols)
+		row := m.Mean()
+		row[0] = nan
+		if err := m.ImputeTo(new(mat.Dense), new(mat.Dense), mat.NewDense(1, len(row), row)); err != nil {
+			require.NotContains(t, err.Error(), "ppca: panic")
+		}
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
+	"github.com/goppca/goppca/ppca/internal/transform"
 )
 
 // Fit returns the model of the n×d matrix x with k latent dimensions. Complete
@@ -34,6 +35,10 @@ func Fit(ctx context.Context, x mat.Matrix, k int, opt *Options) (_ *Model, err 
 	if err != nil {
 		return nil, err
 	}
+	transforms, opt, err := takeTransforms(opt, d)
+	if err != nil {
+		return nil, err
+	}
 	f, err := newRowFitter(d, k, opt)
 	if err != nil {
 		return nil, err
@@ -42,9 +47,13 @@ func Fit(ctx context.Context, x mat.Matrix, k int, opt *Options) (_ *Model, err 
 	if err != nil {
 		return nil, err
 	}
-	rows := data.Wrap(x, weights, 0)
+	rows, logJacobian, err := transforms.Rows(ctx, data.Wrap(x, weights, 0), f.Workers)
+	if err != nil {
+		return nil, err
+	}
+	f.transforms, f.logJacobian = transforms, logJacobian*unit
 	if f.data, f.unit = rows, unit; f.Robust {
-		return f.fitBulk(ctx, rows)
+		return f.fitBulk(ctx, rows, x)
 	}
 	return f.fit(ctx)
 }
@@ -58,6 +67,10 @@ type fitter struct {
 	columns *lingauss.Columns // nil until describe
 
 	wholePrior bool // at full strength, however few the holes
+
+	// data has been through the transforms, which add this to the caller's log-likelihood.
+	transforms  *transform.Set
+	logJacobian float64
 
 	// remote stands in for data, which is then nil.
 	remote func(lingauss.Wanted) lingauss.EStep
@@ -76,6 +89,9 @@ func newRowFitter(d, k int, opt *Options) (*fitter, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.Transforms != nil {
+		return nil, errTransformsNeedRows
+	}
 	if k < 0 || k >= d {
 		return nil, fmt.Errorf("ppca: k is %d, but must satisfy 0 ≤ k < d, and d is %d", k, d)
 	}
@@ -83,6 +99,11 @@ func newRowFitter(d, k int, opt *Options) (*fitter, error) {
 		return nil, fmt.Errorf("ppca: Start has d = %d, k = %d and %d groups, but the fit has d = %d, k = %d and %d", s.d, s.k, s.Groups(), d, k, o.Groups)
 	}
 	return &fitter{Options: o, d: d, k: k, unit: 1}, nil
+}
+
+// inInputUnits returns a log-likelihood of f.data as that of the caller's rows and weights.
+func (f *fitter) inInputUnits(logLikelihood float64) float64 {
+	return logLikelihood*f.unit + f.logJacobian
 }
 
 func (f *fitter) fit(ctx context.Context) (*Model, error) {

@@ -1,6 +1,7 @@
 package ppca
 
 import (
+	"context"
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 
@@ -37,7 +38,7 @@ func (m *Model) Labels(x mat.Matrix) (_ []int, err error) {
 		return nil, err
 	}
 	labels := make([]int, data.N)
-	err = m.eachBlock(data, func(w *workspace, first int) error {
+	err = m.eachBlock(context.Background(), data, func(w *workspace, first int) error {
 		if err := w.Condition(vec.WantNothing); err != nil {
 			return err
 		}

@@ -22,10 +22,13 @@ type subject struct {
 	x, probe *mat.Dense
 	opt      ppca.Options
 	m        *ppca.Model
+
+	imputer bool // it is fitted by FitImputer
 }
 
 // Every invariant holds for every model, method and backend.
 func TestInvariants(t *testing.T) {
+	logs := []ppca.Transform{{Curve: ppca.Log, Shift: 20}}
 	iterative := []ppca.Method{ppca.MethodAuto, ppca.MethodEM}
 	for name, c := range map[string]struct {
 		opt     ppca.Options
@@ -36,6 +39,8 @@ func TestInvariants(t *testing.T) {
 		"ppca, standardised":    {ppca.Options{Scale: true}, 0, methods},
 		"ppca, holes":           {ppca.Options{}, 0.15, iterative[:1]},
 		"ppca, holes, no prior": {ppca.Options{Prior: ppca.PriorNone}, 0.15, iterative[:1]},
+		"ppca, logs":            {ppca.Options{Transforms: logs}, 0, iterative[:1]},
+		"ppca, logs, holes":     {ppca.Options{Transforms: logs}, 0.15, iterative[:1]},
 		"factors":               {ppca.Options{Noise: ppca.Diagonal}, 0, iterative},
 		"factors, holes":        {ppca.Options{Noise: ppca.Diagonal}, 0.15, iterative[:1]},
 		"robust":                {ppca.Options{Robust: true}, 0, iterative[:1]},
@@ -67,8 +72,24 @@ func TestInvariants(t *testing.T) {
 	}
 }
 
+// An imputer takes no weights or streams, and its held-out cells go by the seed and
+// the order of the rows. The other invariants hold for it too.
+func TestInvariantsOfAnImputer(t *testing.T) {
+	x := skewedClusters(1, subjectRows, subjectFeatures)
+	for _, be := range backends() {
+		s := subject{x: punch(2, x, 0.15), probe: punch(3, x.Slice(70, 80, 0, subjectFeatures), 0.2), opt: ppca.Options{Backend: be}, imputer: true}
+		s.m = s.fit(t, s.x, nil)
+		for _, name := range []string{"batch equals row by row", "inputs are untouched", "accessors give copies", "the same bits twice", "save and load are exact"} {
+			t.Run(be.Info().Name+"/"+name, func(t *testing.T) { invariants[name](t, s) })
+		}
+	}
+}
+
 func (s subject) fit(t *testing.T, x mat.Matrix, weights []float64) *ppca.Model {
 	t.Helper()
+	if s.imputer {
+		return fitImputer(t, x, ppca.ImputeOptions{Backend: s.opt.Backend}).Model
+	}
 	s.opt.Weights = weights
 	return fit(t, x, subjectK, s.opt)
 }
@@ -92,6 +113,10 @@ func (s subject) requireFollows(t *testing.T, unit, origin float64) {
 	t.Helper()
 	move := func(x mat.Matrix) *mat.Dense {
 		return mapCells(x, func(_, _ int, v float64) float64 { return unit*v + origin })
+	}
+	s.opt.Transforms = slices.Clone(s.opt.Transforms)
+	for j := range s.opt.Transforms {
+		s.opt.Transforms[j].Shift = unit*s.opt.Transforms[j].Shift - origin
 	}
 	m := s.fit(t, move(s.x), nil)
 	cells := float64(s.m.Summary().Rows*subjectFeatures - s.m.Summary().Missing)

@@ -15,9 +15,11 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/anomaly"
 	"github.com/goppca/goppca/ppca/internal/data"
+	"github.com/goppca/goppca/ppca/internal/ensemble"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/predictive"
 	"github.com/goppca/goppca/ppca/internal/robust"
+	"github.com/goppca/goppca/ppca/internal/transform"
 )
 
 // A Model is a fitted density: one Gaussian N(μ, WWᵀ + diag ψ), or a mixture of
@@ -39,6 +41,9 @@ type Model struct {
 
 	outliers *robust.Outliers // nil unless the model is fresh from a robust fit
 
+	transforms *transform.Set     // or nil
+	ensemble   *ensemble.Ensemble // nil unless the model comes from FitImputer
+
 	calibration *calibration // nil unless the model comes from Calibrate
 
 	backend, serial backend.Backend
@@ -50,6 +55,7 @@ type Model struct {
 	decoder   func() blas64.General
 	detector  func() *anomaly.Detector
 	predictor func() *predictive.Predictor
+	members   func() *ensemble.Predictor
 }
 
 // A Summary says how a model was fitted. It is zero for a model from [New].
@@ -80,6 +86,10 @@ type Summary struct {
 	// Extrapolated counts the features whose holes a fit with PriorNone expects
 	// far outside their observed cells. Any at all is a sign of overfitting.
 	Extrapolated int `json:"extrapolated,omitempty"`
+
+	// Imputer says that the model comes from [FitImputer], which counts no
+	// iterations and measures no LogLikelihood.
+	Imputer bool `json:"imputer,omitempty"`
 
 	// Converged is false if the fit stopped before it was within tolerance.
 	Converged bool `json:"converged"`
@@ -168,6 +178,7 @@ func (m *Model) Using(be backend.Backend, workers int) *Model {
 	u.density = sync.OnceValue(func() *lingauss.Density { return lingauss.NewDensity(be, u.workers, u.params) })
 	u.axes, u.decoder = sync.OnceValue(u.findAxes), sync.OnceValue(u.stackDecoders)
 	u.predictor = sync.OnceValue(func() *predictive.Predictor { return predictive.New(u.serial, workers, u.params, u.errors) })
+	u.members = sync.OnceValue(func() *ensemble.Predictor { return ensemble.NewPredictor(be, workers, u.params, u.ensemble) })
 	u.detector = sync.OnceValue(u.newDetector)
 	return &u
 }
@@ -225,7 +236,7 @@ func (m *Model) Noise() Noise { return m.noise }
 // Prior returns the prior of the fit. It is PriorNone for a model from [New], or
 // from version 1 of the file.
 func (m *Model) Prior() Prior {
-	if m.errors == nil {
+	if m.errors == nil && m.ensemble == nil {
 		return PriorNone
 	}
 	return PriorAuto
@@ -257,7 +268,7 @@ func (m *Model) Group(g int) (*Model, error) {
 		return nil, fmt.Errorf("ppca: there is no group %d in a model of %d", g, m.Groups())
 	}
 	group := newModel(lingauss.Single(m.params.Components[g]), m.noise, m.scale)
-	group.features, group.marks, group.floor = m.features, m.marks, m.floor
+	group.features, group.marks, group.floor, group.transforms = m.features, m.marks, m.floor, m.transforms
 	if m.errors != nil {
 		group.errors = &predictive.Errors{Groups: m.errors.Groups[g : g+1], Gaps: m.errors.Gaps}
 	}

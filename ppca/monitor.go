@@ -83,13 +83,18 @@ func (m *Monitor) observe(row []float64, narrow []float32) (_ Assessment, err er
 	if narrow != nil {
 		row = j.Widen(narrow)
 	}
-	v, err := j.Row(row, vec.WantInverse)
+	entered, err := m.start.enterRow(row, &j.Entered)
+	if err != nil {
+		return Assessment{}, err
+	}
+	v, err := j.Row(entered, vec.WantInverse)
 	if err != nil {
 		return Assessment{}, err
 	}
 	a := assessment(v, m.state.Alpha, j)
+	m.start.restate(&a, row)
 	m.latest = nil
-	if err := m.state.Learn(row, v); err != nil {
+	if err := m.state.Learn(entered, v); err != nil {
 		return Assessment{}, err
 	}
 	return a, nil

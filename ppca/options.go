@@ -31,6 +31,10 @@ type Options struct {
 	// ordinary fit of the rest. It needs one group, and the rows in memory.
 	Robust bool
 
+	// Transforms has none, one for all the features, or one for each. The fit is of
+	// the transformed features, which it holds in memory unless they are streamed.
+	Transforms []Transform
+
 	// Weights has one finite, non-negative value for each row, and counts as
 	// that many copies of it. Nil means ones.
 	Weights []float64

@@ -53,10 +53,11 @@ func (m *Model) LatentCovarianceTo(dst *mat.SymDense, row []float64) (err error)
 	if !dst.IsEmpty() && dst.SymmetricDim() != m.k {
 		return fmt.Errorf("ppca: the destination has order %d: want %d, or empty", dst.SymmetricDim(), m.k)
 	}
+	plain := *m
 	if row == nil {
-		row = m.params.Components[0].Mean
+		row, plain.transforms = m.params.Components[0].Mean, nil
 	}
-	w, err := m.loadRow(row)
+	w, err := plain.loadRow(row)
 	if err != nil {
 		return err
 	}
@@ -88,6 +89,7 @@ func (m *Model) DenoiseTo(dst *mat.Dense, x mat.Matrix) (err error) {
 			return err
 		}
 		w.Signal(out)
+		m.transforms.Back(out)
 		return nil
 	})
 }
@@ -111,6 +113,7 @@ func (m *Model) DecodeTo(dst *mat.Dense, z mat.Matrix) (err error) {
 		latents := w.augmented(hi-lo, m.k)
 		data.CopyTo(dense.Cols(latents, 0, m.k), lo, 0)
 		m.serial.Gemm(blas.NoTrans, blas.NoTrans, 1, latents, decoder, 0, part(dst, lo, hi-lo))
+		m.transforms.Back(part(dst, lo, hi-lo))
 	})
 	return nil
 }
@@ -150,6 +153,9 @@ func (m *Model) LogProbTo(dst *mat.VecDense, x mat.Matrix) (err error) {
 			return err
 		}
 		for i, logProb := range w.LogProb {
+			if m.transforms != nil {
+				logProb += m.transforms.LogJacobian(dense.Row(w.given, i))
+			}
 			out.Data[i*out.Stride] = logProb
 		}
 		return nil
@@ -186,5 +192,5 @@ func (m *Model) LogProb(row []float64) (_ float64, err error) {
 	if err := w.Condition(vec.WantNothing); err != nil {
 		return 0, err
 	}
-	return w.LogProb[0], nil
+	return w.LogProb[0] + m.transforms.LogJacobian(row), nil
 }

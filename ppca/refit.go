@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/fitted"
 )
@@ -36,7 +37,7 @@ func (m *Model) view() *fitted.Model {
 func (o Options) refitter() fitted.Fitter {
 	return func(ctx context.Context, rows data.Chunk, r fitted.Request) (*fitted.Model, error) {
 		opt := o
-		opt.Robust = false // the rows are already the bulk
+		opt.Robust, opt.Transforms = false, nil // the rows are already the bulk, and transformed
 		opt.Noise, opt.Groups, opt.Scale, opt.Start, opt.Progress, opt.Racing = noiseOf(r.Form), r.Groups, r.Scaled, nil, nil, nil
 		opt.Starts, opt.MaxIter, opt.Tol = cmp.Or(o.Starts, r.Starts), cmp.Or(o.MaxIter, r.MaxIter), cmp.Or(o.Tol, r.Tol)
 		if opt.Workers = r.Workers; r.Start != nil {
@@ -70,17 +71,25 @@ func noiseOf(f fitted.Form) Noise {
 	return Isotropic
 }
 
-// usableRows returns the rows of positive weight that have an observed cell,
-// and the caller's weight of a row that has weight 1 among them.
-func usableRows(x mat.Matrix, weights []float64) (_ data.Chunk, unit float64, err error) {
-	n, _, err := dimsOf(x)
+// usableRows returns the transformed rows of positive weight that have an observed
+// cell, and the caller's weight of a row that has weight 1 among them.
+func usableRows(ctx context.Context, x mat.Matrix, opt *Options) (rows data.Chunk, unit float64, err error) {
+	n, d, err := dimsOf(x)
+	if err != nil {
+		return rows, 0, err
+	}
+	weights, unit, err := normaliseWeights(opt.Weights, n)
+	if err != nil {
+		return rows, 0, err
+	}
+	transforms, _, err := takeTransforms(opt, d)
 	if err == nil {
-		weights, unit, err = normaliseWeights(weights, n)
+		rows, _, err = transforms.Rows(ctx, data.Wrap(x, weights, 0), parallel.Workers(opt.Workers))
 	}
 	if err != nil {
-		return data.Chunk{}, 0, err
+		return rows, 0, err
 	}
-	return withCells(data.Wrap(x, weights, 0)), unit, nil
+	return withCells(rows), unit, nil
 }
 
 // withCells returns the rows that have an observed cell.

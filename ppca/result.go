@@ -86,7 +86,7 @@ func (f *fitter) assemble(p *search.Problem, r search.Result) (*Model, error) {
 	m.floor = r.Floor
 	for _, s := range r.Trace {
 		if !math.IsInf(s.Value, 0) {
-			m.trace = append(m.trace, Step{s.Iteration, s.Value * f.unit})
+			m.trace = append(m.trace, Step{s.Iteration, f.inInputUnits(s.Value)})
 		}
 	}
 	return m, nil

@@ -12,6 +12,7 @@ import (
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/fitted"
 	"github.com/goppca/goppca/ppca/internal/robust"
+	"github.com/goppca/goppca/ppca/internal/transform"
 )
 
 // Outliers are rows and single cells of a matrix, counted from 0 and in order.
@@ -47,16 +48,24 @@ func (m *Model) Outliers() Outliers { return outliersOf(m.outliers) }
 // sample if that shows there are none. It finds none in a mixture.
 func (m *Model) Dominant(ctx context.Context, x mat.Matrix) (_ Outliers, err error) {
 	defer guard(&err)
-	rows, err := prepare(x, m.d)
+	rows, err := m.entered(ctx, x)
 	if err != nil || m.Groups() > 1 {
 		return Outliers{}, err
 	}
 	o, err := robust.Dominant(ctx, m.view(), rows)
+	restateCells(o, m.transforms, x)
 	return outliersOf(o), err
 }
 
-// fitBulk fits the rows and cells that are not outliers.
-func (f *fitter) fitBulk(ctx context.Context, rows data.Chunk) (*Model, error) {
+// restateCells puts the cells of o, which may be nil, in the units of x.
+func restateCells(o *robust.Outliers, transforms *transform.Set, x mat.Matrix) {
+	for i := 0; o != nil && i < len(o.Cells); i++ {
+		transforms.Restate(&o.Cells[i].Cause, x.At(o.Cells[i].Row, o.Cells[i].Feature))
+	}
+}
+
+// fitBulk fits the rows and cells that are not outliers. The rows are x, transformed.
+func (f *fitter) fitBulk(ctx context.Context, rows data.Chunk, x mat.Matrix) (*Model, error) {
 	held, err := data.Held(ctx, rows, f.Workers)
 	if err != nil {
 		return nil, err
@@ -67,7 +76,12 @@ func (f *fitter) fitBulk(ctx context.Context, rows data.Chunk) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.data = o.Bulk(rows)
+	if f.data = o.Bulk(rows); f.transforms.Curved() {
+		if _, f.logJacobian, err = f.transforms.Rows(ctx, o.Bulk(data.Wrap(x, f.Weights, 0)), f.Workers); err != nil {
+			return nil, err
+		}
+		restateCells(o, f.transforms, x)
+	}
 	m, err := f.fit(ctx)
 	if err != nil {
 		if len(o.Rows)+len(o.Cells) == 0 || ctx.Err() != nil {

@@ -1,6 +1,7 @@
 package ppca
 
 import (
+	"context"
 	"fmt"
 	"math"
 
@@ -106,6 +107,7 @@ func (m *Model) SampleTo(dst *mat.Dense, n int, opt *SampleOptions) (err error) 
 			}
 		}
 		m.serial.Gemm(blas.NoTrans, blas.NoTrans, 1, latents, decoder, s.noise, out)
+		m.transforms.Back(out)
 	})
 	return nil
 }
@@ -118,7 +120,14 @@ func (m *Model) SamplePosteriorTo(dst *mat.Dense, x mat.Matrix, opt *SampleOptio
 	if err != nil {
 		return err
 	}
-	return m.drawPosterior(dst, m.k, x, vec.WantInverse, func(w *workspace, first int) error {
+	src, err := prepare(x, m.d, output{dst, m.k})
+	if err != nil {
+		return err
+	}
+	return m.eachBlock(context.Background(), src, func(w *workspace, first int) error {
+		if err := w.Condition(vec.WantInverse); err != nil {
+			return err
+		}
 		for i := range w.N {
 			random := s.stream(first + i)
 			w.Blocks[w.Likeliest(i)].Perturb(i, &random)
@@ -137,24 +146,25 @@ func (m *Model) SampleMissingTo(dst *mat.Dense, x mat.Matrix, opt *SampleOptions
 	if err != nil {
 		return err
 	}
-	draw := m.predictor().NewDraw(s.seed, s.noise)
-	return m.drawPosterior(dst, m.d, x, draw.Wants(), func(w *workspace, first int) error {
-		out := part(dst, first, w.N)
-		w.Blocks[0].CopyTo(out)
-		return draw.Fill(&w.predictive, &w.Batch, out, s.firstRow+first)
-	})
-}
-
-// drawPosterior sizes dst, and calls f on each conditioned block of x.
-func (m *Model) drawPosterior(dst *mat.Dense, cols int, x mat.Matrix, want vec.Want, f func(w *workspace, first int) error) error {
-	data, err := prepare(x, m.d, output{dst, cols})
+	src, err := prepare(x, m.d, output{dst, m.d})
 	if err != nil {
 		return err
 	}
-	return m.eachBlock(data, func(w *workspace, first int) error {
-		if err := w.Condition(want); err != nil {
-			return err
+	draw := m.predictor().NewDraw(s.seed, s.noise)
+	return m.eachFill(context.Background(), src, dst, draw.Wants(), func(w *workspace, out blas64.General, first int) (err error) {
+		if m.ensemble == nil {
+			err = draw.Fill(&w.predictive, &w.Batch, out, s.firstRow+first)
+		} else {
+			err = m.members().Draw(&w.ensemble, out, func(i int) normal.Stream { return s.stream(first + i) }, s.noise)
 		}
-		return f(w, first)
+		if m.transforms != nil {
+			m.transforms.Back(out)
+			w.eachGiven(func(i, j int, x float64) {
+				if !math.IsNaN(x) {
+					dense.Row(out, i)[j] = x
+				}
+			})
+		}
+		return err
 	})
 }

@@ -138,7 +138,7 @@ func Select(ctx context.Context, x mat.Matrix, opt *SelectOptions) (_ *Selection
 	if o.Tried != nil {
 		p.Tried = func(c choose.Candidate) { o.Tried(candidateOf(c)) }
 	}
-	if p.Data, p.Unit, err = usableRows(x, o.Weights); err != nil {
+	if p.Data, p.Unit, err = usableRows(ctx, x, &o.Options); err != nil {
 		return nil, err
 	}
 	selectFrom := choose.Select

@@ -9,6 +9,7 @@ import (
 
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
+	"github.com/goppca/goppca/ppca/internal/transform"
 )
 
 // A Source makes one pass over data that need not fit in memory. It calls yield
@@ -30,6 +31,10 @@ type Source func(ctx context.Context, yield func(x mat.Matrix, weights []float64
 // Options.Weights must be nil.
 func FitStream(ctx context.Context, src Source, d, k int, opt *Options) (_ *Model, err error) {
 	defer guard(&err)
+	transforms, opt, err := takeTransforms(opt, d)
+	if err != nil {
+		return nil, err
+	}
 	f, err := newBlockFitter(d, k, opt)
 	if err != nil {
 		return nil, err
@@ -37,7 +42,7 @@ func FitStream(ctx context.Context, src Source, d, k int, opt *Options) (_ *Mode
 	if src == nil {
 		return nil, errors.New("ppca: the source is nil")
 	}
-	f.data = &stream{source: src, d: d, workers: f.Workers}
+	f.transforms, f.data = transforms, &stream{source: src, d: d, workers: f.Workers, transforms: transforms, logJacobian: &f.logJacobian}
 	if !f.takesOnePass() {
 		return f.fit(ctx)
 	}
@@ -62,7 +67,7 @@ func FitStream(ctx context.Context, src Source, d, k int, opt *Options) (_ *Mode
 
 // OnePass reports whether [FitStream] fits complete rows of d features from their
 // [Moments], in one pass. A caller can then gather those itself, to save them on the
-// way. It is false for arguments that FitStream refuses.
+// way. It is false under transforms, and for arguments that FitStream refuses.
 func OnePass(d, k int, opt *Options) bool {
 	f, err := newBlockFitter(d, k, opt)
 	return err == nil && f.takesOnePass()
@@ -112,15 +117,19 @@ type stream struct {
 	source     Source
 	d, workers int
 	passes     passes
+
+	transforms  *transform.Set
+	logJacobian *float64 // is set by each whole pass
 }
 
 func (s *stream) Dims() (n, d int) { return -1, s.d }
 
 func (s *stream) Each(ctx context.Context, f func(data.Chunk) error) error {
 	var (
-		digest data.Digest
-		first  int
-		failed error // kept in case the source drops it
+		digest      data.Digest
+		first       int
+		logJacobian float64
+		failed      error // kept in case the source drops it
 	)
 	take := func(x mat.Matrix, weights []float64) error {
 		c, err := wrapBlock(x, weights, s.d, first)
@@ -133,6 +142,10 @@ func (s *stream) Each(ctx context.Context, f func(data.Chunk) error) error {
 		}
 		digest.Add(c, s.workers)
 		s.passes.longest = max(s.passes.longest, digest.Rows)
+		c, more, err := s.transforms.Rows(ctx, c, s.workers)
+		if logJacobian += more; err != nil {
+			return err
+		}
 		return f(c)
 	}
 	err := s.source(ctx, func(x mat.Matrix, weights []float64) error {
@@ -149,6 +162,9 @@ func (s *stream) Each(ctx context.Context, f func(data.Chunk) error) error {
 		return failed
 	case err != nil:
 		return err
+	}
+	if s.transforms.Curved() {
+		*s.logJacobian = logJacobian
 	}
 	return s.passes.check(digest)
 }

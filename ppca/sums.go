@@ -68,7 +68,12 @@ func (m *Model) step() step { return step{D: m.d, At: m.params, Diagonal: m.nois
 // their meaning from step to step. Error bars keep the uncertainty of m's fit.
 func (m *Model) Update(ctx context.Context, s *Sums) (_ *Model, err error) {
 	defer guard(&err)
-	if s == nil || !s.state.Step.equal(m.step()) {
+	switch {
+	case m.ensemble != nil:
+		return nil, errImputer
+	case m.transforms.Curved():
+		return nil, errTransformsNeedRows
+	case s == nil || !s.state.Step.equal(m.step()):
 		return nil, errors.New("ppca: the sums were not made under this model")
 	}
 	f, err := newFitter(m.d, m.k, &Options{Noise: m.noise, Groups: m.Groups(), Scale: m.scale != nil, Prior: PriorNone, Backend: m.backend, Workers: m.workers})
@@ -108,6 +113,7 @@ func (m *Model) Update(ctx context.Context, s *Sums) (_ *Model, err error) {
 		return nil, err
 	}
 	next.features, next.marks, next.floor, next.errors = m.features, m.marks, floor, m.errors.Following(m.params, params)
+	next.transforms = m.transforms // which are limits alone
 	return next.succeeding(m), nil
 }
 

@@ -199,3 +199,9 @@ func GivingWay(columns, results []Column) []Column {
 	}
 	return columns
 }
+
+// Choose returns the places among names that an item of a list gives: a name, a range
+// such as a:f, or a pattern with * and ?.
+func Choose(names []string, item string) []int {
+	return (&directory{names: names, unnumbered: true}).choose(item)
+}

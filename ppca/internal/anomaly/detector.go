@@ -37,6 +37,8 @@ type Detector struct {
 // A Judge is one goroutine's use of a detector. It holds the row of its last
 // verdict, for T2, Causes and Block.
 type Judge struct {
+	Entered []float64 // room for the caller to transform a row in
+
 	of *Detector
 
 	in        *lingauss.Inspection // holds the row: a block of Each's, or single

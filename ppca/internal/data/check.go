@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -11,6 +12,7 @@ import (
 type CellError struct {
 	Row, Column int // counted from 0
 	Value       float64
+	Cause       string // if it is a transform that cannot take the value: a predicate such as "has no log"
 }
 
 func (e *CellError) Error() string {
@@ -18,7 +20,7 @@ func (e *CellError) Error() string {
 	if math.IsInf(e.Value, 0) {
 		cause = "is not finite; NaN marks a missing value"
 	}
-	return fmt.Sprintf("ppca: row %d, column %d: %g %s", e.Row, e.Column, e.Value, cause)
+	return fmt.Sprintf("ppca: row %d, column %d: %g %s", e.Row, e.Column, e.Value, cmp.Or(e.Cause, cause))
 }
 
 // Largest is the greatest magnitude that a cell may have.

@@ -40,6 +40,7 @@ type application struct {
 	table *table.Reader
 
 	keepGoing bool // past a bad row
+	noted     bool // the notes on the table were given when it was first read
 }
 
 // apply opens the arguments MODEL FILE... and calls f on them.
@@ -59,21 +60,24 @@ func (a *app) apply(args []string, flags *applyFlags, f func(application) error)
 		return err
 	}
 	defer r.Close()
-	return f(application{a, m, r, opt.KeepGoing})
+	return f(application{app: a, model: m, table: r, keepGoing: opt.KeepGoing})
 }
 
 // each calls f on the table a block at a time, and then says what it read. The
 // rows before a bad one reach f before its error is returned.
 func (p application) each(ctx context.Context, f func(b *table.Block) error) error {
 	var b table.Block
+	partial := partialCurves(p.model)
 	for ctx.Err() == nil {
 		if err := p.table.Read(&b); errors.Is(err, io.EOF) {
-			p.console.inform(p.table.Notes()...)
+			if !p.noted {
+				p.console.inform(p.table.Notes()...)
+			}
 			return nil
 		} else if err != nil {
 			return err
 		}
-		fault := p.screen(&b)
+		fault := p.screen(&b, partial)
 		if b.Rows > 0 {
 			if err := f(&b); err != nil {
 				return dataset{&b, p.table.Features()}.locate(err)
@@ -88,16 +92,20 @@ func (p application) each(ctx context.Context, f func(b *table.Block) error) err
 
 // screen looks for rows with a cell that no model can take. It makes faults of
 // them to keep going, and otherwise ends b before the first and returns its error.
-func (p application) screen(b *table.Block) error {
-	if vec.Dot(b.Values, b.Values) < ppca.LargestCell*ppca.LargestCell {
+func (p application) screen(b *table.Block, partial []ppca.Transform) error {
+	if partial == nil && vec.Dot(b.Values, b.Values) < ppca.LargestCell*ppca.LargestCell {
 		return nil
 	}
 	for at, x := range b.Values {
+		var cause string
 		if !(math.Abs(x) > ppca.LargestCell) {
-			continue
+			if partial == nil || math.IsNaN(x) || math.Abs(partial[at%b.Width].Apply(x)) <= ppca.LargestCell {
+				continue
+			}
+			cause = partial[at%b.Width].Refusal(x)
 		}
 		i := at / b.Width
-		err := dataset{b, p.table.Features()}.locate(&ppca.CellError{Row: i, Column: at % b.Width, Value: x})
+		err := dataset{b, p.table.Features()}.locate(&ppca.CellError{Row: i, Column: at % b.Width, Value: x, Cause: cause})
 		if !p.keepGoing {
 			b.Rows, b.Values = i, b.Values[:i*b.Width]
 			return err

@@ -64,7 +64,7 @@ func (c componentsFlag) Set(text string) error {
 
 // choose completes opt from the flags, and runs the selection.
 func (a *app) choose(ctx context.Context, data dataset, flags *fitFlags, opt ppca.SelectOptions) (*ppca.Selection, error) {
-	fit, err := a.fitOptions(flags)
+	fit, err := a.fitOptions(flags, data.features)
 	if err != nil {
 		return nil, err
 	}

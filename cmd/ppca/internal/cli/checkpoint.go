@@ -114,6 +114,9 @@ func (f *fitFlags) spelt() string {
 	text := fmt.Sprintf("%d {%t %t} %s %s", f.k, f.auto.k, f.auto.groups,
 		spell(f.options, "Method Noise Groups Backend Scale Weights Tol MaxIter Workers Seed Starts Start Progress"),
 		spell(f.reading, "Drop ID Keep NA Transpose Separator Decimal Header Skip Sheet Features Labels Workers Mappings Progress"))
+	if f.curves.given() {
+		text += fmt.Sprintf(" %q", f.curves)
+	}
 	if f.auto.share > 0 {
 		text += fmt.Sprint(" ", f.auto.share)
 	}

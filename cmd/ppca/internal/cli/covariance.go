@@ -35,7 +35,7 @@ func (j *fitJob) fitCovariance(ctx context.Context) (*ppca.Model, error) {
 		}
 		j.warnOfDominance(variances, data.features)
 	}
-	opt, err := j.fitOptions(&j.flags)
+	opt, err := j.fitOptions(&j.flags, j.table.Features())
 	if err != nil {
 		return nil, err
 	}

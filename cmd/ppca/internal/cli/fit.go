@@ -21,6 +21,7 @@ type fitFlags struct {
 	k       int
 	auto    automatic
 	options ppca.Options
+	curves  transformFlags
 	backend string
 	reading table.Options
 	long    longFitFlags
@@ -50,6 +51,7 @@ func (f *fitFlags) addForm(cmd *cobra.Command) {
 		"noise model: isotropic (PPCA) or diagonal (factor analysis)")
 	choiceFlag(cmd, &f.options.Prior, "prior", "auto", byName(ppca.PriorAuto, ppca.PriorNone),
 		"auto keeps a fit with holes from overfitting, and widens error bars by the fit's own error; none is plain maximum likelihood")
+	f.curves.add(cmd)
 	f.options.Groups = 1
 	flags.Var(countOrAuto{&f.options.Groups, &f.auto.groups}, "groups", "fit a mixture of `G` groups; auto chooses")
 	flags.IntVar(&f.options.Starts, "starts", 0, "try `N` starts of a mixture, a factor analysis or a fit with holes (default: by their cost)")
@@ -83,6 +85,7 @@ func (f *fitFlags) check() error {
 // fitFlagsLike returns the options that fit a model of the same form as m.
 func fitFlagsLike(m *ppca.Model, backend string) *fitFlags {
 	f := &fitFlags{backend: backend, options: ppca.Options{Noise: m.Noise(), Prior: m.Prior(), Groups: m.Groups(), Scale: m.Scale() != nil, Robust: m.Summary().Robust}}
+	f.options.Transforms = m.Transforms()
 	_, f.k = m.Dims()
 	return f
 }
@@ -165,8 +168,13 @@ func (a *app) fitAndSave(ctx context.Context, paths []string, flags *fitFlags, o
 }
 
 // fitOptions returns the library's options, with progress on the console.
-func (a *app) fitOptions(flags *fitFlags) (*ppca.Options, error) {
+func (a *app) fitOptions(flags *fitFlags, features []string) (_ *ppca.Options, err error) {
 	opt := flags.options
+	if flags.curves.given() {
+		if opt.Transforms, err = flags.curves.of(features); err != nil {
+			return nil, err
+		}
+	}
 	opt.Workers = a.workers
 	if opt.Noise == ppca.Diagonal && !flags.unscaled {
 		opt.Scale = true // the density does not depend on the units, so neither should its axes and shares
@@ -178,7 +186,6 @@ func (a *app) fitOptions(flags *fitFlags) (*ppca.Options, error) {
 		}
 	}
 	opt.Racing = func(left, starts int) { a.console.progressf("racing %d starts, of which %d are left", starts, left) }
-	var err error
 	opt.Backend, err = newBackend(flags.backend)
 	return &opt, err
 }
@@ -188,7 +195,7 @@ func (a *app) fit(ctx context.Context, data dataset, flags *fitFlags) (*ppca.Mod
 	if err := a.settle(ctx, flags, func() (dataset, error) { return data, nil }); err != nil {
 		return nil, err
 	}
-	opt, err := a.fitOptions(flags)
+	opt, err := a.fitOptions(flags, data.features)
 	if err != nil {
 		return nil, err
 	}

@@ -17,86 +17,139 @@ import (
 
 func init() { register(imputeCommand) }
 
+// imputeOutputs are the paths of the tables that ppca impute writes; "" for none but filled.
+type imputeOutputs struct {
+	filled, sd, lower, upper string
+	level                    float64
+}
+
 func imputeCommand(a *app) *cobra.Command {
 	var (
-		flags      applyFlags
-		output, sd string
-		draws      int
-		test       selfTest
+		flags     applyFlags
+		out       imputeOutputs
+		modelPath string
+		draws     int
+		test      selfTest
 	)
 	cmd := &cobra.Command{
-		Use:   "impute MODEL FILE...",
+		Use:   "impute [MODEL] FILE...",
 		Short: "Fill a table's missing values, with error bars",
 		Long: `Fill each missing value with its expectation given the rest of its row. The
 table comes back as it came, with its other cells, labels and orientation.
 
---sd writes a second table with each cell's standard deviation, 0 where it was
-observed. --draws gives each row several times over, with random plausible
-values, for multiple imputation.
+Given only a file or a folder, it chooses and fits a model itself, and says how
+well that did on held-out cells. --save keeps it, to be the MODEL for new rows.
 
---self-test fills nothing. It hides some known cells, fits a model like MODEL
-to the rest, and reports how well that recovers them.`,
-		Example: `  ppca impute model.json survey.csv -o filled.csv --sd errors.csv
-  ppca impute model.json survey.csv --draws 20 -o draws.csv
-  ppca impute model.json survey.csv --self-test`,
-		Args: operands("MODEL", "FILE..."),
+--sd writes a second table with each cell's standard deviation, 0 where it was
+observed. --lower and --upper write the limits of its interval, which is not
+symmetric in a skewed column. --draws gives each row several times over, with
+random plausible values, for multiple imputation.
+
+--self-test fills nothing. It hides some known cells, fits a model in the same
+way to the rest, and reports how well that recovers them.`,
+		Example: `  ppca impute survey.csv -o filled.csv
+  ppca impute survey.csv -o filled.csv --lower low.csv --upper high.csv --save model.json
+  ppca impute model.json survey.csv -o filled.csv --sd errors.csv
+  ppca impute survey.csv --draws 20 -o draws.csv
+  ppca impute survey.csv --self-test`,
+		Args: operands("FILE..."),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := test.check(cmd); err != nil {
+			if err := cmp.Or(test.check(cmd, len(args) > 1), out.check(cmd, modelPath)); err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("draws") && (draws < 1 || draws > maxDraws) {
 				return usagef("--draws must be from 1 to %d", maxDraws)
 			}
-			if sd == "-" && (output == "" || output == "-") {
-				return usagef("two tables cannot share standard output; give -o")
-			}
 			flags.reading.Verbatim = !test.wanted && draws == 0
-			return a.apply(args, &flags, func(p application) error {
-				switch ctx := cmd.Context(); {
+			ctx := cmd.Context()
+			run := func(p application) error {
+				switch {
 				case test.wanted:
-					return test.run(ctx, p, flags.backend, output)
+					return test.run(ctx, p, flags.backend, out.filled)
 				case draws > 0:
-					return p.drawImputations(ctx, output, draws, test.seed)
+					return p.drawImputations(ctx, out.filled, draws, test.seed)
 				default:
-					return p.impute(ctx, output, sd)
+					return p.impute(ctx, out)
 				}
-			})
+			}
+			switch {
+			case len(args) > 1 && modelPath != "":
+				return usagef("--save is for a model that ppca impute chooses itself, from one FILE or folder")
+			case len(args) > 1:
+				return a.apply(args, &flags, run)
+			case !test.wanted:
+				return a.imputeAlone(ctx, args[0], modelPath, &flags, test.seed, run)
+			}
+			job, err := a.openAlone(args[0], &flags)
+			if err != nil {
+				return err
+			}
+			defer job.close()
+			return run(application{app: a, table: job.table})
 		},
 	}
-	a.outputFlag(cmd, &output)
-	cmd.Flags().StringVar(&sd, "sd", "", "write standard deviations to `FILE`")
-	cmd.Flags().IntVar(&draws, "draws", 0, "give `M` random completions of each row")
-	cmd.Flags().Uint64Var(&test.seed, "seed", 0, "start the random numbers of --draws and --self-test from `N`")
+	a.outputFlag(cmd, &out.filled)
+	f := cmd.Flags()
+	f.StringVar(&out.sd, "sd", "", "write standard deviations to `FILE`")
+	f.StringVar(&out.lower, "lower", "", "write the lower limits of the intervals to `FILE`")
+	f.StringVar(&out.upper, "upper", "", "write their upper limits to `FILE`")
+	f.Float64Var(&out.level, "level", 0.95, "give --lower and --upper this `CHANCE` of holding the value")
+	f.StringVar(&modelPath, "save", "", "save the model that was chosen as JSON in `FILE`")
+	f.IntVar(&draws, "draws", 0, "give `M` random completions of each row")
+	f.Uint64Var(&test.seed, "seed", 0, "start the random numbers from `N`")
 	test.add(cmd)
-	cmd.MarkFlagsMutuallyExclusive("sd", "draws", "self-test")
 	flags.addForRows(cmd)
-	cmd.MarkFlagsMutuallyExclusive("keep-going", "draws", "self-test")
+	for _, name := range []string{"sd", "lower", "upper", "keep-going"} {
+		cmd.MarkFlagsMutuallyExclusive(name, "draws", "self-test")
+	}
+	cmd.MarkFlagsMutuallyExclusive("save", "self-test")
 	return cmd
 }
 
-func (p application) impute(ctx context.Context, path, sdPath string) error {
-	paths := []string{path}
-	if sdPath != "" {
-		paths = append(paths, sdPath)
+func (o *imputeOutputs) check(cmd *cobra.Command, modelPath string) error {
+	switch all := []string{cmp.Or(o.filled, "-"), o.sd, o.lower, o.upper, modelPath}; {
+	case len(slices.DeleteFunc(all, func(path string) bool { return path != "-" })) > 1:
+		return usagef("two tables cannot share standard output; give -o")
+	case !(o.level > 0 && o.level < 1):
+		return usagef("--level must lie between 0 and 1")
+	case cmd.Flags().Changed("level") && o.lower == "" && o.upper == "":
+		return usagef("--level needs --lower or --upper")
 	}
-	var tables []table.Writer
-	for i, path := range paths {
-		t, err := p.startTable(path, func(w io.Writer, opt table.WriteOptions) (table.Writer, error) {
-			return p.table.Rewrite(w, path, i == 0, p.causes(p.table.Columns()), opt)
+	return nil
+}
+
+func (p application) impute(ctx context.Context, out imputeOutputs) error {
+	var (
+		filled, spread, lower, upper table.Block
+		tables                       []table.Writer
+		results                      []*table.Block
+	)
+	for _, o := range []struct {
+		path  string
+		block *table.Block
+	}{{out.filled, &filled}, {out.sd, &spread}, {out.lower, &lower}, {out.upper, &upper}} {
+		if o.path == "" && o.block != &filled {
+			continue
+		}
+		t, err := p.startTable(o.path, func(w io.Writer, opt table.WriteOptions) (table.Writer, error) {
+			return p.table.Rewrite(w, o.path, o.block != &spread, p.causes(p.table.Columns()), opt)
 		})
 		if err != nil {
 			return err
 		}
-		tables = append(tables, t)
+		tables, results = append(tables, t), append(results, o.block)
 	}
-	var filled, spread table.Block
 	return p.writeAll(ctx, tables, func(b *table.Block) ([]*table.Block, error) {
-		filled.Source, spread.Source = b, b
+		filled.Source, spread.Source, lower.Source, upper.Source = b, b, b, b
 		var sd *mat.Dense
-		if sdPath != "" {
+		if out.sd != "" {
 			sd = resultFor(&spread, b, b.Width)
 		}
-		return []*table.Block{&filled, &spread}, p.model.ImputeTo(resultFor(&filled, b, b.Width), sd, b.Matrix())
+		err := p.model.ImputeTo(resultFor(&filled, b, b.Width), sd, b.Matrix())
+		if err == nil && (out.lower != "" || out.upper != "") {
+			err = p.model.IntervalsTo(resultFor(&lower, b, b.Width), resultFor(&upper, b, b.Width), b.Matrix(), out.level)
+		}
+		return results, err
 	})
 }
 

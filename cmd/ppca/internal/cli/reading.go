@@ -140,6 +140,9 @@ func (a *app) warnOfCovariance(d dataset) {
 // name of the file.
 func (d dataset) locate(err error) error {
 	if cell, ok := errors.AsType[*ppca.CellError](err); ok && cell.Row < d.Rows && cell.Column < d.Width {
+		if cell.Cause != "" {
+			return fmt.Errorf("%s, column %q: %v %s; choose another transform, such as --log1p, or treat it as missing with --na %[3]v", d.Place(cell.Row), d.features[cell.Column], cell.Value, cell.Cause)
+		}
 		fault := "too large to compute with"
 		if math.IsInf(cell.Value, 0) {
 			fault = "not a finite number"

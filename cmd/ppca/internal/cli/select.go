@@ -63,7 +63,7 @@ the number of groups as well. It holds the table in memory.`,
 			if err != nil {
 				return err
 			}
-			a.warnOfUnits(data, &flags.options)
+			a.warnOfUnits(data, &flags)
 			if asJSON {
 				return writeJSON(a.stdout, s)
 			}

@@ -121,7 +121,7 @@ func (j *fitJob) run(ctx context.Context, output string) (_ *ppca.Model, err err
 	j.console.inform(j.table.Notes()...)
 	data := dataset{b, j.table.Features()}
 	j.warnOfCovariance(data)
-	j.warnOfUnits(data, &j.flags.options)
+	j.warnOfUnits(data, &j.flags)
 	return j.fit(ctx, data, &j.flags)
 }
 
@@ -136,7 +136,7 @@ func (j *fitJob) stream(ctx context.Context) (*ppca.Model, error) {
 	if err := j.settle(ctx, &j.flags, func() (dataset, error) { return j.sampleRows(ctx) }); err != nil {
 		return nil, err
 	}
-	opt, err := j.fitOptions(&j.flags)
+	opt, err := j.fitOptions(&j.flags, j.table.Features())
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +168,7 @@ func (j *fitJob) each(ctx context.Context, b *table.Block, rows int, f func() er
 		} else if err != nil {
 			return err
 		}
-		j.firstBlock.Do(func() { j.warnOfUnits(dataset{b, j.table.Features()}, &j.flags.options) })
+		j.firstBlock.Do(func() { j.warnOfUnits(dataset{b, j.table.Features()}, &j.flags) })
 		if err := f(); err != nil {
 			return err
 		}

@@ -41,6 +41,8 @@ type summary struct {
 	Names         []string  `json:"feature_names"`
 	SetAside      *setAside `json:"set_aside,omitempty"`
 
+	Transforms []ppca.Transform `json:"transforms,omitempty"`
+
 	model *ppca.Model
 }
 
@@ -53,6 +55,7 @@ func summarise(m *ppca.Model) *summary {
 		Eigenvalues: append([]float64{}, m.Eigenvalues()...), Explained: append([]float64{}, m.ExplainedVariance()...), Names: m.Features(), model: m,
 	}
 	s.Features, s.K = m.Dims()
+	s.Transforms = m.Transforms()
 	if s.Groups > 1 {
 		s.Weights = m.GroupWeights()
 	}
@@ -121,6 +124,7 @@ func (s *summary) form() string {
 	if s.Groups > 1 {
 		form += fmt.Sprintf(", %d groups", s.Groups)
 	}
+	form += describeCurves(s.model)
 	if s.Scaled {
 		form += ", standardised features"
 	}

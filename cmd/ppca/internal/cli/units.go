@@ -16,8 +16,8 @@ func dependsOnUnits(opt *ppca.Options) bool { return !opt.Scale && opt.Noise == 
 
 // warnOfUnits says when a few columns would dominate a fit that depends on units.
 // It goes by the data: a model with too small a k spreads them over its noise.
-func (a *app) warnOfUnits(data dataset, opt *ppca.Options) {
-	if _, sparse := data.View().(mat.RowNonZeroDoer); sparse || opt.Robust || !dependsOnUnits(opt) { // a sample of sparse rows shows little, and outliers mislead
+func (a *app) warnOfUnits(data dataset, flags *fitFlags) {
+	if _, sparse := data.View().(mat.RowNonZeroDoer); sparse || flags.options.Robust || flags.curves.given() || !dependsOnUnits(&flags.options) { // a sample of sparse rows shows little, and outliers or curves mislead
 		return
 	}
 	sample := data.Sample() // a few dozen rows tell variances apart by a factor of 25

@@ -1,0 +1,270 @@
+package ensemble
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/data"
+	"github.com/goppca/goppca/ppca/internal/fitted"
+)
+
+// Settings control [Choose].
+type Settings struct {
+	Fitter   fitted.Fitter
+	Backend  backend.Backend
+	Workers  int
+	Seed     uint64
+	Progress func(tried int) // may be nil
+}
+
+// A search is what its trials share.
+type search struct {
+	Settings
+	*survey
+	shape
+	rows   blas64.General // the sample of the table on which candidates are tried
+	held   [][]cell       // of each fold
+	spaces []Workspace    // one for each worker
+	tried  int
+}
+
+func (s *search) progress() {
+	if s.tried++; s.Progress != nil {
+		s.Progress(s.tried)
+	}
+}
+
+// Choose returns the model that best predicts held-out cells of x, fitted to them too.
+func Choose(ctx context.Context, x data.Chunk, settings Settings) (_ *Result, err error) {
+	s := &search{Settings: settings, spaces: make([]Workspace, settings.Workers)}
+	if s.survey, err = newSurvey(ctx, x, s.Workers); err != nil {
+		return nil, err
+	}
+	if j := slices.Index(s.seen, 0); j >= 0 {
+		return nil, &data.ColumnError{Column: j, Cause: "has no observed value"}
+	}
+	s.shape = shape{x.N, x.D, 0.1 + 0.9*float64(s.holes)/float64(x.N)/float64(x.D)}
+	order := stream(s.Seed, -1).Perm(x.N)
+	s.rows = s.sample(x, order, s.rowsFor(trialPass))
+	folds := 1
+	if s.affordsFull() {
+		folds = int(trialPass / shape{s.rows.Rows, s.d, s.missing}.passCost())
+	}
+	if s.held = holdOut(s.rows, folds, stream(s.Seed, -2)); len(s.held) == 0 {
+		return nil, errors.New("ppca: no feature has three observed cells, so there are none to hold out and choose a model by")
+	}
+
+	t, first, err := s.chooseTransforms(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.widen(ctx, first); err != nil {
+		return nil, err
+	}
+	picks, _ := t.stack(s.mostFull())
+	if t, picks, err = t.orMeans(ctx, picks); err != nil {
+		return nil, err
+	}
+	all := s.rows
+	if more := s.rowsFor(finalPass); more > s.rowsFor(trialPass) {
+		all = s.sample(x, order, more)
+	}
+	r, err := t.refit(ctx, picks, all)
+	if err != nil {
+		return nil, err
+	}
+	r.Missing, r.Suspects = s.holes, s.suspects(x)
+	return r, t.calibrate(ctx, r, picks)
+}
+
+// chooseTransforms tries the first family under each option of the survey. Of those whose
+// fills are about the best, it returns the trial with the tightest predictions, and its
+// best candidate. Fills alone tell options apart poorly, as a few large cells decide.
+func (s *search) chooseTransforms(ctx context.Context) (*trial, *candidate, error) {
+	const runUp = 9 // times the best strength of the first option, from which the others start
+	type option struct {
+		*trial
+		first  *candidate
+		losses []float64
+		width  float64
+	}
+	options, start := make([]option, len(s.options)), s.strongest()
+	for i, maps := range s.options {
+		t := s.newTrial(maps)
+		c, strength, err := t.first(ctx, start)
+		if err != nil || len(options) == 1 {
+			return t, c, err
+		}
+		means, sds, err := t.predict(ctx, []*candidate{c}, true)
+		if err != nil {
+			return nil, nil, err
+		}
+		options[i] = option{t, c, t.inputLosses(means, sds), t.logWidth(means, sds)}
+		start = min(s.strongest(), runUp*strength)
+	}
+	least := slices.MinFunc(options, func(a, b option) int { return cmp.Compare(floats.Sum(a.losses), floats.Sum(b.losses)) })
+	options = slices.DeleteFunc(options, func(o option) bool { return clearlyLess(least.losses, o.losses) })
+	best := slices.MinFunc(options, func(a, b option) int { return cmp.Compare(a.width, b.width) })
+	return best.trial, best.first, nil
+}
+
+// clearlyLess reports whether some cells' losses a are less than b by over a standard error.
+func clearlyLess(a, b []float64) bool {
+	gain, sd := stat.MeanStdDev(floats.SubTo(make([]float64, len(a)), b, a), nil)
+	return gain > stat.StdErr(sd, float64(len(a)))
+}
+
+// strongest returns the strength of prior from which a path starts. Even independent
+// features need little more.
+func (s *search) strongest() float64 {
+	n, d := float64(s.rows.Rows), float64(s.d)
+	return min(3, 20*min(n, d)/max(n, d)/(1-s.missing))
+}
+
+func (s *search) affordsWide() bool {
+	return s.rows.Rows < s.d && s.rows.Rows > 2 && s.transposed().affordsFull()
+}
+
+// first tries the family that suits the table's shape, from the given strength down.
+func (t *trial) first(ctx context.Context, strength float64) (*candidate, float64, error) {
+	switch {
+	case t.affordsWide():
+		k := min(t.mostAxes(), t.rows.Rows-1)
+		return t.descend(ctx, strength, func(strength float64) *candidate {
+			return &candidate{kind: Wide, fit: func(j job, _ *fit) (*fit, error) { return j.wide(strength, k) }}
+		})
+	case t.affordsFull():
+		return t.descend(ctx, strength, shrinkTo(Ridge, dense.Identity(t.d)))
+	}
+	c := t.bayes()
+	return c, strength, t.try(ctx, c, nil)
+}
+
+func means() *candidate {
+	return &candidate{kind: Means, fit: func(j job, _ *fit) (*fit, error) { return j.means() }}
+}
+
+// orMeans returns the picks, unless their gain on independent features may be chance. It
+// then returns those, with no curves, so that each fill is its column's mean.
+func (t *trial) orMeans(ctx context.Context, picks []*candidate) (*trial, []*candidate, error) {
+	baseline := t.pool[slices.IndexFunc(t.pool, func(c *candidate) bool { return c.kind == Means })]
+	losses, baselines := make([]float64, len(t.truth)), make([]float64, len(t.truth))
+	for i := range losses {
+		miss := 0.0
+		for _, c := range picks {
+			miss += c.errors[i] / float64(len(picks))
+		}
+		losses[i], baselines[i] = huber(miss), huber(baseline.errors[i])
+	}
+	if clearlyLess(losses, baselines) {
+		return t, picks, nil
+	}
+	t, picks = t.newTrial(t.options[straight]), []*candidate{means()}
+	return t, picks, t.try(ctx, picks[0], nil)
+}
+
+func (t *trial) bayes() *candidate {
+	const generous = 40
+	k := min(generous, t.mostAxes(), min(t.rows.Rows, t.d)/2)
+	return &candidate{kind: Bayes, fit: func(j job, _ *fit) (*fit, error) { return j.bayes(t.Fitter, k) }}
+}
+
+// widen tries the other families that the table may have a use for.
+func (t *trial) widen(ctx context.Context, first *candidate) error {
+	const (
+		nearlySquare = 3  // features a row, up to which a Ridge may beat a Wide
+		fewRows      = 10 // rows a feature, below which a few axes may beat a full covariance
+	)
+	n := t.rows.Rows
+	if err := t.try(ctx, means(), nil); err != nil {
+		return err
+	}
+	if first.kind != Bayes && n < fewRows*t.d {
+		if err := t.try(ctx, t.bayes(), nil); err != nil && !errors.Is(err, fitted.ErrDegenerate) {
+			return err
+		}
+	}
+	if !t.affordsFull() {
+		return nil
+	}
+	var base *candidate
+	var paths []func(float64) *candidate
+	if first.kind == Ridge {
+		base = first
+	} else if t.d <= nearlySquare*n {
+		paths = append(paths, shrinkTo(Ridge, dense.Identity(t.d)))
+	}
+	if t.folds[0].smooth() {
+		paths = append(paths, shrinkTo(Smooth, matern(t.d, false)), shrinkTo(Smooth, matern(t.d, true)))
+	}
+	for _, path := range paths {
+		c, _, err := t.descend(ctx, t.strongest(), path)
+		if err != nil {
+			return err
+		}
+		if base == nil || c.loss < base.loss {
+			base = c
+		} else if c.kind == Smooth && c.loss > 1.2*base.loss {
+			break // a smoother curve would do worse still
+		}
+	}
+	if base == nil {
+		return nil
+	}
+	return t.localise(ctx, base)
+}
+
+// localise tries mixtures that are shrunk towards base, for as long as they help.
+func (t *trial) localise(ctx context.Context, base *candidate) error {
+	const (
+		usual, most = 8, 32 // groups
+		smallest    = 6     // rows a group
+		factor      = 3     // between one strength or number of groups and the next
+		worthwhile  = 0.01  // share of the loss
+	)
+	limit := min(most, t.rows.Rows/smallest, t.mostFull()/2)
+	if limit < 2 || t.rows.Rows < t.d {
+		return nil
+	}
+	try := func(groups int, strength float64) (*candidate, error) {
+		c := &candidate{kind: Local, base: base, fit: func(j job, base *fit) (*fit, error) { return j.local(base, groups, strength) }}
+		return c, t.try(ctx, c, nil)
+	}
+	_, before := t.stack(t.mostFull())
+	groups, strength := min(usual, limit), float64(t.d)
+	best, err := try(groups, strength)
+	if _, after := t.stack(t.mostFull()); err != nil || after > (1-worthwhile)*before {
+		return err
+	}
+	for _, by := range []float64{1.0 / factor, factor} {
+		moved := false
+		for range 3 {
+			c, err := try(groups, strength*by)
+			if err != nil {
+				return err
+			}
+			if !(c.loss < best.loss) {
+				break
+			}
+			best, strength, moved = c, strength*by, true
+		}
+		if moved {
+			break
+		}
+	}
+	for _, other := range []int{max(2, groups/2), min(2*groups, limit), min(4*groups, limit)} {
+		c, err := try(other, strength)
+		if err != nil || other > groups && !(c.loss < best.loss) || other == limit {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,217 @@
+package ensemble
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/transform"
+)
+
+// A trial scores candidates on the held-out cells, under one choice of transforms.
+type trial struct {
+	*search
+	maps  []transform.Map
+	folds []*table
+
+	// For each held-out cell, fold after fold: its transformed value, and the
+	// reciprocal of its column's standard deviation.
+	truth, weights []float64
+
+	pool []*candidate // all that have been tried
+}
+
+// A candidate is a way to fit a table, and what came of it on the folds.
+type candidate struct {
+	kind Kind
+	base *candidate // whose fit of the same table it builds on, or nil
+	fit  func(j job, base *fit) (*fit, error)
+
+	fits   []*fit    // of each fold
+	errors []float64 // of each held-out cell, in standard deviations of its column
+	loss   float64   // their mean square
+}
+
+func (s *search) newTrial(maps []transform.Map) *trial {
+	t := &trial{search: s, maps: maps, folds: make([]*table, len(s.held))}
+	whole := newTable(s.rows, maps, nil, s.spread)
+	_ = each(len(t.folds), s.Workers, func(f, _, _ int) error { // which cannot fail
+		t.folds[f] = newTable(s.rows, maps, s.held[f], whole.scale)
+		return nil
+	})
+	for _, c := range slices.Concat(s.held...) {
+		t.truth, t.weights = append(t.truth, maps[c.column].Apply(c.value)), append(t.weights, 1/whole.scale[c.column])
+	}
+	return t
+}
+
+// each calls f(i, worker, workers) for i < n, in parallel, and shares the workers out.
+func each(n, workers int, f func(i, worker, workers int) error) error {
+	var next atomic.Int64
+	errs := make([]error, n)
+	parallel.Do(max(1, min(n, workers)), func(worker int) {
+		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			errs[i] = f(i, worker, max(1, workers/n))
+		}
+	})
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// run fits c to a table.
+func (s *search) run(ctx context.Context, c *candidate, t *table, base, from *fit, use, workers int) (*fit, error) {
+	f, err := c.fit(job{t, ctx, s.Backend.WithWorkers(1), workers, stream(s.Seed, use).Uint64(), from}, base)
+	if err != nil {
+		return nil, err
+	}
+	f.units = t.units
+	return f, ctx.Err()
+}
+
+// try fits c to each fold, from the fits of an earlier candidate unless that is nil.
+func (t *trial) try(ctx context.Context, c, earlier *candidate) error {
+	of := func(c *candidate, fold int) *fit {
+		if c == nil {
+			return nil
+		}
+		return c.fits[fold]
+	}
+	c.fits = make([]*fit, len(t.folds))
+	err := each(len(t.folds), t.Workers, func(f, _, workers int) (err error) {
+		c.fits[f], err = t.run(ctx, c, t.folds[f], of(c.base, f), of(earlier, f), t.tried*len(t.folds)+f, workers)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if c.errors, _, err = t.predict(ctx, []*candidate{c}, false); err != nil {
+		return err
+	}
+	vec.Axpy(c.errors, -1, t.truth)
+	vec.Mul(c.errors, c.errors, t.weights)
+	c.loss = vec.Dot(c.errors, c.errors) / float64(len(c.errors))
+	t.pool = append(t.pool, c)
+	t.progress()
+	return nil
+}
+
+// predict returns the mean of each held-out cell under the average of the candidates,
+// and its standard deviation if spread is true.
+func (t *trial) predict(ctx context.Context, picks []*candidate, spread bool) (means, sds []float64, err error) {
+	type task struct {
+		*block
+		fold    *table
+		members []member
+		first   int
+	}
+	var tasks []task
+	first := 0
+	for f, fold := range t.folds {
+		var members []member
+		for p, c := range picks {
+			if slices.Index(picks, c) == p {
+				members = append(members, c.fits[f].weighted(share(picks, c)))
+			}
+		}
+		for b := range fold.blocks {
+			tasks = append(tasks, task{&fold.blocks[b], fold, members, first})
+		}
+		first += len(fold.held)
+	}
+	means, sds = make([]float64, first), make([]float64, first)
+	return means, sds, each(len(tasks), t.Workers, func(i, worker, _ int) error {
+		b := tasks[i]
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		mean, variance, err := t.spaces[worker].predict(t.Backend.WithWorkers(1), b.members, &b.Sorted, spread)
+		if err != nil {
+			return err
+		}
+		for at, place := range b.places {
+			at += b.block.first
+			j := b.fold.held[at].column
+			means[b.first+at], sds[b.first+at] = b.fold.mean[j]+b.fold.scale[j]*mean[place], b.fold.scale[j]*math.Sqrt(variance[place])
+		}
+		return nil
+	})
+}
+
+// share returns the weight of c among the picks.
+func share(picks []*candidate, c *candidate) float64 {
+	count := 0
+	for _, pick := range picks {
+		if pick == c {
+			count++
+		}
+	}
+	return float64(count) / float64(len(picks))
+}
+
+// descend tries ever weaker priors, each from the fits of the last, while the loss falls.
+// It returns the best.
+func (t *trial) descend(ctx context.Context, strength float64, at func(strength float64) *candidate) (best *candidate, _ float64, err error) {
+	const (
+		weakest = 1e-9 // beyond which a covariance is too near singular
+		gain    = 1e-3 // the least share of the loss that is worth another step
+		ratio   = 3    // of one strength to the next
+	)
+	for ; strength > weakest; strength /= ratio {
+		c := at(strength)
+		if err := t.try(ctx, c, best); err != nil {
+			return nil, 0, err
+		}
+		if best != nil && !(c.loss < best.loss) {
+			break
+		}
+		if best != nil && c.loss > (1-gain)*best.loss {
+			return c, strength, nil
+		}
+		best = c
+	}
+	return best, strength * ratio, nil
+}
+
+// shrinkTo returns the candidates with a full covariance and the given target.
+func shrinkTo(kind Kind, target blas64.General) func(float64) *candidate {
+	return func(strength float64) *candidate {
+		return &candidate{kind: kind, fit: func(j job, _ *fit) (*fit, error) { return j.shrunk(target, strength) }}
+	}
+}
+
+// stack picks candidates, with replacement, each to lower the loss of the average the
+// most (Caruana et al. 2004). The picks have no more full covariances than given.
+func (t *trial) stack(mostFull int) (picks []*candidate, loss float64) {
+	const rounds = 5
+	sum, squares := make([]float64, len(t.truth)), 0.0
+	for range rounds {
+		var best *candidate
+		least, cost := math.Inf(1), 0
+		for _, c := range t.pool {
+			extra := 0
+			if c.kind == Local || !slices.Contains(picks, c) && c.kind != Means {
+				extra = len(c.fits[0].groups)
+			}
+			total := squares + 2*vec.Dot(sum, c.errors) + c.loss*float64(len(sum))
+			if extra <= mostFull && (total < least || best == nil) {
+				best, least, cost = c, total, extra
+			}
+		}
+		if mostFull < len(t.pool[len(t.pool)-1].fits[0].groups) && len(picks) > 0 && least/math.Pow(float64(len(picks)+1), 2) > loss*float64(len(sum)) {
+			break
+		}
+		picks, squares, mostFull = append(picks, best), least, mostFull-cost
+		vec.Axpy(sum, 1, best.errors)
+		loss = squares / float64(len(picks)*len(picks)*len(sum))
+	}
+	return picks, loss
+}

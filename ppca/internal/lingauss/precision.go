@@ -1,0 +1,284 @@
+package lingauss
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
+)
+
+// This file conditions a component whose k is near d. With P the inverse of its
+// covariance, and r a centred row with zeros in its h holes m, those have
+//
+//	mean μₘ − Pₘₘ⁻¹(Pr)ₘ,   covariance Pₘₘ⁻¹
+//
+// which costs d² + h³ a row, where the latent route costs k³.
+
+// A Precision is a Gaussian in information form. It is safe for concurrent use.
+type Precision struct {
+	Mean    []float64
+	P       blas64.General
+	Inverse blas64.General // L⁻¹, for the Cholesky factor L of the covariance
+	LogDet  float64        // of the covariance
+}
+
+// Covariance returns the d×d covariance of c.
+func (c Component) Covariance(be backend.Backend) blas64.General {
+	a := product(be, transposed, plain, c.W, c.W)
+	for j, noise := range c.Noise {
+		dense.Row(a, j)[j] += noise
+	}
+	return a
+}
+
+// Factored returns the Gaussian with the given covariance as a component with d
+// triangular axes and no noise.
+func Factored(mean []float64, covariance blas64.General) Component {
+	l := dense.Clone(covariance)
+	cholesky(l)
+	return Component{Mean: mean, W: dense.Transposed(l), Noise: make([]float64, len(mean))}
+}
+
+// NewPrecision prepares the Gaussian with the given covariance, in O(d³).
+func NewPrecision(be backend.Backend, mean []float64, covariance blas64.General) *Precision {
+	l := dense.Clone(covariance)
+	cholesky(l)
+	return ofFactor(be, mean, l)
+}
+
+// FactoredPrecision is NewPrecision for a component from [Factored].
+func FactoredPrecision(be backend.Backend, c Component) *Precision {
+	return ofFactor(be, c.Mean, dense.Transposed(c.W))
+}
+
+func ofFactor(be backend.Backend, mean []float64, l blas64.General) *Precision {
+	p := &Precision{Mean: mean, Inverse: lowerInverse(l), LogDet: logDeterminant(l)}
+	p.P = product(be, transposed, plain, p.Inverse, p.Inverse)
+	return p
+}
+
+// Sorted is some rows of a table in the order of their numbers of holes, so that
+// neighbours have systems of a like size to solve.
+type Sorted struct {
+	X     blas64.General
+	Rows  []int
+	Holes vec.Lists // of each of Rows
+}
+
+// Sort sets s to the given rows of x, or to all of them if that is nil.
+func (s *Sorted) Sort(x blas64.General, rows []int) {
+	n := len(rows)
+	if rows == nil {
+		n = x.Rows
+	}
+	row := func(at int) int {
+		if rows == nil {
+			return at
+		}
+		return rows[at]
+	}
+	counts, starts := make([]int32, n), make([]int, x.Cols+2)
+	for at := range n {
+		for _, v := range dense.Row(x, row(at)) {
+			if math.IsNaN(v) {
+				counts[at]++
+			}
+		}
+		starts[counts[at]+1]++
+	}
+	for h := range x.Cols {
+		starts[h+1] += starts[h]
+	}
+	s.X, s.Rows = x, grown(s.Rows, n)
+	for at, h := range counts {
+		s.Rows[starts[h]] = row(at)
+		starts[h]++
+	}
+	s.Holes.Reset()
+	for _, i := range s.Rows {
+		for j, v := range dense.Row(x, i) {
+			if math.IsNaN(v) {
+				s.Holes.Index = append(s.Holes.Index, int32(j))
+			}
+		}
+		s.Holes.Close()
+	}
+}
+
+// SweepRows is the most rows that a [Sweep] takes at once.
+const SweepRows = 128
+
+// A Sweep conditions Precisions on a few rows. The zero value is ready to use.
+type Sweep struct {
+	Centred blas64.General // the rows less the mean, with each hole at its expectation
+	LogProb []float64      // of each row's observed cells
+
+	centred, products, systems, sides, pivots, norms, work []float64
+}
+
+// Condition conditions p on rows [lo, hi) of s. Unless it is nil, covariance is
+// called with each of those that has holes, and their packed covariance.
+func (w *Sweep) Condition(be backend.Backend, p *Precision, s *Sorted, lo, hi int, covariance func(at int, packed []float64)) {
+	const lanes = 8 // systems that SolvePacked takes at once
+	n, d := hi-lo, len(p.Mean)
+	w.Centred, w.LogProb, w.norms = dense.Reuse(&w.centred, n, d), grown(w.LogProb, n), grown(w.norms, n)
+	for i := range n {
+		r := dense.Row(w.Centred, i)
+		copy(r, dense.Row(s.X, s.Rows[lo+i]))
+		vec.Axpy(r, -1, p.Mean)
+		for _, j := range s.Holes.List(lo + i) {
+			r[j] = 0
+		}
+	}
+	products := dense.Reuse(&w.products, n, d)
+	be.Gemm(plain, plain, 1, w.Centred, p.P, 0, products)
+	vec.RowDots(w.norms, w.Centred, products)
+
+	want := vec.WantNothing
+	if covariance != nil {
+		want = vec.WantInverse
+	}
+	for first := 0; first < n; first += lanes {
+		rows := min(lanes, n-first)
+		h := len(s.Holes.List(lo + first + rows - 1)) // a smaller system is bordered by the identity
+		systems, sides, pivots := dense.Reuse(&w.systems, rows, vec.Packed(h)), dense.Reuse(&w.sides, rows, h), dense.Reuse(&w.pivots, rows, h)
+		for i := range rows {
+			gatherSystem(dense.Row(systems, i), dense.Row(sides, i), p.P, dense.Row(products, first+i), s.Holes.List(lo+first+i))
+		}
+		vec.SolvePacked(systems, sides, pivots, want, &w.work)
+		for i := range rows {
+			at := first + i
+			holes, r, b := s.Holes.List(lo+at), dense.Row(w.Centred, at), dense.Row(products, at)
+			fills, pivot := dense.Row(sides, i), dense.Row(pivots, i)
+			sum, determinant := w.norms[at]+p.LogDet+float64(d-len(holes))*log2Pi, 1.0
+			for a, j := range holes {
+				r[j] = -fills[a]
+				sum -= fills[a] * b[j]
+				fraction, exponent := math.Frexp(determinant * pivot[a]) // which stays in range in any units
+				sum, determinant = sum+math.Ln2*float64(exponent), fraction
+			}
+			w.LogProb[at] = -(sum + math.Log(determinant)) / 2
+			if covariance != nil && len(holes) > 0 {
+				covariance(lo+at, dense.Row(systems, i)[:vec.Packed(len(holes))])
+			}
+		}
+	}
+}
+
+// gatherSystem packs Pₘₘ and bₘ, and borders them to the length of side.
+func gatherSystem(system, side []float64, p blas64.General, b []float64, holes []int32) {
+	for a, j := range holes {
+		from, to := dense.Row(p, int(j)), system[vec.Packed(a):][:a+1]
+		for c, l := range holes[:len(to)] {
+			to[c] = from[l]
+		}
+		side[a] = b[j]
+	}
+	clear(system[vec.Packed(len(holes)):])
+	for a := len(holes); a < len(side); a++ {
+		system[vec.Packed(a)+a], side[a] = 1, 0
+	}
+}
+
+// A Scatter is the E-step of a Precision: the expected sums of r and rrᵀ, for the
+// rows r less its mean.
+type Scatter struct {
+	LogLikelihood float64
+	Sum           []float64
+	Squares       blas64.General // the lower triangle
+
+	sweep   Sweep
+	squares []float64
+	ones    []float64
+}
+
+// Reset empties e, for rows of d features.
+func (e *Scatter) Reset(d int) {
+	e.LogLikelihood, e.Sum, e.Squares = 0, zeroed(e.Sum, d), dense.Reuse(&e.squares, d, d)
+	clear(e.Squares.Data)
+}
+
+// Add adds rows [lo, hi) of s.
+func (e *Scatter) Add(be backend.Backend, p *Precision, s *Sorted, lo, hi int) {
+	e.sweep.Condition(be, p, s, lo, hi, func(at int, packed []float64) {
+		holes := s.Holes.List(at)
+		for a, j := range holes {
+			from, to := packed[vec.Packed(a):][:a+1], dense.Row(e.Squares, int(j))
+			for c, l := range holes[:len(from)] {
+				to[l] += from[c]
+			}
+		}
+	})
+	r := e.sweep.Centred
+	be.Syrk(transposed, 1, r, 1, lower(e.Squares))
+	e.ones = grown(e.ones, r.Rows)
+	fill(e.ones, 1)
+	vec.AddMulVecTrans(e.Sum, 1, r, e.ones)
+	e.LogLikelihood += vec.Dot(e.ones, e.sweep.LogProb)
+}
+
+// Merge adds f to e.
+func (e *Scatter) Merge(f *Scatter) {
+	e.LogLikelihood += f.LogLikelihood
+	vec.Axpy(e.Sum, 1, f.Sum)
+	vec.Axpy(e.Squares.Data, 1, f.Squares.Data)
+}
+
+func lower(a blas64.General) blas64.Symmetric {
+	return blas64.Symmetric{N: a.Rows, Stride: a.Stride, Data: a.Data, Uplo: blas.Lower}
+}
+
+// A Shrinkage is the conjugate prior of a Gaussian with a full covariance. It counts
+// as Rows further rows for the covariance, and as one for the mean.
+type Shrinkage struct {
+	Rows       float64
+	Mean       []float64
+	Covariance blas64.General
+}
+
+// Solve takes the M-step of the [Factored] c, whose Precision p gave e over n rows.
+// It sets the step to there and the gradient, and returns the log posterior at c.
+func (s Shrinkage) Solve(be backend.Backend, c Component, p *Precision, e *Scatter, n int, gradient, step Part) float64 {
+	d, weight := len(c.Mean), float64(n)+s.Rows
+	offset, prior := make([]float64, d), 0.0
+	copy(offset, s.Mean)
+	vec.Axpy(offset, -1, c.Mean)
+	vec.Axpy(e.Sum, 1, offset)
+	move := dense.Row(step.Linear, d)
+	for j := range d {
+		move[j] = e.Sum[j] / float64(n+1)
+	}
+	vec.MulVec(dense.Row(gradient.Linear, d), p.P, e.Sum)
+
+	// e.Squares becomes the covariance about the old mean, and next that about the new.
+	vec.Mirror(lower(e.Squares))
+	next := dense.New(d, d)
+	for j := range d {
+		about, target, precision := dense.Row(e.Squares, j), dense.Row(s.Covariance, j), dense.Row(p.P, j)
+		prior += s.Rows*vec.Dot(target, precision) + offset[j]*vec.Dot(offset, precision)
+		vec.Axpy(about, s.Rows, target)
+		vec.Axpy(about, offset[j], offset)
+		vec.Scale(about, 1/weight)
+		copy(dense.Row(next, j), about)
+		vec.Axpy(dense.Row(next, j), -e.Sum[j]/weight, move)
+	}
+	cholesky(next)
+	axes, slopes := dense.Rows(step.Linear, 0, d), dense.Rows(gradient.Linear, 0, d)
+	vec.Transpose(axes, next)
+	vec.Axpy(axes.Data, -1, c.W.Data)
+
+	// For W = Lᵀ the gradient is weight·L⁻¹(SP − I), of which the upper triangle is free.
+	be.Gemm(plain, plain, 1, e.Squares, p.P, 0, next)
+	addDiagonal(next, d, -1)
+	be.Gemm(plain, plain, weight, p.Inverse, next, 0, slopes)
+	for j := range d {
+		clear(dense.Row(slopes, j)[:j])
+	}
+	clear(gradient.LogNoise)
+	clear(step.LogNoise)
+	return e.LogLikelihood - (s.Rows*p.LogDet+prior)/2
+}

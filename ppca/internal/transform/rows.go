@@ -1,0 +1,154 @@
+package transform
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/data"
+	"github.com/goppca/goppca/ppca/internal/fitted"
+)
+
+// A Set has a map for each feature, and is immutable. A nil one changes nothing.
+type Set struct {
+	maps     []Map
+	inverses []Inverse
+	curved   []int
+}
+
+// NewSet checks and copies the maps of d features: none, one for all, or one for each.
+func NewSet(maps []Map, d int) (*Set, error) {
+	switch len(maps) {
+	case 0:
+		return nil, nil
+	case 1, d:
+	default:
+		return nil, fmt.Errorf("there are %d transforms: want 1 or %d", len(maps), d)
+	}
+	s := &Set{maps: make([]Map, d), inverses: make([]Inverse, d)}
+	for j := range d {
+		m := maps[min(j, len(maps)-1)].clone()
+		if err := m.Check(); err != nil {
+			return nil, fmt.Errorf("the transform of feature %d: %w", j, err)
+		}
+		if s.maps[j], s.inverses[j] = m, m.Inverse(); m.Curved() {
+			s.curved = append(s.curved, j)
+		}
+	}
+	return s, nil
+}
+
+func (m Map) clone() Map {
+	for _, limit := range []**float64{&m.Min, &m.Max} {
+		if *limit != nil {
+			*limit = new(**limit)
+		}
+	}
+	return m
+}
+
+// Maps returns a copy of the maps.
+func (s *Set) Maps() (maps []Map) {
+	for j := 0; s != nil && j < len(s.maps); j++ {
+		maps = append(maps, s.maps[j].clone())
+	}
+	return maps
+}
+
+// Curved reports whether any value changes on its way into a model.
+func (s *Set) Curved() bool { return s != nil && len(s.curved) > 0 }
+
+// Enter transforms a row in place. number is the row's in a [data.CellError]. A cell
+// that is too large for any model stays as it is, to be refused as usual.
+func (s *Set) Enter(row []float64, number int) error {
+	for _, j := range s.curved {
+		x := row[j]
+		if !(math.Abs(x) <= data.Largest) {
+			continue
+		}
+		if row[j] = s.maps[j].Apply(x); !(math.Abs(row[j]) <= data.Largest) {
+			return &data.CellError{Row: number, Column: j, Value: x, Cause: s.maps[j].Refusal(x)}
+		}
+	}
+	return nil
+}
+
+// LogJacobian returns what a row's log-density gains in the input's units.
+func (s *Set) LogJacobian(row []float64) (sum float64) {
+	for i := 0; s != nil && i < len(s.curved); i++ {
+		if j := s.curved[i]; !math.IsNaN(row[j]) {
+			sum += math.Log(s.maps[j].Slope(row[j]))
+		}
+	}
+	return sum
+}
+
+// Rows returns the transformed rows of c, and the weighted sum of their LogJacobian.
+func (s *Set) Rows(ctx context.Context, c data.Chunk, workers int) (_ data.Chunk, logJacobian float64, _ error) {
+	const blockCells, mostSparse = 1 << 14, 1 << 27 // the second is 1 GiB of dense cells
+	if !s.Curved() {
+		return c, 0, nil
+	}
+	if c.N*c.D > mostSparse && c.Sparse() != nil {
+		return c, 0, fmt.Errorf("ppca: a transform makes a sparse matrix dense, and this one has over %d cells: transform its stored values beforehand", mostSparse)
+	}
+	cells, sums := dense.New(c.N, c.D), make([]float64, max(1, min(workers, c.N*c.D/blockCells)))
+	err := data.VisitAt(ctx, c, len(sums), 1+blockCells/c.D, func(w int, run data.Chunk, lo, hi, first int) error {
+		run.CopyTo(dense.Rows(cells, first, first+hi-lo), lo, 0)
+		sum := sums[w]
+		for i := lo; i < hi; i++ {
+			row := dense.Row(cells, first+i-lo)
+			sum += run.Weight(i) * s.LogJacobian(row)
+			if err := s.Enter(row, run.Number(i)); err != nil {
+				return err
+			}
+		}
+		sums[w] = sum
+		return nil
+	})
+	entered := c.Over(cells)
+	entered.Single = false
+	return entered, floats.Sum(sums), err
+}
+
+// Back takes rows of transformed values to the input's units, in place.
+func (s *Set) Back(rows blas64.General) {
+	for i := 0; s != nil && i < rows.Rows; i++ {
+		row := dense.Row(rows, i)
+		for j, y := range row {
+			row[j] = s.inverses[j].At(y)
+		}
+	}
+}
+
+// Inverse returns that of feature j.
+func (s *Set) Inverse(j int) *Inverse {
+	if s == nil {
+		return &identity
+	}
+	return &s.inverses[j]
+}
+
+var identity = new(Map).Inverse()
+
+// Restate puts c in the input's units, in which its cell is given. Z stays as it is.
+func (s *Set) Restate(c *fitted.Cause, seen float64) {
+	if s != nil {
+		c.Seen, c.Expected = seen, s.inverses[c.Feature].At(c.Expected)
+	}
+}
+
+// Equal reports whether two sets give a model the same values.
+func (s *Set) Equal(t *Set) bool {
+	if !s.Curved() || !t.Curved() {
+		return s.Curved() == t.Curved()
+	}
+	return slices.EqualFunc(s.maps, t.maps, func(a, b Map) bool {
+		return a.Curve == b.Curve && a.Shift == b.Shift && a.From == b.From && a.To == b.To
+	})
+}
