@@ -107,7 +107,7 @@ func TestRun(t *testing.T) {
 	write(t, "fresh/fresh_test.go", "package fresh\nimport \"testing\"\nfunc BenchmarkFresh(b *testing.B) { b.ReportMetric(1, \"ns/op\") }\n")
 	before := snapshot(t, root)
 
-	out, err := gateRun(t, ". ./fresh -rounds 2 -allow-removed gone")
+	out, err := gateRun(t, "./... ./fresh -rounds 2 -allow-removed gone")
 	require.ErrorIs(t, err, cli.ErrVerdict, out)
 	assert.Contains(t, out, "1 regressed, 1 improved, 1 added, 1 removed, 1 ok")
 	// n pairs that agree give p = (n+1)/(2ⁿ⁺¹-1), which is under 0.05/3 from n = 9 and under 0.05 from 7.
@@ -122,7 +122,7 @@ func TestRun(t *testing.T) {
 func TestRunRefusesWhatItCannotMeasure(t *testing.T) {
 	newProject(t, "a 100\n")
 	for flags, want := range map[string]string{
-		"-base nowhere": `"nowhere" is not a commit`, "./typo": "no benchmark in ./typo", "-rounds 0": "-rounds",
+		"-base nowhere": `"nowhere" is not a commit`, ". ./typo": "./typo matches no package", "-bench Typo": "no benchmark in ./...", "-rounds 0": "-rounds",
 		"-benchtime soon": `"soon"`, "-history times.txt": "not a history", "-history h.csv -base HEAD": "nothing to record",
 	} {
 		_, err := gateRun(t, flags)

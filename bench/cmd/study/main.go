@@ -74,7 +74,7 @@ func (s *study) run(ctx context.Context, args []string, stdout, stderr io.Writer
 	if err := errors.Join(err, cli.WriteCSV(filepath.Join(*out, "points.csv"), s.csv(false))); err != nil {
 		return err
 	}
-	report := s.report()
+	answer, details := s.report()
 	figures := map[string]chart.Figure{"time.png": s.timeFigure(), "memory.png": s.figure("extra memory, MB", megabytes, 0)}
 	if s.withMap {
 		figures["map.png"], err = s.mapFigure(), cli.WriteCSV(filepath.Join(*out, "map.csv"), s.csv(true))
@@ -82,8 +82,11 @@ func (s *study) run(ctx context.Context, args []string, stdout, stderr io.Writer
 	for name, figure := range figures {
 		err = errors.Join(err, figure.Save(filepath.Join(*out, name)))
 	}
-	_, printErr := io.WriteString(stdout, report)
-	return errors.Join(err, printErr, cli.WriteFile(filepath.Join(*out, "study.md"), []byte(report)))
+	for name, text := range map[string]string{"study.md": answer + details, "answer.md": answer} {
+		err = errors.Join(err, cli.WriteFile(filepath.Join(*out, name), []byte(text)))
+	}
+	_, printErr := io.WriteString(stdout, answer+details)
+	return errors.Join(err, printErr)
 }
 
 // sizes returns the d of the sweep.

@@ -18,7 +18,11 @@ func (m method) style() int { return slices.Index(allMethods, m) }
 // timeFigure carries the answer, and marks the crossovers and the capped points.
 func (s *study) timeFigure() chart.Figure {
 	f := s.figure("seconds", seconds, s.limit.Seconds())
-	f.Caption = append(s.answer(s.sweeps[0]), "Bars are intervals, rings are crossovers, and an arrow is a fit that ran, or would run, over the cap.")
+	if f.Caption = s.answer(s.sweeps[0]); s.base.Missing == 0 {
+		f.Caption = append(f.Caption, "Why: for each cell, EM costs 4k operations an iteration, the SVD over 2·min(n, d), and the covariance route over d. "+
+			"gram costs min(n, d) in one fast product, and krylov is like EM but keeps every direction that it finds.")
+	}
+	f.Caption = append(f.Caption, "Bars are intervals, rings are crossovers, and an arrow is a fit that ran, or would run, over the cap.")
 	f.Caption[0] = fmt.Sprintf("On %s: %s", s.sweeps[0].name(), f.Caption[0])
 	for i, w := range s.sweeps {
 		for _, pair := range s.pairs() {
@@ -91,7 +95,7 @@ func (s *study) mapFigure() chart.Figure {
 	w, rows, columns := s.sweeps[0], s.mapRows(), s.mapSizes()
 	f := chart.Figure{
 		PanelWidth: vg.Length(max(12, 2+2*len(columns))) * vg.Centimeter,
-		Caption:    []string{fmt.Sprintf("On %s with k = %d: %s", w.name(), s.base.K, againstTheBest(w)), s.againstTheSVD(w), "Grey marks a result that is too close or too noisy to tell."},
+		Caption:    []string{fmt.Sprintf("On %s with k = %d: %s", w.name(), s.base.K, againstTheBest(w)), s.againstTheSVD(w), "Grey marks a result that is too close or too noisy to tell, and > the least ratio that noisy times allow."},
 	}
 	for _, contest := range []struct {
 		title   string
@@ -127,12 +131,14 @@ func describeWinner(points []*point) (text string, style int) {
 	if i := slices.IndexFunc(others, func(p *point) bool { return p.method == em }); i >= 0 {
 		rival = others[i]
 	}
-	switch {
+	switch ratio := rival.seconds.over(best.seconds); {
 	case !best.seconds.below(rival.seconds):
-	case rival.status == measured:
-		text += fmt.Sprintf("\n%s %s", rival.method, times(rival.seconds.mid/best.seconds.mid))
-	default:
+	case rival.status != measured:
 		text += fmt.Sprintf("\n%s capped", rival.method)
+	case rival.seconds.steady() && best.seconds.steady():
+		text += fmt.Sprintf("\n%s %s", rival.method, times(ratio.mid))
+	default:
+		text += fmt.Sprintf("\n%s >%s", rival.method, times(ratio.low))
 	}
 	return text, style
 }

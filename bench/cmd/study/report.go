@@ -32,7 +32,8 @@ func (s *study) csv(ofMap bool) [][]string {
 	return rows
 }
 
-func (s *study) report() string {
+// report returns the answer with the tables that it rests on, and then the other tables.
+func (s *study) report() (answer, details string) {
 	var text strings.Builder
 	first := s.sweeps[0]
 	fmt.Fprintf(&text, "**The answer**, on %s with k = %d\n\n- %s\n\n", first.name(), s.base.K, strings.Join(s.answer(first), "\n- "))
@@ -45,15 +46,10 @@ func (s *study) report() string {
 	}
 	fmt.Fprintf(&text, "n = %d, k = %d, noise %g, decay %g, %.3g%% missing; every fit within %g per cell of the maximum, capped at %v; %d rounds. Measured on %s. Share of the processors: %s.\n",
 		s.base.N, s.base.K, s.base.Noise, s.base.Decay, 100*s.base.Missing, s.tol, s.limit, s.rounds, markdown.Escape(machine.Describe()), strings.Join(shares, ", "))
-	for _, section := range [][2]string{
-		{"**Crossovers**: the d from which the method on the left stays faster", s.crossoverTable()},
-		{"**Growth of time**: the exponent of d, over the last four sizes that each method finished", s.growthTable(seconds)},
-		{"**Growth of extra memory**, likewise", s.growthTable(megabytes)},
-		{"**MethodAuto** against the fastest other method", s.autoTable()},
-	} {
-		fmt.Fprintf(&text, "\n%s\n\n%s", section[0], section[1])
-	}
-	return text.String()
+	section := func(title, table string) string { return fmt.Sprintf("\n%s\n\n%s", title, table) }
+	answer = text.String() + section("**Crossovers**: the d from which the method on the left stays faster", s.crossoverTable()) +
+		section("**Growth of time**: the exponent of d, over the last four sizes that each method finished", s.growthTable(seconds))
+	return answer, section("**Growth of extra memory**, likewise", s.growthTable(megabytes)) + section("**MethodAuto** against the fastest other method", s.autoTable())
 }
 
 // byBackend returns a table with a row for each item and a column for each sweep.

@@ -32,7 +32,7 @@ func (r Repo) Build(ctx context.Context, base, scratch, tags string, patterns []
 		return nil, err
 	}
 	var suites []*Suite
-	byDir := map[string]*Suite{}
+	byDir, matched := map[string]*Suite{}, make([]bool, len(patterns))
 	for _, side := range []int{1, 0} { // a mistake is likelier in the working tree
 		t := tree{root: []string{baseRoot, r.root}[side], tags: tags}
 		t.dir = filepath.Join(t.root, r.prefix)
@@ -45,26 +45,32 @@ func (r Repo) Build(ctx context.Context, base, scratch, tags string, patterns []
 			return path
 		}
 		t.env = []string{"GOWORK=" + relocate(os.Getenv("GOWORK"))}
-		var own []string
-		for _, pattern := range patterns {
-			own = append(own, relocate(pattern))
-		}
-		packages, err := t.list(ctx, own)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+		var packages []goPackage
+		for i, pattern := range patterns {
+			found, err := t.list(ctx, relocate(pattern))
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
+			packages, matched[i] = append(packages, found...), matched[i] || found != nil
 		}
 		for i, p := range packages {
+			dir := strings.TrimPrefix(p.Dir, t.root)
+			if built := byDir[dir] != nil && byDir[dir].Sides[side].Path != ""; built || !p.hasBenchmarks() {
+				continue
+			}
 			binary := Binary{filepath.Join(scratch, fmt.Sprintf("%d-%d.test.exe", side, i)), p.Dir}
 			if _, err := t.goCommand(ctx, "test", "-c", "-vet=off", "-o", binary.Path, p.ImportPath); err != nil {
 				return nil, fmt.Errorf("%s does not build: %w", name, err)
 			}
-			dir := strings.TrimPrefix(p.Dir, t.root)
 			if byDir[dir] == nil {
 				byDir[dir] = &Suite{Package: p.ImportPath}
 				suites = append(suites, byDir[dir])
 			}
 			byDir[dir].Sides[side] = binary
 		}
+	}
+	if i := slices.Index(matched, false); i >= 0 {
+		return nil, fmt.Errorf("%s matches no package, at the base or in the working tree", patterns[i])
 	}
 	return suites, nil
 }
@@ -83,23 +89,27 @@ func (t tree) goCommand(ctx context.Context, verb string, args ...string) (strin
 }
 
 type goPackage struct {
-	ImportPath, Dir           string
+	Name, ImportPath, Dir     string
 	TestGoFiles, XTestGoFiles []string
 }
 
-// list returns the packages that have benchmarks. A pattern that matches nothing
-// is no error, since a package may be new or gone.
-func (t tree) list(ctx context.Context, patterns []string) (packages []goPackage, err error) {
+func (p goPackage) hasBenchmarks() bool {
+	return slices.ContainsFunc(slices.Concat(p.TestGoFiles, p.XTestGoFiles), func(name string) bool {
+		source, err := os.ReadFile(filepath.Join(p.Dir, name))
+		return err != nil || bytes.Contains(source, []byte("Benchmark"))
+	})
+}
+
+// list returns the packages that a pattern matches. To match none is no error,
+// since a package may be new or gone.
+func (t tree) list(ctx context.Context, pattern string) (packages []goPackage, err error) {
 	if _, err := os.Stat(t.dir); err != nil {
 		return nil, nil
 	}
-	out, err := t.goCommand(ctx, "list", append([]string{"-e", "-json=ImportPath,Dir,TestGoFiles,XTestGoFiles"}, patterns...)...)
+	out, err := t.goCommand(ctx, "list", "-e", "-json=Name,ImportPath,Dir,TestGoFiles,XTestGoFiles", pattern)
 	for decoder := json.NewDecoder(strings.NewReader(out)); err == nil && decoder.More(); {
 		var p goPackage
-		if err = decoder.Decode(&p); slices.ContainsFunc(slices.Concat(p.TestGoFiles, p.XTestGoFiles), func(name string) bool {
-			source, err := os.ReadFile(filepath.Join(p.Dir, name))
-			return err != nil || bytes.Contains(source, []byte("Benchmark"))
-		}) {
+		if err = decoder.Decode(&p); p.Name != "" || p.hasBenchmarks() {
 			packages = append(packages, p)
 		}
 	}
