@@ -44,6 +44,9 @@ func drawCase(seed uint64) (randomCase, *mat.Dense) {
 			c.opt.Groups, c.opt.Starts, c.opt.MaxIter = 2, 2, 150
 		}
 	}
+	if seed%3 == 2 {
+		c.opt.Prior = ppca.PriorNone
+	}
 	c.opt.Robust = seed%4 == 3 && c.opt.Groups == 0 && (c.opt.Method == ppca.MethodAuto || c.opt.Method == ppca.MethodEM)
 	units := normals(random, 1, c.d)
 	x := mapCells(planted(seed, c.n, c.d, c.rank, c.noise), func(_, j int, v float64) float64 {
