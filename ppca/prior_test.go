@@ -211,6 +211,13 @@ func TestMoreAxesThanRows(t *testing.T) {
 	requireNear(t, signalCovariance(fit(t, x, 2, ppca.Options{})), signalCovariance(generous), 1e-4)
 }
 
+func TestFewHolesAndAGenerousK(t *testing.T) {
+	truth := planted(1, 10, 400, 3, 1)
+	x := punch(1, truth, 0.01)
+	s := scoreFills(t, fit(t, x, 9, ppca.Options{}), x, truth)
+	assert.Less(t, s.rmse, 0.5*s.ofMeans)
+}
+
 func TestOneHoleMakesNoJump(t *testing.T) {
 	for _, noise := range []ppca.Noise{ppca.Isotropic, ppca.Diagonal} {
 		x, opt := planted(1, 25, 600, 3, 4), ppca.Options{Noise: noise, Starts: 1}
