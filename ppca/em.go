@@ -27,7 +27,7 @@ func (f *fitter) problem() *search.Problem {
 	}
 	if f.Prior == PriorAuto && f.columns.Holes() {
 		if p.Prior = p.NewPrior(f.unit); f.wholePrior {
-			p.Prior.Strength = slices.Repeat([]float64{1 / p.Prior.Unit}, f.d)
+			p.Prior = p.Prior.Whole()
 		}
 	}
 	return p

@@ -44,14 +44,18 @@ func TestFeaturesNeverSeenTogether(t *testing.T) {
 	const n, d = 400, 12
 	truth := new(mat.Dense)
 	truth.Augment(planted(1, n, d/2, 1, 0.3), planted(2, n, d/2, 1, 0.3))
-	x := mapCells(truth, func(i, j int, v float64) float64 {
-		if i < n/2 == (j < d/2) {
-			return nan
+	for _, shared := range []int{0, 2} {
+		x := mapCells(truth, func(i, j int, v float64) float64 {
+			if i >= shared && i < n/2 == (j < d/2) {
+				return nan
+			}
+			return v
+		})
+		for _, opt := range []ppca.Options{{}, {Groups: 2, Starts: 2}} {
+			for _, k := range []int{1, 3} {
+				assert.Greater(t, scoreFills(t, fit(t, x, k, opt), x, truth).coverage, 0.92, "%d rows shared, %d groups, k=%d", shared, opt.Groups, k)
+			}
 		}
-		return v
-	})
-	for k := 1; k <= 3; k++ {
-		assert.Greater(t, scoreFills(t, fit(t, x, k, ppca.Options{}), x, truth).coverage, 0.92, k)
 	}
 }
 

@@ -65,7 +65,8 @@ func (m *Model) step() step { return step{D: m.d, At: m.params, Diagonal: m.nois
 // Update returns the model one EM step up the likelihood from m, which fits the rows in s at
 // least as well as m does. Only those rows count, and s must have come from
 // m.NewSums. The loadings are not put in order, so that latent coordinates keep
-// their meaning from step to step. Error bars keep the uncertainty of m's fit.
+// their meaning from step to step. The step has no prior, and error bars never narrow
+// with it; for a wide table with holes, use [FitCluster].
 func (m *Model) Update(ctx context.Context, s *Sums) (_ *Model, err error) {
 	defer guard(&err)
 	switch {

@@ -20,16 +20,6 @@ func (a Mask) Shared(b Mask) (count int) {
 	return count
 }
 
-// Meets reports whether some row is in both masks.
-func (a Mask) Meets(b Mask) bool {
-	for i, word := range a {
-		if word&b[i] != 0 {
-			return true
-		}
-	}
-	return false
-}
-
 // Presence returns the rows that have each of the features, and the number of
 // rows of c that are not empty.
 func Presence(c Chunk, workers int, features []int) (masks []Mask, n int) {

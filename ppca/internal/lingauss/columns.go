@@ -28,6 +28,13 @@ type Columns struct {
 // Cells returns the total weight of the observed cells.
 func (c *Columns) Cells() float64 { return floats.Sum(c.Seen) }
 
+// RowsPerWeight returns how many rows a weight of 1 stands for, where the caller's
+// weights were divided by unit. Weights that sum to less than the rows, as shares
+// do, still stand for those rows.
+func (c *Columns) RowsPerWeight(unit float64) float64 {
+	return max(unit, float64(c.Rows-c.Empty)/c.Weight)
+}
+
 // Scale returns the standard deviations, with data.ConstantScale for a constant feature.
 func (c *Columns) Scale() []float64 {
 	scale := Roots(c.Variance)

@@ -2,6 +2,7 @@ package lingauss
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
@@ -40,6 +41,12 @@ const (
 	// fewest that give a variance.
 	noiseCells = 2
 )
+
+// Whole returns p at its full strength for every feature.
+func (p Prior) Whole() *Prior {
+	p.Strength = slices.Repeat([]float64{1 / p.Unit}, len(p.Strength))
+	return &p
+}
 
 // A fittedPrior is a Prior at its best for one component, in the coordinates of
 // its Conditioner, where a feature's coefficients are θⱼ = [qⱼ; offsets[j]].

@@ -14,7 +14,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mathext"
 
 	"github.com/goppca/goppca/internal/dense"
@@ -61,7 +60,8 @@ func OfComplete(c lingauss.Component, variances []float64, rows int, weight floa
 }
 
 // Following returns the errors of a mixture that has learnt on from the one that e
-// describes: each feature's own noise keeps its ratio to the model's. e may be nil.
+// describes. Each feature's own noise rises with the model's. It does not fall with
+// it, since a step up the likelihood may only be overfitting. e may be nil.
 func (e *Errors) Following(before, after lingauss.Mixture) *Errors {
 	if e == nil {
 		return nil
@@ -69,8 +69,10 @@ func (e *Errors) Following(before, after lingauss.Mixture) *Errors {
 	next := &Errors{Groups: slices.Clone(e.Groups), Gaps: e.Gaps}
 	for g := range next.Groups {
 		group, was, is := &next.Groups[g], before.Components[g], after.Components[g]
-		group.Noise = floats.DivTo(make([]float64, len(was.Noise)), group.Noise, was.Noise)
-		floats.Mul(group.Noise, is.Noise)
+		group.Noise = slices.Clone(group.Noise)
+		for j := range group.Noise {
+			group.Noise[j] *= max(1, is.Noise[j]/was.Noise[j])
+		}
 		if is.Axes() != was.Axes() {
 			group.Own = nil
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
-// A Gap says that no row of the fit had one of Features with one of Apart. How
+// A Gap says that hardly a row of the fit had one of Features with one of Apart. How
 // they covary is then the model's guess, so what Apart adds to the fill of one of
 // Features counts as error. No feature is among the Features of two gaps.
 type Gap struct {
@@ -23,22 +23,27 @@ type Gap struct {
 // mostGaps bounds the work, since a row is conditioned again for each.
 const mostGaps = 32
 
-// rareFeatures returns the features that are missing so often that some other might never
-// be seen with them.
-func rareFeatures(c *lingauss.Columns) (features []int) {
+// Two sets of features are apart if they share no more than rowsPerParameter rows for
+// each of a feature's parameters, and those are at most mostShared of either's rows.
+// With twice as many rows, the bars of one block filled from another cover as stated.
+const rowsPerParameter, mostShared = 2, 0.125
+
+// rareFeatures returns the features that are missing so often that some other might be
+// seen with them in rows of no more than the weight few.
+func rareFeatures(c *lingauss.Columns, few float64) (features []int) {
 	rarest := slices.Min(c.Seen)
 	for j, seen := range c.Seen {
-		if seen+rarest <= c.Weight*(1+1e-9) {
+		if seen+rarest <= c.Weight*(1+1e-9)+min(few, mostShared*rarest) {
 			features = append(features, j)
 		}
 	}
 	return features
 }
 
-// findGaps returns the gaps among some features of the rows. Two features that
+// findGaps returns the gaps, of at most few rows, among some features. Two features that
 // miss each other by chance, as many do in sparse data, are linked through the
 // rest, and make no gap.
-func findGaps(rows data.Chunk, workers int, features []int) (gaps []Gap) {
+func findGaps(rows data.Chunk, workers int, features []int, few float64) (gaps []Gap) {
 	const (
 		budget     = 1 << 22 // pairs of features to look at: a few milliseconds
 		falseAlarm = 0.1     // the chance of any gap where holes fall at random
@@ -52,10 +57,10 @@ func findGaps(rows data.Chunk, workers int, features []int) (gaps []Gap) {
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(counts[a], counts[b]) })
 	bar := math.Log(falseAlarm) - 2*math.Log(float64(len(masks)))
 	beyondChance := func(a, b int) bool {
-		size := float64(counts[b])
-		return size > 0 && combin.LogGeneralizedBinomial(float64(n-counts[a]), size)-combin.LogGeneralizedBinomial(float64(n), size) < bar
+		shared, choose := masks[a].Shared(masks[b]), func(n, k int) float64 { return combin.LogGeneralizedBinomial(float64(n), float64(k)) }
+		return shared*n < counts[a]*counts[b] && choose(counts[a], shared)+choose(n-counts[a], counts[b]-shared)-choose(n, counts[b]) < bar
 	}
-	// missed returns the features that are in none of the rows that have one of those given.
+	// missed returns the features that are apart from the rows that have one of those given.
 	missed := func(given []int) (rest []int) {
 		union := make(data.Mask, len(masks[0]))
 		for _, m := range given {
@@ -63,8 +68,9 @@ func findGaps(rows data.Chunk, workers int, features []int) (gaps []Gap) {
 				union[w] |= word
 			}
 		}
+		size := union.Shared(union)
 		for m, mask := range masks {
-			if counts[m] > 0 && !mask.Meets(union) {
+			if counts[m] > 0 && float64(mask.Shared(union)) <= min(few, mostShared*float64(min(counts[m], size))) {
 				rest = append(rest, m)
 			}
 		}

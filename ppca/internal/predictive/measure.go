@@ -32,11 +32,9 @@ func Measure(ctx context.Context, rows Rows, form fitted.Form, m lingauss.Mixtur
 		return OfComplete(m.Components[0], rows.Columns.Variance, rows.Columns.Rows-rows.Columns.Empty, rows.Columns.Weight*rows.Unit, form.UnitFree()), 0, nil
 	}
 	step := lingauss.MStep{Backend: rows.Backend, Workers: rows.Workers}
-	unit := max(rows.Unit, float64(rows.Columns.Rows-rows.Columns.Empty)/rows.Columns.Weight)
+	unit := rows.Columns.RowsPerWeight(rows.Unit)
 	if rows.Prior != nil {
-		whole := *rows.Prior
-		whole.Strength = slices.Repeat([]float64{1 / unit}, len(whole.Strength))
-		step.Prior = &whole
+		step.Prior = rows.Prior.Whole()
 	}
 	known := m.Mapped(func(_ int, c lingauss.Component) lingauss.Component { return c.Known(c.W.Rows) })
 	density := lingauss.NewDensity(rows.Backend, rows.Workers, known)
@@ -44,17 +42,19 @@ func Measure(ctx context.Context, rows Rows, form fitted.Form, m lingauss.Mixtur
 	if err != nil {
 		return nil, 0, err
 	}
-	e := new(Errors)
+	e, axes := new(Errors), make([]int, form.Groups)
 	for g, c := range density.Groups {
+		axes[g] = c.K
 		residuals := step.Residuals(c, &sums.Groups[g], m.Components[g].Covariances, unit)
 		e.Groups = append(e.Groups, newGroup(c.Component, residuals, form.UnitFree(), mostCovariances/form.Groups))
 	}
-	if rare := rareFeatures(rows.Columns); len(rare) > 1 && rows.Sample != nil {
+	few := float64(rowsPerParameter * (slices.Max(axes) + 1))
+	if rare := rareFeatures(rows.Columns, few/unit); len(rare) > 1 && rows.Sample != nil {
 		sample, err := rows.Sample(ctx)
 		if err != nil {
 			return nil, 0, err
 		}
-		e.Gaps = findGaps(sample, rows.Workers, rare)
+		e.Gaps = findGaps(sample, rows.Workers, rare, few*float64(sample.N)/float64(rows.Columns.Rows))
 	}
 	return e, sums.LogLikelihood, nil
 }

@@ -27,8 +27,9 @@ func (p *Problem) planPPCA(ctx context.Context) (*plan, error) {
 		manyHoles = 0.25 // the missing share from which a small table's likelihood often has several maxima
 		longRun   = 20   // iterations, which a run with only one maximum in reach seldom takes
 		doubtful  = 3    // starts that doubt is worth on a table of any size, and the factor on the budget
+		patience  = 200  // iterations before any is cut, since the way to the best maximum is often the slowest
 	)
-	pl := &plan{Problem: p, opening: []start{randomStart}, cycle: []start{randomStart}, probe: whole, leg: 20}
+	pl := &plan{Problem: p, opening: []start{randomStart}, cycle: []start{randomStart}, probe: whole, leg: patience}
 	searches := p.Columns.Holes() && p.Data != nil && (p.Start == nil || p.Start.Unfinished)
 	spare := 0
 	if searches {

@@ -185,8 +185,7 @@ func (p *Problem) NewPrior(unit float64) *lingauss.Prior {
 		spread = 0.5
 	)
 	c, missing := p.Columns, p.missing()
-	// Weights that sum to less than the rows, as shares do, still stand for those rows.
-	unit = max(unit, float64(p.rows())/c.Weight)
+	unit = c.RowsPerWeight(unit)
 	prior := &lingauss.Prior{Mean: c.Mean, Strength: make([]float64, len(c.Seen)), Unit: unit, Diagonal: p.Diagonal}
 
 	// spent is a feature's parameters for each degree of freedom that they leave. Its
