@@ -41,7 +41,7 @@ func TestErrorBarsOfAModelOfFewRows(t *testing.T) {
 
 // Two studies measure two unrelated sets of features, so nothing in one says anything of the other.
 func TestFeaturesNeverSeenTogether(t *testing.T) {
-	const n, d = 400, 12
+	const n, d = 200, 12
 	truth := new(mat.Dense)
 	truth.Augment(planted(1, n, d/2, 1, 0.3), planted(2, n, d/2, 1, 0.3))
 	for _, shared := range []int{0, 2} {

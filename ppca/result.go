@@ -95,7 +95,11 @@ func (f *fitter) assemble(p *search.Problem, r search.Result) (*Model, error) {
 // extrapolated counts the features whose holes a model expects to lie far further
 // from their column's mean than the observed cells and the noise do.
 func extrapolated(m lingauss.Mixture, columns *lingauss.Columns) (count int) {
-	const far = 3 // standard deviations
+	const (
+		far      = 3    // standard deviations
+		sampling = 0.5  // the excess, as a share of the variance, that a few holes can have by chance
+		rounding = 1e-9 // in a share of the weight
+	)
 	squares, noise := make([]float64, len(columns.Seen)), make([]float64, len(columns.Seen))
 	for g, c := range m.Components {
 		floats.AddScaled(noise, m.Weights[g], c.Noise)
@@ -107,7 +111,7 @@ func extrapolated(m lingauss.Mixture, columns *lingauss.Columns) (count int) {
 	for j, seen := range columns.Seen {
 		// What the model's mean square has over the observed cells' is all in the holes.
 		usual := columns.Variance[j] + noise[j]
-		if missing := 1 - seen/columns.Weight; missing > 1e-9 && squares[j]-usual > max(missing*far*far, 0.5)*usual {
+		if missing := 1 - seen/columns.Weight; missing > rounding && squares[j]-usual > max(missing*far*far, sampling)*usual {
 			count++
 		}
 	}

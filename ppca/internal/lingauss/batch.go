@@ -99,3 +99,17 @@ func (b *Batch) Signal(dst blas64.General) {
 		b.Blocks[g].Signal(dst, b.sharesOf(g), float64(min(g, 1)))
 	}
 }
+
+// Expected sets dst to the means of some holes of row i, over the groups. work is as long.
+func (b *Batch) Expected(dst, work []float64, i int, holes []int32) {
+	b.Blocks[0].Expected(dst, i, holes)
+	if len(b.Blocks) > 1 {
+		vec.Scale(dst, b.Share(0, i))
+	}
+	for g := 1; g < len(b.Blocks); g++ {
+		if share := b.Share(g, i); share > 0 {
+			b.Blocks[g].Expected(work, i, holes)
+			vec.Axpy(dst, share, work)
+		}
+	}
+}

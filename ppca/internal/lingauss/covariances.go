@@ -1,6 +1,7 @@
 package lingauss
 
 import (
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
@@ -37,6 +38,23 @@ func (c Component) Transformed(be backend.Backend, r blas64.General) Component {
 		c.Covariances = &turned
 	}
 	return c
+}
+
+// withLogDet returns v with its LogDet known, given the strengths.
+func (v *Covariances) withLogDet(be backend.Backend, strength []float64) *Covariances {
+	if !math.IsInf(v.LogDet, -1) {
+		return v
+	}
+	known, n := *v, v.Basis.Rows
+	table, l := v.table(be, 1, dense.Identity(n), slices.Repeat([]float64{1}, len(strength))), dense.New(n, n)
+	known.LogDet = 0
+	for j := range strength {
+		clear(l.Data)
+		addPacked(l, dense.Row(table, j))
+		cholesky(l)
+		known.LogDet += strength[j] * logDeterminant(l)
+	}
+	return &known
 }
 
 // total returns the sum of the covariances, each times its weight.

@@ -134,7 +134,8 @@ func (r *MStep) Hold(c *Conditioner, _ *Sums, gradient, step Part) (result Solut
 	clear(gradient.All)
 	clear(step.All)
 	if r.Prior != nil {
-		result.Divergence, result.Covariances = r.Prior.fit(r.Backend.WithWorkers(1), r.Workers, c, c.Covariances).divergence, c.Covariances
+		result.Covariances = c.Covariances.withLogDet(r.Backend.WithWorkers(1), r.Prior.Strength)
+		result.Divergence = r.Prior.fit(r.Backend.WithWorkers(1), r.Workers, c, result.Covariances).divergence
 	}
 	return result
 }
@@ -302,7 +303,7 @@ func (r *MStep) expandedUpdate() update {
 	be.Gemm(transposed, plain, -1, centre, centre, 1/r.weight(), spread)
 	if r.prior != nil {
 		left := dense.Clone(centre)
-		r.prior.restrain(be, c, centre.Data, r.weight())
+		r.prior.shrinkShift(be, c, centre.Data, r.weight())
 		floats.Sub(left.Data, centre.Data)
 		be.Gemm(transposed, plain, 1, left, left, 1, spread)
 	}

@@ -119,9 +119,9 @@ func (f *fittedPrior) pull(be backend.Backend, dst, x blas64.General, j0 int) {
 	vec.MulRows(dst, dst, f.weights[j0:j0+x.Cols])
 }
 
-// restrain takes the mean of the latent over rows of the given total weight, and
+// shrinkShift takes the mean of the latent over rows of the given total weight, and
 // replaces it by the best shift to fold into μ, which the prior on μ resists.
-func (f *fittedPrior) restrain(be backend.Backend, c *Conditioner, centre []float64, weight float64) {
+func (f *fittedPrior) shrinkShift(be backend.Backend, c *Conditioner, centre []float64, weight float64) {
 	k := c.K
 	a, b := dense.New(k, k), make([]float64, k)
 	for i := range k {

@@ -52,13 +52,18 @@ func (p *Draw) Fill(w *Workspace, b *lingauss.Batch, rows blas64.General, first 
 	w.Hold(p.Predictor, b, rows)
 	return p.eachRow(w, b, func(own *lingauss.Batch, i int) {
 		random := normal.ForRow(p.seed, first+i)
-		g := random.Pick(len(b.Blocks), func(g int) float64 { return b.Share(g, i) })
+		g := random.Pick(len(b.Blocks), func(g int) float64 { return own.Share(g, i) })
 		if p.gap != nil { // the row's group is the same for each gap, and the rest is not
 			random = normal.ForRow(normal.Mix(p.seed+uint64(p.gap[w.holes[0]])), first+i)
 		}
-		var mean, second, beyond []float64
+		var shift, beyond []float64 // shift is the second conditioning's mean, less the fill
 		if p.errors != nil {
-			mean, second, _, beyond = p.describe(w, b, g, i)
+			shift = w.perHole(&w.shift)
+			own.Expected(shift, w.perHole(&w.second), i, w.holes)
+			fill := w.perHole(&w.values)
+			b.Expected(fill, w.perHole(&w.second), i, w.holes)
+			vec.Axpy(shift, -1, fill)
+			_, _, beyond = p.describe(w, g, i)
 		}
 		block, row, values := &own.Blocks[g], dense.Row(rows, i), w.perHole(&w.values)
 		block.Perturb(i, &random)
@@ -80,8 +85,8 @@ func (p *Draw) Fill(w *Workspace, b *lingauss.Batch, rows blas64.General, first 
 		random.Fill(latent[k+1:])
 		shifts := p.shifts()[g]
 		for h, j := range w.holes {
-			shift := dense.Row(shifts, int(j))
-			row[j] += (latent[k+1]-1)*(second[h]-mean[h]) + block.C.SD[j]*vec.Dot(shift[:k+1], latent) + shift[k+1]*beyond[h]
+			drawn := dense.Row(shifts, int(j))
+			row[j] += (latent[k+1]-1)*shift[h] + block.C.SD[j]*vec.Dot(drawn[:k+1], latent) + drawn[k+1]*beyond[h]
 		}
 	})
 }

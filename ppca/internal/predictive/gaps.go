@@ -25,7 +25,7 @@ const mostGaps = 32
 
 // Two sets of features are apart if they share no more than rowsPerParameter rows for
 // each of a feature's parameters, and those are at most mostShared of either's rows.
-// With twice as many rows, the bars of one block filled from another cover as stated.
+// With more, the usual bars of one block filled from another cover about 90%.
 const rowsPerParameter, mostShared = 2, 0.125
 
 // rareFeatures returns the features that are missing so often that some other might be

@@ -15,7 +15,8 @@ import (
 
 // A Predictor says how far a hole may lie from its fill. It conditions the row a
 // second time, with each feature's own noise and without the cells across a gap.
-// Within a group, with m the model's mean and m′ the second one, the variance is
+// With m the fill and m′ a group's second mean, the variance is the average over the
+// groups, by their second responsibilities, of
 //
 //	that of the second conditioning + (m′ − m)² + noise·h + (1 − 4/h)₊·(m′ − observed mean)²
 //
@@ -94,9 +95,9 @@ type Workspace struct {
 	holes []int32
 
 	// For each of holes, from describe.
-	mean, second, leverage, beyond []float64
+	second, leverage, beyond []float64
 
-	cells, masked, moment, values, latent []float64
+	shift, cells, masked, moment, values, latent []float64
 }
 
 // Hold copies the rows of b, before the caller fills them.
@@ -154,12 +155,11 @@ func (p *Predictor) condition(w *Workspace, rows blas64.General, gap int) error 
 	return w.batch.Condition(vec.WantInverse)
 }
 
-// describe finds, for the holes of row i in group g, the model's mean, the second
-// mean, the leverage, and the part of the second mean that is extrapolated.
-func (p *Predictor) describe(w *Workspace, b *lingauss.Batch, g, i int) (mean, second, leverage, beyond []float64) {
-	mean, second, leverage, beyond = w.perHole(&w.mean), w.perHole(&w.second), w.perHole(&w.leverage), w.perHole(&w.beyond)
+// describe finds, for the holes of row i in group g, the second mean, the leverage,
+// and the part of the second mean that is extrapolated.
+func (p *Predictor) describe(w *Workspace, g, i int) (second, leverage, beyond []float64) {
+	second, leverage, beyond = w.perHole(&w.second), w.perHole(&w.leverage), w.perHole(&w.beyond)
 	own, r := &w.batch.Blocks[g], &p.groups[g]
-	b.Blocks[g].Expected(mean, i, w.holes)
 	own.Expected(second, i, w.holes)
 	moment := dense.Reuse(&w.moment, 1, vec.Packed(own.C.K+1)).Data
 	own.Moment(moment, i)
@@ -175,7 +175,7 @@ func (p *Predictor) describe(w *Workspace, b *lingauss.Batch, g, i int) (mean, s
 			beyond[h] = math.Sqrt(1-trustedLeverage/leverage[h]) * (second[h] - centre)
 		}
 	}
-	return mean, second, leverage, beyond
+	return second, leverage, beyond
 }
 
 // Deviations sets the holes of sd, which is zero, given the rows of b filled. In a
@@ -184,22 +184,22 @@ func (p *Predictor) Deviations(w *Workspace, b *lingauss.Batch, sd, filled blas6
 	return p.eachRow(w, b, func(own *lingauss.Batch, i int) {
 		out, variances := dense.Row(sd, i), w.perHole(&w.values)
 		for g := range b.Blocks {
-			share := b.Share(g, i)
+			share := own.Share(g, i)
 			if share == 0 {
 				continue
 			}
 			own.Blocks[g].HoleVariances(variances, i, w.holes)
 			if p.errors != nil {
-				mean, second, leverage, beyond := p.describe(w, b, g, i)
+				_, leverage, beyond := p.describe(w, g, i)
 				for h, j := range w.holes {
-					variances[h] += (second[h]-mean[h])*(second[h]-mean[h]) + p.groups[g].Noise[j]*leverage[h] + beyond[h]*beyond[h]
+					variances[h] += p.groups[g].Noise[j]*leverage[h] + beyond[h]*beyond[h]
 				}
 			} else if share < 1 {
-				b.Blocks[g].Expected(w.perHole(&w.mean), i, w.holes)
+				b.Blocks[g].Expected(w.perHole(&w.second), i, w.holes)
 			}
 			for h, j := range w.holes {
-				if share < 1 {
-					between := w.mean[h] - dense.Row(filled, i)[j]
+				if p.errors != nil || share < 1 {
+					between := w.second[h] - dense.Row(filled, i)[j]
 					variances[h] += between * between
 				}
 				out[j] += share * variances[h]

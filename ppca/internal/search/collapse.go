@@ -8,8 +8,8 @@ import (
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
-// height returns the mean over the features of log(noise / floor).
-func height(c lingauss.Component, floor []float64) (sum float64) {
+// logOverFloor returns the mean over the features of log(noise / floor).
+func logOverFloor(c lingauss.Component, floor []float64) (sum float64) {
 	for j, noise := range c.Noise {
 		sum += math.Log(noise / floor[j])
 	}
@@ -17,7 +17,7 @@ func height(c lingauss.Component, floor []float64) (sum float64) {
 }
 
 // flat reports whether c has, in effect, no noise above the floor.
-func flat(c lingauss.Component, floor []float64) bool { return height(c, floor) < 1 }
+func flat(c lingauss.Component, floor []float64) bool { return logOverFloor(c, floor) < 1 }
 
 // collapsed returns the groups of m that are dead, or tight only by accident.
 //
@@ -27,13 +27,13 @@ func flat(c lingauss.Component, floor []float64) bool { return height(c, floor) 
 // at all, which repeated or rounded values give.
 func (p *Problem) collapsed(m lingauss.Mixture) (groups []int) {
 	const perParameter = 5 // rows for each of a feature's parameters, under which a group is a handful
-	n, heights := float64(p.rows()), make([]float64, len(m.Weights))
+	n, logNoise := float64(p.rows()), make([]float64, len(m.Weights))
 	for g, c := range m.Components {
-		heights[g] = height(c, p.floor)
+		logNoise[g] = logOverFloor(c, p.floor)
 	}
-	usual := floats.Dot(heights, m.Weights)
+	usual := floats.Dot(logNoise, m.Weights)
 	for g, c := range m.Components {
-		size, plane, tightness := m.Weights[g]*n, float64(c.W.Rows+1), (usual-heights[g])/2
+		size, plane, tightness := m.Weights[g]*n, float64(c.W.Rows+1), (usual-logNoise[g])/2
 		handful, minor := size < perParameter*(plane+1), size < n/float64(2*p.Groups)
 		switch {
 		case size < plane+0.5,

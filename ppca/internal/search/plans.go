@@ -93,8 +93,9 @@ func (p *Problem) dominatedByOneFeature(c lingauss.Component) bool {
 // where they are cheap.
 func (p *Problem) planFactors(ctx context.Context) (_ *plan, err error) {
 	const (
-		withHoles = 5  // the factor on the budget, since local maxima are more common
-		whenEasy  = 10 // its divisor, if the first start converges within the probe and off the floor
+		withHoles  = 5      // the factor on the budget, since local maxima are more common
+		whenEasy   = 10     // its divisor, if the first start converges within the probe and off the floor
+		probe, leg = 40, 10 // iterations: what an easy fit takes at most, and what ranks the starts
 	)
 	if p.Start != nil {
 		return &plan{Problem: p, opening: []start{fromGiven}}, nil
@@ -122,7 +123,7 @@ func (p *Problem) planFactors(ctx context.Context) (_ *plan, err error) {
 	}
 
 	anchored := anchoredStart(principal.Components[0])
-	pl.cycle, pl.probe, pl.leg = []start{anchored, scatteredStart, anchored}, 40, 10
+	pl.cycle, pl.probe, pl.leg = []start{anchored, scatteredStart, anchored}, probe, leg
 	pl.entrants = func(_ context.Context, first runner) (int, error) {
 		if first.Converged && len(AtFloor(first.Mixture, p.floor)) == 0 {
 			budget /= whenEasy
@@ -136,7 +137,10 @@ func (p *Problem) planFactors(ctx context.Context) (_ *plan, err error) {
 // planMixture races partitions of a sample, and improves the winner by
 // split-and-merge. It sets p's floor for the last run.
 func (p *Problem) planMixture(ctx context.Context) (_ *plan, err error) {
-	const leastStarts = 6 // one or two of each kind
+	const (
+		leastStarts = 6 // one or two of each kind
+		leg         = 8 // iterations, in which the groups sort their rows
+	)
 	small := p
 	if p.Data != nil {
 		if small, err = p.sample(ctx); err != nil {
@@ -162,7 +166,7 @@ func (p *Problem) planMixture(ctx context.Context) (_ *plan, err error) {
 	// k-means finds groups that lie apart, and the others find groups that cross.
 	kMeans, sphered, random, patches := s.start(s.kMeans), s.start(s.spheredKMeans), s.start(s.random), s.start(s.patches)
 	pl := &plan{
-		Problem: small, leg: 8, opening: []start{kMeans},
+		Problem: small, leg: leg, opening: []start{kMeans},
 		cycle: slices.Concat(
 			[]start{random, sphered, random, kMeans, random, patches, random, patches},
 			[]start{random, patches, random, kMeans, random, patches, random, patches}),

@@ -99,7 +99,7 @@ func (p *Problem) follow(ctx context.Context, pl *plan) (Result, error) {
 	if pl.probe == whole {
 		first.Outcome, err = p.runEM(ctx, first.Mixture)
 	} else if pl.probe > 0 {
-		err = pl.run(ctx, pl.Problem, &first, pl.probe)
+		err = pl.each(1, 1, func(p *Problem, _ int) error { return pl.run(ctx, p, &first, pl.probe) })
 	}
 	if err == nil && pl.entrants != nil {
 		n, err = pl.entrants(ctx, first)
@@ -119,7 +119,7 @@ func (p *Problem) follow(ctx context.Context, pl *plan) (Result, error) {
 		return Result{Outcome: outcome, First: m, Starts: n}, err
 	}
 	outcome, err := p.runEM(ctx, winner.Mixture)
-	outcome.Trace = joined(winner.Trace, course(outcome))
+	outcome.Trace = joined(winner.Trace, fullTrace(outcome))
 	return Result{outcome, m, p.floor, n, winner.total}, err
 }
 
@@ -138,7 +138,7 @@ func (p *Problem) adoptIfBetter(ctx context.Context, reported em.Outcome, rival 
 			}
 		}
 	}
-	reported.Trace = course(reported)
+	reported.Trace = fullTrace(reported)
 	return reported, nil
 }
 
@@ -161,7 +161,7 @@ func (pl *plan) race(ctx context.Context, field []runner, n int, start start) (r
 }
 
 // each makes n calls of do in parallel, for a race of the given number of starts.
-// Each has a Problem with its share of the workers.
+// Each has a Problem with its share of the workers, whose Progress reports the race.
 func (pl *plan) each(n, starts int, do func(p *Problem, i int) error) error {
 	lanes := max(1, min(n, pl.Workers))
 	if _, held := pl.Data.(data.Chunk); !held {
@@ -170,9 +170,9 @@ func (pl *plan) each(n, starts int, do func(p *Problem, i int) error) error {
 	var next atomic.Int64
 	return parallel.Try(lanes, func(lane int) error {
 		p := *pl.Problem
-		if p.Workers, p.Racing = pl.Workers/lanes, nil; lane == 0 && pl.Racing != nil { // the caller's goroutine
-			p.Racing = func(int, int) { pl.Racing(n, starts) }
-			p.Racing(n, starts)
+		if p.Workers, p.Progress = pl.Workers/lanes, nil; lane == 0 && pl.Racing != nil { // the caller's goroutine
+			p.Progress = func(em.Outcome) { pl.Racing(n, starts) }
+			pl.Racing(n, starts)
 		}
 		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
 			if err := do(&p, i); err != nil {
@@ -190,9 +190,7 @@ func (pl *plan) run(ctx context.Context, p *Problem, r *runner, iterations int) 
 		return nil
 	}
 	leg := p.brief(min(iterations, pl.MaxIter-r.total))
-	if p.Racing != nil {
-		leg.Progress = func(em.Outcome) { p.Racing(1, 1) }
-	}
+	leg.Progress = p.Progress
 	outcome, err := leg.runEM(ctx, r.Mixture)
 	if errors.Is(err, em.ErrUnbounded) && p.floor == nil {
 		r.degenerate = true
@@ -200,7 +198,7 @@ func (pl *plan) run(ctx context.Context, p *Problem, r *runner, iterations int) 
 	} else if err != nil {
 		return err
 	}
-	outcome.Trace = joined(r.Trace, shifted(course(outcome), -outcome.Iterations))
+	outcome.Trace = joined(r.Trace, shifted(fullTrace(outcome), -outcome.Iterations))
 	*r = runner{outcome, outcome.Value - r.Value, r.total + outcome.Iterations, pl.degenerate != nil && pl.degenerate(outcome.Mixture)}
 	return nil
 }
@@ -210,7 +208,7 @@ func (pl *plan) run(ctx context.Context, p *Problem, r *runner, iterations int) 
 func (pl *plan) cut(field []runner, best *runner) (kept []runner) {
 	const (
 		finalists = 3  // runners that halving spares
-		hope      = 10 // legs like its last in which a runner must be able to catch up
+		horizon   = 10 // legs like its last in which a runner must be able to catch up
 	)
 	slices.SortStableFunc(field, compareRunners)
 	for _, r := range field {
@@ -220,7 +218,7 @@ func (pl *plan) cut(field []runner, best *runner) (kept []runner) {
 				*best = r
 			}
 		case len(kept) >= max(finalists, len(field)/2):
-		case !best.degenerate && r.Value+hope*r.gain < best.Value+pl.margin():
+		case !best.degenerate && r.Value+horizon*r.gain < best.Value+pl.margin():
 		case len(kept) > 0 && kept[len(kept)-1].Value-r.Value < pl.margin():
 		default:
 			kept = append(kept, r)
@@ -229,8 +227,8 @@ func (pl *plan) cut(field []runner, best *runner) (kept []runner) {
 	return kept
 }
 
-// course returns the steps of o, to its last.
-func course(o em.Outcome) []em.Step {
+// fullTrace returns the steps of o, to its last.
+func fullTrace(o em.Outcome) []em.Step {
 	steps := slices.DeleteFunc(slices.Clone(o.Trace), func(s em.Step) bool { return s.Iteration >= o.Iterations })
 	return append(steps, em.Step{Iteration: o.Iterations, Value: o.Value})
 }

@@ -139,7 +139,7 @@ func scatteredStart(_ context.Context, p *Problem, i int) (lingauss.Mixture, err
 // single feature with little noise, since local maxima differ mostly in which
 // features the factors follow closely. Every feature has its turn as the first.
 func anchoredStart(principal lingauss.Component) start {
-	const uniqueness = 0.05
+	const uniqueness = 0.05 // low enough to hold the factor, and high enough for EM to move it
 	return func(_ context.Context, p *Problem, i int) (lingauss.Mixture, error) {
 		random, c, variances := p.random(i), principal.Clone(), p.Columns.Variance
 		copy(c.Noise, variances)
