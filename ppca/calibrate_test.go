@@ -84,6 +84,10 @@ func TestTimeOrderIsFound(t *testing.T) {
 	sources := smoothed(normals(seeded(1), 200, 4*d), 0.9)
 	assert.True(t, calibrationOf(t, calibrate(t, mat.NewDense(800, d, sources.RawMatrix().Data), 1, ppca.CalibrateOptions{})).TimeSeries)
 
+	// A large step does not hide the series around it.
+	stepped := mapCells(smoothed(normals(seeded(1), 2000, d), 0.8), func(i, j int, v float64) float64 { return v + float64(i/1000*j)/2 })
+	assert.True(t, calibrationOf(t, calibrate(t, stepped, 2, ppca.CalibrateOptions{})).TimeSeries)
+
 	sorted := mapCells(planted(1, 600, d, 2, 1), func(i, j int, v float64) float64 { return v + 5*math.Sin(float64(i/150*j)) })
 	assert.False(t, calibrationOf(t, calibrate(t, sorted, 2, ppca.CalibrateOptions{})).TimeSeries, "classes in order are no series")
 	for _, opt := range []ppca.Options{{Scale: true}, {Noise: ppca.Diagonal}} {

@@ -23,24 +23,29 @@ const flat = 1e-6
 // memory returns the lag past which the given rows are no longer alike. It is 0
 // if their order shows little but a few abrupt steps, as in a table sorted by class.
 func (s sketch) memory(rows []int) int {
-	const (
-		abrupt = 0.85 // between the 1 of classes, and the third of a random walk
-		slight = 8    // times shorter than the whole's, for the memory within classes
-	)
 	x := dense.New(min(len(rows), mostSerial), s.Cols)
 	for t := range x.Rows {
 		copy(dense.Row(x, t), dense.Row(s.General, rows[t]))
 	}
 	centre(x)
 	last := lastAlike(x)
-	if last > 0 {
-		flattened := dense.Clone(x)
-		cuts := removeSteps(flattened)
-		if abruptness(x, cuts) > abrupt && lastAlike(flattened) <= last/slight {
-			return 0
-		}
+	if last > 0 && onlySorted(x, last) {
+		return 0
 	}
 	return last
+}
+
+// onlySorted reports whether the centred x, which is alike to the given lag, owes
+// that to a few abrupt steps: between them its memory is far shorter, and weak.
+func onlySorted(x blas64.General, last int) bool {
+	const (
+		abrupt  = 0.85 // between the 1 of classes, and the third of a random walk
+		shorter = 8    // times
+		weak    = 3    // rows that are worth one, at a correlation of a half
+	)
+	flattened := sketch{General: dense.Clone(x)}
+	cuts := removeSteps(flattened.General)
+	return abruptness(x, cuts) > abrupt && weak*flattened.independent() > float64(x.Rows) && shorter*lastAlike(flattened.General) <= last
 }
 
 // centre subtracts from x the means of its columns.
