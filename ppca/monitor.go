@@ -55,7 +55,8 @@ func NewMonitor(m *Model, halfLife float64) (_ *Monitor, err error) {
 }
 
 func (m *Model) subject() anomaly.Subject {
-	s := anomaly.Subject{Params: m.params, Diagonal: m.noise == Diagonal, Scale: m.scale, Rule: m.calibration.Rule, Alpha: m.alpha()}
+	c := m.calibration
+	s := anomaly.Subject{Params: m.params, Diagonal: m.noise == Diagonal, Scale: m.scale, Rule: c.Rule, Alpha: c.Alpha, Serial: c.SerialCorrelation}
 	if m.errors != nil {
 		for _, g := range m.errors.Groups {
 			s.Residual = append(s.Residual, slices.Clone(g.Noise))

@@ -209,6 +209,23 @@ func TestMonitorOnTennesseeEastman(t *testing.T) {
 	}
 }
 
+// Each swing of a slow series could pass for an incident, and stop the learning.
+func TestMonitorFollowsASlowSeries(t *testing.T) {
+	const d, first, n = 20, 2000, 12000
+	x := smoothed(newPlant(1, d, 2).rows(n), 0.99)
+	m, err := ppca.NewMonitor(calibrate(t, rowsOf(x, 0, first), 2, ppca.CalibrateOptions{}), 300)
+	require.NoError(t, err)
+	var all []ppca.Assessment
+	for i := first; i < n; i++ {
+		if i >= n-200 {
+			x.Set(i, 3, x.At(i, 3)+20)
+		}
+		all = append(all, observe(t, m, x.RawRowView(i)))
+	}
+	assert.Less(t, shareOf(all[:len(all)-200], isAnomaly), 0.025)
+	assert.Equal(t, 1.0, shareOf(all[len(all)-200:], isAnomaly), "a leap is still an incident")
+}
+
 func TestMonitorLearnsALastingChange(t *testing.T) {
 	if testing.Short() {
 		t.Skip("a simulation")

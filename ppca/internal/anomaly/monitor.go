@@ -42,6 +42,7 @@ type Subject struct {
 	Scale    []float64 // nil unless the features are standardised
 	Rule     Rule
 	Alpha    float64
+	Serial   float64     // the correlation of consecutive scores in the calibration
 	Residual [][]float64 // as in lingauss.Past
 }
 
@@ -61,7 +62,7 @@ type State struct {
 	// Level is the mean distance for each cell of the latest rows. The curve's
 	// inflation is PerLevel·max(Level, LeastLevel).
 	Level, LeastLevel, PerLevel float64
-	Last                        float64 // that of the last few rows that taught it
+	Last, Previous              float64 // those of the last few rows that taught it, and of the very last
 
 	Lag      []float64 // the mean of the latest rows, less the model's
 	Tracking float64   // rows for which the mean is still to keep up with them
@@ -140,7 +141,7 @@ func floorUnder(noise float64) float64 { return max(noiseRange*noise, 1e-290) }
 func (t *State) adopt(r *Rule, c Curve, alpha float64, d int) {
 	t.CurveWeight, t.Level = max(1/c.Resolution(), 1/alpha), c.meanDistance(d)
 	// A model that has learnt its rows puts them 1 away for each cell.
-	t.LeastLevel, t.PerLevel, t.Last = min(t.Level, 1), c.Inflation/t.Level, t.Level
+	t.LeastLevel, t.PerLevel, t.Last, t.Previous = min(t.Level, 1), c.Inflation/t.Level, t.Level, t.Level
 	r.Curve = c.refined(alpha)
 }
 
@@ -170,7 +171,7 @@ func (t *State) Valid(s *Subject) bool {
 	return within(float64(LeastHalfLife(k, groups)), huge, t.HalfLife) && t.Rows >= 0 &&
 		within(1e-200, 1e200, t.Weight, t.CurveWeight, t.Level, t.LeastLevel, t.PerLevel, t.Run) &&
 		len(t.Seen) == d && len(t.Variance) == d && len(t.Floor) == d && dense.Finite(t.Mean, d) && dense.Finite(t.Lag, d) &&
-		within(0, huge, slices.Concat(t.Seen, t.Variance, []float64{t.Held, t.Tracking, t.Last})...) && within(1e-300, huge, t.Floor...) &&
+		within(0, huge, slices.Concat(t.Seen, t.Variance, []float64{t.Held, t.Tracking, t.Last, t.Previous})...) && within(1e-300, huge, t.Floor...) &&
 		rows(t.Batch, largestBatch) && dense.Finite(t.Scores, len(t.Batch)/d) && within(0, 1, t.Alarms) &&
 		rows(t.Recent, recentRows(k, groups)) && 0 <= t.Current && t.Current <= min(len(t.Recent)/d, recentRows(k, groups)-1) &&
 		len(s.Rule.Curve.Scores) > 2
@@ -213,8 +214,9 @@ func (m *Monitor) Learn(row []float64, v Verdict) error {
 	if m.Rows++; v.Cells == 0 {
 		return nil
 	}
-	gross, before := v.Score >= m.Rule.Curve.Scores[m.limit], m.Alarms
-	sudden := gross || v.PValue <= m.Alpha && !m.drifting()
+	leapt, before := v.PValue <= m.Alpha && !m.wandering(v), m.Alarms
+	gross := leapt && v.Score >= m.Rule.Curve.Scores[m.limit]
+	sudden := gross || leapt && !m.drifting()
 	if m.Alarms -= m.alarmGain * m.Alarms; sudden {
 		m.Alarms += m.alarmGain
 	}
@@ -229,6 +231,7 @@ func (m *Monitor) Learn(row []float64, v Verdict) error {
 	}
 	if !sudden { // or the start of an incident would lift the threshold over the rest
 		level := min(v.Distance/float64(v.Cells), clipped*m.Level)
+		m.Previous = level
 		m.Last += (level - m.Last) / lastRows
 		m.setLevel(m.Level + m.levelGain*(level-m.Level))
 	}
@@ -288,6 +291,17 @@ func (t *State) levelHalfLife() float64 { return max(t.HalfLife/levelsPerHalfLif
 func (m *Monitor) drifting() bool {
 	const highest = 0.15 // a share of ordinary rows, which a mean of several seldom joins
 	return m.Rule.Curve.PValue(m.Last*float64(m.d), m.d) < highest
+}
+
+// wandering reports whether a row of a slow series merely carries on from the last,
+// no faster than the level can follow. Were such rows to stop teaching, the series
+// would leave the model ever further behind.
+func (m *Monitor) wandering(v Verdict) bool {
+	const (
+		slow = 0.8 // the correlation from which a step is much less than the spread
+		step = 1.5 // times the last distance, which such a series seldom passes
+	)
+	return m.Serial > slow && v.Distance/float64(v.Cells) < min(step*m.Previous, clipped*m.Level)
 }
 
 // incident returns the share of anomalies that makes one.
