@@ -64,8 +64,8 @@ func (m *Model) axesAlong(c *lingauss.Conditioner, vectors blas64.General, lengt
 	a, scale := principalAxes{vectors: vectors, decoder: dense.New(m.k+1, m.d)}, m.units()
 	sd := floats.DivTo(make([]float64, m.d), c.SD, scale)
 	a.encoder = lingauss.NewEncoder(m.serial, c, lingauss.Scaled(a.vectors, sd))
-	a.stored = data.NewProjection(a.vectors, lingauss.Reciprocals(scale), c.Mean)
 	a.total = vec.Dot(sd, sd) + vec.Dot(lengths, lengths)
+	a.stored = data.NewProjection(a.vectors, lingauss.Reciprocals(scale), c.Mean, a.total)
 	for i, length := range lengths {
 		noise := dense.Row(a.encoder.Whitened, i)
 		a.variances = append(a.variances, length*length+vec.Dot(noise, noise))

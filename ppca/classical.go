@@ -23,7 +23,7 @@ import (
 // for the axes V. A row with holes gets the expectation of its scores given its
 // observed cells. In a mixture each row is scored in its likeliest group.
 //
-// Dense float32 rows may be multiplied in that precision, which leaves about six digits.
+// Rows of float32 may be multiplied in that precision, which leaves about six digits.
 func (m *Model) ScoresTo(dst *mat.Dense, x mat.Matrix) (err error) {
 	defer guard(&err)
 	return m.scores(dst, x, func(blas64.General, *principalAxes) {})
@@ -84,6 +84,7 @@ func (m *Model) asStored(src data.Chunk) (project func(out blas64.General, run d
 		return nil, 0, 0
 	}
 	a, c := &m.axes()[0], m.params.Components[0]
+	single := a.variances[0] <= widest*a.variances[m.k-1] && floats.Min(c.Noise) > 1/extreme && floats.Max(c.Noise) < extreme
 	switch sparse := src.Sparse(); {
 	case sparse != nil && a.encoder.InPlace():
 		size, workers = 16*rows, lingauss.Share(m.workers, 8*sparse.Entries*(m.k+16))
@@ -92,10 +93,9 @@ func (m *Model) asStored(src data.Chunk) (project func(out blas64.General, run d
 			size, workers, inner = src.N, 1, workers
 		}
 		return func(out blas64.General, run data.Chunk, lo int) bool {
-			return a.stored.Sparse(out, run.Slice(lo, lo+out.Rows).Sparse(), inner)
+			return a.stored.Sparse(out, run.Slice(lo, lo+out.Rows).Sparse(), single, inner)
 		}, size, workers
-	case data.Stores[float32](src) && narrow.Serves(m.backend) && a.variances[0] <= widest*a.variances[m.k-1] &&
-		floats.Min(c.Noise) > 1/extreme && floats.Max(c.Noise) < extreme:
+	case single && sparse == nil && narrow.Serves(m.backend) && (src.Single || m.singleResults):
 		return a.stored.Single, rows, lingauss.Share(m.workers, src.N*(m.d+32)*(m.k+16))
 	}
 	return nil, 0, 0

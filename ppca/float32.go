@@ -21,16 +21,17 @@ import (
 //	err := m.Float32To(dst, (*ppca.Model).ScoresTo, x)
 //
 // dst has the shape of the result, and may be x. The verb is called on blocks of
-// rows from several goroutines. A result beyond the range of float32 is an error.
+// rows from several goroutines. Scores may be worked out in float32, to about six digits.
+// A result beyond the range of float32 is an error.
 func (m *Model) Float32To(dst *matrix.View[float32], verb func(m *Model, dst *mat.Dense, x mat.Matrix) error, x mat.Matrix) error {
-	return toFloat32(dst, verb, m.onOneWorker(), m.workers, x)
+	return toFloat32(dst, verb, m.forFloat32(), m.workers, x)
 }
 
 // Float32To is as [Model.Float32To].
 func (p *PCA) Float32To(dst *matrix.View[float32], verb func(p *PCA, dst *mat.Dense, x mat.Matrix) error, x mat.Matrix) error {
 	serial := *p
-	serial.encoder = func() *Model { return p.encoder().onOneWorker() }
-	serial.decoder = func() *Model { return p.decoder().onOneWorker() }
+	serial.encoder = func() *Model { return p.encoder().forFloat32() }
+	serial.decoder = func() *Model { return p.decoder().forFloat32() }
 	return toFloat32(dst, verb, &serial, p.encoder().workers, x)
 }
 
@@ -71,6 +72,13 @@ func toFloat32[M any](dst *matrix.View[float32], verb func(M, *mat.Dense, mat.Ma
 		}
 		return nil
 	})
+}
+
+// forFloat32 returns m as toFloat32 calls it.
+func (m *Model) forFloat32() *Model {
+	serial := m.onOneWorker()
+	serial.singleResults = true
+	return serial
 }
 
 // onOneWorker returns m without goroutines of its own. Unlike Using, it keeps what

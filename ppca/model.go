@@ -48,6 +48,7 @@ type Model struct {
 
 	backend, serial backend.Backend
 	workers         int
+	singleResults   bool // the caller rounds them to float32
 
 	// These are derived from the fields above on first use.
 	density   func() *lingauss.Density

@@ -46,8 +46,8 @@ type kernel struct {
 func (k kernel) declared(set string) string { return fmt.Sprintf("(set %s, %s)", set, k.params) }
 
 func (k kernel) emit(m *machine) {
-	_, wide := m.target.(avx512)
-	if wide || !slices.ContainsFunc(integerKernels, func(o kernel) bool { return o.name == k.name }) {
+	_, arm := m.target.(neon)
+	if !arm || !slices.ContainsFunc(integerKernels, func(o kernel) bool { return o.name == k.name }) {
 		m.scope(func() { k.body(m) })
 	}
 	m.Return()

@@ -21,6 +21,8 @@ func detect() []Set {
 	}
 }
 
-// IntegerDots reports whether the set in use has dot products of 8-bit and 16-bit
-// integers.
-func IntegerDots() bool { return Current() == AVX512 && cpu.X86.HasAVX512VNNI && cpu.X86.HasAVX512BW }
+// IntegerDots reports whether the set in use has dot products of 16-bit integers
+// that outrun its float32 arithmetic.
+func IntegerDots() bool {
+	return Current() == AVX2 || Current() == AVX512 && cpu.X86.HasAVX512VNNI && cpu.X86.HasAVX512BW
+}

@@ -3,16 +3,13 @@
 package narrow
 
 import (
-	"math"
 	"slices"
 	"sync/atomic"
 	"unsafe"
 
 	"gonum.org/v1/gonum/blas/blas64"
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/backend"
-	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/isa"
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
@@ -21,16 +18,36 @@ import (
 // Rows are packed into panels of 16 columns. A word of a panel holds one column's
 // cells in two or four rows, which is what the dot-product instructions take.
 const (
-	panel = 16 // columns, and words in a vector
+	panel = 16 // columns, and words in a cache line
 	group = 8  // rows that a packing kernel takes
 
-	depth       = 512 // vectors in a panel, so that one stays in L1
-	blockPanels = 15  // panels that stay in L2
-	stripPanels = 64  // panels packed at a time, so that their rows stay in L2
+	blockPanels = 15 // panels that stay in L2
+	stripPanels = 64 // panels packed at a time, so that their rows stay in L2
 )
 
-// PackedCells is the room that a Gram takes for each column, in float64 values.
-const PackedCells = depth / 2
+// A tuning describes the integer kernels of an instruction set.
+type tuning struct {
+	depth     int     // lines in a panel, so that one stays in L1
+	wordBytes int     // rows of bytes in a word
+	byteBias  float64 // what int8Kernel takes from one operand
+
+	// The rates of the products, as multiples of that in float64.
+	byteSpeedup, int16Speedup float64
+}
+
+var tunings = [...]tuning{
+	isa.AVX512: {depth: 512, wordBytes: 4, byteBias: 128, byteSpeedup: 7, int16Speedup: 3.5},
+	isa.AVX2:   {depth: 256, wordBytes: 2, byteSpeedup: 2.9, int16Speedup: 2.7},
+}
+
+func tuned() *tuning { return &tunings[isa.Current()] }
+
+// Speedups returns the rates of AddBytes and AddQuantised, as multiples of that of
+// a product in float64.
+func Speedups() (bytes, quantised float64) { return tuned().byteSpeedup, tuned().int16Speedup }
+
+// PackedCells returns the room that a Gram takes for each column, in float64 values.
+func PackedCells() int { return tuned().depth / 2 }
 
 // Serves reports whether this package's products may stand in for those of be,
 // which is so if they are this module's own.
@@ -47,8 +64,9 @@ type Gram struct {
 	words  []int32 // the panels
 	stride int     // from one panel to the next, in words
 	states []panelState
+	tails  any // the rows of a short last panel, as a [][]T
 
-	wordStore, stateStore []float64
+	wordStore, stateStore, tailStore []float64
 }
 
 // A panelState is what packing keeps for each column of a panel. The layout is
@@ -80,34 +98,49 @@ func reset[T any](g *Gram, sum blas64.General, rows [][]T, d, vectors int) {
 	clear(g.states)
 }
 
-// A strip is some panels that have the same mask of columns.
-type strip struct{ first, panels, mask int }
+// A strip is some panels, and the rows that hold their cells from column j0 on.
+type strip[T any] struct {
+	first, panels int
+	rows          [][]T
+	j0            int
+}
 
-// eachStrip shares the panels among the workers.
-func (g *Gram) eachStrip(workers int, f func(strip)) {
+// eachStrip shares the panels among the workers. The kernels read whole panels, so a
+// last one that is short gets a copy of its cells, followed by zeros.
+func eachStrip[T any](g *Gram, rows [][]T, workers int, f func(strip[T])) {
 	workers = min(workers, len(g.states))
 	parallel.Do(workers, func(w int) {
 		lo, hi := parallel.Span(len(g.states), workers, w)
 		whole := min(hi, g.d/panel)
 		for ; lo < whole; lo += stripPanels {
-			f(strip{lo, min(stripPanels, whole-lo), 1<<panel - 1})
+			f(strip[T]{lo, min(stripPanels, whole-lo), rows, lo * panel})
 		}
-		if whole < hi {
-			f(strip{whole, 1, 1<<(g.d%panel) - 1})
+		if whole == hi {
+			return
 		}
+		cells := aligned[T](&g.tailStore, len(rows)*panel)
+		clear(cells)
+		tails, _ := g.tails.([][]T)
+		tails = tails[:0]
+		for i, row := range rows {
+			tails = append(tails, cells[i*panel:][:panel])
+			copy(tails[i], row[whole*panel:g.d])
+		}
+		g.tails = tails
+		f(strip[T]{whole, 1, tails, 0})
 	})
 }
 
 // groupAt returns the address of a group of slices, from rows[i] on.
 func groupAt[T any](rows [][]T, i int) *byte { return (*byte)(unsafe.Pointer(&rows[i : i+group][0])) }
 
-func (g *Gram) state(s strip) *byte { return (*byte)(unsafe.Pointer(&g.states[s.first])) }
+func (g *Gram) state(p int) *byte { return (*byte)(unsafe.Pointer(&g.states[p])) }
 
 // multiply adds the packed products to sum. Each entry is one worker's, so the
 // result does not depend on their number.
 func (g *Gram) multiply(sum blas64.General, workers, runs, k int, bytes bool) {
 	const taskPanels = 2 // of rows
-	panels := len(g.states)
+	set, panels := isa.Current(), len(g.states)
 	down := (panels + taskPanels - 1) / taskPanels
 	var taken atomic.Int64
 	parallel.Do(min(workers, down), func(int) {
@@ -119,61 +152,17 @@ func (g *Gram) multiply(sum blas64.General, workers, runs, k int, bytes bool) {
 			if right <= 0 {
 				return
 			}
-			for i := top * panel; i < min(min(top+taskPanels, right)*panel, g.d); i += group {
+			for i := top * panel; i < min(min(top+taskPanels, right)*panel, g.d); i += set.Lanes() {
 				left := max(right-blockPanels, i/panel)
 				a, b, c := &g.words[i/panel*g.stride+i%panel], &g.words[left*g.stride], &sum.Data[i*sum.Stride+left*panel]
 				if bytes {
-					int8Kernel(isa.AVX512, right-left, runs, k, a, b, g.stride, c, sum.Stride, scratch)
+					int8Kernel(set, right-left, runs, k, a, b, g.stride, c, sum.Stride, scratch)
 				} else {
-					int16Kernel(isa.AVX512, right-left, runs, k, a, b, g.stride, c, sum.Stride, scratch)
+					int16Kernel(set, right-left, runs, k, a, b, g.stride, c, sum.Stride, scratch)
 				}
 			}
 		}
 	})
-}
-
-// ByteRows is the most rows that AddBytes takes.
-const ByteRows = 4 * depth
-
-// AddBytes adds rows of len(totals) cells exactly, on so many goroutines. With u
-// the cells less the least value of their type, it adds uᵢ·(uⱼ − 128) to entry
-// (i, j) of sum and uⱼ to totals[j]. CentreBytes makes a scatter matrix of those.
-// It may append to rows.
-func AddBytes[T int8 | uint8](g *Gram, sum blas64.General, totals []float64, rows [][]T, workers int) {
-	least, flip := Least[T](), 0
-	if least < 0 {
-		flip = ^int(^uint(0) / 0xff * 0x7f) // the sign bit of every byte
-	}
-	rows = pad(rows, group, func() []T { return slices.Repeat([]T{least}, len(totals)) })
-	reset(g, sum, rows, len(totals), len(rows)/4)
-	g.eachStrip(workers, func(s strip) {
-		for i := 0; i < len(rows); i += group {
-			interleaveKernel(isa.AVX512, s.panels, groupAt(rows, i), s.first*panel, s.mask, g.state(s), &g.words[s.first*g.stride+i/4*panel], 4*g.stride, flip)
-		}
-	})
-	for j := range totals {
-		totals[j] += float64(g.states[j/panel].total[j%panel])
-	}
-	g.multiply(sum, workers, 1, len(rows)/4, true)
-}
-
-// Least returns the least value of T.
-func Least[T int8 | uint8]() T {
-	if ^T(0) < 0 {
-		return ^T(math.MaxInt8)
-	}
-	return 0
-}
-
-// CentreBytes turns the sums that AddBytes made of n rows into Σ(u − shift)(u − shift)ᵀ.
-// For a shift of whole numbers, nothing is rounded.
-func CentreBytes(sum blas64.General, totals, shift []float64, n int) {
-	for i, total := range totals {
-		row := dense.Row(sum, i)[i:len(totals)]
-		floats.AddConst(128*total, row)
-		vec.Axpy(row, -shift[i], totals[i:])
-		vec.Axpy(row, float64(n)*shift[i]-total, shift[i:])
-	}
 }
 
 // pad appends a blank row to rows until they are a multiple of unit.

@@ -37,28 +37,93 @@ l2:
 l1:
 	RET
 
-TEXT ·productKernel(SB), NOSPLIT, $0-112
-	MOVD ldc+72(FP), R14
-	LSL $3, R14
-	MOVD R14, ldc+72(FP)
-	MOVD aRow+32(FP), R14
-	LSL $2, R14
-	MOVD R14, aRow+32(FP)
-	MOVD aStep+40(FP), R14
-	LSL $2, R14
-	MOVD R14, aStep+40(FP)
-	MOVD ldb+56(FP), R14
-	LSL $2, R14
-	MOVD R14, ldb+56(FP)
-	MOVD n+8(FP), R14
-	LSR $2, R14
-	MOVD R14, n+8(FP)
-	MOVD ahead+96(FP), R0
-	MOVD pace+104(FP), R1
-	MOVD n+8(FP), R14
-	CMP $6, R14
+TEXT ·narrowKernel(SB), NOSPLIT, $0-40
+	MOVD dst+16(FP), R0
+	MOVD src+24(FP), R1
+	MOVD shift+32(FP), R2
+	MOVD n+8(FP), R3
+	CMP $16, R3
 	BLT l1
 l2:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
+	FMOVD F0, 0(R0)
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
+	FMOVD F0, 8(R0)
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
+	FMOVD F0, 16(R0)
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
+	FMOVD F0, 24(R0)
+	FMOVQ 64(R1), F0
+	FMOVQ 64(R2), F1
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
+	FMOVD F0, 32(R0)
+	FMOVQ 80(R1), F0
+	FMOVQ 80(R2), F1
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
+	FMOVD F0, 40(R0)
+	FMOVQ 96(R1), F0
+	FMOVQ 96(R2), F1
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
+	FMOVD F0, 48(R0)
+	FMOVQ 112(R1), F0
+	FMOVQ 112(R2), F1
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
+	FMOVD F0, 56(R0)
+	ADD $64, R0
+	ADD $128, R1
+	ADD $128, R2
+	SUB $16, R3
+	CMP $16, R3
+	BGE l2
+l1:
+	RET
+
+TEXT ·productKernel(SB), NOSPLIT, $0-120
+	MOVD ldc+80(FP), R14
+	LSL $3, R14
+	MOVD R14, ldc+80(FP)
+	MOVD aRow+40(FP), R14
+	LSL $2, R14
+	MOVD R14, aRow+40(FP)
+	MOVD aStep+48(FP), R14
+	LSL $2, R14
+	MOVD R14, aStep+48(FP)
+	MOVD ldb+64(FP), R14
+	LSL $2, R14
+	MOVD R14, ldb+64(FP)
+	MOVD n+16(FP), R14
+	LSR $2, R14
+	MOVD R14, n+16(FP)
+	MOVD ahead+104(FP), R0
+	MOVD pace+112(FP), R1
+	MOVD $0, R2
+	MOVD $0, R3
+	MOVD c+72(FP), R4
+	MOVD rows+8(FP), R14
+	CMP $4, R14
+	BLT l1
+l2:
+	MOVD n+16(FP), R2
+	MOVD b+56(FP), R3
+	CMP $6, R2
+	BLT l3
+l4:
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -83,50 +148,46 @@ l2:
 	VEOR V21.B16, V21.B16, V21.B16
 	VEOR V22.B16, V22.B16, V22.B16
 	VEOR V23.B16, V23.B16, V23.B16
-	MOVD k+16(FP), R14
-	CMP $96, R14
-	BLT l3
-	MOVD c+64(FP), R2
-	MOVD $4, R3
-	CMP $1, R3
-	BLT l4
+	MOVD c+72(FP), R5
+	MOVD $4, R6
+	CMP $1, R6
+	BLT l5
+l6:
+	PRFM 56(R5), PLDL2KEEP
+	PRFM 120(R5), PLDL2KEEP
+	PRFM 184(R5), PLDL2KEEP
+	MOVD ldc+80(FP), R15
+	ADD R15, R5
+	SUB $1, R6
+	CMP $1, R6
+	BGE l6
 l5:
-	PRFM 56(R2), PLDL2KEEP
-	PRFM 120(R2), PLDL2KEEP
-	PRFM 184(R2), PLDL2KEEP
-	MOVD ldc+72(FP), R15
-	ADD R15, R2
-	SUB $1, R3
-	CMP $1, R3
-	BGE l5
-l4:
-l3:
-	MOVD a+24(FP), R2
-	MOVD aRow+32(FP), R3
-	MOVD R3, R4
+	MOVD a+32(FP), R5
+	MOVD aRow+40(FP), R6
+	MOVD R6, R7
 	MOVD $3, R15
-	MUL R15, R4
-	MOVD b+48(FP), R5
-	MOVD aStep+40(FP), R6
-	MOVD ldb+56(FP), R7
-	MOVD k+16(FP), R8
-	CMP $1, R8
-	BLT l6
-l7:
-	FMOVQ 0(R5), F24
-	FMOVQ 16(R5), F25
-	FMOVQ 32(R5), F26
-	FMOVQ 48(R5), F27
-	FMOVQ 64(R5), F28
-	FMOVQ 80(R5), F29
-	VLD1R (R2), [V30.S4]
+	MUL R15, R7
+	MOVD R3, R8
+	MOVD aStep+48(FP), R9
+	MOVD ldb+64(FP), R10
+	MOVD k+24(FP), R11
+	CMP $1, R11
+	BLT l7
+l8:
+	FMOVQ 0(R8), F24
+	FMOVQ 16(R8), F25
+	FMOVQ 32(R8), F26
+	FMOVQ 48(R8), F27
+	FMOVQ 64(R8), F28
+	FMOVQ 80(R8), F29
+	VLD1R (R5), [V30.S4]
 	VFMLA V24.S4, V30.S4, V0.S4
 	VFMLA V25.S4, V30.S4, V1.S4
 	VFMLA V26.S4, V30.S4, V2.S4
 	VFMLA V27.S4, V30.S4, V3.S4
 	VFMLA V28.S4, V30.S4, V4.S4
 	VFMLA V29.S4, V30.S4, V5.S4
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	VLD1R (R19), [V30.S4]
 	VFMLA V24.S4, V30.S4, V6.S4
 	VFMLA V25.S4, V30.S4, V7.S4
@@ -134,7 +195,7 @@ l7:
 	VFMLA V27.S4, V30.S4, V9.S4
 	VFMLA V28.S4, V30.S4, V10.S4
 	VFMLA V29.S4, V30.S4, V11.S4
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	VLD1R (R19), [V30.S4]
 	VFMLA V24.S4, V30.S4, V12.S4
 	VFMLA V25.S4, V30.S4, V13.S4
@@ -142,7 +203,7 @@ l7:
 	VFMLA V27.S4, V30.S4, V15.S4
 	VFMLA V28.S4, V30.S4, V16.S4
 	VFMLA V29.S4, V30.S4, V17.S4
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	VLD1R (R19), [V30.S4]
 	VFMLA V24.S4, V30.S4, V18.S4
 	VFMLA V25.S4, V30.S4, V19.S4
@@ -152,488 +213,481 @@ l7:
 	VFMLA V29.S4, V30.S4, V23.S4
 	PRFM 0(R0), PLDL2KEEP
 	ADD R1, R0
-	ADD R6, R2
-	ADD R7, R5
-	SUB $1, R8
-	CMP $1, R8
-	BGE l7
-l6:
-	MOVD alpha+80(FP), R14
+	ADD R9, R5
+	ADD R10, R8
+	SUB $1, R11
+	CMP $1, R11
+	BGE l8
+l7:
+	MOVD alpha+88(FP), R14
 	VDUP R14, V24.D2
-	MOVD c+64(FP), R2
-	MOVD ldc+72(FP), R3
-	MOVD R3, R4
+	MOVD c+72(FP), R5
+	MOVD ldc+80(FP), R6
+	MOVD R6, R7
 	MOVD $3, R15
-	MUL R15, R4
-	MOVD keep+88(FP), R14
+	MUL R15, R7
+	MOVD keep+96(FP), R14
 	CMP $0, R14
-	BEQ l8
+	BEQ l9
 	WORD $0x0e617819 // fcvtl v25.2d, v0.2s
-	FMOVQ 0(R2), F26
+	FMOVQ 0(R5), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	FMOVQ F26, 0(R2)
+	FMOVQ F26, 0(R5)
 	WORD $0x4e617819 // fcvtl2 v25.2d, v0.4s
-	FMOVQ 16(R2), F26
+	FMOVQ 16(R5), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	FMOVQ F26, 16(R2)
+	FMOVQ F26, 16(R5)
 	WORD $0x0e617839 // fcvtl v25.2d, v1.2s
-	FMOVQ 32(R2), F26
+	FMOVQ 32(R5), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	FMOVQ F26, 32(R2)
+	FMOVQ F26, 32(R5)
 	WORD $0x4e617839 // fcvtl2 v25.2d, v1.4s
-	FMOVQ 48(R2), F26
+	FMOVQ 48(R5), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	FMOVQ F26, 48(R2)
+	FMOVQ F26, 48(R5)
 	WORD $0x0e617859 // fcvtl v25.2d, v2.2s
-	FMOVQ 64(R2), F26
+	FMOVQ 64(R5), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	FMOVQ F26, 64(R2)
+	FMOVQ F26, 64(R5)
 	WORD $0x4e617859 // fcvtl2 v25.2d, v2.4s
-	FMOVQ 80(R2), F26
+	FMOVQ 80(R5), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	FMOVQ F26, 80(R2)
+	FMOVQ F26, 80(R5)
 	WORD $0x0e617879 // fcvtl v25.2d, v3.2s
-	FMOVQ 96(R2), F26
+	FMOVQ 96(R5), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	FMOVQ F26, 96(R2)
+	FMOVQ F26, 96(R5)
 	WORD $0x4e617879 // fcvtl2 v25.2d, v3.4s
-	FMOVQ 112(R2), F26
+	FMOVQ 112(R5), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	FMOVQ F26, 112(R2)
+	FMOVQ F26, 112(R5)
 	WORD $0x0e617899 // fcvtl v25.2d, v4.2s
-	FMOVQ 128(R2), F26
+	FMOVQ 128(R5), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	FMOVQ F26, 128(R2)
+	FMOVQ F26, 128(R5)
 	WORD $0x4e617899 // fcvtl2 v25.2d, v4.4s
-	FMOVQ 144(R2), F26
+	FMOVQ 144(R5), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	FMOVQ F26, 144(R2)
+	FMOVQ F26, 144(R5)
 	WORD $0x0e6178b9 // fcvtl v25.2d, v5.2s
-	FMOVQ 160(R2), F26
+	FMOVQ 160(R5), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	FMOVQ F26, 160(R2)
+	FMOVQ F26, 160(R5)
 	WORD $0x4e6178b9 // fcvtl2 v25.2d, v5.4s
-	FMOVQ 176(R2), F26
+	FMOVQ 176(R5), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	FMOVQ F26, 176(R2)
+	FMOVQ F26, 176(R5)
 	WORD $0x0e6178d9 // fcvtl v25.2d, v6.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 0(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F26, 0(R19)
 	WORD $0x4e6178d9 // fcvtl2 v25.2d, v6.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 16(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F26, 16(R19)
 	WORD $0x0e6178f9 // fcvtl v25.2d, v7.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 32(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F26, 32(R19)
 	WORD $0x4e6178f9 // fcvtl2 v25.2d, v7.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 48(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F26, 48(R19)
 	WORD $0x0e617919 // fcvtl v25.2d, v8.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 64(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F26, 64(R19)
 	WORD $0x4e617919 // fcvtl2 v25.2d, v8.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 80(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F26, 80(R19)
 	WORD $0x0e617939 // fcvtl v25.2d, v9.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 96(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F26, 96(R19)
 	WORD $0x4e617939 // fcvtl2 v25.2d, v9.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 112(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F26, 112(R19)
 	WORD $0x0e617959 // fcvtl v25.2d, v10.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 128(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F26, 128(R19)
 	WORD $0x4e617959 // fcvtl2 v25.2d, v10.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 144(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F26, 144(R19)
 	WORD $0x0e617979 // fcvtl v25.2d, v11.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 160(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F26, 160(R19)
 	WORD $0x4e617979 // fcvtl2 v25.2d, v11.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 176(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F26, 176(R19)
 	WORD $0x0e617999 // fcvtl v25.2d, v12.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 0(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F26, 0(R19)
 	WORD $0x4e617999 // fcvtl2 v25.2d, v12.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 16(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F26, 16(R19)
 	WORD $0x0e6179b9 // fcvtl v25.2d, v13.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 32(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F26, 32(R19)
 	WORD $0x4e6179b9 // fcvtl2 v25.2d, v13.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 48(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F26, 48(R19)
 	WORD $0x0e6179d9 // fcvtl v25.2d, v14.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 64(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F26, 64(R19)
 	WORD $0x4e6179d9 // fcvtl2 v25.2d, v14.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 80(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F26, 80(R19)
 	WORD $0x0e6179f9 // fcvtl v25.2d, v15.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 96(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F26, 96(R19)
 	WORD $0x4e6179f9 // fcvtl2 v25.2d, v15.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 112(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F26, 112(R19)
 	WORD $0x0e617a19 // fcvtl v25.2d, v16.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 128(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F26, 128(R19)
 	WORD $0x4e617a19 // fcvtl2 v25.2d, v16.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 144(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F26, 144(R19)
 	WORD $0x0e617a39 // fcvtl v25.2d, v17.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 160(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F26, 160(R19)
 	WORD $0x4e617a39 // fcvtl2 v25.2d, v17.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 176(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F26, 176(R19)
 	WORD $0x0e617a59 // fcvtl v25.2d, v18.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 0(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F26, 0(R19)
 	WORD $0x4e617a59 // fcvtl2 v25.2d, v18.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 16(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F26, 16(R19)
 	WORD $0x0e617a79 // fcvtl v25.2d, v19.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 32(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F26, 32(R19)
 	WORD $0x4e617a79 // fcvtl2 v25.2d, v19.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 48(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F26, 48(R19)
 	WORD $0x0e617a99 // fcvtl v25.2d, v20.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 64(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F26, 64(R19)
 	WORD $0x4e617a99 // fcvtl2 v25.2d, v20.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 80(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F26, 80(R19)
 	WORD $0x0e617ab9 // fcvtl v25.2d, v21.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 96(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F26, 96(R19)
 	WORD $0x4e617ab9 // fcvtl2 v25.2d, v21.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 112(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F26, 112(R19)
 	WORD $0x0e617ad9 // fcvtl v25.2d, v22.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 128(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F26, 128(R19)
 	WORD $0x4e617ad9 // fcvtl2 v25.2d, v22.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 144(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F26, 144(R19)
 	WORD $0x0e617af9 // fcvtl v25.2d, v23.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 160(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F26, 160(R19)
 	WORD $0x4e617af9 // fcvtl2 v25.2d, v23.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 176(R19), F26
 	VFMLA V24.D2, V25.D2, V26.D2
-	ADD R4<<0, R2, R19
-	FMOVQ F26, 176(R19)
-l8:
-	MOVD keep+88(FP), R14
-	CMP $0, R14
-	BNE l9
-	WORD $0x0e617819 // fcvtl v25.2d, v0.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	FMOVQ F26, 0(R2)
-	WORD $0x4e617819 // fcvtl2 v25.2d, v0.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	FMOVQ F26, 16(R2)
-	WORD $0x0e617839 // fcvtl v25.2d, v1.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	FMOVQ F26, 32(R2)
-	WORD $0x4e617839 // fcvtl2 v25.2d, v1.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	FMOVQ F26, 48(R2)
-	WORD $0x0e617859 // fcvtl v25.2d, v2.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	FMOVQ F26, 64(R2)
-	WORD $0x4e617859 // fcvtl2 v25.2d, v2.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	FMOVQ F26, 80(R2)
-	WORD $0x0e617879 // fcvtl v25.2d, v3.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	FMOVQ F26, 96(R2)
-	WORD $0x4e617879 // fcvtl2 v25.2d, v3.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	FMOVQ F26, 112(R2)
-	WORD $0x0e617899 // fcvtl v25.2d, v4.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	FMOVQ F26, 128(R2)
-	WORD $0x4e617899 // fcvtl2 v25.2d, v4.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	FMOVQ F26, 144(R2)
-	WORD $0x0e6178b9 // fcvtl v25.2d, v5.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	FMOVQ F26, 160(R2)
-	WORD $0x4e6178b9 // fcvtl2 v25.2d, v5.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	FMOVQ F26, 176(R2)
-	WORD $0x0e6178d9 // fcvtl v25.2d, v6.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F26, 0(R19)
-	WORD $0x4e6178d9 // fcvtl2 v25.2d, v6.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F26, 16(R19)
-	WORD $0x0e6178f9 // fcvtl v25.2d, v7.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F26, 32(R19)
-	WORD $0x4e6178f9 // fcvtl2 v25.2d, v7.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F26, 48(R19)
-	WORD $0x0e617919 // fcvtl v25.2d, v8.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F26, 64(R19)
-	WORD $0x4e617919 // fcvtl2 v25.2d, v8.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F26, 80(R19)
-	WORD $0x0e617939 // fcvtl v25.2d, v9.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F26, 96(R19)
-	WORD $0x4e617939 // fcvtl2 v25.2d, v9.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F26, 112(R19)
-	WORD $0x0e617959 // fcvtl v25.2d, v10.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F26, 128(R19)
-	WORD $0x4e617959 // fcvtl2 v25.2d, v10.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F26, 144(R19)
-	WORD $0x0e617979 // fcvtl v25.2d, v11.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F26, 160(R19)
-	WORD $0x4e617979 // fcvtl2 v25.2d, v11.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F26, 176(R19)
-	WORD $0x0e617999 // fcvtl v25.2d, v12.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F26, 0(R19)
-	WORD $0x4e617999 // fcvtl2 v25.2d, v12.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F26, 16(R19)
-	WORD $0x0e6179b9 // fcvtl v25.2d, v13.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F26, 32(R19)
-	WORD $0x4e6179b9 // fcvtl2 v25.2d, v13.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F26, 48(R19)
-	WORD $0x0e6179d9 // fcvtl v25.2d, v14.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F26, 64(R19)
-	WORD $0x4e6179d9 // fcvtl2 v25.2d, v14.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F26, 80(R19)
-	WORD $0x0e6179f9 // fcvtl v25.2d, v15.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F26, 96(R19)
-	WORD $0x4e6179f9 // fcvtl2 v25.2d, v15.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F26, 112(R19)
-	WORD $0x0e617a19 // fcvtl v25.2d, v16.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F26, 128(R19)
-	WORD $0x4e617a19 // fcvtl2 v25.2d, v16.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F26, 144(R19)
-	WORD $0x0e617a39 // fcvtl v25.2d, v17.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F26, 160(R19)
-	WORD $0x4e617a39 // fcvtl2 v25.2d, v17.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F26, 176(R19)
-	WORD $0x0e617a59 // fcvtl v25.2d, v18.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F26, 0(R19)
-	WORD $0x4e617a59 // fcvtl2 v25.2d, v18.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F26, 16(R19)
-	WORD $0x0e617a79 // fcvtl v25.2d, v19.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F26, 32(R19)
-	WORD $0x4e617a79 // fcvtl2 v25.2d, v19.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F26, 48(R19)
-	WORD $0x0e617a99 // fcvtl v25.2d, v20.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F26, 64(R19)
-	WORD $0x4e617a99 // fcvtl2 v25.2d, v20.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F26, 80(R19)
-	WORD $0x0e617ab9 // fcvtl v25.2d, v21.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F26, 96(R19)
-	WORD $0x4e617ab9 // fcvtl2 v25.2d, v21.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F26, 112(R19)
-	WORD $0x0e617ad9 // fcvtl v25.2d, v22.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F26, 128(R19)
-	WORD $0x4e617ad9 // fcvtl2 v25.2d, v22.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F26, 144(R19)
-	WORD $0x0e617af9 // fcvtl v25.2d, v23.2s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F26, 160(R19)
-	WORD $0x4e617af9 // fcvtl2 v25.2d, v23.4s
-	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F26, 176(R19)
 l9:
-	MOVD $0, R1
-	MOVD c+64(FP), R14
+	MOVD keep+96(FP), R14
+	CMP $0, R14
+	BNE l10
+	WORD $0x0e617819 // fcvtl v25.2d, v0.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	FMOVQ F26, 0(R5)
+	WORD $0x4e617819 // fcvtl2 v25.2d, v0.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	FMOVQ F26, 16(R5)
+	WORD $0x0e617839 // fcvtl v25.2d, v1.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	FMOVQ F26, 32(R5)
+	WORD $0x4e617839 // fcvtl2 v25.2d, v1.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	FMOVQ F26, 48(R5)
+	WORD $0x0e617859 // fcvtl v25.2d, v2.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	FMOVQ F26, 64(R5)
+	WORD $0x4e617859 // fcvtl2 v25.2d, v2.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	FMOVQ F26, 80(R5)
+	WORD $0x0e617879 // fcvtl v25.2d, v3.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	FMOVQ F26, 96(R5)
+	WORD $0x4e617879 // fcvtl2 v25.2d, v3.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	FMOVQ F26, 112(R5)
+	WORD $0x0e617899 // fcvtl v25.2d, v4.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	FMOVQ F26, 128(R5)
+	WORD $0x4e617899 // fcvtl2 v25.2d, v4.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	FMOVQ F26, 144(R5)
+	WORD $0x0e6178b9 // fcvtl v25.2d, v5.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	FMOVQ F26, 160(R5)
+	WORD $0x4e6178b9 // fcvtl2 v25.2d, v5.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	FMOVQ F26, 176(R5)
+	WORD $0x0e6178d9 // fcvtl v25.2d, v6.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F26, 0(R19)
+	WORD $0x4e6178d9 // fcvtl2 v25.2d, v6.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F26, 16(R19)
+	WORD $0x0e6178f9 // fcvtl v25.2d, v7.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F26, 32(R19)
+	WORD $0x4e6178f9 // fcvtl2 v25.2d, v7.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F26, 48(R19)
+	WORD $0x0e617919 // fcvtl v25.2d, v8.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F26, 64(R19)
+	WORD $0x4e617919 // fcvtl2 v25.2d, v8.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F26, 80(R19)
+	WORD $0x0e617939 // fcvtl v25.2d, v9.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F26, 96(R19)
+	WORD $0x4e617939 // fcvtl2 v25.2d, v9.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F26, 112(R19)
+	WORD $0x0e617959 // fcvtl v25.2d, v10.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F26, 128(R19)
+	WORD $0x4e617959 // fcvtl2 v25.2d, v10.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F26, 144(R19)
+	WORD $0x0e617979 // fcvtl v25.2d, v11.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F26, 160(R19)
+	WORD $0x4e617979 // fcvtl2 v25.2d, v11.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F26, 176(R19)
+	WORD $0x0e617999 // fcvtl v25.2d, v12.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F26, 0(R19)
+	WORD $0x4e617999 // fcvtl2 v25.2d, v12.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F26, 16(R19)
+	WORD $0x0e6179b9 // fcvtl v25.2d, v13.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F26, 32(R19)
+	WORD $0x4e6179b9 // fcvtl2 v25.2d, v13.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F26, 48(R19)
+	WORD $0x0e6179d9 // fcvtl v25.2d, v14.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F26, 64(R19)
+	WORD $0x4e6179d9 // fcvtl2 v25.2d, v14.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F26, 80(R19)
+	WORD $0x0e6179f9 // fcvtl v25.2d, v15.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F26, 96(R19)
+	WORD $0x4e6179f9 // fcvtl2 v25.2d, v15.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F26, 112(R19)
+	WORD $0x0e617a19 // fcvtl v25.2d, v16.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F26, 128(R19)
+	WORD $0x4e617a19 // fcvtl2 v25.2d, v16.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F26, 144(R19)
+	WORD $0x0e617a39 // fcvtl v25.2d, v17.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F26, 160(R19)
+	WORD $0x4e617a39 // fcvtl2 v25.2d, v17.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F26, 176(R19)
+	WORD $0x0e617a59 // fcvtl v25.2d, v18.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F26, 0(R19)
+	WORD $0x4e617a59 // fcvtl2 v25.2d, v18.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F26, 16(R19)
+	WORD $0x0e617a79 // fcvtl v25.2d, v19.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F26, 32(R19)
+	WORD $0x4e617a79 // fcvtl2 v25.2d, v19.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F26, 48(R19)
+	WORD $0x0e617a99 // fcvtl v25.2d, v20.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F26, 64(R19)
+	WORD $0x4e617a99 // fcvtl2 v25.2d, v20.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F26, 80(R19)
+	WORD $0x0e617ab9 // fcvtl v25.2d, v21.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F26, 96(R19)
+	WORD $0x4e617ab9 // fcvtl2 v25.2d, v21.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F26, 112(R19)
+	WORD $0x0e617ad9 // fcvtl v25.2d, v22.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F26, 128(R19)
+	WORD $0x4e617ad9 // fcvtl2 v25.2d, v22.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F26, 144(R19)
+	WORD $0x0e617af9 // fcvtl v25.2d, v23.2s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F26, 160(R19)
+	WORD $0x4e617af9 // fcvtl2 v25.2d, v23.4s
+	WORD $0x6e78df3a // fmul v26.2d, v25.2d, v24.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F26, 176(R19)
+l10:
+	MOVD c+72(FP), R14
 	ADD $192, R14
-	MOVD R14, c+64(FP)
-	MOVD b+48(FP), R14
-	ADD $96, R14
-	MOVD R14, b+48(FP)
-	MOVD n+8(FP), R14
-	SUB $6, R14
-	MOVD R14, n+8(FP)
-	MOVD n+8(FP), R14
-	CMP $6, R14
-	BGE l2
-l1:
-	MOVD n+8(FP), R14
-	CMP $4, R14
-	BLE l11
+	MOVD R14, c+72(FP)
+	ADD $96, R3
+	SUB $6, R2
+	CMP $6, R2
+	BGE l4
+l3:
+	CMP $4, R2
+	BLE l12
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -654,62 +708,58 @@ l1:
 	VEOR V17.B16, V17.B16, V17.B16
 	VEOR V18.B16, V18.B16, V18.B16
 	VEOR V19.B16, V19.B16, V19.B16
-	MOVD k+16(FP), R14
-	CMP $96, R14
-	BLT l12
-	MOVD c+64(FP), R2
-	MOVD $4, R3
-	CMP $1, R3
+	MOVD c+72(FP), R5
+	MOVD $4, R6
+	CMP $1, R6
 	BLT l13
 l14:
-	PRFM 56(R2), PLDL2KEEP
-	PRFM 120(R2), PLDL2KEEP
-	PRFM 152(R2), PLDL2KEEP
-	MOVD ldc+72(FP), R15
-	ADD R15, R2
-	SUB $1, R3
-	CMP $1, R3
+	PRFM 56(R5), PLDL2KEEP
+	PRFM 120(R5), PLDL2KEEP
+	PRFM 152(R5), PLDL2KEEP
+	MOVD ldc+80(FP), R15
+	ADD R15, R5
+	SUB $1, R6
+	CMP $1, R6
 	BGE l14
 l13:
-l12:
-	MOVD a+24(FP), R2
-	MOVD aRow+32(FP), R3
-	MOVD R3, R4
+	MOVD a+32(FP), R5
+	MOVD aRow+40(FP), R6
+	MOVD R6, R7
 	MOVD $3, R15
-	MUL R15, R4
-	MOVD b+48(FP), R5
-	MOVD aStep+40(FP), R6
-	MOVD ldb+56(FP), R7
-	MOVD k+16(FP), R8
-	CMP $1, R8
+	MUL R15, R7
+	MOVD R3, R8
+	MOVD aStep+48(FP), R9
+	MOVD ldb+64(FP), R10
+	MOVD k+24(FP), R11
+	CMP $1, R11
 	BLT l15
 l16:
-	FMOVQ 0(R5), F20
-	FMOVQ 16(R5), F21
-	FMOVQ 32(R5), F22
-	FMOVQ 48(R5), F23
-	FMOVQ 64(R5), F24
-	VLD1R (R2), [V25.S4]
+	FMOVQ 0(R8), F20
+	FMOVQ 16(R8), F21
+	FMOVQ 32(R8), F22
+	FMOVQ 48(R8), F23
+	FMOVQ 64(R8), F24
+	VLD1R (R5), [V25.S4]
 	VFMLA V20.S4, V25.S4, V0.S4
 	VFMLA V21.S4, V25.S4, V1.S4
 	VFMLA V22.S4, V25.S4, V2.S4
 	VFMLA V23.S4, V25.S4, V3.S4
 	VFMLA V24.S4, V25.S4, V4.S4
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	VLD1R (R19), [V25.S4]
 	VFMLA V20.S4, V25.S4, V5.S4
 	VFMLA V21.S4, V25.S4, V6.S4
 	VFMLA V22.S4, V25.S4, V7.S4
 	VFMLA V23.S4, V25.S4, V8.S4
 	VFMLA V24.S4, V25.S4, V9.S4
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	VLD1R (R19), [V25.S4]
 	VFMLA V20.S4, V25.S4, V10.S4
 	VFMLA V21.S4, V25.S4, V11.S4
 	VFMLA V22.S4, V25.S4, V12.S4
 	VFMLA V23.S4, V25.S4, V13.S4
 	VFMLA V24.S4, V25.S4, V14.S4
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	VLD1R (R19), [V25.S4]
 	VFMLA V20.S4, V25.S4, V15.S4
 	VFMLA V21.S4, V25.S4, V16.S4
@@ -718,408 +768,404 @@ l16:
 	VFMLA V24.S4, V25.S4, V19.S4
 	PRFM 0(R0), PLDL2KEEP
 	ADD R1, R0
-	ADD R6, R2
-	ADD R7, R5
-	SUB $1, R8
-	CMP $1, R8
+	ADD R9, R5
+	ADD R10, R8
+	SUB $1, R11
+	CMP $1, R11
 	BGE l16
 l15:
-	MOVD alpha+80(FP), R14
+	MOVD alpha+88(FP), R14
 	VDUP R14, V20.D2
-	MOVD c+64(FP), R2
-	MOVD ldc+72(FP), R3
-	MOVD R3, R4
+	MOVD c+72(FP), R5
+	MOVD ldc+80(FP), R6
+	MOVD R6, R7
 	MOVD $3, R15
-	MUL R15, R4
-	MOVD keep+88(FP), R14
+	MUL R15, R7
+	MOVD keep+96(FP), R14
 	CMP $0, R14
 	BEQ l17
 	WORD $0x0e617815 // fcvtl v21.2d, v0.2s
-	FMOVQ 0(R2), F22
+	FMOVQ 0(R5), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	FMOVQ F22, 0(R2)
+	FMOVQ F22, 0(R5)
 	WORD $0x4e617815 // fcvtl2 v21.2d, v0.4s
-	FMOVQ 16(R2), F22
+	FMOVQ 16(R5), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	FMOVQ F22, 16(R2)
+	FMOVQ F22, 16(R5)
 	WORD $0x0e617835 // fcvtl v21.2d, v1.2s
-	FMOVQ 32(R2), F22
+	FMOVQ 32(R5), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	FMOVQ F22, 32(R2)
+	FMOVQ F22, 32(R5)
 	WORD $0x4e617835 // fcvtl2 v21.2d, v1.4s
-	FMOVQ 48(R2), F22
+	FMOVQ 48(R5), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	FMOVQ F22, 48(R2)
+	FMOVQ F22, 48(R5)
 	WORD $0x0e617855 // fcvtl v21.2d, v2.2s
-	FMOVQ 64(R2), F22
+	FMOVQ 64(R5), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	FMOVQ F22, 64(R2)
+	FMOVQ F22, 64(R5)
 	WORD $0x4e617855 // fcvtl2 v21.2d, v2.4s
-	FMOVQ 80(R2), F22
+	FMOVQ 80(R5), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	FMOVQ F22, 80(R2)
+	FMOVQ F22, 80(R5)
 	WORD $0x0e617875 // fcvtl v21.2d, v3.2s
-	FMOVQ 96(R2), F22
+	FMOVQ 96(R5), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	FMOVQ F22, 96(R2)
+	FMOVQ F22, 96(R5)
 	WORD $0x4e617875 // fcvtl2 v21.2d, v3.4s
-	FMOVQ 112(R2), F22
+	FMOVQ 112(R5), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	FMOVQ F22, 112(R2)
+	FMOVQ F22, 112(R5)
 	WORD $0x0e617895 // fcvtl v21.2d, v4.2s
-	FMOVQ 128(R2), F22
+	FMOVQ 128(R5), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	FMOVQ F22, 128(R2)
+	FMOVQ F22, 128(R5)
 	WORD $0x4e617895 // fcvtl2 v21.2d, v4.4s
-	FMOVQ 144(R2), F22
+	FMOVQ 144(R5), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	FMOVQ F22, 144(R2)
+	FMOVQ F22, 144(R5)
 	WORD $0x0e6178b5 // fcvtl v21.2d, v5.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 0(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 0(R19)
 	WORD $0x4e6178b5 // fcvtl2 v21.2d, v5.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 16(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 16(R19)
 	WORD $0x0e6178d5 // fcvtl v21.2d, v6.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 32(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 32(R19)
 	WORD $0x4e6178d5 // fcvtl2 v21.2d, v6.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 48(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 48(R19)
 	WORD $0x0e6178f5 // fcvtl v21.2d, v7.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 64(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 64(R19)
 	WORD $0x4e6178f5 // fcvtl2 v21.2d, v7.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 80(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 80(R19)
 	WORD $0x0e617915 // fcvtl v21.2d, v8.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 96(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 96(R19)
 	WORD $0x4e617915 // fcvtl2 v21.2d, v8.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 112(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 112(R19)
 	WORD $0x0e617935 // fcvtl v21.2d, v9.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 128(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 128(R19)
 	WORD $0x4e617935 // fcvtl2 v21.2d, v9.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 144(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 144(R19)
 	WORD $0x0e617955 // fcvtl v21.2d, v10.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 0(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 0(R19)
 	WORD $0x4e617955 // fcvtl2 v21.2d, v10.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 16(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 16(R19)
 	WORD $0x0e617975 // fcvtl v21.2d, v11.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 32(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 32(R19)
 	WORD $0x4e617975 // fcvtl2 v21.2d, v11.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 48(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 48(R19)
 	WORD $0x0e617995 // fcvtl v21.2d, v12.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 64(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 64(R19)
 	WORD $0x4e617995 // fcvtl2 v21.2d, v12.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 80(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 80(R19)
 	WORD $0x0e6179b5 // fcvtl v21.2d, v13.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 96(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 96(R19)
 	WORD $0x4e6179b5 // fcvtl2 v21.2d, v13.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 112(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 112(R19)
 	WORD $0x0e6179d5 // fcvtl v21.2d, v14.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 128(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 128(R19)
 	WORD $0x4e6179d5 // fcvtl2 v21.2d, v14.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 144(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 144(R19)
 	WORD $0x0e6179f5 // fcvtl v21.2d, v15.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 0(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 0(R19)
 	WORD $0x4e6179f5 // fcvtl2 v21.2d, v15.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 16(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 16(R19)
 	WORD $0x0e617a15 // fcvtl v21.2d, v16.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 32(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 32(R19)
 	WORD $0x4e617a15 // fcvtl2 v21.2d, v16.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 48(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 48(R19)
 	WORD $0x0e617a35 // fcvtl v21.2d, v17.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 64(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 64(R19)
 	WORD $0x4e617a35 // fcvtl2 v21.2d, v17.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 80(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 80(R19)
 	WORD $0x0e617a55 // fcvtl v21.2d, v18.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 96(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 96(R19)
 	WORD $0x4e617a55 // fcvtl2 v21.2d, v18.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 112(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 112(R19)
 	WORD $0x0e617a75 // fcvtl v21.2d, v19.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 128(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 128(R19)
 	WORD $0x4e617a75 // fcvtl2 v21.2d, v19.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 144(R19), F22
 	VFMLA V20.D2, V21.D2, V22.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 144(R19)
 l17:
-	MOVD keep+88(FP), R14
+	MOVD keep+96(FP), R14
 	CMP $0, R14
 	BNE l18
 	WORD $0x0e617815 // fcvtl v21.2d, v0.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	FMOVQ F22, 0(R2)
+	FMOVQ F22, 0(R5)
 	WORD $0x4e617815 // fcvtl2 v21.2d, v0.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	FMOVQ F22, 16(R2)
+	FMOVQ F22, 16(R5)
 	WORD $0x0e617835 // fcvtl v21.2d, v1.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	FMOVQ F22, 32(R2)
+	FMOVQ F22, 32(R5)
 	WORD $0x4e617835 // fcvtl2 v21.2d, v1.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	FMOVQ F22, 48(R2)
+	FMOVQ F22, 48(R5)
 	WORD $0x0e617855 // fcvtl v21.2d, v2.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	FMOVQ F22, 64(R2)
+	FMOVQ F22, 64(R5)
 	WORD $0x4e617855 // fcvtl2 v21.2d, v2.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	FMOVQ F22, 80(R2)
+	FMOVQ F22, 80(R5)
 	WORD $0x0e617875 // fcvtl v21.2d, v3.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	FMOVQ F22, 96(R2)
+	FMOVQ F22, 96(R5)
 	WORD $0x4e617875 // fcvtl2 v21.2d, v3.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	FMOVQ F22, 112(R2)
+	FMOVQ F22, 112(R5)
 	WORD $0x0e617895 // fcvtl v21.2d, v4.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	FMOVQ F22, 128(R2)
+	FMOVQ F22, 128(R5)
 	WORD $0x4e617895 // fcvtl2 v21.2d, v4.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	FMOVQ F22, 144(R2)
+	FMOVQ F22, 144(R5)
 	WORD $0x0e6178b5 // fcvtl v21.2d, v5.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 0(R19)
 	WORD $0x4e6178b5 // fcvtl2 v21.2d, v5.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 16(R19)
 	WORD $0x0e6178d5 // fcvtl v21.2d, v6.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 32(R19)
 	WORD $0x4e6178d5 // fcvtl2 v21.2d, v6.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 48(R19)
 	WORD $0x0e6178f5 // fcvtl v21.2d, v7.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 64(R19)
 	WORD $0x4e6178f5 // fcvtl2 v21.2d, v7.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 80(R19)
 	WORD $0x0e617915 // fcvtl v21.2d, v8.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 96(R19)
 	WORD $0x4e617915 // fcvtl2 v21.2d, v8.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 112(R19)
 	WORD $0x0e617935 // fcvtl v21.2d, v9.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 128(R19)
 	WORD $0x4e617935 // fcvtl2 v21.2d, v9.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F22, 144(R19)
 	WORD $0x0e617955 // fcvtl v21.2d, v10.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 0(R19)
 	WORD $0x4e617955 // fcvtl2 v21.2d, v10.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 16(R19)
 	WORD $0x0e617975 // fcvtl v21.2d, v11.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 32(R19)
 	WORD $0x4e617975 // fcvtl2 v21.2d, v11.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 48(R19)
 	WORD $0x0e617995 // fcvtl v21.2d, v12.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 64(R19)
 	WORD $0x4e617995 // fcvtl2 v21.2d, v12.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 80(R19)
 	WORD $0x0e6179b5 // fcvtl v21.2d, v13.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 96(R19)
 	WORD $0x4e6179b5 // fcvtl2 v21.2d, v13.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 112(R19)
 	WORD $0x0e6179d5 // fcvtl v21.2d, v14.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 128(R19)
 	WORD $0x4e6179d5 // fcvtl2 v21.2d, v14.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F22, 144(R19)
 	WORD $0x0e6179f5 // fcvtl v21.2d, v15.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 0(R19)
 	WORD $0x4e6179f5 // fcvtl2 v21.2d, v15.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 16(R19)
 	WORD $0x0e617a15 // fcvtl v21.2d, v16.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 32(R19)
 	WORD $0x4e617a15 // fcvtl2 v21.2d, v16.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 48(R19)
 	WORD $0x0e617a35 // fcvtl v21.2d, v17.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 64(R19)
 	WORD $0x4e617a35 // fcvtl2 v21.2d, v17.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 80(R19)
 	WORD $0x0e617a55 // fcvtl v21.2d, v18.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 96(R19)
 	WORD $0x4e617a55 // fcvtl2 v21.2d, v18.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 112(R19)
 	WORD $0x0e617a75 // fcvtl v21.2d, v19.2s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 128(R19)
 	WORD $0x4e617a75 // fcvtl2 v21.2d, v19.4s
 	WORD $0x6e74deb6 // fmul v22.2d, v21.2d, v20.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F22, 144(R19)
 l18:
-	MOVD $0, R1
-	MOVD c+64(FP), R14
+	MOVD c+72(FP), R14
 	ADD $160, R14
-	MOVD R14, c+64(FP)
-	MOVD b+48(FP), R14
-	ADD $80, R14
-	MOVD R14, b+48(FP)
-	B l10
-l11:
-	MOVD n+8(FP), R14
-	CMP $3, R14
+	MOVD R14, c+72(FP)
+	ADD $80, R3
+	B l11
+l12:
+	CMP $3, R2
 	BLE l19
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
@@ -1137,57 +1183,53 @@ l11:
 	VEOR V13.B16, V13.B16, V13.B16
 	VEOR V14.B16, V14.B16, V14.B16
 	VEOR V15.B16, V15.B16, V15.B16
-	MOVD k+16(FP), R14
-	CMP $96, R14
+	MOVD c+72(FP), R5
+	MOVD $4, R6
+	CMP $1, R6
 	BLT l20
-	MOVD c+64(FP), R2
-	MOVD $4, R3
-	CMP $1, R3
-	BLT l21
-l22:
-	PRFM 56(R2), PLDL2KEEP
-	PRFM 120(R2), PLDL2KEEP
-	MOVD ldc+72(FP), R15
-	ADD R15, R2
-	SUB $1, R3
-	CMP $1, R3
-	BGE l22
 l21:
+	PRFM 56(R5), PLDL2KEEP
+	PRFM 120(R5), PLDL2KEEP
+	MOVD ldc+80(FP), R15
+	ADD R15, R5
+	SUB $1, R6
+	CMP $1, R6
+	BGE l21
 l20:
-	MOVD a+24(FP), R2
-	MOVD aRow+32(FP), R3
-	MOVD R3, R4
+	MOVD a+32(FP), R5
+	MOVD aRow+40(FP), R6
+	MOVD R6, R7
 	MOVD $3, R15
-	MUL R15, R4
-	MOVD b+48(FP), R5
-	MOVD aStep+40(FP), R6
-	MOVD ldb+56(FP), R7
-	MOVD k+16(FP), R8
-	CMP $1, R8
-	BLT l23
-l24:
-	FMOVQ 0(R5), F16
-	FMOVQ 16(R5), F17
-	FMOVQ 32(R5), F18
-	FMOVQ 48(R5), F19
-	VLD1R (R2), [V20.S4]
+	MUL R15, R7
+	MOVD R3, R8
+	MOVD aStep+48(FP), R9
+	MOVD ldb+64(FP), R10
+	MOVD k+24(FP), R11
+	CMP $1, R11
+	BLT l22
+l23:
+	FMOVQ 0(R8), F16
+	FMOVQ 16(R8), F17
+	FMOVQ 32(R8), F18
+	FMOVQ 48(R8), F19
+	VLD1R (R5), [V20.S4]
 	VFMLA V16.S4, V20.S4, V0.S4
 	VFMLA V17.S4, V20.S4, V1.S4
 	VFMLA V18.S4, V20.S4, V2.S4
 	VFMLA V19.S4, V20.S4, V3.S4
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	VLD1R (R19), [V20.S4]
 	VFMLA V16.S4, V20.S4, V4.S4
 	VFMLA V17.S4, V20.S4, V5.S4
 	VFMLA V18.S4, V20.S4, V6.S4
 	VFMLA V19.S4, V20.S4, V7.S4
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	VLD1R (R19), [V20.S4]
 	VFMLA V16.S4, V20.S4, V8.S4
 	VFMLA V17.S4, V20.S4, V9.S4
 	VFMLA V18.S4, V20.S4, V10.S4
 	VFMLA V19.S4, V20.S4, V11.S4
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	VLD1R (R19), [V20.S4]
 	VFMLA V16.S4, V20.S4, V12.S4
 	VFMLA V17.S4, V20.S4, V13.S4
@@ -1195,335 +1237,331 @@ l24:
 	VFMLA V19.S4, V20.S4, V15.S4
 	PRFM 0(R0), PLDL2KEEP
 	ADD R1, R0
-	ADD R6, R2
-	ADD R7, R5
-	SUB $1, R8
-	CMP $1, R8
-	BGE l24
-l23:
-	MOVD alpha+80(FP), R14
+	ADD R9, R5
+	ADD R10, R8
+	SUB $1, R11
+	CMP $1, R11
+	BGE l23
+l22:
+	MOVD alpha+88(FP), R14
 	VDUP R14, V16.D2
-	MOVD c+64(FP), R2
-	MOVD ldc+72(FP), R3
-	MOVD R3, R4
+	MOVD c+72(FP), R5
+	MOVD ldc+80(FP), R6
+	MOVD R6, R7
 	MOVD $3, R15
-	MUL R15, R4
-	MOVD keep+88(FP), R14
+	MUL R15, R7
+	MOVD keep+96(FP), R14
 	CMP $0, R14
-	BEQ l25
+	BEQ l24
 	WORD $0x0e617811 // fcvtl v17.2d, v0.2s
-	FMOVQ 0(R2), F18
+	FMOVQ 0(R5), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	FMOVQ F18, 0(R2)
+	FMOVQ F18, 0(R5)
 	WORD $0x4e617811 // fcvtl2 v17.2d, v0.4s
-	FMOVQ 16(R2), F18
+	FMOVQ 16(R5), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	FMOVQ F18, 16(R2)
+	FMOVQ F18, 16(R5)
 	WORD $0x0e617831 // fcvtl v17.2d, v1.2s
-	FMOVQ 32(R2), F18
+	FMOVQ 32(R5), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	FMOVQ F18, 32(R2)
+	FMOVQ F18, 32(R5)
 	WORD $0x4e617831 // fcvtl2 v17.2d, v1.4s
-	FMOVQ 48(R2), F18
+	FMOVQ 48(R5), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	FMOVQ F18, 48(R2)
+	FMOVQ F18, 48(R5)
 	WORD $0x0e617851 // fcvtl v17.2d, v2.2s
-	FMOVQ 64(R2), F18
+	FMOVQ 64(R5), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	FMOVQ F18, 64(R2)
+	FMOVQ F18, 64(R5)
 	WORD $0x4e617851 // fcvtl2 v17.2d, v2.4s
-	FMOVQ 80(R2), F18
+	FMOVQ 80(R5), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	FMOVQ F18, 80(R2)
+	FMOVQ F18, 80(R5)
 	WORD $0x0e617871 // fcvtl v17.2d, v3.2s
-	FMOVQ 96(R2), F18
+	FMOVQ 96(R5), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	FMOVQ F18, 96(R2)
+	FMOVQ F18, 96(R5)
 	WORD $0x4e617871 // fcvtl2 v17.2d, v3.4s
-	FMOVQ 112(R2), F18
+	FMOVQ 112(R5), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	FMOVQ F18, 112(R2)
+	FMOVQ F18, 112(R5)
 	WORD $0x0e617891 // fcvtl v17.2d, v4.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 0(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F18, 0(R19)
 	WORD $0x4e617891 // fcvtl2 v17.2d, v4.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 16(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F18, 16(R19)
 	WORD $0x0e6178b1 // fcvtl v17.2d, v5.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 32(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F18, 32(R19)
 	WORD $0x4e6178b1 // fcvtl2 v17.2d, v5.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 48(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F18, 48(R19)
 	WORD $0x0e6178d1 // fcvtl v17.2d, v6.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 64(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F18, 64(R19)
 	WORD $0x4e6178d1 // fcvtl2 v17.2d, v6.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 80(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F18, 80(R19)
 	WORD $0x0e6178f1 // fcvtl v17.2d, v7.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 96(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F18, 96(R19)
 	WORD $0x4e6178f1 // fcvtl2 v17.2d, v7.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 112(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F18, 112(R19)
 	WORD $0x0e617911 // fcvtl v17.2d, v8.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 0(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F18, 0(R19)
 	WORD $0x4e617911 // fcvtl2 v17.2d, v8.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 16(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F18, 16(R19)
 	WORD $0x0e617931 // fcvtl v17.2d, v9.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 32(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F18, 32(R19)
 	WORD $0x4e617931 // fcvtl2 v17.2d, v9.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 48(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F18, 48(R19)
 	WORD $0x0e617951 // fcvtl v17.2d, v10.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 64(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F18, 64(R19)
 	WORD $0x4e617951 // fcvtl2 v17.2d, v10.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 80(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F18, 80(R19)
 	WORD $0x0e617971 // fcvtl v17.2d, v11.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 96(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F18, 96(R19)
 	WORD $0x4e617971 // fcvtl2 v17.2d, v11.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 112(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F18, 112(R19)
 	WORD $0x0e617991 // fcvtl v17.2d, v12.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 0(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F18, 0(R19)
 	WORD $0x4e617991 // fcvtl2 v17.2d, v12.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 16(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F18, 16(R19)
 	WORD $0x0e6179b1 // fcvtl v17.2d, v13.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 32(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F18, 32(R19)
 	WORD $0x4e6179b1 // fcvtl2 v17.2d, v13.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 48(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F18, 48(R19)
 	WORD $0x0e6179d1 // fcvtl v17.2d, v14.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 64(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F18, 64(R19)
 	WORD $0x4e6179d1 // fcvtl2 v17.2d, v14.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 80(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F18, 80(R19)
 	WORD $0x0e6179f1 // fcvtl v17.2d, v15.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 96(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F18, 96(R19)
 	WORD $0x4e6179f1 // fcvtl2 v17.2d, v15.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 112(R19), F18
 	VFMLA V16.D2, V17.D2, V18.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
+	FMOVQ F18, 112(R19)
+l24:
+	MOVD keep+96(FP), R14
+	CMP $0, R14
+	BNE l25
+	WORD $0x0e617811 // fcvtl v17.2d, v0.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	FMOVQ F18, 0(R5)
+	WORD $0x4e617811 // fcvtl2 v17.2d, v0.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	FMOVQ F18, 16(R5)
+	WORD $0x0e617831 // fcvtl v17.2d, v1.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	FMOVQ F18, 32(R5)
+	WORD $0x4e617831 // fcvtl2 v17.2d, v1.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	FMOVQ F18, 48(R5)
+	WORD $0x0e617851 // fcvtl v17.2d, v2.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	FMOVQ F18, 64(R5)
+	WORD $0x4e617851 // fcvtl2 v17.2d, v2.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	FMOVQ F18, 80(R5)
+	WORD $0x0e617871 // fcvtl v17.2d, v3.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	FMOVQ F18, 96(R5)
+	WORD $0x4e617871 // fcvtl2 v17.2d, v3.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	FMOVQ F18, 112(R5)
+	WORD $0x0e617891 // fcvtl v17.2d, v4.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F18, 0(R19)
+	WORD $0x4e617891 // fcvtl2 v17.2d, v4.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F18, 16(R19)
+	WORD $0x0e6178b1 // fcvtl v17.2d, v5.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F18, 32(R19)
+	WORD $0x4e6178b1 // fcvtl2 v17.2d, v5.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F18, 48(R19)
+	WORD $0x0e6178d1 // fcvtl v17.2d, v6.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F18, 64(R19)
+	WORD $0x4e6178d1 // fcvtl2 v17.2d, v6.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F18, 80(R19)
+	WORD $0x0e6178f1 // fcvtl v17.2d, v7.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F18, 96(R19)
+	WORD $0x4e6178f1 // fcvtl2 v17.2d, v7.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F18, 112(R19)
+	WORD $0x0e617911 // fcvtl v17.2d, v8.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F18, 0(R19)
+	WORD $0x4e617911 // fcvtl2 v17.2d, v8.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F18, 16(R19)
+	WORD $0x0e617931 // fcvtl v17.2d, v9.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F18, 32(R19)
+	WORD $0x4e617931 // fcvtl2 v17.2d, v9.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F18, 48(R19)
+	WORD $0x0e617951 // fcvtl v17.2d, v10.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F18, 64(R19)
+	WORD $0x4e617951 // fcvtl2 v17.2d, v10.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F18, 80(R19)
+	WORD $0x0e617971 // fcvtl v17.2d, v11.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F18, 96(R19)
+	WORD $0x4e617971 // fcvtl2 v17.2d, v11.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F18, 112(R19)
+	WORD $0x0e617991 // fcvtl v17.2d, v12.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F18, 0(R19)
+	WORD $0x4e617991 // fcvtl2 v17.2d, v12.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F18, 16(R19)
+	WORD $0x0e6179b1 // fcvtl v17.2d, v13.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F18, 32(R19)
+	WORD $0x4e6179b1 // fcvtl2 v17.2d, v13.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F18, 48(R19)
+	WORD $0x0e6179d1 // fcvtl v17.2d, v14.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F18, 64(R19)
+	WORD $0x4e6179d1 // fcvtl2 v17.2d, v14.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F18, 80(R19)
+	WORD $0x0e6179f1 // fcvtl v17.2d, v15.2s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F18, 96(R19)
+	WORD $0x4e6179f1 // fcvtl2 v17.2d, v15.4s
+	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
+	ADD R7<<0, R5, R19
 	FMOVQ F18, 112(R19)
 l25:
-	MOVD keep+88(FP), R14
-	CMP $0, R14
-	BNE l26
-	WORD $0x0e617811 // fcvtl v17.2d, v0.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	FMOVQ F18, 0(R2)
-	WORD $0x4e617811 // fcvtl2 v17.2d, v0.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	FMOVQ F18, 16(R2)
-	WORD $0x0e617831 // fcvtl v17.2d, v1.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	FMOVQ F18, 32(R2)
-	WORD $0x4e617831 // fcvtl2 v17.2d, v1.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	FMOVQ F18, 48(R2)
-	WORD $0x0e617851 // fcvtl v17.2d, v2.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	FMOVQ F18, 64(R2)
-	WORD $0x4e617851 // fcvtl2 v17.2d, v2.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	FMOVQ F18, 80(R2)
-	WORD $0x0e617871 // fcvtl v17.2d, v3.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	FMOVQ F18, 96(R2)
-	WORD $0x4e617871 // fcvtl2 v17.2d, v3.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	FMOVQ F18, 112(R2)
-	WORD $0x0e617891 // fcvtl v17.2d, v4.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F18, 0(R19)
-	WORD $0x4e617891 // fcvtl2 v17.2d, v4.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F18, 16(R19)
-	WORD $0x0e6178b1 // fcvtl v17.2d, v5.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F18, 32(R19)
-	WORD $0x4e6178b1 // fcvtl2 v17.2d, v5.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F18, 48(R19)
-	WORD $0x0e6178d1 // fcvtl v17.2d, v6.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F18, 64(R19)
-	WORD $0x4e6178d1 // fcvtl2 v17.2d, v6.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F18, 80(R19)
-	WORD $0x0e6178f1 // fcvtl v17.2d, v7.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F18, 96(R19)
-	WORD $0x4e6178f1 // fcvtl2 v17.2d, v7.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F18, 112(R19)
-	WORD $0x0e617911 // fcvtl v17.2d, v8.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F18, 0(R19)
-	WORD $0x4e617911 // fcvtl2 v17.2d, v8.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F18, 16(R19)
-	WORD $0x0e617931 // fcvtl v17.2d, v9.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F18, 32(R19)
-	WORD $0x4e617931 // fcvtl2 v17.2d, v9.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F18, 48(R19)
-	WORD $0x0e617951 // fcvtl v17.2d, v10.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F18, 64(R19)
-	WORD $0x4e617951 // fcvtl2 v17.2d, v10.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F18, 80(R19)
-	WORD $0x0e617971 // fcvtl v17.2d, v11.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F18, 96(R19)
-	WORD $0x4e617971 // fcvtl2 v17.2d, v11.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F18, 112(R19)
-	WORD $0x0e617991 // fcvtl v17.2d, v12.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F18, 0(R19)
-	WORD $0x4e617991 // fcvtl2 v17.2d, v12.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F18, 16(R19)
-	WORD $0x0e6179b1 // fcvtl v17.2d, v13.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F18, 32(R19)
-	WORD $0x4e6179b1 // fcvtl2 v17.2d, v13.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F18, 48(R19)
-	WORD $0x0e6179d1 // fcvtl v17.2d, v14.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F18, 64(R19)
-	WORD $0x4e6179d1 // fcvtl2 v17.2d, v14.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F18, 80(R19)
-	WORD $0x0e6179f1 // fcvtl v17.2d, v15.2s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F18, 96(R19)
-	WORD $0x4e6179f1 // fcvtl2 v17.2d, v15.4s
-	WORD $0x6e70de32 // fmul v18.2d, v17.2d, v16.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F18, 112(R19)
-l26:
-	MOVD $0, R1
-	MOVD c+64(FP), R14
+	MOVD c+72(FP), R14
 	ADD $128, R14
-	MOVD R14, c+64(FP)
-	MOVD b+48(FP), R14
-	ADD $64, R14
-	MOVD R14, b+48(FP)
-	B l10
+	MOVD R14, c+72(FP)
+	ADD $64, R3
+	B l11
 l19:
-	MOVD n+8(FP), R14
-	CMP $2, R14
-	BLE l27
+	CMP $2, R2
+	BLE l26
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -1536,314 +1574,306 @@ l19:
 	VEOR V9.B16, V9.B16, V9.B16
 	VEOR V10.B16, V10.B16, V10.B16
 	VEOR V11.B16, V11.B16, V11.B16
-	MOVD k+16(FP), R14
-	CMP $96, R14
-	BLT l28
-	MOVD c+64(FP), R2
-	MOVD $4, R3
-	CMP $1, R3
+	MOVD c+72(FP), R5
+	MOVD $4, R6
+	CMP $1, R6
+	BLT l27
+l28:
+	PRFM 56(R5), PLDL2KEEP
+	PRFM 88(R5), PLDL2KEEP
+	MOVD ldc+80(FP), R15
+	ADD R15, R5
+	SUB $1, R6
+	CMP $1, R6
+	BGE l28
+l27:
+	MOVD a+32(FP), R5
+	MOVD aRow+40(FP), R6
+	MOVD R6, R7
+	MOVD $3, R15
+	MUL R15, R7
+	MOVD R3, R8
+	MOVD aStep+48(FP), R9
+	MOVD ldb+64(FP), R10
+	MOVD k+24(FP), R11
+	CMP $1, R11
 	BLT l29
 l30:
-	PRFM 56(R2), PLDL2KEEP
-	PRFM 88(R2), PLDL2KEEP
-	MOVD ldc+72(FP), R15
-	ADD R15, R2
-	SUB $1, R3
-	CMP $1, R3
-	BGE l30
-l29:
-l28:
-	MOVD a+24(FP), R2
-	MOVD aRow+32(FP), R3
-	MOVD R3, R4
-	MOVD $3, R15
-	MUL R15, R4
-	MOVD b+48(FP), R5
-	MOVD aStep+40(FP), R6
-	MOVD ldb+56(FP), R7
-	MOVD k+16(FP), R8
-	CMP $1, R8
-	BLT l31
-l32:
-	FMOVQ 0(R5), F12
-	FMOVQ 16(R5), F13
-	FMOVQ 32(R5), F14
-	VLD1R (R2), [V15.S4]
+	FMOVQ 0(R8), F12
+	FMOVQ 16(R8), F13
+	FMOVQ 32(R8), F14
+	VLD1R (R5), [V15.S4]
 	VFMLA V12.S4, V15.S4, V0.S4
 	VFMLA V13.S4, V15.S4, V1.S4
 	VFMLA V14.S4, V15.S4, V2.S4
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	VLD1R (R19), [V15.S4]
 	VFMLA V12.S4, V15.S4, V3.S4
 	VFMLA V13.S4, V15.S4, V4.S4
 	VFMLA V14.S4, V15.S4, V5.S4
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	VLD1R (R19), [V15.S4]
 	VFMLA V12.S4, V15.S4, V6.S4
 	VFMLA V13.S4, V15.S4, V7.S4
 	VFMLA V14.S4, V15.S4, V8.S4
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	VLD1R (R19), [V15.S4]
 	VFMLA V12.S4, V15.S4, V9.S4
 	VFMLA V13.S4, V15.S4, V10.S4
 	VFMLA V14.S4, V15.S4, V11.S4
 	PRFM 0(R0), PLDL2KEEP
 	ADD R1, R0
-	ADD R6, R2
-	ADD R7, R5
-	SUB $1, R8
-	CMP $1, R8
-	BGE l32
-l31:
-	MOVD alpha+80(FP), R14
+	ADD R9, R5
+	ADD R10, R8
+	SUB $1, R11
+	CMP $1, R11
+	BGE l30
+l29:
+	MOVD alpha+88(FP), R14
 	VDUP R14, V12.D2
-	MOVD c+64(FP), R2
-	MOVD ldc+72(FP), R3
-	MOVD R3, R4
+	MOVD c+72(FP), R5
+	MOVD ldc+80(FP), R6
+	MOVD R6, R7
 	MOVD $3, R15
-	MUL R15, R4
-	MOVD keep+88(FP), R14
+	MUL R15, R7
+	MOVD keep+96(FP), R14
 	CMP $0, R14
-	BEQ l33
+	BEQ l31
 	WORD $0x0e61780d // fcvtl v13.2d, v0.2s
-	FMOVQ 0(R2), F14
+	FMOVQ 0(R5), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	FMOVQ F14, 0(R2)
+	FMOVQ F14, 0(R5)
 	WORD $0x4e61780d // fcvtl2 v13.2d, v0.4s
-	FMOVQ 16(R2), F14
+	FMOVQ 16(R5), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	FMOVQ F14, 16(R2)
+	FMOVQ F14, 16(R5)
 	WORD $0x0e61782d // fcvtl v13.2d, v1.2s
-	FMOVQ 32(R2), F14
+	FMOVQ 32(R5), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	FMOVQ F14, 32(R2)
+	FMOVQ F14, 32(R5)
 	WORD $0x4e61782d // fcvtl2 v13.2d, v1.4s
-	FMOVQ 48(R2), F14
+	FMOVQ 48(R5), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	FMOVQ F14, 48(R2)
+	FMOVQ F14, 48(R5)
 	WORD $0x0e61784d // fcvtl v13.2d, v2.2s
-	FMOVQ 64(R2), F14
+	FMOVQ 64(R5), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	FMOVQ F14, 64(R2)
+	FMOVQ F14, 64(R5)
 	WORD $0x4e61784d // fcvtl2 v13.2d, v2.4s
-	FMOVQ 80(R2), F14
+	FMOVQ 80(R5), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	FMOVQ F14, 80(R2)
+	FMOVQ F14, 80(R5)
 	WORD $0x0e61786d // fcvtl v13.2d, v3.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 0(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F14, 0(R19)
 	WORD $0x4e61786d // fcvtl2 v13.2d, v3.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 16(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F14, 16(R19)
 	WORD $0x0e61788d // fcvtl v13.2d, v4.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 32(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F14, 32(R19)
 	WORD $0x4e61788d // fcvtl2 v13.2d, v4.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 48(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F14, 48(R19)
 	WORD $0x0e6178ad // fcvtl v13.2d, v5.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 64(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F14, 64(R19)
 	WORD $0x4e6178ad // fcvtl2 v13.2d, v5.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 80(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F14, 80(R19)
 	WORD $0x0e6178cd // fcvtl v13.2d, v6.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 0(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F14, 0(R19)
 	WORD $0x4e6178cd // fcvtl2 v13.2d, v6.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 16(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F14, 16(R19)
 	WORD $0x0e6178ed // fcvtl v13.2d, v7.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 32(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F14, 32(R19)
 	WORD $0x4e6178ed // fcvtl2 v13.2d, v7.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 48(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F14, 48(R19)
 	WORD $0x0e61790d // fcvtl v13.2d, v8.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 64(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F14, 64(R19)
 	WORD $0x4e61790d // fcvtl2 v13.2d, v8.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 80(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F14, 80(R19)
 	WORD $0x0e61792d // fcvtl v13.2d, v9.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 0(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F14, 0(R19)
 	WORD $0x4e61792d // fcvtl2 v13.2d, v9.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 16(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F14, 16(R19)
 	WORD $0x0e61794d // fcvtl v13.2d, v10.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 32(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F14, 32(R19)
 	WORD $0x4e61794d // fcvtl2 v13.2d, v10.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 48(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F14, 48(R19)
 	WORD $0x0e61796d // fcvtl v13.2d, v11.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 64(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F14, 64(R19)
 	WORD $0x4e61796d // fcvtl2 v13.2d, v11.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 80(R19), F14
 	VFMLA V12.D2, V13.D2, V14.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F14, 80(R19)
-l33:
-	MOVD keep+88(FP), R14
+l31:
+	MOVD keep+96(FP), R14
 	CMP $0, R14
-	BNE l34
+	BNE l32
 	WORD $0x0e61780d // fcvtl v13.2d, v0.2s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	FMOVQ F14, 0(R2)
+	FMOVQ F14, 0(R5)
 	WORD $0x4e61780d // fcvtl2 v13.2d, v0.4s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	FMOVQ F14, 16(R2)
+	FMOVQ F14, 16(R5)
 	WORD $0x0e61782d // fcvtl v13.2d, v1.2s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	FMOVQ F14, 32(R2)
+	FMOVQ F14, 32(R5)
 	WORD $0x4e61782d // fcvtl2 v13.2d, v1.4s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	FMOVQ F14, 48(R2)
+	FMOVQ F14, 48(R5)
 	WORD $0x0e61784d // fcvtl v13.2d, v2.2s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	FMOVQ F14, 64(R2)
+	FMOVQ F14, 64(R5)
 	WORD $0x4e61784d // fcvtl2 v13.2d, v2.4s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	FMOVQ F14, 80(R2)
+	FMOVQ F14, 80(R5)
 	WORD $0x0e61786d // fcvtl v13.2d, v3.2s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F14, 0(R19)
 	WORD $0x4e61786d // fcvtl2 v13.2d, v3.4s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F14, 16(R19)
 	WORD $0x0e61788d // fcvtl v13.2d, v4.2s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F14, 32(R19)
 	WORD $0x4e61788d // fcvtl2 v13.2d, v4.4s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F14, 48(R19)
 	WORD $0x0e6178ad // fcvtl v13.2d, v5.2s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F14, 64(R19)
 	WORD $0x4e6178ad // fcvtl2 v13.2d, v5.4s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F14, 80(R19)
 	WORD $0x0e6178cd // fcvtl v13.2d, v6.2s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F14, 0(R19)
 	WORD $0x4e6178cd // fcvtl2 v13.2d, v6.4s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F14, 16(R19)
 	WORD $0x0e6178ed // fcvtl v13.2d, v7.2s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F14, 32(R19)
 	WORD $0x4e6178ed // fcvtl2 v13.2d, v7.4s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F14, 48(R19)
 	WORD $0x0e61790d // fcvtl v13.2d, v8.2s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F14, 64(R19)
 	WORD $0x4e61790d // fcvtl2 v13.2d, v8.4s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F14, 80(R19)
 	WORD $0x0e61792d // fcvtl v13.2d, v9.2s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F14, 0(R19)
 	WORD $0x4e61792d // fcvtl2 v13.2d, v9.4s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F14, 16(R19)
 	WORD $0x0e61794d // fcvtl v13.2d, v10.2s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F14, 32(R19)
 	WORD $0x4e61794d // fcvtl2 v13.2d, v10.4s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F14, 48(R19)
 	WORD $0x0e61796d // fcvtl v13.2d, v11.2s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F14, 64(R19)
 	WORD $0x4e61796d // fcvtl2 v13.2d, v11.4s
 	WORD $0x6e6cddae // fmul v14.2d, v13.2d, v12.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F14, 80(R19)
-l34:
-	MOVD $0, R1
-	MOVD c+64(FP), R14
+l32:
+	MOVD c+72(FP), R14
 	ADD $96, R14
-	MOVD R14, c+64(FP)
-	MOVD b+48(FP), R14
-	ADD $48, R14
-	MOVD R14, b+48(FP)
-	B l10
-l27:
-	MOVD n+8(FP), R14
-	CMP $1, R14
-	BLE l35
+	MOVD R14, c+72(FP)
+	ADD $48, R3
+	B l11
+l26:
+	CMP $1, R2
+	BLE l33
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
@@ -1852,398 +1882,404 @@ l27:
 	VEOR V5.B16, V5.B16, V5.B16
 	VEOR V6.B16, V6.B16, V6.B16
 	VEOR V7.B16, V7.B16, V7.B16
-	MOVD k+16(FP), R14
-	CMP $96, R14
-	BLT l36
-	MOVD c+64(FP), R2
-	MOVD $4, R3
-	CMP $1, R3
-	BLT l37
-l38:
-	PRFM 56(R2), PLDL2KEEP
-	MOVD ldc+72(FP), R15
-	ADD R15, R2
-	SUB $1, R3
-	CMP $1, R3
-	BGE l38
-l37:
-l36:
-	MOVD a+24(FP), R2
-	MOVD aRow+32(FP), R3
-	MOVD R3, R4
+	MOVD c+72(FP), R5
+	MOVD $4, R6
+	CMP $1, R6
+	BLT l34
+l35:
+	PRFM 56(R5), PLDL2KEEP
+	MOVD ldc+80(FP), R15
+	ADD R15, R5
+	SUB $1, R6
+	CMP $1, R6
+	BGE l35
+l34:
+	MOVD a+32(FP), R5
+	MOVD aRow+40(FP), R6
+	MOVD R6, R7
 	MOVD $3, R15
-	MUL R15, R4
-	MOVD b+48(FP), R5
-	MOVD aStep+40(FP), R6
-	MOVD ldb+56(FP), R7
-	MOVD k+16(FP), R8
-	CMP $1, R8
-	BLT l39
-l40:
-	FMOVQ 0(R5), F8
-	FMOVQ 16(R5), F9
-	VLD1R (R2), [V10.S4]
+	MUL R15, R7
+	MOVD R3, R8
+	MOVD aStep+48(FP), R9
+	MOVD ldb+64(FP), R10
+	MOVD k+24(FP), R11
+	CMP $1, R11
+	BLT l36
+l37:
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	VLD1R (R5), [V10.S4]
 	VFMLA V8.S4, V10.S4, V0.S4
 	VFMLA V9.S4, V10.S4, V1.S4
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	VLD1R (R19), [V10.S4]
 	VFMLA V8.S4, V10.S4, V2.S4
 	VFMLA V9.S4, V10.S4, V3.S4
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	VLD1R (R19), [V10.S4]
 	VFMLA V8.S4, V10.S4, V4.S4
 	VFMLA V9.S4, V10.S4, V5.S4
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	VLD1R (R19), [V10.S4]
 	VFMLA V8.S4, V10.S4, V6.S4
 	VFMLA V9.S4, V10.S4, V7.S4
 	PRFM 0(R0), PLDL2KEEP
 	ADD R1, R0
-	ADD R6, R2
-	ADD R7, R5
-	SUB $1, R8
-	CMP $1, R8
-	BGE l40
-l39:
-	MOVD alpha+80(FP), R14
+	ADD R9, R5
+	ADD R10, R8
+	SUB $1, R11
+	CMP $1, R11
+	BGE l37
+l36:
+	MOVD alpha+88(FP), R14
 	VDUP R14, V8.D2
-	MOVD c+64(FP), R2
-	MOVD ldc+72(FP), R3
-	MOVD R3, R4
+	MOVD c+72(FP), R5
+	MOVD ldc+80(FP), R6
+	MOVD R6, R7
 	MOVD $3, R15
-	MUL R15, R4
-	MOVD keep+88(FP), R14
+	MUL R15, R7
+	MOVD keep+96(FP), R14
 	CMP $0, R14
-	BEQ l41
+	BEQ l38
 	WORD $0x0e617809 // fcvtl v9.2d, v0.2s
-	FMOVQ 0(R2), F10
+	FMOVQ 0(R5), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	FMOVQ F10, 0(R2)
+	FMOVQ F10, 0(R5)
 	WORD $0x4e617809 // fcvtl2 v9.2d, v0.4s
-	FMOVQ 16(R2), F10
+	FMOVQ 16(R5), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	FMOVQ F10, 16(R2)
+	FMOVQ F10, 16(R5)
 	WORD $0x0e617829 // fcvtl v9.2d, v1.2s
-	FMOVQ 32(R2), F10
+	FMOVQ 32(R5), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	FMOVQ F10, 32(R2)
+	FMOVQ F10, 32(R5)
 	WORD $0x4e617829 // fcvtl2 v9.2d, v1.4s
-	FMOVQ 48(R2), F10
+	FMOVQ 48(R5), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	FMOVQ F10, 48(R2)
+	FMOVQ F10, 48(R5)
 	WORD $0x0e617849 // fcvtl v9.2d, v2.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 0(R19), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F10, 0(R19)
 	WORD $0x4e617849 // fcvtl2 v9.2d, v2.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 16(R19), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F10, 16(R19)
 	WORD $0x0e617869 // fcvtl v9.2d, v3.2s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 32(R19), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F10, 32(R19)
 	WORD $0x4e617869 // fcvtl2 v9.2d, v3.4s
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ 48(R19), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F10, 48(R19)
 	WORD $0x0e617889 // fcvtl v9.2d, v4.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 0(R19), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F10, 0(R19)
 	WORD $0x4e617889 // fcvtl2 v9.2d, v4.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 16(R19), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F10, 16(R19)
 	WORD $0x0e6178a9 // fcvtl v9.2d, v5.2s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 32(R19), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F10, 32(R19)
 	WORD $0x4e6178a9 // fcvtl2 v9.2d, v5.4s
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ 48(R19), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F10, 48(R19)
 	WORD $0x0e6178c9 // fcvtl v9.2d, v6.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 0(R19), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F10, 0(R19)
 	WORD $0x4e6178c9 // fcvtl2 v9.2d, v6.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 16(R19), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F10, 16(R19)
 	WORD $0x0e6178e9 // fcvtl v9.2d, v7.2s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 32(R19), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F10, 32(R19)
 	WORD $0x4e6178e9 // fcvtl2 v9.2d, v7.4s
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ 48(R19), F10
 	VFMLA V8.D2, V9.D2, V10.D2
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F10, 48(R19)
-l41:
-	MOVD keep+88(FP), R14
+l38:
+	MOVD keep+96(FP), R14
 	CMP $0, R14
-	BNE l42
+	BNE l39
 	WORD $0x0e617809 // fcvtl v9.2d, v0.2s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	FMOVQ F10, 0(R2)
+	FMOVQ F10, 0(R5)
 	WORD $0x4e617809 // fcvtl2 v9.2d, v0.4s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	FMOVQ F10, 16(R2)
+	FMOVQ F10, 16(R5)
 	WORD $0x0e617829 // fcvtl v9.2d, v1.2s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	FMOVQ F10, 32(R2)
+	FMOVQ F10, 32(R5)
 	WORD $0x4e617829 // fcvtl2 v9.2d, v1.4s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	FMOVQ F10, 48(R2)
+	FMOVQ F10, 48(R5)
 	WORD $0x0e617849 // fcvtl v9.2d, v2.2s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F10, 0(R19)
 	WORD $0x4e617849 // fcvtl2 v9.2d, v2.4s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F10, 16(R19)
 	WORD $0x0e617869 // fcvtl v9.2d, v3.2s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F10, 32(R19)
 	WORD $0x4e617869 // fcvtl2 v9.2d, v3.4s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	FMOVQ F10, 48(R19)
 	WORD $0x0e617889 // fcvtl v9.2d, v4.2s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F10, 0(R19)
 	WORD $0x4e617889 // fcvtl2 v9.2d, v4.4s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F10, 16(R19)
 	WORD $0x0e6178a9 // fcvtl v9.2d, v5.2s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F10, 32(R19)
 	WORD $0x4e6178a9 // fcvtl2 v9.2d, v5.4s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	FMOVQ F10, 48(R19)
 	WORD $0x0e6178c9 // fcvtl v9.2d, v6.2s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F10, 0(R19)
 	WORD $0x4e6178c9 // fcvtl2 v9.2d, v6.4s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F10, 16(R19)
 	WORD $0x0e6178e9 // fcvtl v9.2d, v7.2s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F10, 32(R19)
 	WORD $0x4e6178e9 // fcvtl2 v9.2d, v7.4s
 	WORD $0x6e68dd2a // fmul v10.2d, v9.2d, v8.2d
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	FMOVQ F10, 48(R19)
-l42:
-	MOVD $0, R1
-	MOVD c+64(FP), R14
+l39:
+	MOVD c+72(FP), R14
 	ADD $64, R14
-	MOVD R14, c+64(FP)
-	MOVD b+48(FP), R14
-	ADD $32, R14
-	MOVD R14, b+48(FP)
-	B l10
-l35:
-	MOVD n+8(FP), R14
-	CMP $0, R14
-	BLE l43
+	MOVD R14, c+72(FP)
+	ADD $32, R3
+	B l11
+l33:
+	CMP $0, R2
+	BLE l40
 	VEOR V0.B16, V0.B16, V0.B16
 	VEOR V1.B16, V1.B16, V1.B16
 	VEOR V2.B16, V2.B16, V2.B16
 	VEOR V3.B16, V3.B16, V3.B16
-	MOVD k+16(FP), R14
-	CMP $96, R14
-	BLT l44
-	MOVD c+64(FP), R2
-	MOVD $4, R3
-	CMP $1, R3
-	BLT l45
-l46:
-	PRFM 24(R2), PLDL2KEEP
-	MOVD ldc+72(FP), R15
-	ADD R15, R2
-	SUB $1, R3
-	CMP $1, R3
-	BGE l46
-l45:
-l44:
-	MOVD a+24(FP), R2
-	MOVD aRow+32(FP), R3
-	MOVD R3, R4
+	MOVD c+72(FP), R5
+	MOVD $4, R6
+	CMP $1, R6
+	BLT l41
+l42:
+	PRFM 24(R5), PLDL2KEEP
+	MOVD ldc+80(FP), R15
+	ADD R15, R5
+	SUB $1, R6
+	CMP $1, R6
+	BGE l42
+l41:
+	MOVD a+32(FP), R5
+	MOVD aRow+40(FP), R6
+	MOVD R6, R7
 	MOVD $3, R15
-	MUL R15, R4
-	MOVD b+48(FP), R5
-	MOVD aStep+40(FP), R6
-	MOVD ldb+56(FP), R7
-	MOVD k+16(FP), R8
-	CMP $1, R8
-	BLT l47
-l48:
-	FMOVQ 0(R5), F4
-	VLD1R (R2), [V5.S4]
+	MUL R15, R7
+	MOVD R3, R8
+	MOVD aStep+48(FP), R9
+	MOVD ldb+64(FP), R10
+	MOVD k+24(FP), R11
+	CMP $1, R11
+	BLT l43
+l44:
+	FMOVQ 0(R8), F4
+	VLD1R (R5), [V5.S4]
 	VFMLA V4.S4, V5.S4, V0.S4
-	ADD R3<<0, R2, R19
+	ADD R6<<0, R5, R19
 	VLD1R (R19), [V5.S4]
 	VFMLA V4.S4, V5.S4, V1.S4
-	ADD R3<<1, R2, R19
+	ADD R6<<1, R5, R19
 	VLD1R (R19), [V5.S4]
 	VFMLA V4.S4, V5.S4, V2.S4
-	ADD R4<<0, R2, R19
+	ADD R7<<0, R5, R19
 	VLD1R (R19), [V5.S4]
 	VFMLA V4.S4, V5.S4, V3.S4
 	PRFM 0(R0), PLDL2KEEP
 	ADD R1, R0
-	ADD R6, R2
-	ADD R7, R5
-	SUB $1, R8
-	CMP $1, R8
-	BGE l48
-l47:
-	MOVD alpha+80(FP), R14
-	VDUP R14, V4.D2
-	MOVD c+64(FP), R2
-	MOVD ldc+72(FP), R3
-	MOVD R3, R4
-	MOVD $3, R15
-	MUL R15, R4
-	MOVD keep+88(FP), R14
-	CMP $0, R14
-	BEQ l49
-	WORD $0x0e617805 // fcvtl v5.2d, v0.2s
-	FMOVQ 0(R2), F6
-	VFMLA V4.D2, V5.D2, V6.D2
-	FMOVQ F6, 0(R2)
-	WORD $0x4e617805 // fcvtl2 v5.2d, v0.4s
-	FMOVQ 16(R2), F6
-	VFMLA V4.D2, V5.D2, V6.D2
-	FMOVQ F6, 16(R2)
-	WORD $0x0e617825 // fcvtl v5.2d, v1.2s
-	ADD R3<<0, R2, R19
-	FMOVQ 0(R19), F6
-	VFMLA V4.D2, V5.D2, V6.D2
-	ADD R3<<0, R2, R19
-	FMOVQ F6, 0(R19)
-	WORD $0x4e617825 // fcvtl2 v5.2d, v1.4s
-	ADD R3<<0, R2, R19
-	FMOVQ 16(R19), F6
-	VFMLA V4.D2, V5.D2, V6.D2
-	ADD R3<<0, R2, R19
-	FMOVQ F6, 16(R19)
-	WORD $0x0e617845 // fcvtl v5.2d, v2.2s
-	ADD R3<<1, R2, R19
-	FMOVQ 0(R19), F6
-	VFMLA V4.D2, V5.D2, V6.D2
-	ADD R3<<1, R2, R19
-	FMOVQ F6, 0(R19)
-	WORD $0x4e617845 // fcvtl2 v5.2d, v2.4s
-	ADD R3<<1, R2, R19
-	FMOVQ 16(R19), F6
-	VFMLA V4.D2, V5.D2, V6.D2
-	ADD R3<<1, R2, R19
-	FMOVQ F6, 16(R19)
-	WORD $0x0e617865 // fcvtl v5.2d, v3.2s
-	ADD R4<<0, R2, R19
-	FMOVQ 0(R19), F6
-	VFMLA V4.D2, V5.D2, V6.D2
-	ADD R4<<0, R2, R19
-	FMOVQ F6, 0(R19)
-	WORD $0x4e617865 // fcvtl2 v5.2d, v3.4s
-	ADD R4<<0, R2, R19
-	FMOVQ 16(R19), F6
-	VFMLA V4.D2, V5.D2, V6.D2
-	ADD R4<<0, R2, R19
-	FMOVQ F6, 16(R19)
-l49:
-	MOVD keep+88(FP), R14
-	CMP $0, R14
-	BNE l50
-	WORD $0x0e617805 // fcvtl v5.2d, v0.2s
-	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
-	FMOVQ F6, 0(R2)
-	WORD $0x4e617805 // fcvtl2 v5.2d, v0.4s
-	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
-	FMOVQ F6, 16(R2)
-	WORD $0x0e617825 // fcvtl v5.2d, v1.2s
-	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F6, 0(R19)
-	WORD $0x4e617825 // fcvtl2 v5.2d, v1.4s
-	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
-	ADD R3<<0, R2, R19
-	FMOVQ F6, 16(R19)
-	WORD $0x0e617845 // fcvtl v5.2d, v2.2s
-	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F6, 0(R19)
-	WORD $0x4e617845 // fcvtl2 v5.2d, v2.4s
-	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
-	ADD R3<<1, R2, R19
-	FMOVQ F6, 16(R19)
-	WORD $0x0e617865 // fcvtl v5.2d, v3.2s
-	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F6, 0(R19)
-	WORD $0x4e617865 // fcvtl2 v5.2d, v3.4s
-	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
-	ADD R4<<0, R2, R19
-	FMOVQ F6, 16(R19)
-l50:
-	MOVD $0, R1
-	MOVD c+64(FP), R14
-	ADD $32, R14
-	MOVD R14, c+64(FP)
-	MOVD b+48(FP), R14
-	ADD $16, R14
-	MOVD R14, b+48(FP)
-	B l10
+	ADD R9, R5
+	ADD R10, R8
+	SUB $1, R11
+	CMP $1, R11
+	BGE l44
 l43:
-l10:
+	MOVD alpha+88(FP), R14
+	VDUP R14, V4.D2
+	MOVD c+72(FP), R5
+	MOVD ldc+80(FP), R6
+	MOVD R6, R7
+	MOVD $3, R15
+	MUL R15, R7
+	MOVD keep+96(FP), R14
+	CMP $0, R14
+	BEQ l45
+	WORD $0x0e617805 // fcvtl v5.2d, v0.2s
+	FMOVQ 0(R5), F6
+	VFMLA V4.D2, V5.D2, V6.D2
+	FMOVQ F6, 0(R5)
+	WORD $0x4e617805 // fcvtl2 v5.2d, v0.4s
+	FMOVQ 16(R5), F6
+	VFMLA V4.D2, V5.D2, V6.D2
+	FMOVQ F6, 16(R5)
+	WORD $0x0e617825 // fcvtl v5.2d, v1.2s
+	ADD R6<<0, R5, R19
+	FMOVQ 0(R19), F6
+	VFMLA V4.D2, V5.D2, V6.D2
+	ADD R6<<0, R5, R19
+	FMOVQ F6, 0(R19)
+	WORD $0x4e617825 // fcvtl2 v5.2d, v1.4s
+	ADD R6<<0, R5, R19
+	FMOVQ 16(R19), F6
+	VFMLA V4.D2, V5.D2, V6.D2
+	ADD R6<<0, R5, R19
+	FMOVQ F6, 16(R19)
+	WORD $0x0e617845 // fcvtl v5.2d, v2.2s
+	ADD R6<<1, R5, R19
+	FMOVQ 0(R19), F6
+	VFMLA V4.D2, V5.D2, V6.D2
+	ADD R6<<1, R5, R19
+	FMOVQ F6, 0(R19)
+	WORD $0x4e617845 // fcvtl2 v5.2d, v2.4s
+	ADD R6<<1, R5, R19
+	FMOVQ 16(R19), F6
+	VFMLA V4.D2, V5.D2, V6.D2
+	ADD R6<<1, R5, R19
+	FMOVQ F6, 16(R19)
+	WORD $0x0e617865 // fcvtl v5.2d, v3.2s
+	ADD R7<<0, R5, R19
+	FMOVQ 0(R19), F6
+	VFMLA V4.D2, V5.D2, V6.D2
+	ADD R7<<0, R5, R19
+	FMOVQ F6, 0(R19)
+	WORD $0x4e617865 // fcvtl2 v5.2d, v3.4s
+	ADD R7<<0, R5, R19
+	FMOVQ 16(R19), F6
+	VFMLA V4.D2, V5.D2, V6.D2
+	ADD R7<<0, R5, R19
+	FMOVQ F6, 16(R19)
+l45:
+	MOVD keep+96(FP), R14
+	CMP $0, R14
+	BNE l46
+	WORD $0x0e617805 // fcvtl v5.2d, v0.2s
+	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
+	FMOVQ F6, 0(R5)
+	WORD $0x4e617805 // fcvtl2 v5.2d, v0.4s
+	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
+	FMOVQ F6, 16(R5)
+	WORD $0x0e617825 // fcvtl v5.2d, v1.2s
+	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F6, 0(R19)
+	WORD $0x4e617825 // fcvtl2 v5.2d, v1.4s
+	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
+	ADD R6<<0, R5, R19
+	FMOVQ F6, 16(R19)
+	WORD $0x0e617845 // fcvtl v5.2d, v2.2s
+	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F6, 0(R19)
+	WORD $0x4e617845 // fcvtl2 v5.2d, v2.4s
+	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
+	ADD R6<<1, R5, R19
+	FMOVQ F6, 16(R19)
+	WORD $0x0e617865 // fcvtl v5.2d, v3.2s
+	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F6, 0(R19)
+	WORD $0x4e617865 // fcvtl2 v5.2d, v3.4s
+	WORD $0x6e64dca6 // fmul v6.2d, v5.2d, v4.2d
+	ADD R7<<0, R5, R19
+	FMOVQ F6, 16(R19)
+l46:
+	MOVD c+72(FP), R14
+	ADD $32, R14
+	MOVD R14, c+72(FP)
+	ADD $16, R3
+	B l11
+l40:
+l11:
+	MOVD aRow+40(FP), R5
+	MOVD $4, R15
+	MUL R15, R5
+	MOVD a+32(FP), R14
+	ADD R5, R14
+	MOVD R14, a+32(FP)
+	MOVD ldc+80(FP), R5
+	MOVD $4, R15
+	MUL R15, R5
+	ADD R5, R4
+	MOVD R4, c+72(FP)
+	MOVD rows+8(FP), R14
+	SUB $4, R14
+	MOVD R14, rows+8(FP)
+	MOVD rows+8(FP), R14
+	CMP $4, R14
+	BGE l2
+l1:
 	RET
 
-TEXT ·measureKernel(SB), NOSPLIT, $0-48
+TEXT ·measureKernel(SB), NOSPLIT, $0-40
 	RET
 
-TEXT ·quantiseKernel(SB), NOSPLIT, $0-72
+TEXT ·quantiseKernel(SB), NOSPLIT, $0-64
 	RET
 
-TEXT ·interleaveKernel(SB), NOSPLIT, $0-72
+TEXT ·interleaveKernel(SB), NOSPLIT, $0-64
 	RET
 
 TEXT ·int16Kernel(SB), NOSPLIT, $0-80
 	RET
 
 TEXT ·int8Kernel(SB), NOSPLIT, $0-80
+	RET
+
+TEXT ·levelsKernel(SB), NOSPLIT, $0-64
 	RET

@@ -11,43 +11,54 @@ import "github.com/goppca/goppca/internal/isa"
 //go:noescape
 func centreKernel(set isa.Set, n int, dst, src, shift *float32)
 
-// productKernel computes, for one panel's width of rows and a multiple of 16 of j < n,
+// narrowKernel is centreKernel for float64, which it rounds after the subtraction.
+//
+//go:noescape
+func narrowKernel(set isa.Set, n int, dst *float32, src, shift *float64)
+
+// productKernel computes, for whole panels' widths of i < rows and whole vectors of j < n,
 //
 //	c[i·ldc+j] = alpha·Σₚ a[i·aRow+p·aStep]·b[p·ldb+j]
 //
-// over p < k in float32, plus the old value if keep is not 0. Along with the first
-// tile it prefetches from ahead, pace bytes further for each p.
+// over p < k in float32, plus the old value if keep is not 0. It prefetches from
+// ahead, pace bytes further for each p of each tile.
 //
 //go:noescape
-func productKernel(set isa.Set, n, k int, a *float32, aRow, aStep int, b *float32, ldb int, c *float64, ldc int, alpha float64, keep int, ahead uintptr, pace int)
+func productKernel(set isa.Set, rows, n, k int, a *float32, aRow, aStep int, b *float32, ldb int, c *float64, ldc int, alpha float64, keep int, ahead uintptr, pace int)
 
-// measureKernel takes eight slices of float32 from the given offset in bytes, under the mask
-// in every panel. Less the shift, they go into each panelState's sum, squares and peak.
+// measureKernel takes eight slices of float32 from the given offset in bytes. Less the
+// shift, they go into each panelState's sum, squares and peak.
 //
 //go:noescape
-func measureKernel(set isa.Set, panels int, rows *byte, offset, mask int, state *byte)
+func measureKernel(set isa.Set, panels int, rows *byte, offset int, state *byte)
 
 // quantiseKernel takes rows as measureKernel does, and writes four words of each of the panels,
 // which lie step bytes apart. Row r of panel p is dithered by vector 8r+p of dither.
 //
 //go:noescape
-func quantiseKernel(set isa.Set, panels int, rows *byte, offset, mask int, state *byte, dst *int32, step int, dither *float32)
+func quantiseKernel(set isa.Set, panels int, rows *byte, offset int, state *byte, dst *int32, step int, dither *float32)
 
-// interleaveKernel is quantiseKernel for bytes, which make two words of each panel. It
-// xors the words with flip, and adds the bytes to each panelState's total.
+// interleaveKernel is quantiseKernel for bytes, which go four to a word in AVX-512 and two
+// in AVX2. It xors the words with flip, and adds the bytes to each panelState's total.
 //
 //go:noescape
-func interleaveKernel(set isa.Set, panels int, rows *byte, offset, mask int, state *byte, dst *int32, step, flip int)
+func interleaveKernel(set isa.Set, panels int, rows *byte, offset int, state *byte, dst *int32, step, flip int)
 
-// int16Kernel adds to 8 rows of C the products of 8 columns of a with so many panels
-// of b, which lie bPanel words apart. Each of the runs is k words, a multiple of 4, and
-// then a word of float32 factors. partial is scratch for 24 vectors.
+// int16Kernel adds to set.Lanes() rows of C the products of as many columns of a with so many
+// panels of b, which lie bPanel words apart. Each of the runs is k words, a multiple of 4,
+// and then a word of float32 factors. partial is scratch for 24 vectors.
 //
 //go:noescape
 func int16Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, partial *float32)
 
-// int8Kernel is int16Kernel for one run of bytes with no factors. It takes 128 from
-// each byte of b.
+// int8Kernel is int16Kernel for one run of bytes with no factors. In AVX-512 it takes
+// 128 from each byte of b.
 //
 //go:noescape
 func int8Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, partial *float32)
+
+// levelsKernel sets dst to (src − origin)·inverse, rounded and modulo 256, for a multiple
+// of 16 values. It adds |origin + step·dst − src| to off, over all of them. It is for AVX2.
+//
+//go:noescape
+func levelsKernel(set isa.Set, n int, dst *byte, src *float64, origin, step, inverse float64, off *float64)

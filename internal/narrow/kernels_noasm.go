@@ -10,19 +10,23 @@ func centreKernel(set isa.Set, n int, dst, src, shift *float32) {
 	panic("narrow: built without assembly")
 }
 
-func productKernel(set isa.Set, n, k int, a *float32, aRow, aStep int, b *float32, ldb int, c *float64, ldc int, alpha float64, keep int, ahead uintptr, pace int) {
+func narrowKernel(set isa.Set, n int, dst *float32, src, shift *float64) {
 	panic("narrow: built without assembly")
 }
 
-func measureKernel(set isa.Set, panels int, rows *byte, offset, mask int, state *byte) {
+func productKernel(set isa.Set, rows, n, k int, a *float32, aRow, aStep int, b *float32, ldb int, c *float64, ldc int, alpha float64, keep int, ahead uintptr, pace int) {
 	panic("narrow: built without assembly")
 }
 
-func quantiseKernel(set isa.Set, panels int, rows *byte, offset, mask int, state *byte, dst *int32, step int, dither *float32) {
+func measureKernel(set isa.Set, panels int, rows *byte, offset int, state *byte) {
 	panic("narrow: built without assembly")
 }
 
-func interleaveKernel(set isa.Set, panels int, rows *byte, offset, mask int, state *byte, dst *int32, step, flip int) {
+func quantiseKernel(set isa.Set, panels int, rows *byte, offset int, state *byte, dst *int32, step int, dither *float32) {
+	panic("narrow: built without assembly")
+}
+
+func interleaveKernel(set isa.Set, panels int, rows *byte, offset int, state *byte, dst *int32, step, flip int) {
 	panic("narrow: built without assembly")
 }
 
@@ -31,5 +35,9 @@ func int16Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *f
 }
 
 func int8Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, partial *float32) {
+	panic("narrow: built without assembly")
+}
+
+func levelsKernel(set isa.Set, n int, dst *byte, src *float64, origin, step, inverse float64, off *float64) {
 	panic("narrow: built without assembly")
 }

@@ -33,40 +33,72 @@ func product[T vec.Number](rows [][]T, i, j int, shift float64) (sum float64) {
 	return sum
 }
 
-func needIntegerDots(t *testing.T) {
-	if !isa.IntegerDots() {
-		t.Skip("the processor has no integer dot products")
-	}
-}
-
-func checkBytes[T int8 | uint8](t *testing.T) {
-	random, arena := rand.New(rand.NewPCG(1, 1)), isatest.NewArena(t)
-	var g Gram
-	for _, shape := range [][2]int{{1, 1}, {7, 15}, {9, 16}, {30, 33}, {5, 260}, {3, 1100}, {ByteRows, 50}} {
-		n, d := shape[0], shape[1]
-		rows := table(arena, n, d, func(_, j int) T { return []T{Least[T](), Least[T]() - 1, T(random.Int32())}[min(j, 2)] })
-		sum, totals := dense.New(Padded(d), Padded(d)), make([]float64, d)
-		AddBytes(&g, sum, totals, slices.Clone(rows), 1+n%3)
-		CentreBytes(sum, totals, slices.Repeat([]float64{5}, d), n)
-		for i := range d {
-			want := make([]float64, d-i)
-			for j := range want {
-				want[j] = product(rows, i, i+j, float64(Least[T]())+5)
-			}
-			isatest.Same(t, want, dense.Row(sum, i)[i:d], shape, i)
+func withIntegerDots(t *testing.T, f func(*testing.T)) {
+	isatest.Each(t, func(t *testing.T) {
+		if !isa.IntegerDots() {
+			t.Skip("there are no integer dot products")
 		}
-	}
+		f(t)
+	})
 }
 
 func TestBytesAreExact(t *testing.T) {
-	needIntegerDots(t)
-	checkBytes[int8](t)
-	checkBytes[uint8](t)
+	withIntegerDots(t, func(t *testing.T) {
+		random, arena := rand.New(rand.NewPCG(1, 1)), isatest.NewArena(t)
+		var g Gram
+		for c, shape := range [][2]int{{1, 1}, {7, 15}, {9, 16}, {30, 33}, {5, 260}, {3, 1100}, {ByteRows(), 50}, {ByteRows(), 17}} {
+			n, d, flip := shape[0], shape[1], byte(c%2*128)
+			levels := table(arena, n, d, func(_, j int) byte { return []byte{0, 255, byte(random.Int32())}[min(j, 2)] })
+			sum, totals := dense.New(Padded(d), Padded(d)), make([]float64, d)
+			g.AddBytes(sum, totals, table(arena, n, d, func(i, j int) byte { return levels[i][j] ^ flip }), flip, 1+n%3)
+			CentreBytes(sum, totals, slices.Repeat([]float64{5}, d), n)
+			for i := range d {
+				want := make([]float64, d-i)
+				for j := range want {
+					want[j] = product(levels, i, i+j, 5)
+				}
+				isatest.Same(t, want, dense.Row(sum, i)[i:d], shape, i)
+			}
+		}
+	})
+}
+
+func TestLevelsAreFoundAndChecked(t *testing.T) {
+	withIntegerDots(t, func(t *testing.T) {
+		const n = 53
+		for name, value := range map[string]func(u float64) float64{
+			"whole": func(u float64) float64 { return u }, "shares": func(u float64) float64 { return u / 255 },
+			"signed": func(u float64) float64 { return u - 128 }, "standardised": func(u float64) float64 { return (u/255 - 0.286) / 0.353 },
+		} {
+			cells, want := isatest.NewArena(t).Vector(n), make([]byte, n)
+			for j := range cells {
+				want[j] = []byte{0, 1, 255, byte(j * j)}[min(j, 3)]
+				cells[j] = value(float64(want[j]))
+			}
+			l, ok := GuessLevels(cells)
+			require.True(t, ok, name)
+			got := make([]byte, n)
+			require.LessOrEqual(t, l.Round(got, cells), OffLevel*n, name)
+			require.Equal(t, want, got, name)
+			for j := range cells {
+				for _, stray := range []float64{value(-1), value(256), value(7 + 1e-9), value(1 << 32), math.NaN(), math.Inf(1)} {
+					off := slices.Clone(cells)
+					off[j] = stray
+					require.False(t, l.Round(got, off) <= OffLevel*n, "%s: %g in place %d", name, stray, j)
+				}
+			}
+		}
+		for _, sample := range [][]float64{{3, 3}, {0, 1, 256}, {0, 1, math.Sqrt2}, {0, 1, math.NaN()}, {0, math.Inf(1)}, {0, 1e-200}} {
+			_, ok := GuessLevels(sample)
+			require.False(t, ok, sample)
+		}
+	})
 }
 
 // The errors must be as large as AddQuantised says, neither more nor much less.
-func TestQuantisingErrsAsItReports(t *testing.T) {
-	needIntegerDots(t)
+func TestQuantisingErrsAsItReports(t *testing.T) { withIntegerDots(t, checkQuantising) }
+
+func checkQuantising(t *testing.T) {
 	random, arena := rand.New(rand.NewPCG(1, 2)), isatest.NewArena(t)
 	const n, d, shift = 3001, 53, 3
 	for name, cell := range map[string]func(i, j int) float64{
@@ -108,10 +140,21 @@ func TestTileProducts(t *testing.T) {
 		random, arena := rand.New(rand.NewPCG(1, 3)), isatest.NewArena(t)
 		whole := func(_, _ int) float32 { return float32(random.IntN(9) - 4) }
 		var tile Tile
-		for _, shape := range [][3]int{{1, 1, 1}, {9, 17, 16}, {16, 32, 20}, {5, 530, 70}, {23, 15, 100}} {
+		for _, shape := range [][3]int{{1, 1, 1}, {9, 17, 16}, {16, 32, 20}, {5, 530, 70}, {23, 15, 100}, {70, 500, 50}} {
 			n, d := shape[0], shape[1]
 			rows, shift := table(arena, n, d+2, whole), table(arena, 1, d, whole)[0]
-			tile.Load(rows, 2, shift)
+			if tile.Reset(n, d); n == 16 { // whole panels, which need no copy
+				require.True(t, tile.Borrow(unsafe.Slice(&rows[0][2], n*(d+2)-2), n, d, d+2))
+				clear(shift)
+			}
+			for i := 0; i < n && n != 16; i++ {
+				if i%2 == 0 {
+					SetRow(&tile, i, rows[i][2:], shift)
+				} else {
+					wide := table(arena, 2, d, func(r, j int) float64 { return 1e12 + float64([][]float32{rows[i][2:], shift}[r][j]) })
+					SetRow(&tile, i, wide[0], wide[1])
+				}
+			}
 			for _, transposed := range []bool{false, true} {
 				b := vec.ReuseTable[float32](new([]float64), max(n, d), shape[2])
 				copy(b.Data, table(arena, 1, len(b.Data), whole)[0])
@@ -131,9 +174,11 @@ func TestTileProducts(t *testing.T) {
 						dense.Row(want, i)[j] += float64(x * y)
 					}
 				}
-				tile.Expect(rows[0], n*d)
-				tile.Multiply(got, transposed, b, transposed)
-				isatest.Same(t, want.Data, got.Data[:len(want.Data)], shape, transposed)
+				tile.Expect(1, 4*n*d)
+				tile.Multiply(got, transposed, b, shape[2], transposed)
+				for i := range m {
+					isatest.Same(t, dense.Row(want, i)[:shape[2]], dense.Row(got, i)[:shape[2]], shape, transposed)
+				}
 			}
 		}
 	})

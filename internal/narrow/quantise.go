@@ -28,7 +28,7 @@ type Quantiser struct {
 const LongestRun = 128
 
 // Rows returns how many rows AddQuantised is quickest with.
-func (q *Quantiser) Rows() int { return depth / (q.Run/2 + 1) * q.Run }
+func (q *Quantiser) Rows() int { return tuned().depth / (q.Run/2 + 1) * q.Run }
 
 // The rows of the matrix in which AddQuantised sums up each column.
 const (
@@ -50,12 +50,12 @@ func (g *Gram) AddQuantised(sum, columns blas64.General, rows [][]float32, q *Qu
 		copy(g.states[p].shift[:], q.Shift[p*panel:])
 	}
 	var failed atomic.Bool
-	g.eachStrip(workers, func(s strip) {
-		dither := ditherTable()
+	eachStrip(g, rows, workers, func(s strip[float32]) {
+		set, dither := isa.Current(), ditherTable()
 		for run := range runs {
-			own, words := rows[run*q.Run:][:q.Run], g.words[s.first*g.stride+run*vectors*panel:]
+			own, words := s.rows[run*q.Run:][:q.Run], g.words[s.first*g.stride+run*vectors*panel:]
 			for i := 0; i < q.Run; i += group {
-				measureKernel(isa.AVX512, s.panels, groupAt(own, i), 4*s.first*panel, s.mask, g.state(s))
+				measureKernel(set, s.panels, groupAt(own, i), 4*s.j0, g.state(s.first))
 			}
 			for p := range s.panels {
 				j := (s.first + p) * panel
@@ -67,7 +67,7 @@ func (g *Gram) AddQuantised(sum, columns blas64.General, rows [][]float32, q *Qu
 				var random rand.PCG
 				random.Seed(seed, uint64(run*q.Run+i))
 				level := (int(random.Uint64()%ditherLevels) + s.first) % ditherLevels
-				quantiseKernel(isa.AVX512, s.panels, groupAt(own, i), 4*s.first*panel, s.mask, g.state(s), &words[i/2*panel], 4*g.stride, &dither[level*panel])
+				quantiseKernel(set, s.panels, groupAt(own, i), 4*s.j0, g.state(s.first), &words[i/2*panel], 4*g.stride, &dither[level*panel])
 			}
 		}
 	})

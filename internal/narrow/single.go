@@ -9,62 +9,88 @@ import (
 	"github.com/goppca/goppca/internal/vec"
 )
 
-// A Tile is a centred copy of some float32 rows, padded with zeros to whole panels
-// both ways. Its products need an instruction set other than isa.None. The zero
-// value is ready to use, and reuses its storage.
+// A Tile is some rows in float32: a centred copy, or the caller's own. Its products
+// need an instruction set other than isa.None. The zero value is ready to use, and
+// reuses its storage.
 type Tile struct {
-	cells vec.Table[float32]
-	rows  int // that are not padding
-	cols  int
-	store []float64
+	cells              []float32 // whole panels of them are readable both ways
+	rows, cols, stride int
+	store              []float64
 
 	ahead uintptr // the memory to prefetch, which is never read through this
 	left  int     // bytes of it
 }
 
-// Load sets t to the rows' cells from column j0 on, less shift.
-func (t *Tile) Load(rows [][]float32, j0 int, shift []float32) {
-	t.rows, t.cols, t.left = len(rows), len(shift), 0
-	t.cells = vec.ReuseTable[float32](&t.store, Padded(t.rows), Padded(t.cols)|panel) // an odd number of cache lines
-	whole := t.cols &^ (panel - 1)
-	for i, row := range rows {
-		dst, src := t.cells.Row(i), row[j0:j0+t.cols]
-		if whole > 0 {
-			centreKernel(isa.Current(), whole, &dst[0], &src[0], &shift[0])
-		}
-		for j := whole; j < t.cols; j++ {
-			dst[j] = src[j] - shift[j]
-		}
-		clear(dst[t.cols:Padded(t.cols)])
+// Reset makes t a copy of the given shape. Each row is then to be set.
+func (t *Tile) Reset(rows, cols int) {
+	t.rows, t.cols, t.stride, t.left = rows, cols, Padded(cols)|panel, 0 // an odd number of cache lines
+	t.cells = aligned[float32](&t.store, Padded(rows)*t.stride)
+	clear(t.cells[rows*t.stride:])
+}
+
+// Borrow makes t the rows that lie stride apart in cells, until Return. It fails if
+// cells is too short for whole panels.
+func (t *Tile) Borrow(cells []float32, rows, cols, stride int) (ok bool) {
+	t.cells, t.rows, t.cols, t.stride, t.left = cells, rows, cols, stride, 0
+	return len(cells) >= (Padded(rows)-1)*stride+Padded(cols)
+}
+
+// Return lets go of what was borrowed.
+func (t *Tile) Return() { t.cells = nil }
+
+// SetRow sets row i of t to src less shift.
+func SetRow[T vec.Float](t *Tile, i int, src, shift []T) {
+	dst, whole := t.cells[i*t.stride:], t.cols&^(panel-1)
+	src, shift = src[:t.cols], shift[:t.cols]
+	if from, by := unsafe.Pointer(&src[0]), unsafe.Pointer(&shift[0]); unsafe.Sizeof(src[0]) == 4 {
+		centreKernel(isa.Current(), whole, &dst[0], (*float32)(from), (*float32)(by))
+	} else {
+		narrowKernel(isa.Current(), whole, &dst[0], (*float64)(from), (*float64)(by))
 	}
-	clear(t.cells.Data[t.rows*t.cells.Cols:])
+	for j := whole; j < t.cols; j++ {
+		dst[j] = float32(src[j] - shift[j])
+	}
+	clear(dst[t.cols:Padded(t.cols)])
 }
 
-// Expect has the next product prefetch so many cells, from the start of row on.
-func (t *Tile) Expect(row []float32, cells int) {
-	t.ahead, t.left = uintptr(unsafe.Pointer(unsafe.SliceData(row))), 4*cells
-}
+// Expect has the next product prefetch so many bytes.
+func (t *Tile) Expect(start uintptr, bytes int) { t.ahead, t.left = start, bytes }
 
-// Multiply sets c to the tile, or its transpose, times the first rows of b, plus
-// c itself if keep is set. c has b's columns, and its rows are Padded.
-func (t *Tile) Multiply(c blas64.General, transposed bool, b vec.Table[float32], keep bool) {
-	const longestSum = 512 // terms in float32, which then keeps six digits
-	m, k, aRow, aStep := t.rows, t.cols, t.cells.Cols, 1
+// Multiply sets c to the tile, or its transpose, times the first rows and so many
+// columns of b, plus c itself if keep is set. It may also write the other columns of
+// c, which has b's, and the rows up to a Padded number.
+func (t *Tile) Multiply(c blas64.General, transposed bool, b vec.Table[float32], cols int, keep bool) {
+	const (
+		longestSum = 512     // terms in float32, which then keeps six digits
+		callTerms  = 1 << 19 // multiplications in a call, which cannot be preempted
+	)
+	m, k, aRow, aStep := t.rows, t.cols, t.stride, 1
 	if transposed {
 		m, k, aRow, aStep = k, m, aStep, aRow
 	}
-	_, _ = c.Data[(Padded(m)-1)*c.Stride+b.Cols-1], b.Data[k*b.Cols-1]
+	_, _, _ = c.Data[(Padded(m)-1)*c.Stride+b.Cols-1], b.Data[k*b.Cols-1], b.Row(0)[cols-1]
 	set := isa.Current()
-	height := max(set.Lanes(), 4) // the kernel's
-	pace := (t.left + (m+height-1)/height*k - 1) / ((m + height - 1) / height * k)
+	height, lanes := max(set.Lanes(), 4), 2*set.Lanes() // the kernel's
+	cols = (cols + lanes - 1) / lanes * lanes
+	// The kernel's tiles are up to three strips wide, and one of a single strip is slow.
+	strip, first := 2*height, cols
+	if cols > 3*strip && cols%(3*strip) == strip {
+		first -= 2 * strip
+	}
+	m = (m + height - 1) / height * height
+	steps := m / height * ((first + 3*strip - 1) / (3 * strip)) // for each term
+	pace, slab := (t.left+steps*k-1)/(steps*k), max(callTerms/(min(k, longestSum)*cols)&^(panel-1), panel)
 	for p := 0; p < k; p += longestSum {
 		terms, add := min(longestSum, k-p), 0
 		if keep || p > 0 {
 			add = 1
 		}
-		for i := 0; i < m; i += height {
-			productKernel(set, b.Cols, terms, &t.cells.Data[i*aRow+p*aStep], aRow, aStep, &b.Data[p*b.Cols], b.Cols, &c.Data[i*c.Stride], c.Stride, 1, add, t.ahead, pace)
-			t.ahead += uintptr(pace * terms)
+		for i := 0; i < m; i += slab {
+			rows, a, out := min(slab, m-i), &t.cells[i*aRow+p*aStep], c.Data[i*c.Stride:]
+			productKernel(set, rows, first, terms, a, aRow, aStep, &b.Data[p*b.Cols], b.Cols, &out[0], c.Stride, 1, add, t.ahead, pace)
+			if t.ahead += uintptr(pace * terms * steps * rows / m); first < cols {
+				productKernel(set, rows, cols-first, terms, a, aRow, aStep, &b.Data[p*b.Cols+first], b.Cols, &out[first], c.Stride, 1, add, t.ahead, 0)
+			}
 		}
 	}
 	t.left = 0

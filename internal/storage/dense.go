@@ -54,6 +54,11 @@ func (a *Dense[T]) widen(dst []float64, src []T) {
 	}
 }
 
+// Address implements Addressed.
+func (a *Dense[T]) Address(i int) (at uintptr, bytes int) {
+	return uintptr(unsafe.Pointer(&a.Row(i)[0])), int(unsafe.Sizeof(a.Code))
+}
+
 // Bytes implements Matrix.
 func (a *Dense[T]) Bytes() int { return a.N * a.D * int(unsafe.Sizeof(a.Code)) }
 

@@ -21,11 +21,11 @@ type Sparse interface {
 	// Entries returns the number of cells stored in the rows before row i.
 	Entries(i int) int
 
-	// Row returns the stored cells of row i, which may be converted in *buf.
-	Row(i int, buf *[]float64) vec.SparseRow[float64]
+	// Rows returns the stored cells of rows [lo, hi), which may be converted in *buf.
+	Rows(lo, hi int, buf *[]float64) vec.SparseRows[float64]
 
-	// Row32 is Row for a Single matrix.
-	Row32(i int) vec.SparseRow[float32]
+	// Rows32 is Rows for a Single matrix.
+	Rows32(lo, hi int) vec.SparseRows[float32]
 }
 
 // CSR is a Sparse over the three usual slices.
@@ -92,31 +92,35 @@ func (a *CSR[T, I]) row(i int) ([]I, []T) {
 	return a.indices[lo:hi], a.values[lo:hi]
 }
 
-// Row implements Sparse.
-func (a *CSR[T, I]) Row(i int, buf *[]float64) vec.SparseRow[float64] {
-	indices, values := a.row(i)
+// Rows implements Sparse.
+func (a *CSR[T, I]) Rows(lo, hi int, buf *[]float64) vec.SparseRows[float64] {
+	values := a.values[a.indptr[lo]:a.indptr[hi]]
 	wide, ok := any(values).([]float64)
 	if !ok {
 		wide = dense.Reuse(buf, 1, len(values)).Data
 		vec.Widen(wide, values)
 	}
-	return sparseRow(indices, wide)
+	return sparseRows(a.indptr[lo:hi+1], a.indices, wide)
 }
 
-// Row32 implements Sparse.
-func (a *CSR[T, I]) Row32(i int) vec.SparseRow[float32] {
-	indices, values := a.row(i)
-	return sparseRow(indices, any(values).([]float32))
+// Rows32 implements Sparse.
+func (a *CSR[T, I]) Rows32(lo, hi int) vec.SparseRows[float32] {
+	return sparseRows(a.indptr[lo:hi+1], a.indices, any(a.values[a.indptr[lo]:a.indptr[hi]]).([]float32))
 }
 
-// sparseRow reads indices of any width in place, by their low 32 bits.
-func sparseRow[T vec.Float, I int | int32 | int64](indices []I, values []T) vec.SparseRow[T] {
+func sparseRows[T vec.Float, I int | int32 | int64](indptr, indices []I, values []T) vec.SparseRows[T] {
+	step := int(unsafe.Sizeof(I(0)) / 4)
+	return vec.SparseRows[T]{N: len(indptr) - 1, Starts: lowWords(indptr), Index: lowWords(indices[indptr[0]:]), Step: step, Values: values}
+}
+
+// lowWords reads indices of any width in place, from the low 32 bits of the first.
+func lowWords[I int | int32 | int64](indices []I) []int32 {
 	step := int(unsafe.Sizeof(I(0)) / 4)
 	words := unsafe.Slice((*int32)(unsafe.Pointer(unsafe.SliceData(indices))), step*len(indices))
 	if cpu.IsBigEndian && len(words) > 0 {
-		words = words[step-1:]
+		return words[step-1:]
 	}
-	return vec.SparseRow[T]{Index: words, Step: step, Values: values}
+	return words
 }
 
 // Read implements Matrix.

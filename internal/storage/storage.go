@@ -3,6 +3,8 @@
 package storage
 
 import (
+	"unsafe"
+
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 
@@ -22,6 +24,12 @@ type Matrix interface {
 
 	// Single reports whether the cells are float32.
 	Single() bool
+}
+
+// Addressed is a Matrix that has every cell somewhere in memory.
+type Addressed interface {
+	// Address returns the place and the size of the first cell of row i, for prefetching.
+	Address(i int) (at uintptr, bytes int)
 }
 
 // A Handle, embedded in a mat.Matrix, lets Of find its storage.
@@ -63,6 +71,11 @@ func (a Float64) Dims() (n, d int) { return a.Rows, a.Cols }
 // Read implements Matrix.
 func (a Float64) Read(dst blas64.General, i0, j0 int) {
 	dense.Copy(dst, dense.Slice(blas64.General(a), i0, i0+dst.Rows, j0, j0+dst.Cols))
+}
+
+// Address implements Addressed.
+func (a Float64) Address(i int) (at uintptr, bytes int) {
+	return uintptr(unsafe.Pointer(&a.Data[i*a.Stride])), 8
 }
 
 // Bytes implements Matrix.

@@ -16830,509 +16830,817 @@ l4:
 	VZEROUPPER
 	RET
 
-// func rowGatherKernel(set int, lines int, y *byte, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int)
-// Requires: AVX, AVX512DQ, AVX512F, FMA3
-TEXT ·rowGatherKernel(SB), NOSPLIT, $64-80
+// func narrowKernel(set int, n int, dst *float32, src *float64)
+// Requires: AVX, AVX512F
+TEXT ·narrowKernel(SB), NOSPLIT, $64-32
 	CMPQ set+0(FP), $+3
 	JNE  l1
-	SHLQ $0x02, step+48(FP)
-	MOVQ y+16(FP), AX
-	MOVQ table+24(FP), BX
-	MOVQ lines+8(FP), CX
-	MOVQ limit+32(FP), DX
-	MOVQ step+48(FP), SI
-	SHLQ $0x06, CX
-	CMPQ lines+8(FP), $+8
+	MOVQ dst+16(FP), AX
+	MOVQ src+24(FP), BX
+	MOVQ n+8(FP), CX
+	CMPQ CX, $+8
+	JLT  l2
+
+l3:
+	VMOVUPD   (BX), Z0
+	VCVTPD2PS Z0, Y0
+	VMOVUPS   Y0, (AX)
+	ADDQ      $+64, BX
+	ADDQ      $+32, AX
+	SUBQ      $+8, CX
+	CMPQ      CX, $+8
+	JGE       l3
+
+l2:
+	VZEROUPPER
+	RET
+
+l1:
+	MOVQ dst+16(FP), AX
+	MOVQ src+24(FP), BX
+	MOVQ n+8(FP), CX
+	CMPQ CX, $+8
 	JLT  l4
 
 l5:
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	VMOVUPD 320(AX), Z5
-	VMOVUPD 384(AX), Z6
-	VMOVUPD 448(AX), Z7
-	CMPQ    R10, $+1
-	JLT     l6
-
-l7:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z8
-	VMOVUPD      (BX)(R9*1), Z9
-	VFMADD231PD  Z9, Z8, Z0
-	VMOVUPD      64(BX)(R9*1), Z9
-	VFMADD231PD  Z9, Z8, Z1
-	VMOVUPD      128(BX)(R9*1), Z9
-	VFMADD231PD  Z9, Z8, Z2
-	VMOVUPD      192(BX)(R9*1), Z9
-	VFMADD231PD  Z9, Z8, Z3
-	VMOVUPD      256(BX)(R9*1), Z9
-	VFMADD231PD  Z9, Z8, Z4
-	VMOVUPD      320(BX)(R9*1), Z9
-	VFMADD231PD  Z9, Z8, Z5
-	VMOVUPD      384(BX)(R9*1), Z9
-	VFMADD231PD  Z9, Z8, Z6
-	VMOVUPD      448(BX)(R9*1), Z9
-	VFMADD231PD  Z9, Z8, Z7
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l7
-
-l6:
-	VMOVUPD Z0, (AX)
-	VMOVUPD Z1, 64(AX)
-	VMOVUPD Z2, 128(AX)
-	VMOVUPD Z3, 192(AX)
-	VMOVUPD Z4, 256(AX)
-	VMOVUPD Z5, 320(AX)
-	VMOVUPD Z6, 384(AX)
-	VMOVUPD Z7, 448(AX)
-	ADDQ    $+512, AX
-	ADDQ    $+512, BX
-	SUBQ    $+8, lines+8(FP)
-	CMPQ    lines+8(FP), $+8
-	JGE     l5
+	VMOVUPD    (BX), Y0
+	VMOVUPD    32(BX), Y1
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (AX)
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, 16(AX)
+	ADDQ       $+64, BX
+	ADDQ       $+32, AX
+	SUBQ       $+8, CX
+	CMPQ       CX, $+8
+	JGE        l5
 
 l4:
-	CMPQ    lines+8(FP), $+6
-	JLE     l9
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	VMOVUPD 320(AX), Z5
-	VMOVUPD 384(AX), Z6
-	CMPQ    R10, $+1
-	JLT     l10
+	VZEROUPPER
+	RET
 
-l11:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z7
-	VMOVUPD      (BX)(R9*1), Z8
-	VFMADD231PD  Z8, Z7, Z0
-	VMOVUPD      64(BX)(R9*1), Z8
-	VFMADD231PD  Z8, Z7, Z1
-	VMOVUPD      128(BX)(R9*1), Z8
-	VFMADD231PD  Z8, Z7, Z2
-	VMOVUPD      192(BX)(R9*1), Z8
-	VFMADD231PD  Z8, Z7, Z3
-	VMOVUPD      256(BX)(R9*1), Z8
-	VFMADD231PD  Z8, Z7, Z4
-	VMOVUPD      320(BX)(R9*1), Z8
-	VFMADD231PD  Z8, Z7, Z5
-	VMOVUPD      384(BX)(R9*1), Z8
-	VFMADD231PD  Z8, Z7, Z6
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l11
+// func rowGatherKernel(set int, rows int, lines int, y *byte, table *byte, limit int, starts *int32, index *int32, step int, ahead int, values *byte, stray *int)
+// Requires: AVX, AVX512DQ, AVX512F, FMA3, MMX+
+TEXT ·rowGatherKernel(SB), NOSPLIT, $64-96
+	CMPQ  set+0(FP), $+3
+	JNE   l1
+	SHLQ  $0x02, step+64(FP)
+	MOVQ  table+32(FP), AX
+	MOVQ  lines+16(FP), BX
+	MOVQ  limit+40(FP), CX
+	MOVQ  step+64(FP), DX
+	MOVQ  ahead+72(FP), SI
+	IMULQ DX, SI
+	SHLQ  $0x06, BX
+	CMPQ  lines+16(FP), $+8
+	JLT   l4
 
-l10:
-	VMOVUPD Z0, (AX)
-	VMOVUPD Z1, 64(AX)
-	VMOVUPD Z2, 128(AX)
-	VMOVUPD Z3, 192(AX)
-	VMOVUPD Z4, 256(AX)
-	VMOVUPD Z5, 320(AX)
-	VMOVUPD Z6, 384(AX)
-	ADDQ    $+448, AX
-	ADDQ    $+448, BX
-	JMP     l8
+l5:
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l6
+
+l7:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VMOVUPD 320(DI), Z5
+	VMOVUPD 384(DI), Z6
+	VMOVUPD 448(DI), Z7
+	CMPQ    R11, $+1
+	JLT     l8
 
 l9:
-	CMPQ    lines+8(FP), $+5
-	JLE     l12
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	VMOVUPD 320(AX), Z5
-	CMPQ    R10, $+1
-	JLT     l13
-
-l14:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	PREFETCHT1   320(AX)(R13*1)
+	PREFETCHT1   384(AX)(R13*1)
+	PREFETCHT1   448(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z6
-	VMOVUPD      (BX)(R9*1), Z7
-	VFMADD231PD  Z7, Z6, Z0
-	VMOVUPD      64(BX)(R9*1), Z7
-	VFMADD231PD  Z7, Z6, Z1
-	VMOVUPD      128(BX)(R9*1), Z7
-	VFMADD231PD  Z7, Z6, Z2
-	VMOVUPD      192(BX)(R9*1), Z7
-	VFMADD231PD  Z7, Z6, Z3
-	VMOVUPD      256(BX)(R9*1), Z7
-	VFMADD231PD  Z7, Z6, Z4
-	VMOVUPD      320(BX)(R9*1), Z7
-	VFMADD231PD  Z7, Z6, Z5
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l14
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z8
+	VMOVUPD      (R13), Z9
+	VFMADD231PD  Z9, Z8, Z0
+	VMOVUPD      64(R13), Z9
+	VFMADD231PD  Z9, Z8, Z1
+	VMOVUPD      128(R13), Z9
+	VFMADD231PD  Z9, Z8, Z2
+	VMOVUPD      192(R13), Z9
+	VFMADD231PD  Z9, Z8, Z3
+	VMOVUPD      256(R13), Z9
+	VFMADD231PD  Z9, Z8, Z4
+	VMOVUPD      320(R13), Z9
+	VFMADD231PD  Z9, Z8, Z5
+	VMOVUPD      384(R13), Z9
+	VFMADD231PD  Z9, Z8, Z6
+	VMOVUPD      448(R13), Z9
+	VFMADD231PD  Z9, Z8, Z7
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l9
+
+l8:
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	VMOVUPD Z3, 192(DI)
+	VMOVUPD Z4, 256(DI)
+	VMOVUPD Z5, 320(DI)
+	VMOVUPD Z6, 384(DI)
+	VMOVUPD Z7, 448(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l7
+
+l6:
+	ADDQ $+512, y+24(FP)
+	ADDQ $+512, AX
+	SUBQ $+8, lines+16(FP)
+	CMPQ lines+16(FP), $+8
+	JGE  l5
+
+l4:
+	CMPQ lines+16(FP), $+6
+	JLE  l11
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l12
 
 l13:
-	VMOVUPD Z0, (AX)
-	VMOVUPD Z1, 64(AX)
-	VMOVUPD Z2, 128(AX)
-	VMOVUPD Z3, 192(AX)
-	VMOVUPD Z4, 256(AX)
-	VMOVUPD Z5, 320(AX)
-	ADDQ    $+384, AX
-	ADDQ    $+384, BX
-	JMP     l8
-
-l12:
-	CMPQ    lines+8(FP), $+4
-	JLE     l15
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	CMPQ    R10, $+1
-	JLT     l16
-
-l17:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z5
-	VMOVUPD      (BX)(R9*1), Z6
-	VFMADD231PD  Z6, Z5, Z0
-	VMOVUPD      64(BX)(R9*1), Z6
-	VFMADD231PD  Z6, Z5, Z1
-	VMOVUPD      128(BX)(R9*1), Z6
-	VFMADD231PD  Z6, Z5, Z2
-	VMOVUPD      192(BX)(R9*1), Z6
-	VFMADD231PD  Z6, Z5, Z3
-	VMOVUPD      256(BX)(R9*1), Z6
-	VFMADD231PD  Z6, Z5, Z4
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l17
-
-l16:
-	VMOVUPD Z0, (AX)
-	VMOVUPD Z1, 64(AX)
-	VMOVUPD Z2, 128(AX)
-	VMOVUPD Z3, 192(AX)
-	VMOVUPD Z4, 256(AX)
-	ADDQ    $+320, AX
-	ADDQ    $+320, BX
-	JMP     l8
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VMOVUPD 320(DI), Z5
+	VMOVUPD 384(DI), Z6
+	CMPQ    R11, $+1
+	JLT     l14
 
 l15:
-	CMPQ    lines+8(FP), $+3
-	JLE     l18
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	CMPQ    R10, $+1
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	PREFETCHT1   320(AX)(R13*1)
+	PREFETCHT1   384(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z7
+	VMOVUPD      (R13), Z8
+	VFMADD231PD  Z8, Z7, Z0
+	VMOVUPD      64(R13), Z8
+	VFMADD231PD  Z8, Z7, Z1
+	VMOVUPD      128(R13), Z8
+	VFMADD231PD  Z8, Z7, Z2
+	VMOVUPD      192(R13), Z8
+	VFMADD231PD  Z8, Z7, Z3
+	VMOVUPD      256(R13), Z8
+	VFMADD231PD  Z8, Z7, Z4
+	VMOVUPD      320(R13), Z8
+	VFMADD231PD  Z8, Z7, Z5
+	VMOVUPD      384(R13), Z8
+	VFMADD231PD  Z8, Z7, Z6
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l15
+
+l14:
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	VMOVUPD Z3, 192(DI)
+	VMOVUPD Z4, 256(DI)
+	VMOVUPD Z5, 320(DI)
+	VMOVUPD Z6, 384(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l13
+
+l12:
+	ADDQ $+448, y+24(FP)
+	ADDQ $+448, AX
+	JMP  l10
+
+l11:
+	CMPQ lines+16(FP), $+5
+	JLE  l16
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l17
+
+l18:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VMOVUPD 320(DI), Z5
+	CMPQ    R11, $+1
 	JLT     l19
 
 l20:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	PREFETCHT1   320(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z4
-	VMOVUPD      (BX)(R9*1), Z5
-	VFMADD231PD  Z5, Z4, Z0
-	VMOVUPD      64(BX)(R9*1), Z5
-	VFMADD231PD  Z5, Z4, Z1
-	VMOVUPD      128(BX)(R9*1), Z5
-	VFMADD231PD  Z5, Z4, Z2
-	VMOVUPD      192(BX)(R9*1), Z5
-	VFMADD231PD  Z5, Z4, Z3
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z6
+	VMOVUPD      (R13), Z7
+	VFMADD231PD  Z7, Z6, Z0
+	VMOVUPD      64(R13), Z7
+	VFMADD231PD  Z7, Z6, Z1
+	VMOVUPD      128(R13), Z7
+	VFMADD231PD  Z7, Z6, Z2
+	VMOVUPD      192(R13), Z7
+	VFMADD231PD  Z7, Z6, Z3
+	VMOVUPD      256(R13), Z7
+	VFMADD231PD  Z7, Z6, Z4
+	VMOVUPD      320(R13), Z7
+	VFMADD231PD  Z7, Z6, Z5
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
 	JGE          l20
 
 l19:
-	VMOVUPD Z0, (AX)
-	VMOVUPD Z1, 64(AX)
-	VMOVUPD Z2, 128(AX)
-	VMOVUPD Z3, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, BX
-	JMP     l8
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	VMOVUPD Z3, 192(DI)
+	VMOVUPD Z4, 256(DI)
+	VMOVUPD Z5, 320(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l18
 
-l18:
-	CMPQ    lines+8(FP), $+2
-	JLE     l21
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VXORPD  Z5, Z5, Z5
-	VXORPD  Z6, Z6, Z6
-	VXORPD  Z7, Z7, Z7
-	CMPQ    R10, $+2
-	JLT     l22
+l17:
+	ADDQ $+384, y+24(FP)
+	ADDQ $+384, AX
+	JMP  l10
+
+l16:
+	CMPQ lines+16(FP), $+4
+	JLE  l21
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l22
 
 l23:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z3
-	VMOVUPD      (BX)(R9*1), Z4
-	VFMADD231PD  Z4, Z3, Z0
-	VMOVUPD      64(BX)(R9*1), Z4
-	VFMADD231PD  Z4, Z3, Z1
-	VMOVUPD      128(BX)(R9*1), Z4
-	VFMADD231PD  Z4, Z3, Z2
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD 8(R8), Z3
-	VMOVUPD      (BX)(R9*1), Z4
-	VFMADD231PD  Z4, Z3, Z5
-	VMOVUPD      64(BX)(R9*1), Z4
-	VFMADD231PD  Z4, Z3, Z6
-	VMOVUPD      128(BX)(R9*1), Z4
-	VFMADD231PD  Z4, Z3, Z7
-	ADDQ         $+16, R8
-	SUBQ         $+2, R10
-	CMPQ         R10, $+2
-	JGE          l23
-
-l22:
-	CMPQ R10, $+1
-	JLT  l24
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	CMPQ    R11, $+1
+	JLT     l24
 
 l25:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z3
-	VMOVUPD      (BX)(R9*1), Z4
-	VFMADD231PD  Z4, Z3, Z0
-	VMOVUPD      64(BX)(R9*1), Z4
-	VFMADD231PD  Z4, Z3, Z1
-	VMOVUPD      128(BX)(R9*1), Z4
-	VFMADD231PD  Z4, Z3, Z2
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z5
+	VMOVUPD      (R13), Z6
+	VFMADD231PD  Z6, Z5, Z0
+	VMOVUPD      64(R13), Z6
+	VFMADD231PD  Z6, Z5, Z1
+	VMOVUPD      128(R13), Z6
+	VFMADD231PD  Z6, Z5, Z2
+	VMOVUPD      192(R13), Z6
+	VFMADD231PD  Z6, Z5, Z3
+	VMOVUPD      256(R13), Z6
+	VFMADD231PD  Z6, Z5, Z4
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
 	JGE          l25
 
 l24:
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	VMOVUPD Z3, 192(DI)
+	VMOVUPD Z4, 256(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l23
+
+l22:
+	ADDQ $+320, y+24(FP)
+	ADDQ $+320, AX
+	JMP  l10
+
+l21:
+	CMPQ lines+16(FP), $+3
+	JLE  l26
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l27
+
+l28:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	CMPQ    R11, $+1
+	JLT     l29
+
+l30:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z4
+	VMOVUPD      (R13), Z5
+	VFMADD231PD  Z5, Z4, Z0
+	VMOVUPD      64(R13), Z5
+	VFMADD231PD  Z5, Z4, Z1
+	VMOVUPD      128(R13), Z5
+	VFMADD231PD  Z5, Z4, Z2
+	VMOVUPD      192(R13), Z5
+	VFMADD231PD  Z5, Z4, Z3
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l30
+
+l29:
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	VMOVUPD Z3, 192(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l28
+
+l27:
+	ADDQ $+256, y+24(FP)
+	ADDQ $+256, AX
+	JMP  l10
+
+l26:
+	CMPQ lines+16(FP), $+2
+	JLE  l31
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l32
+
+l33:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VXORPD  Z5, Z5, Z5
+	VXORPD  Z6, Z6, Z6
+	VXORPD  Z7, Z7, Z7
+	CMPQ    R11, $+2
+	JLT     l34
+
+l35:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z3
+	VMOVUPD      (R13), Z4
+	VFMADD231PD  Z4, Z3, Z0
+	VMOVUPD      64(R13), Z4
+	VFMADD231PD  Z4, Z3, Z1
+	VMOVUPD      128(R13), Z4
+	VFMADD231PD  Z4, Z3, Z2
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD 8(R10), Z3
+	VMOVUPD      (R13), Z4
+	VFMADD231PD  Z4, Z3, Z5
+	VMOVUPD      64(R13), Z4
+	VFMADD231PD  Z4, Z3, Z6
+	VMOVUPD      128(R13), Z4
+	VFMADD231PD  Z4, Z3, Z7
+	ADDQ         $+16, R10
+	SUBQ         $+2, R11
+	CMPQ         R11, $+2
+	JGE          l35
+
+l34:
+	CMPQ R11, $+1
+	JLT  l36
+
+l37:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z3
+	VMOVUPD      (R13), Z4
+	VFMADD231PD  Z4, Z3, Z0
+	VMOVUPD      64(R13), Z4
+	VFMADD231PD  Z4, Z3, Z1
+	VMOVUPD      128(R13), Z4
+	VFMADD231PD  Z4, Z3, Z2
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l37
+
+l36:
 	VADDPD  Z5, Z0, Z0
 	VADDPD  Z6, Z1, Z1
 	VADDPD  Z7, Z2, Z2
-	VMOVUPD Z0, (AX)
-	VMOVUPD Z1, 64(AX)
-	VMOVUPD Z2, 128(AX)
-	ADDQ    $+192, AX
-	ADDQ    $+192, BX
-	JMP     l8
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l33
 
-l21:
-	CMPQ    lines+8(FP), $+1
-	JLE     l26
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
+l32:
+	ADDQ $+192, y+24(FP)
+	ADDQ $+192, AX
+	JMP  l10
+
+l31:
+	CMPQ lines+16(FP), $+1
+	JLE  l38
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l39
+
+l40:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
 	VXORPD  Z4, Z4, Z4
 	VXORPD  Z5, Z5, Z5
-	CMPQ    R10, $+2
-	JLT     l27
+	CMPQ    R11, $+2
+	JLT     l41
 
-l28:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+l42:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z2
-	VMOVUPD      (BX)(R9*1), Z3
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z2
+	VMOVUPD      (R13), Z3
 	VFMADD231PD  Z3, Z2, Z0
-	VMOVUPD      64(BX)(R9*1), Z3
+	VMOVUPD      64(R13), Z3
 	VFMADD231PD  Z3, Z2, Z1
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD 8(R8), Z2
-	VMOVUPD      (BX)(R9*1), Z3
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD 8(R10), Z2
+	VMOVUPD      (R13), Z3
 	VFMADD231PD  Z3, Z2, Z4
-	VMOVUPD      64(BX)(R9*1), Z3
+	VMOVUPD      64(R13), Z3
 	VFMADD231PD  Z3, Z2, Z5
-	ADDQ         $+16, R8
-	SUBQ         $+2, R10
-	CMPQ         R10, $+2
-	JGE          l28
+	ADDQ         $+16, R10
+	SUBQ         $+2, R11
+	CMPQ         R11, $+2
+	JGE          l42
 
-l27:
-	CMPQ R10, $+1
-	JLT  l29
+l41:
+	CMPQ R11, $+1
+	JLT  l43
 
-l30:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+l44:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z2
-	VMOVUPD      (BX)(R9*1), Z3
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z2
+	VMOVUPD      (R13), Z3
 	VFMADD231PD  Z3, Z2, Z0
-	VMOVUPD      64(BX)(R9*1), Z3
+	VMOVUPD      64(R13), Z3
 	VFMADD231PD  Z3, Z2, Z1
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l30
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l44
 
-l29:
+l43:
 	VADDPD  Z4, Z0, Z0
 	VADDPD  Z5, Z1, Z1
-	VMOVUPD Z0, (AX)
-	VMOVUPD Z1, 64(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, BX
-	JMP     l8
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l40
 
-l26:
-	CMPQ    lines+8(FP), $+0
-	JLE     l31
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
+l39:
+	ADDQ $+128, y+24(FP)
+	ADDQ $+128, AX
+	JMP  l10
+
+l38:
+	CMPQ lines+16(FP), $+0
+	JLE  l45
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l46
+
+l47:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
 	VXORPD  Z3, Z3, Z3
 	VXORPD  Z4, Z4, Z4
 	VXORPD  Z5, Z5, Z5
-	CMPQ    R10, $+4
-	JLT     l32
+	CMPQ    R11, $+4
+	JLT     l48
 
-l33:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+l49:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z1
-	VMOVUPD      (BX)(R9*1), Z2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z1
+	VMOVUPD      (R13), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD 8(R8), Z1
-	VMOVUPD      (BX)(R9*1), Z2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD 8(R10), Z1
+	VMOVUPD      (R13), Z2
 	VFMADD231PD  Z2, Z1, Z3
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD 16(R8), Z1
-	VMOVUPD      (BX)(R9*1), Z2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD 16(R10), Z1
+	VMOVUPD      (R13), Z2
 	VFMADD231PD  Z2, Z1, Z4
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD 24(R8), Z1
-	VMOVUPD      (BX)(R9*1), Z2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD 24(R10), Z1
+	VMOVUPD      (R13), Z2
 	VFMADD231PD  Z2, Z1, Z5
-	ADDQ         $+32, R8
-	SUBQ         $+4, R10
-	CMPQ         R10, $+4
-	JGE          l33
+	ADDQ         $+32, R10
+	SUBQ         $+4, R11
+	CMPQ         R11, $+4
+	JGE          l49
 
-l32:
-	CMPQ R10, $+1
-	JLT  l34
+l48:
+	CMPQ R11, $+1
+	JLT  l50
 
-l35:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+l51:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z1
-	VMOVUPD      (BX)(R9*1), Z2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z1
+	VMOVUPD      (R13), Z2
 	VFMADD231PD  Z2, Z1, Z0
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l35
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l51
 
-l34:
+l50:
 	VADDPD  Z3, Z0, Z0
 	VADDPD  Z4, Z0, Z0
 	VADDPD  Z5, Z0, Z0
-	VMOVUPD Z0, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, BX
-	JMP     l8
+	VMOVUPD Z0, (DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l47
 
-l31:
-l8:
+l46:
+	ADDQ $+64, y+24(FP)
+	ADDQ $+64, AX
+	JMP  l10
+
+l45:
+l10:
 	JMP l3
 
 l2:
-	MOVQ stray+72(FP), DI
+	MOVQ stray+88(FP), DI
 	MOVQ $+1, R8
 	MOVQ R8, (DI)
 
@@ -17341,2203 +17649,3332 @@ l3:
 	RET
 
 l1:
-	SHLQ $0x02, step+48(FP)
-	MOVQ y+16(FP), AX
-	MOVQ table+24(FP), BX
-	MOVQ lines+8(FP), CX
-	MOVQ limit+32(FP), DX
-	MOVQ step+48(FP), SI
-	SHLQ $0x06, CX
-	CMPQ lines+8(FP), $+4
-	JLT  l38
+	SHLQ  $0x02, step+64(FP)
+	MOVQ  table+32(FP), AX
+	MOVQ  lines+16(FP), BX
+	MOVQ  limit+40(FP), CX
+	MOVQ  step+64(FP), DX
+	MOVQ  ahead+72(FP), SI
+	IMULQ DX, SI
+	SHLQ  $0x06, BX
+	CMPQ  lines+16(FP), $+4
+	JLT   l54
 
-l39:
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
-	VMOVUPD 64(AX), Y2
-	VMOVUPD 96(AX), Y3
-	VMOVUPD 128(AX), Y4
-	VMOVUPD 160(AX), Y5
-	VMOVUPD 192(AX), Y6
-	VMOVUPD 224(AX), Y7
-	CMPQ    R10, $+1
-	JLT     l40
+l55:
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l56
 
-l41:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l36
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Y8
-	VMOVUPD      (BX)(R9*1), Y9
+l57:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VMOVUPD 64(DI), Y2
+	VMOVUPD 96(DI), Y3
+	VMOVUPD 128(DI), Y4
+	VMOVUPD 160(DI), Y5
+	VMOVUPD 192(DI), Y6
+	VMOVUPD 224(DI), Y7
+	CMPQ    R11, $+1
+	JLT     l58
+
+l59:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l52
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Y8
+	VMOVUPD      (R13), Y9
 	VFMADD231PD  Y9, Y8, Y0
-	VMOVUPD      32(BX)(R9*1), Y9
+	VMOVUPD      32(R13), Y9
 	VFMADD231PD  Y9, Y8, Y1
-	VMOVUPD      64(BX)(R9*1), Y9
+	VMOVUPD      64(R13), Y9
 	VFMADD231PD  Y9, Y8, Y2
-	VMOVUPD      96(BX)(R9*1), Y9
+	VMOVUPD      96(R13), Y9
 	VFMADD231PD  Y9, Y8, Y3
-	VMOVUPD      128(BX)(R9*1), Y9
+	VMOVUPD      128(R13), Y9
 	VFMADD231PD  Y9, Y8, Y4
-	VMOVUPD      160(BX)(R9*1), Y9
+	VMOVUPD      160(R13), Y9
 	VFMADD231PD  Y9, Y8, Y5
-	VMOVUPD      192(BX)(R9*1), Y9
+	VMOVUPD      192(R13), Y9
 	VFMADD231PD  Y9, Y8, Y6
-	VMOVUPD      224(BX)(R9*1), Y9
+	VMOVUPD      224(R13), Y9
 	VFMADD231PD  Y9, Y8, Y7
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l41
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l59
 
-l40:
-	VMOVUPD Y0, (AX)
-	VMOVUPD Y1, 32(AX)
-	VMOVUPD Y2, 64(AX)
-	VMOVUPD Y3, 96(AX)
-	VMOVUPD Y4, 128(AX)
-	VMOVUPD Y5, 160(AX)
-	VMOVUPD Y6, 192(AX)
-	VMOVUPD Y7, 224(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, BX
-	SUBQ    $+4, lines+8(FP)
-	CMPQ    lines+8(FP), $+4
-	JGE     l39
+l58:
+	VMOVUPD Y0, (DI)
+	VMOVUPD Y1, 32(DI)
+	VMOVUPD Y2, 64(DI)
+	VMOVUPD Y3, 96(DI)
+	VMOVUPD Y4, 128(DI)
+	VMOVUPD Y5, 160(DI)
+	VMOVUPD Y6, 192(DI)
+	VMOVUPD Y7, 224(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l57
 
-l38:
-	CMPQ    lines+8(FP), $+2
-	JLE     l43
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
-	VMOVUPD 64(AX), Y2
-	VMOVUPD 96(AX), Y3
-	VMOVUPD 128(AX), Y4
-	VMOVUPD 160(AX), Y5
-	CMPQ    R10, $+1
-	JLT     l44
+l56:
+	ADDQ $+256, y+24(FP)
+	ADDQ $+256, AX
+	SUBQ $+4, lines+16(FP)
+	CMPQ lines+16(FP), $+4
+	JGE  l55
 
-l45:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l36
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Y6
-	VMOVUPD      (BX)(R9*1), Y7
+l54:
+	CMPQ lines+16(FP), $+2
+	JLE  l61
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l62
+
+l63:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VMOVUPD 64(DI), Y2
+	VMOVUPD 96(DI), Y3
+	VMOVUPD 128(DI), Y4
+	VMOVUPD 160(DI), Y5
+	CMPQ    R11, $+1
+	JLT     l64
+
+l65:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l52
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Y6
+	VMOVUPD      (R13), Y7
 	VFMADD231PD  Y7, Y6, Y0
-	VMOVUPD      32(BX)(R9*1), Y7
+	VMOVUPD      32(R13), Y7
 	VFMADD231PD  Y7, Y6, Y1
-	VMOVUPD      64(BX)(R9*1), Y7
+	VMOVUPD      64(R13), Y7
 	VFMADD231PD  Y7, Y6, Y2
-	VMOVUPD      96(BX)(R9*1), Y7
+	VMOVUPD      96(R13), Y7
 	VFMADD231PD  Y7, Y6, Y3
-	VMOVUPD      128(BX)(R9*1), Y7
+	VMOVUPD      128(R13), Y7
 	VFMADD231PD  Y7, Y6, Y4
-	VMOVUPD      160(BX)(R9*1), Y7
+	VMOVUPD      160(R13), Y7
 	VFMADD231PD  Y7, Y6, Y5
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l45
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l65
 
-l44:
-	VMOVUPD Y0, (AX)
-	VMOVUPD Y1, 32(AX)
-	VMOVUPD Y2, 64(AX)
-	VMOVUPD Y3, 96(AX)
-	VMOVUPD Y4, 128(AX)
-	VMOVUPD Y5, 160(AX)
-	ADDQ    $+192, AX
-	ADDQ    $+192, BX
-	JMP     l42
+l64:
+	VMOVUPD Y0, (DI)
+	VMOVUPD Y1, 32(DI)
+	VMOVUPD Y2, 64(DI)
+	VMOVUPD Y3, 96(DI)
+	VMOVUPD Y4, 128(DI)
+	VMOVUPD Y5, 160(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l63
 
-l43:
-	CMPQ    lines+8(FP), $+1
-	JLE     l46
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
-	VMOVUPD 64(AX), Y2
-	VMOVUPD 96(AX), Y3
-	CMPQ    R10, $+1
-	JLT     l47
+l62:
+	ADDQ $+192, y+24(FP)
+	ADDQ $+192, AX
+	JMP  l60
 
-l48:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l36
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Y4
-	VMOVUPD      (BX)(R9*1), Y5
+l61:
+	CMPQ lines+16(FP), $+1
+	JLE  l66
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l67
+
+l68:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VMOVUPD 64(DI), Y2
+	VMOVUPD 96(DI), Y3
+	CMPQ    R11, $+1
+	JLT     l69
+
+l70:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l52
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Y4
+	VMOVUPD      (R13), Y5
 	VFMADD231PD  Y5, Y4, Y0
-	VMOVUPD      32(BX)(R9*1), Y5
+	VMOVUPD      32(R13), Y5
 	VFMADD231PD  Y5, Y4, Y1
-	VMOVUPD      64(BX)(R9*1), Y5
+	VMOVUPD      64(R13), Y5
 	VFMADD231PD  Y5, Y4, Y2
-	VMOVUPD      96(BX)(R9*1), Y5
+	VMOVUPD      96(R13), Y5
 	VFMADD231PD  Y5, Y4, Y3
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l48
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l70
 
-l47:
-	VMOVUPD Y0, (AX)
-	VMOVUPD Y1, 32(AX)
-	VMOVUPD Y2, 64(AX)
-	VMOVUPD Y3, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, BX
-	JMP     l42
+l69:
+	VMOVUPD Y0, (DI)
+	VMOVUPD Y1, 32(DI)
+	VMOVUPD Y2, 64(DI)
+	VMOVUPD Y3, 96(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l68
 
-l46:
-	CMPQ    lines+8(FP), $+0
-	JLE     l49
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
+l67:
+	ADDQ $+128, y+24(FP)
+	ADDQ $+128, AX
+	JMP  l60
+
+l66:
+	CMPQ lines+16(FP), $+0
+	JLE  l71
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l72
+
+l73:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
 	VXORPD  Y4, Y4, Y4
 	VXORPD  Y5, Y5, Y5
-	CMPQ    R10, $+2
-	JLT     l50
+	CMPQ    R11, $+2
+	JLT     l74
 
-l51:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l36
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Y2
-	VMOVUPD      (BX)(R9*1), Y3
+l75:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l52
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Y2
+	VMOVUPD      (R13), Y3
 	VFMADD231PD  Y3, Y2, Y0
-	VMOVUPD      32(BX)(R9*1), Y3
+	VMOVUPD      32(R13), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l36
-	IMULQ        CX, R9
-	VBROADCASTSD 8(R8), Y2
-	VMOVUPD      (BX)(R9*1), Y3
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l52
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD 8(R10), Y2
+	VMOVUPD      (R13), Y3
 	VFMADD231PD  Y3, Y2, Y4
-	VMOVUPD      32(BX)(R9*1), Y3
+	VMOVUPD      32(R13), Y3
 	VFMADD231PD  Y3, Y2, Y5
-	ADDQ         $+16, R8
-	SUBQ         $+2, R10
-	CMPQ         R10, $+2
-	JGE          l51
+	ADDQ         $+16, R10
+	SUBQ         $+2, R11
+	CMPQ         R11, $+2
+	JGE          l75
 
-l50:
-	CMPQ R10, $+1
-	JLT  l52
+l74:
+	CMPQ R11, $+1
+	JLT  l76
 
-l53:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l36
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Y2
-	VMOVUPD      (BX)(R9*1), Y3
+l77:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l52
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Y2
+	VMOVUPD      (R13), Y3
 	VFMADD231PD  Y3, Y2, Y0
-	VMOVUPD      32(BX)(R9*1), Y3
+	VMOVUPD      32(R13), Y3
 	VFMADD231PD  Y3, Y2, Y1
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l53
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l77
 
-l52:
+l76:
 	VADDPD  Y4, Y0, Y0
 	VADDPD  Y5, Y1, Y1
-	VMOVUPD Y0, (AX)
-	VMOVUPD Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, BX
-	JMP     l42
+	VMOVUPD Y0, (DI)
+	VMOVUPD Y1, 32(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l73
 
-l49:
-l42:
-	JMP l37
+l72:
+	ADDQ $+64, y+24(FP)
+	ADDQ $+64, AX
+	JMP  l60
 
-l36:
-	MOVQ stray+72(FP), DI
+l71:
+l60:
+	JMP l53
+
+l52:
+	MOVQ stray+88(FP), DI
 	MOVQ $+1, R8
 	MOVQ R8, (DI)
 
-l37:
+l53:
 	VZEROUPPER
 	RET
 
-// func rowScatterKernel(set int, lines int, y *byte, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int)
-// Requires: AVX, AVX512F, FMA3
-TEXT ·rowScatterKernel(SB), NOSPLIT, $64-80
-	CMPQ set+0(FP), $+3
-	JNE  l1
-	SHLQ $0x02, step+48(FP)
-	MOVQ y+16(FP), AX
-	MOVQ table+24(FP), BX
-	MOVQ lines+8(FP), CX
-	MOVQ limit+32(FP), DX
-	MOVQ step+48(FP), SI
-	SHLQ $0x06, CX
-	CMPQ lines+8(FP), $+8
-	JLT  l4
+// func rowScatterKernel(set int, rows int, lines int, y *byte, table *byte, limit int, starts *int32, index *int32, step int, ahead int, values *byte, stray *int)
+// Requires: AVX, AVX512F, FMA3, MMX+
+TEXT ·rowScatterKernel(SB), NOSPLIT, $64-96
+	CMPQ  set+0(FP), $+3
+	JNE   l1
+	SHLQ  $0x02, step+64(FP)
+	MOVQ  table+32(FP), AX
+	MOVQ  lines+16(FP), BX
+	MOVQ  limit+40(FP), CX
+	MOVQ  step+64(FP), DX
+	MOVQ  ahead+72(FP), SI
+	IMULQ DX, SI
+	SHLQ  $0x06, BX
+	CMPQ  lines+16(FP), $+8
+	JLT   l4
 
 l5:
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	VMOVUPD 320(AX), Z5
-	VMOVUPD 384(AX), Z6
-	VMOVUPD 448(AX), Z7
-	CMPQ    R10, $+1
-	JLT     l6
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l6
 
 l7:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VMOVUPD 320(DI), Z5
+	VMOVUPD 384(DI), Z6
+	VMOVUPD 448(DI), Z7
+	CMPQ    R11, $+1
+	JLT     l8
+
+l9:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	PREFETCHT1   320(AX)(R13*1)
+	PREFETCHT1   384(AX)(R13*1)
+	PREFETCHT1   448(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z8
-	VMOVUPD      (BX)(R9*1), Z9
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z8
+	VMOVUPD      (R13), Z9
 	VFMADD231PD  Z0, Z8, Z9
-	VMOVUPD      Z9, (BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Z9
+	VMOVUPD      Z9, (R13)
+	VMOVUPD      64(R13), Z9
 	VFMADD231PD  Z1, Z8, Z9
-	VMOVUPD      Z9, 64(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Z9
+	VMOVUPD      Z9, 64(R13)
+	VMOVUPD      128(R13), Z9
 	VFMADD231PD  Z2, Z8, Z9
-	VMOVUPD      Z9, 128(BX)(R9*1)
-	VMOVUPD      192(BX)(R9*1), Z9
+	VMOVUPD      Z9, 128(R13)
+	VMOVUPD      192(R13), Z9
 	VFMADD231PD  Z3, Z8, Z9
-	VMOVUPD      Z9, 192(BX)(R9*1)
-	VMOVUPD      256(BX)(R9*1), Z9
+	VMOVUPD      Z9, 192(R13)
+	VMOVUPD      256(R13), Z9
 	VFMADD231PD  Z4, Z8, Z9
-	VMOVUPD      Z9, 256(BX)(R9*1)
-	VMOVUPD      320(BX)(R9*1), Z9
+	VMOVUPD      Z9, 256(R13)
+	VMOVUPD      320(R13), Z9
 	VFMADD231PD  Z5, Z8, Z9
-	VMOVUPD      Z9, 320(BX)(R9*1)
-	VMOVUPD      384(BX)(R9*1), Z9
+	VMOVUPD      Z9, 320(R13)
+	VMOVUPD      384(R13), Z9
 	VFMADD231PD  Z6, Z8, Z9
-	VMOVUPD      Z9, 384(BX)(R9*1)
-	VMOVUPD      448(BX)(R9*1), Z9
+	VMOVUPD      Z9, 384(R13)
+	VMOVUPD      448(R13), Z9
 	VFMADD231PD  Z7, Z8, Z9
-	VMOVUPD      Z9, 448(BX)(R9*1)
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l7
+	VMOVUPD      Z9, 448(R13)
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l9
+
+l8:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l7
 
 l6:
+	ADDQ $+512, y+24(FP)
 	ADDQ $+512, AX
-	ADDQ $+512, BX
-	SUBQ $+8, lines+8(FP)
-	CMPQ lines+8(FP), $+8
+	SUBQ $+8, lines+16(FP)
+	CMPQ lines+16(FP), $+8
 	JGE  l5
 
 l4:
-	CMPQ    lines+8(FP), $+6
-	JLE     l9
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	VMOVUPD 320(AX), Z5
-	VMOVUPD 384(AX), Z6
-	CMPQ    R10, $+1
-	JLT     l10
+	CMPQ lines+16(FP), $+6
+	JLE  l11
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l12
 
-l11:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+l13:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VMOVUPD 320(DI), Z5
+	VMOVUPD 384(DI), Z6
+	CMPQ    R11, $+1
+	JLT     l14
+
+l15:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	PREFETCHT1   320(AX)(R13*1)
+	PREFETCHT1   384(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z7
-	VMOVUPD      (BX)(R9*1), Z8
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z7
+	VMOVUPD      (R13), Z8
 	VFMADD231PD  Z0, Z7, Z8
-	VMOVUPD      Z8, (BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Z8
+	VMOVUPD      Z8, (R13)
+	VMOVUPD      64(R13), Z8
 	VFMADD231PD  Z1, Z7, Z8
-	VMOVUPD      Z8, 64(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Z8
+	VMOVUPD      Z8, 64(R13)
+	VMOVUPD      128(R13), Z8
 	VFMADD231PD  Z2, Z7, Z8
-	VMOVUPD      Z8, 128(BX)(R9*1)
-	VMOVUPD      192(BX)(R9*1), Z8
+	VMOVUPD      Z8, 128(R13)
+	VMOVUPD      192(R13), Z8
 	VFMADD231PD  Z3, Z7, Z8
-	VMOVUPD      Z8, 192(BX)(R9*1)
-	VMOVUPD      256(BX)(R9*1), Z8
+	VMOVUPD      Z8, 192(R13)
+	VMOVUPD      256(R13), Z8
 	VFMADD231PD  Z4, Z7, Z8
-	VMOVUPD      Z8, 256(BX)(R9*1)
-	VMOVUPD      320(BX)(R9*1), Z8
+	VMOVUPD      Z8, 256(R13)
+	VMOVUPD      320(R13), Z8
 	VFMADD231PD  Z5, Z7, Z8
-	VMOVUPD      Z8, 320(BX)(R9*1)
-	VMOVUPD      384(BX)(R9*1), Z8
+	VMOVUPD      Z8, 320(R13)
+	VMOVUPD      384(R13), Z8
 	VFMADD231PD  Z6, Z7, Z8
-	VMOVUPD      Z8, 384(BX)(R9*1)
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l11
-
-l10:
-	ADDQ $+448, AX
-	ADDQ $+448, BX
-	JMP  l8
-
-l9:
-	CMPQ    lines+8(FP), $+5
-	JLE     l12
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	VMOVUPD 320(AX), Z5
-	CMPQ    R10, $+1
-	JLT     l13
+	VMOVUPD      Z8, 384(R13)
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l15
 
 l14:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z6
-	VMOVUPD      (BX)(R9*1), Z7
-	VFMADD231PD  Z0, Z6, Z7
-	VMOVUPD      Z7, (BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Z7
-	VFMADD231PD  Z1, Z6, Z7
-	VMOVUPD      Z7, 64(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Z7
-	VFMADD231PD  Z2, Z6, Z7
-	VMOVUPD      Z7, 128(BX)(R9*1)
-	VMOVUPD      192(BX)(R9*1), Z7
-	VFMADD231PD  Z3, Z6, Z7
-	VMOVUPD      Z7, 192(BX)(R9*1)
-	VMOVUPD      256(BX)(R9*1), Z7
-	VFMADD231PD  Z4, Z6, Z7
-	VMOVUPD      Z7, 256(BX)(R9*1)
-	VMOVUPD      320(BX)(R9*1), Z7
-	VFMADD231PD  Z5, Z6, Z7
-	VMOVUPD      Z7, 320(BX)(R9*1)
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l14
-
-l13:
-	ADDQ $+384, AX
-	ADDQ $+384, BX
-	JMP  l8
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l13
 
 l12:
-	CMPQ    lines+8(FP), $+4
-	JLE     l15
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	CMPQ    R10, $+1
-	JLT     l16
-
-l17:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z5
-	VMOVUPD      (BX)(R9*1), Z6
-	VFMADD231PD  Z0, Z5, Z6
-	VMOVUPD      Z6, (BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Z6
-	VFMADD231PD  Z1, Z5, Z6
-	VMOVUPD      Z6, 64(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Z6
-	VFMADD231PD  Z2, Z5, Z6
-	VMOVUPD      Z6, 128(BX)(R9*1)
-	VMOVUPD      192(BX)(R9*1), Z6
-	VFMADD231PD  Z3, Z5, Z6
-	VMOVUPD      Z6, 192(BX)(R9*1)
-	VMOVUPD      256(BX)(R9*1), Z6
-	VFMADD231PD  Z4, Z5, Z6
-	VMOVUPD      Z6, 256(BX)(R9*1)
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l17
-
-l16:
-	ADDQ $+320, AX
-	ADDQ $+320, BX
-	JMP  l8
-
-l15:
-	CMPQ    lines+8(FP), $+3
-	JLE     l18
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	CMPQ    R10, $+1
-	JLT     l19
-
-l20:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z4
-	VMOVUPD      (BX)(R9*1), Z5
-	VFMADD231PD  Z0, Z4, Z5
-	VMOVUPD      Z5, (BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Z5
-	VFMADD231PD  Z1, Z4, Z5
-	VMOVUPD      Z5, 64(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Z5
-	VFMADD231PD  Z2, Z4, Z5
-	VMOVUPD      Z5, 128(BX)(R9*1)
-	VMOVUPD      192(BX)(R9*1), Z5
-	VFMADD231PD  Z3, Z4, Z5
-	VMOVUPD      Z5, 192(BX)(R9*1)
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l20
-
-l19:
-	ADDQ $+256, AX
-	ADDQ $+256, BX
-	JMP  l8
-
-l18:
-	CMPQ    lines+8(FP), $+2
-	JLE     l21
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	CMPQ    R10, $+1
-	JLT     l22
-
-l23:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z3
-	VMOVUPD      (BX)(R9*1), Z4
-	VFMADD231PD  Z0, Z3, Z4
-	VMOVUPD      Z4, (BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Z4
-	VFMADD231PD  Z1, Z3, Z4
-	VMOVUPD      Z4, 64(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Z4
-	VFMADD231PD  Z2, Z3, Z4
-	VMOVUPD      Z4, 128(BX)(R9*1)
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l23
-
-l22:
-	ADDQ $+192, AX
-	ADDQ $+192, BX
-	JMP  l8
-
-l21:
-	CMPQ    lines+8(FP), $+1
-	JLE     l24
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	CMPQ    R10, $+1
-	JLT     l25
-
-l26:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z2
-	VMOVUPD      (BX)(R9*1), Z3
-	VFMADD231PD  Z0, Z2, Z3
-	VMOVUPD      Z3, (BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Z3
-	VFMADD231PD  Z1, Z2, Z3
-	VMOVUPD      Z3, 64(BX)(R9*1)
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l26
-
-l25:
-	ADDQ $+128, AX
-	ADDQ $+128, BX
-	JMP  l8
-
-l24:
-	CMPQ    lines+8(FP), $+0
-	JLE     l27
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	CMPQ    R10, $+1
-	JLT     l28
-
-l29:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Z1
-	VMOVUPD      (BX)(R9*1), Z2
-	VFMADD231PD  Z0, Z1, Z2
-	VMOVUPD      Z2, (BX)(R9*1)
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l29
-
-l28:
-	ADDQ $+64, AX
-	ADDQ $+64, BX
-	JMP  l8
-
-l27:
-l8:
-	JMP l3
-
-l2:
-	MOVQ stray+72(FP), DI
-	MOVQ $+1, R8
-	MOVQ R8, (DI)
-
-l3:
-	VZEROUPPER
-	RET
-
-l1:
-	SHLQ $0x02, step+48(FP)
-	MOVQ y+16(FP), AX
-	MOVQ table+24(FP), BX
-	MOVQ lines+8(FP), CX
-	MOVQ limit+32(FP), DX
-	MOVQ step+48(FP), SI
-	SHLQ $0x06, CX
-	CMPQ lines+8(FP), $+4
-	JLT  l32
-
-l33:
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
-	VMOVUPD 64(AX), Y2
-	VMOVUPD 96(AX), Y3
-	VMOVUPD 128(AX), Y4
-	VMOVUPD 160(AX), Y5
-	VMOVUPD 192(AX), Y6
-	VMOVUPD 224(AX), Y7
-	CMPQ    R10, $+1
-	JLT     l34
-
-l35:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l30
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Y8
-	VMOVUPD      (BX)(R9*1), Y9
-	VFMADD231PD  Y0, Y8, Y9
-	VMOVUPD      Y9, (BX)(R9*1)
-	VMOVUPD      32(BX)(R9*1), Y9
-	VFMADD231PD  Y1, Y8, Y9
-	VMOVUPD      Y9, 32(BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Y9
-	VFMADD231PD  Y2, Y8, Y9
-	VMOVUPD      Y9, 64(BX)(R9*1)
-	VMOVUPD      96(BX)(R9*1), Y9
-	VFMADD231PD  Y3, Y8, Y9
-	VMOVUPD      Y9, 96(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Y9
-	VFMADD231PD  Y4, Y8, Y9
-	VMOVUPD      Y9, 128(BX)(R9*1)
-	VMOVUPD      160(BX)(R9*1), Y9
-	VFMADD231PD  Y5, Y8, Y9
-	VMOVUPD      Y9, 160(BX)(R9*1)
-	VMOVUPD      192(BX)(R9*1), Y9
-	VFMADD231PD  Y6, Y8, Y9
-	VMOVUPD      Y9, 192(BX)(R9*1)
-	VMOVUPD      224(BX)(R9*1), Y9
-	VFMADD231PD  Y7, Y8, Y9
-	VMOVUPD      Y9, 224(BX)(R9*1)
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l35
-
-l34:
-	ADDQ $+256, AX
-	ADDQ $+256, BX
-	SUBQ $+4, lines+8(FP)
-	CMPQ lines+8(FP), $+4
-	JGE  l33
-
-l32:
-	CMPQ    lines+8(FP), $+2
-	JLE     l37
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
-	VMOVUPD 64(AX), Y2
-	VMOVUPD 96(AX), Y3
-	VMOVUPD 128(AX), Y4
-	VMOVUPD 160(AX), Y5
-	CMPQ    R10, $+1
-	JLT     l38
-
-l39:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l30
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Y6
-	VMOVUPD      (BX)(R9*1), Y7
-	VFMADD231PD  Y0, Y6, Y7
-	VMOVUPD      Y7, (BX)(R9*1)
-	VMOVUPD      32(BX)(R9*1), Y7
-	VFMADD231PD  Y1, Y6, Y7
-	VMOVUPD      Y7, 32(BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Y7
-	VFMADD231PD  Y2, Y6, Y7
-	VMOVUPD      Y7, 64(BX)(R9*1)
-	VMOVUPD      96(BX)(R9*1), Y7
-	VFMADD231PD  Y3, Y6, Y7
-	VMOVUPD      Y7, 96(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Y7
-	VFMADD231PD  Y4, Y6, Y7
-	VMOVUPD      Y7, 128(BX)(R9*1)
-	VMOVUPD      160(BX)(R9*1), Y7
-	VFMADD231PD  Y5, Y6, Y7
-	VMOVUPD      Y7, 160(BX)(R9*1)
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l39
-
-l38:
-	ADDQ $+192, AX
-	ADDQ $+192, BX
-	JMP  l36
-
-l37:
-	CMPQ    lines+8(FP), $+1
-	JLE     l40
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
-	VMOVUPD 64(AX), Y2
-	VMOVUPD 96(AX), Y3
-	CMPQ    R10, $+1
-	JLT     l41
-
-l42:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l30
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Y4
-	VMOVUPD      (BX)(R9*1), Y5
-	VFMADD231PD  Y0, Y4, Y5
-	VMOVUPD      Y5, (BX)(R9*1)
-	VMOVUPD      32(BX)(R9*1), Y5
-	VFMADD231PD  Y1, Y4, Y5
-	VMOVUPD      Y5, 32(BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Y5
-	VFMADD231PD  Y2, Y4, Y5
-	VMOVUPD      Y5, 64(BX)(R9*1)
-	VMOVUPD      96(BX)(R9*1), Y5
-	VFMADD231PD  Y3, Y4, Y5
-	VMOVUPD      Y5, 96(BX)(R9*1)
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l42
-
-l41:
-	ADDQ $+128, AX
-	ADDQ $+128, BX
-	JMP  l36
-
-l40:
-	CMPQ    lines+8(FP), $+0
-	JLE     l43
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
-	CMPQ    R10, $+1
-	JLT     l44
-
-l45:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l30
-	IMULQ        CX, R9
-	VBROADCASTSD (R8), Y2
-	VMOVUPD      (BX)(R9*1), Y3
-	VFMADD231PD  Y0, Y2, Y3
-	VMOVUPD      Y3, (BX)(R9*1)
-	VMOVUPD      32(BX)(R9*1), Y3
-	VFMADD231PD  Y1, Y2, Y3
-	VMOVUPD      Y3, 32(BX)(R9*1)
-	ADDQ         $+8, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l45
-
-l44:
-	ADDQ $+64, AX
-	ADDQ $+64, BX
-	JMP  l36
-
-l43:
-l36:
-	JMP l31
-
-l30:
-	MOVQ stray+72(FP), DI
-	MOVQ $+1, R8
-	MOVQ R8, (DI)
-
-l31:
-	VZEROUPPER
-	RET
-
-// func rowGatherKernel32(set int, lines int, y *byte, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int)
-// Requires: AVX, AVX512DQ, AVX512F, FMA3
-TEXT ·rowGatherKernel32(SB), NOSPLIT, $64-80
-	CMPQ set+0(FP), $+3
-	JNE  l1
-	SHLQ $0x02, step+48(FP)
-	MOVQ y+16(FP), AX
-	MOVQ table+24(FP), BX
-	MOVQ lines+8(FP), CX
-	MOVQ limit+32(FP), DX
-	MOVQ step+48(FP), SI
-	SHLQ $0x06, CX
-	CMPQ lines+8(FP), $+8
-	JLT  l4
-
-l5:
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	VMOVUPD 320(AX), Z5
-	VMOVUPD 384(AX), Z6
-	VMOVUPD 448(AX), Z7
-	CMPQ    R10, $+1
-	JLT     l6
-
-l7:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z8
-	VMOVUPD      (BX)(R9*1), Z9
-	VFMADD231PS  Z9, Z8, Z0
-	VMOVUPD      64(BX)(R9*1), Z9
-	VFMADD231PS  Z9, Z8, Z1
-	VMOVUPD      128(BX)(R9*1), Z9
-	VFMADD231PS  Z9, Z8, Z2
-	VMOVUPD      192(BX)(R9*1), Z9
-	VFMADD231PS  Z9, Z8, Z3
-	VMOVUPD      256(BX)(R9*1), Z9
-	VFMADD231PS  Z9, Z8, Z4
-	VMOVUPD      320(BX)(R9*1), Z9
-	VFMADD231PS  Z9, Z8, Z5
-	VMOVUPD      384(BX)(R9*1), Z9
-	VFMADD231PS  Z9, Z8, Z6
-	VMOVUPD      448(BX)(R9*1), Z9
-	VFMADD231PS  Z9, Z8, Z7
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l7
-
-l6:
-	VMOVUPD Z0, (AX)
-	VMOVUPD Z1, 64(AX)
-	VMOVUPD Z2, 128(AX)
-	VMOVUPD Z3, 192(AX)
-	VMOVUPD Z4, 256(AX)
-	VMOVUPD Z5, 320(AX)
-	VMOVUPD Z6, 384(AX)
-	VMOVUPD Z7, 448(AX)
-	ADDQ    $+512, AX
-	ADDQ    $+512, BX
-	SUBQ    $+8, lines+8(FP)
-	CMPQ    lines+8(FP), $+8
-	JGE     l5
-
-l4:
-	CMPQ    lines+8(FP), $+6
-	JLE     l9
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	VMOVUPD 320(AX), Z5
-	VMOVUPD 384(AX), Z6
-	CMPQ    R10, $+1
-	JLT     l10
+	ADDQ $+448, y+24(FP)
+	ADDQ $+448, AX
+	JMP  l10
 
 l11:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z7
-	VMOVUPD      (BX)(R9*1), Z8
-	VFMADD231PS  Z8, Z7, Z0
-	VMOVUPD      64(BX)(R9*1), Z8
-	VFMADD231PS  Z8, Z7, Z1
-	VMOVUPD      128(BX)(R9*1), Z8
-	VFMADD231PS  Z8, Z7, Z2
-	VMOVUPD      192(BX)(R9*1), Z8
-	VFMADD231PS  Z8, Z7, Z3
-	VMOVUPD      256(BX)(R9*1), Z8
-	VFMADD231PS  Z8, Z7, Z4
-	VMOVUPD      320(BX)(R9*1), Z8
-	VFMADD231PS  Z8, Z7, Z5
-	VMOVUPD      384(BX)(R9*1), Z8
-	VFMADD231PS  Z8, Z7, Z6
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l11
+	CMPQ lines+16(FP), $+5
+	JLE  l16
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l17
 
-l10:
-	VMOVUPD Z0, (AX)
-	VMOVUPD Z1, 64(AX)
-	VMOVUPD Z2, 128(AX)
-	VMOVUPD Z3, 192(AX)
-	VMOVUPD Z4, 256(AX)
-	VMOVUPD Z5, 320(AX)
-	VMOVUPD Z6, 384(AX)
-	ADDQ    $+448, AX
-	ADDQ    $+448, BX
-	JMP     l8
-
-l9:
-	CMPQ    lines+8(FP), $+5
-	JLE     l12
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	VMOVUPD 320(AX), Z5
-	CMPQ    R10, $+1
-	JLT     l13
-
-l14:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z6
-	VMOVUPD      (BX)(R9*1), Z7
-	VFMADD231PS  Z7, Z6, Z0
-	VMOVUPD      64(BX)(R9*1), Z7
-	VFMADD231PS  Z7, Z6, Z1
-	VMOVUPD      128(BX)(R9*1), Z7
-	VFMADD231PS  Z7, Z6, Z2
-	VMOVUPD      192(BX)(R9*1), Z7
-	VFMADD231PS  Z7, Z6, Z3
-	VMOVUPD      256(BX)(R9*1), Z7
-	VFMADD231PS  Z7, Z6, Z4
-	VMOVUPD      320(BX)(R9*1), Z7
-	VFMADD231PS  Z7, Z6, Z5
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l14
-
-l13:
-	VMOVUPD Z0, (AX)
-	VMOVUPD Z1, 64(AX)
-	VMOVUPD Z2, 128(AX)
-	VMOVUPD Z3, 192(AX)
-	VMOVUPD Z4, 256(AX)
-	VMOVUPD Z5, 320(AX)
-	ADDQ    $+384, AX
-	ADDQ    $+384, BX
-	JMP     l8
-
-l12:
-	CMPQ    lines+8(FP), $+4
-	JLE     l15
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	CMPQ    R10, $+1
-	JLT     l16
-
-l17:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z5
-	VMOVUPD      (BX)(R9*1), Z6
-	VFMADD231PS  Z6, Z5, Z0
-	VMOVUPD      64(BX)(R9*1), Z6
-	VFMADD231PS  Z6, Z5, Z1
-	VMOVUPD      128(BX)(R9*1), Z6
-	VFMADD231PS  Z6, Z5, Z2
-	VMOVUPD      192(BX)(R9*1), Z6
-	VFMADD231PS  Z6, Z5, Z3
-	VMOVUPD      256(BX)(R9*1), Z6
-	VFMADD231PS  Z6, Z5, Z4
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l17
-
-l16:
-	VMOVUPD Z0, (AX)
-	VMOVUPD Z1, 64(AX)
-	VMOVUPD Z2, 128(AX)
-	VMOVUPD Z3, 192(AX)
-	VMOVUPD Z4, 256(AX)
-	ADDQ    $+320, AX
-	ADDQ    $+320, BX
-	JMP     l8
-
-l15:
-	CMPQ    lines+8(FP), $+3
-	JLE     l18
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	CMPQ    R10, $+1
+l18:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VMOVUPD 320(DI), Z5
+	CMPQ    R11, $+1
 	JLT     l19
 
 l20:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	PREFETCHT1   320(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z4
-	VMOVUPD      (BX)(R9*1), Z5
-	VFMADD231PS  Z5, Z4, Z0
-	VMOVUPD      64(BX)(R9*1), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VMOVUPD      128(BX)(R9*1), Z5
-	VFMADD231PS  Z5, Z4, Z2
-	VMOVUPD      192(BX)(R9*1), Z5
-	VFMADD231PS  Z5, Z4, Z3
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z6
+	VMOVUPD      (R13), Z7
+	VFMADD231PD  Z0, Z6, Z7
+	VMOVUPD      Z7, (R13)
+	VMOVUPD      64(R13), Z7
+	VFMADD231PD  Z1, Z6, Z7
+	VMOVUPD      Z7, 64(R13)
+	VMOVUPD      128(R13), Z7
+	VFMADD231PD  Z2, Z6, Z7
+	VMOVUPD      Z7, 128(R13)
+	VMOVUPD      192(R13), Z7
+	VFMADD231PD  Z3, Z6, Z7
+	VMOVUPD      Z7, 192(R13)
+	VMOVUPD      256(R13), Z7
+	VFMADD231PD  Z4, Z6, Z7
+	VMOVUPD      Z7, 256(R13)
+	VMOVUPD      320(R13), Z7
+	VFMADD231PD  Z5, Z6, Z7
+	VMOVUPD      Z7, 320(R13)
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
 	JGE          l20
 
 l19:
-	VMOVUPD Z0, (AX)
-	VMOVUPD Z1, 64(AX)
-	VMOVUPD Z2, 128(AX)
-	VMOVUPD Z3, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, BX
-	JMP     l8
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l18
 
-l18:
-	CMPQ    lines+8(FP), $+2
-	JLE     l21
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VXORPD  Z5, Z5, Z5
-	VXORPD  Z6, Z6, Z6
-	VXORPD  Z7, Z7, Z7
-	CMPQ    R10, $+2
-	JLT     l22
+l17:
+	ADDQ $+384, y+24(FP)
+	ADDQ $+384, AX
+	JMP  l10
+
+l16:
+	CMPQ lines+16(FP), $+4
+	JLE  l21
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l22
 
 l23:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z3
-	VMOVUPD      (BX)(R9*1), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VMOVUPD      64(BX)(R9*1), Z4
-	VFMADD231PS  Z4, Z3, Z1
-	VMOVUPD      128(BX)(R9*1), Z4
-	VFMADD231PS  Z4, Z3, Z2
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS 4(R8), Z3
-	VMOVUPD      (BX)(R9*1), Z4
-	VFMADD231PS  Z4, Z3, Z5
-	VMOVUPD      64(BX)(R9*1), Z4
-	VFMADD231PS  Z4, Z3, Z6
-	VMOVUPD      128(BX)(R9*1), Z4
-	VFMADD231PS  Z4, Z3, Z7
-	ADDQ         $+8, R8
-	SUBQ         $+2, R10
-	CMPQ         R10, $+2
-	JGE          l23
-
-l22:
-	CMPQ R10, $+1
-	JLT  l24
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	CMPQ    R11, $+1
+	JLT     l24
 
 l25:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z3
-	VMOVUPD      (BX)(R9*1), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VMOVUPD      64(BX)(R9*1), Z4
-	VFMADD231PS  Z4, Z3, Z1
-	VMOVUPD      128(BX)(R9*1), Z4
-	VFMADD231PS  Z4, Z3, Z2
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z5
+	VMOVUPD      (R13), Z6
+	VFMADD231PD  Z0, Z5, Z6
+	VMOVUPD      Z6, (R13)
+	VMOVUPD      64(R13), Z6
+	VFMADD231PD  Z1, Z5, Z6
+	VMOVUPD      Z6, 64(R13)
+	VMOVUPD      128(R13), Z6
+	VFMADD231PD  Z2, Z5, Z6
+	VMOVUPD      Z6, 128(R13)
+	VMOVUPD      192(R13), Z6
+	VFMADD231PD  Z3, Z5, Z6
+	VMOVUPD      Z6, 192(R13)
+	VMOVUPD      256(R13), Z6
+	VFMADD231PD  Z4, Z5, Z6
+	VMOVUPD      Z6, 256(R13)
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
 	JGE          l25
 
 l24:
-	VADDPS  Z5, Z0, Z0
-	VADDPS  Z6, Z1, Z1
-	VADDPS  Z7, Z2, Z2
-	VMOVUPD Z0, (AX)
-	VMOVUPD Z1, 64(AX)
-	VMOVUPD Z2, 128(AX)
-	ADDQ    $+192, AX
-	ADDQ    $+192, BX
-	JMP     l8
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l23
+
+l22:
+	ADDQ $+320, y+24(FP)
+	ADDQ $+320, AX
+	JMP  l10
 
 l21:
-	CMPQ    lines+8(FP), $+1
-	JLE     l26
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VXORPD  Z4, Z4, Z4
-	VXORPD  Z5, Z5, Z5
-	CMPQ    R10, $+2
-	JLT     l27
+	CMPQ lines+16(FP), $+3
+	JLE  l26
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l27
 
 l28:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z2
-	VMOVUPD      (BX)(R9*1), Z3
-	VFMADD231PS  Z3, Z2, Z0
-	VMOVUPD      64(BX)(R9*1), Z3
-	VFMADD231PS  Z3, Z2, Z1
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS 4(R8), Z2
-	VMOVUPD      (BX)(R9*1), Z3
-	VFMADD231PS  Z3, Z2, Z4
-	VMOVUPD      64(BX)(R9*1), Z3
-	VFMADD231PS  Z3, Z2, Z5
-	ADDQ         $+8, R8
-	SUBQ         $+2, R10
-	CMPQ         R10, $+2
-	JGE          l28
-
-l27:
-	CMPQ R10, $+1
-	JLT  l29
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	CMPQ    R11, $+1
+	JLT     l29
 
 l30:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
 	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z2
-	VMOVUPD      (BX)(R9*1), Z3
-	VFMADD231PS  Z3, Z2, Z0
-	VMOVUPD      64(BX)(R9*1), Z3
-	VFMADD231PS  Z3, Z2, Z1
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z4
+	VMOVUPD      (R13), Z5
+	VFMADD231PD  Z0, Z4, Z5
+	VMOVUPD      Z5, (R13)
+	VMOVUPD      64(R13), Z5
+	VFMADD231PD  Z1, Z4, Z5
+	VMOVUPD      Z5, 64(R13)
+	VMOVUPD      128(R13), Z5
+	VFMADD231PD  Z2, Z4, Z5
+	VMOVUPD      Z5, 128(R13)
+	VMOVUPD      192(R13), Z5
+	VFMADD231PD  Z3, Z4, Z5
+	VMOVUPD      Z5, 192(R13)
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
 	JGE          l30
 
 l29:
-	VADDPS  Z4, Z0, Z0
-	VADDPS  Z5, Z1, Z1
-	VMOVUPD Z0, (AX)
-	VMOVUPD Z1, 64(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, BX
-	JMP     l8
-
-l26:
-	CMPQ    lines+8(FP), $+0
-	JLE     l31
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VXORPD  Z3, Z3, Z3
-	VXORPD  Z4, Z4, Z4
-	VXORPD  Z5, Z5, Z5
-	CMPQ    R10, $+4
-	JLT     l32
-
-l33:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z1
-	VMOVUPD      (BX)(R9*1), Z2
-	VFMADD231PS  Z2, Z1, Z0
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS 4(R8), Z1
-	VMOVUPD      (BX)(R9*1), Z2
-	VFMADD231PS  Z2, Z1, Z3
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS 8(R8), Z1
-	VMOVUPD      (BX)(R9*1), Z2
-	VFMADD231PS  Z2, Z1, Z4
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS 12(R8), Z1
-	VMOVUPD      (BX)(R9*1), Z2
-	VFMADD231PS  Z2, Z1, Z5
-	ADDQ         $+16, R8
-	SUBQ         $+4, R10
-	CMPQ         R10, $+4
-	JGE          l33
-
-l32:
-	CMPQ R10, $+1
-	JLT  l34
-
-l35:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z1
-	VMOVUPD      (BX)(R9*1), Z2
-	VFMADD231PS  Z2, Z1, Z0
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l35
-
-l34:
-	VADDPS  Z3, Z0, Z0
-	VADDPS  Z4, Z0, Z0
-	VADDPS  Z5, Z0, Z0
-	VMOVUPD Z0, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, BX
-	JMP     l8
-
-l31:
-l8:
-	JMP l3
-
-l2:
-	MOVQ stray+72(FP), DI
-	MOVQ $+1, R8
-	MOVQ R8, (DI)
-
-l3:
-	VZEROUPPER
-	RET
-
-l1:
-	SHLQ $0x02, step+48(FP)
-	MOVQ y+16(FP), AX
-	MOVQ table+24(FP), BX
-	MOVQ lines+8(FP), CX
-	MOVQ limit+32(FP), DX
-	MOVQ step+48(FP), SI
-	SHLQ $0x06, CX
-	CMPQ lines+8(FP), $+4
-	JLT  l38
-
-l39:
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
-	VMOVUPD 64(AX), Y2
-	VMOVUPD 96(AX), Y3
-	VMOVUPD 128(AX), Y4
-	VMOVUPD 160(AX), Y5
-	VMOVUPD 192(AX), Y6
-	VMOVUPD 224(AX), Y7
-	CMPQ    R10, $+1
-	JLT     l40
-
-l41:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l36
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Y8
-	VMOVUPD      (BX)(R9*1), Y9
-	VFMADD231PS  Y9, Y8, Y0
-	VMOVUPD      32(BX)(R9*1), Y9
-	VFMADD231PS  Y9, Y8, Y1
-	VMOVUPD      64(BX)(R9*1), Y9
-	VFMADD231PS  Y9, Y8, Y2
-	VMOVUPD      96(BX)(R9*1), Y9
-	VFMADD231PS  Y9, Y8, Y3
-	VMOVUPD      128(BX)(R9*1), Y9
-	VFMADD231PS  Y9, Y8, Y4
-	VMOVUPD      160(BX)(R9*1), Y9
-	VFMADD231PS  Y9, Y8, Y5
-	VMOVUPD      192(BX)(R9*1), Y9
-	VFMADD231PS  Y9, Y8, Y6
-	VMOVUPD      224(BX)(R9*1), Y9
-	VFMADD231PS  Y9, Y8, Y7
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l41
-
-l40:
-	VMOVUPD Y0, (AX)
-	VMOVUPD Y1, 32(AX)
-	VMOVUPD Y2, 64(AX)
-	VMOVUPD Y3, 96(AX)
-	VMOVUPD Y4, 128(AX)
-	VMOVUPD Y5, 160(AX)
-	VMOVUPD Y6, 192(AX)
-	VMOVUPD Y7, 224(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, BX
-	SUBQ    $+4, lines+8(FP)
-	CMPQ    lines+8(FP), $+4
-	JGE     l39
-
-l38:
-	CMPQ    lines+8(FP), $+2
-	JLE     l43
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
-	VMOVUPD 64(AX), Y2
-	VMOVUPD 96(AX), Y3
-	VMOVUPD 128(AX), Y4
-	VMOVUPD 160(AX), Y5
-	CMPQ    R10, $+1
-	JLT     l44
-
-l45:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l36
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Y6
-	VMOVUPD      (BX)(R9*1), Y7
-	VFMADD231PS  Y7, Y6, Y0
-	VMOVUPD      32(BX)(R9*1), Y7
-	VFMADD231PS  Y7, Y6, Y1
-	VMOVUPD      64(BX)(R9*1), Y7
-	VFMADD231PS  Y7, Y6, Y2
-	VMOVUPD      96(BX)(R9*1), Y7
-	VFMADD231PS  Y7, Y6, Y3
-	VMOVUPD      128(BX)(R9*1), Y7
-	VFMADD231PS  Y7, Y6, Y4
-	VMOVUPD      160(BX)(R9*1), Y7
-	VFMADD231PS  Y7, Y6, Y5
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l45
-
-l44:
-	VMOVUPD Y0, (AX)
-	VMOVUPD Y1, 32(AX)
-	VMOVUPD Y2, 64(AX)
-	VMOVUPD Y3, 96(AX)
-	VMOVUPD Y4, 128(AX)
-	VMOVUPD Y5, 160(AX)
-	ADDQ    $+192, AX
-	ADDQ    $+192, BX
-	JMP     l42
-
-l43:
-	CMPQ    lines+8(FP), $+1
-	JLE     l46
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
-	VMOVUPD 64(AX), Y2
-	VMOVUPD 96(AX), Y3
-	CMPQ    R10, $+1
-	JLT     l47
-
-l48:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l36
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Y4
-	VMOVUPD      (BX)(R9*1), Y5
-	VFMADD231PS  Y5, Y4, Y0
-	VMOVUPD      32(BX)(R9*1), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VMOVUPD      64(BX)(R9*1), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VMOVUPD      96(BX)(R9*1), Y5
-	VFMADD231PS  Y5, Y4, Y3
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l48
-
-l47:
-	VMOVUPD Y0, (AX)
-	VMOVUPD Y1, 32(AX)
-	VMOVUPD Y2, 64(AX)
-	VMOVUPD Y3, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, BX
-	JMP     l42
-
-l46:
-	CMPQ    lines+8(FP), $+0
-	JLE     l49
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
-	VXORPD  Y4, Y4, Y4
-	VXORPD  Y5, Y5, Y5
-	CMPQ    R10, $+2
-	JLT     l50
-
-l51:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l36
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Y2
-	VMOVUPD      (BX)(R9*1), Y3
-	VFMADD231PS  Y3, Y2, Y0
-	VMOVUPD      32(BX)(R9*1), Y3
-	VFMADD231PS  Y3, Y2, Y1
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l36
-	IMULQ        CX, R9
-	VBROADCASTSS 4(R8), Y2
-	VMOVUPD      (BX)(R9*1), Y3
-	VFMADD231PS  Y3, Y2, Y4
-	VMOVUPD      32(BX)(R9*1), Y3
-	VFMADD231PS  Y3, Y2, Y5
-	ADDQ         $+8, R8
-	SUBQ         $+2, R10
-	CMPQ         R10, $+2
-	JGE          l51
-
-l50:
-	CMPQ R10, $+1
-	JLT  l52
-
-l53:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l36
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Y2
-	VMOVUPD      (BX)(R9*1), Y3
-	VFMADD231PS  Y3, Y2, Y0
-	VMOVUPD      32(BX)(R9*1), Y3
-	VFMADD231PS  Y3, Y2, Y1
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l53
-
-l52:
-	VADDPS  Y4, Y0, Y0
-	VADDPS  Y5, Y1, Y1
-	VMOVUPD Y0, (AX)
-	VMOVUPD Y1, 32(AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, BX
-	JMP     l42
-
-l49:
-l42:
-	JMP l37
-
-l36:
-	MOVQ stray+72(FP), DI
-	MOVQ $+1, R8
-	MOVQ R8, (DI)
-
-l37:
-	VZEROUPPER
-	RET
-
-// func rowScatterKernel32(set int, lines int, y *byte, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int)
-// Requires: AVX, AVX512F, FMA3
-TEXT ·rowScatterKernel32(SB), NOSPLIT, $64-80
-	CMPQ set+0(FP), $+3
-	JNE  l1
-	SHLQ $0x02, step+48(FP)
-	MOVQ y+16(FP), AX
-	MOVQ table+24(FP), BX
-	MOVQ lines+8(FP), CX
-	MOVQ limit+32(FP), DX
-	MOVQ step+48(FP), SI
-	SHLQ $0x06, CX
-	CMPQ lines+8(FP), $+8
-	JLT  l4
-
-l5:
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	VMOVUPD 320(AX), Z5
-	VMOVUPD 384(AX), Z6
-	VMOVUPD 448(AX), Z7
-	CMPQ    R10, $+1
-	JLT     l6
-
-l7:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z8
-	VMOVUPD      (BX)(R9*1), Z9
-	VFMADD231PS  Z0, Z8, Z9
-	VMOVUPD      Z9, (BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Z9
-	VFMADD231PS  Z1, Z8, Z9
-	VMOVUPD      Z9, 64(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Z9
-	VFMADD231PS  Z2, Z8, Z9
-	VMOVUPD      Z9, 128(BX)(R9*1)
-	VMOVUPD      192(BX)(R9*1), Z9
-	VFMADD231PS  Z3, Z8, Z9
-	VMOVUPD      Z9, 192(BX)(R9*1)
-	VMOVUPD      256(BX)(R9*1), Z9
-	VFMADD231PS  Z4, Z8, Z9
-	VMOVUPD      Z9, 256(BX)(R9*1)
-	VMOVUPD      320(BX)(R9*1), Z9
-	VFMADD231PS  Z5, Z8, Z9
-	VMOVUPD      Z9, 320(BX)(R9*1)
-	VMOVUPD      384(BX)(R9*1), Z9
-	VFMADD231PS  Z6, Z8, Z9
-	VMOVUPD      Z9, 384(BX)(R9*1)
-	VMOVUPD      448(BX)(R9*1), Z9
-	VFMADD231PS  Z7, Z8, Z9
-	VMOVUPD      Z9, 448(BX)(R9*1)
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l7
-
-l6:
-	ADDQ $+512, AX
-	ADDQ $+512, BX
-	SUBQ $+8, lines+8(FP)
-	CMPQ lines+8(FP), $+8
-	JGE  l5
-
-l4:
-	CMPQ    lines+8(FP), $+6
-	JLE     l9
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	VMOVUPD 320(AX), Z5
-	VMOVUPD 384(AX), Z6
-	CMPQ    R10, $+1
-	JLT     l10
-
-l11:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z7
-	VMOVUPD      (BX)(R9*1), Z8
-	VFMADD231PS  Z0, Z7, Z8
-	VMOVUPD      Z8, (BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Z8
-	VFMADD231PS  Z1, Z7, Z8
-	VMOVUPD      Z8, 64(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Z8
-	VFMADD231PS  Z2, Z7, Z8
-	VMOVUPD      Z8, 128(BX)(R9*1)
-	VMOVUPD      192(BX)(R9*1), Z8
-	VFMADD231PS  Z3, Z7, Z8
-	VMOVUPD      Z8, 192(BX)(R9*1)
-	VMOVUPD      256(BX)(R9*1), Z8
-	VFMADD231PS  Z4, Z7, Z8
-	VMOVUPD      Z8, 256(BX)(R9*1)
-	VMOVUPD      320(BX)(R9*1), Z8
-	VFMADD231PS  Z5, Z7, Z8
-	VMOVUPD      Z8, 320(BX)(R9*1)
-	VMOVUPD      384(BX)(R9*1), Z8
-	VFMADD231PS  Z6, Z7, Z8
-	VMOVUPD      Z8, 384(BX)(R9*1)
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l11
-
-l10:
-	ADDQ $+448, AX
-	ADDQ $+448, BX
-	JMP  l8
-
-l9:
-	CMPQ    lines+8(FP), $+5
-	JLE     l12
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	VMOVUPD 320(AX), Z5
-	CMPQ    R10, $+1
-	JLT     l13
-
-l14:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z6
-	VMOVUPD      (BX)(R9*1), Z7
-	VFMADD231PS  Z0, Z6, Z7
-	VMOVUPD      Z7, (BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Z7
-	VFMADD231PS  Z1, Z6, Z7
-	VMOVUPD      Z7, 64(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Z7
-	VFMADD231PS  Z2, Z6, Z7
-	VMOVUPD      Z7, 128(BX)(R9*1)
-	VMOVUPD      192(BX)(R9*1), Z7
-	VFMADD231PS  Z3, Z6, Z7
-	VMOVUPD      Z7, 192(BX)(R9*1)
-	VMOVUPD      256(BX)(R9*1), Z7
-	VFMADD231PS  Z4, Z6, Z7
-	VMOVUPD      Z7, 256(BX)(R9*1)
-	VMOVUPD      320(BX)(R9*1), Z7
-	VFMADD231PS  Z5, Z6, Z7
-	VMOVUPD      Z7, 320(BX)(R9*1)
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l14
-
-l13:
-	ADDQ $+384, AX
-	ADDQ $+384, BX
-	JMP  l8
-
-l12:
-	CMPQ    lines+8(FP), $+4
-	JLE     l15
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	VMOVUPD 256(AX), Z4
-	CMPQ    R10, $+1
-	JLT     l16
-
-l17:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z5
-	VMOVUPD      (BX)(R9*1), Z6
-	VFMADD231PS  Z0, Z5, Z6
-	VMOVUPD      Z6, (BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Z6
-	VFMADD231PS  Z1, Z5, Z6
-	VMOVUPD      Z6, 64(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Z6
-	VFMADD231PS  Z2, Z5, Z6
-	VMOVUPD      Z6, 128(BX)(R9*1)
-	VMOVUPD      192(BX)(R9*1), Z6
-	VFMADD231PS  Z3, Z5, Z6
-	VMOVUPD      Z6, 192(BX)(R9*1)
-	VMOVUPD      256(BX)(R9*1), Z6
-	VFMADD231PS  Z4, Z5, Z6
-	VMOVUPD      Z6, 256(BX)(R9*1)
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l17
-
-l16:
-	ADDQ $+320, AX
-	ADDQ $+320, BX
-	JMP  l8
-
-l15:
-	CMPQ    lines+8(FP), $+3
-	JLE     l18
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	VMOVUPD 192(AX), Z3
-	CMPQ    R10, $+1
-	JLT     l19
-
-l20:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z4
-	VMOVUPD      (BX)(R9*1), Z5
-	VFMADD231PS  Z0, Z4, Z5
-	VMOVUPD      Z5, (BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Z5
-	VFMADD231PS  Z1, Z4, Z5
-	VMOVUPD      Z5, 64(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VMOVUPD      Z5, 128(BX)(R9*1)
-	VMOVUPD      192(BX)(R9*1), Z5
-	VFMADD231PS  Z3, Z4, Z5
-	VMOVUPD      Z5, 192(BX)(R9*1)
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l20
-
-l19:
-	ADDQ $+256, AX
-	ADDQ $+256, BX
-	JMP  l8
-
-l18:
-	CMPQ    lines+8(FP), $+2
-	JLE     l21
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	VMOVUPD 128(AX), Z2
-	CMPQ    R10, $+1
-	JLT     l22
-
-l23:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z3
-	VMOVUPD      (BX)(R9*1), Z4
-	VFMADD231PS  Z0, Z3, Z4
-	VMOVUPD      Z4, (BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Z4
-	VFMADD231PS  Z1, Z3, Z4
-	VMOVUPD      Z4, 64(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Z4
-	VFMADD231PS  Z2, Z3, Z4
-	VMOVUPD      Z4, 128(BX)(R9*1)
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l23
-
-l22:
-	ADDQ $+192, AX
-	ADDQ $+192, BX
-	JMP  l8
-
-l21:
-	CMPQ    lines+8(FP), $+1
-	JLE     l24
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	VMOVUPD 64(AX), Z1
-	CMPQ    R10, $+1
-	JLT     l25
-
-l26:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z2
-	VMOVUPD      (BX)(R9*1), Z3
-	VFMADD231PS  Z0, Z2, Z3
-	VMOVUPD      Z3, (BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Z3
-	VFMADD231PS  Z1, Z2, Z3
-	VMOVUPD      Z3, 64(BX)(R9*1)
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l26
-
-l25:
-	ADDQ $+128, AX
-	ADDQ $+128, BX
-	JMP  l8
-
-l24:
-	CMPQ    lines+8(FP), $+0
-	JLE     l27
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Z0
-	CMPQ    R10, $+1
-	JLT     l28
-
-l29:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l2
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Z1
-	VMOVUPD      (BX)(R9*1), Z2
-	VFMADD231PS  Z0, Z1, Z2
-	VMOVUPD      Z2, (BX)(R9*1)
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l29
-
-l28:
-	ADDQ $+64, AX
-	ADDQ $+64, BX
-	JMP  l8
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l28
 
 l27:
-l8:
-	JMP l3
+	ADDQ $+256, y+24(FP)
+	ADDQ $+256, AX
+	JMP  l10
 
-l2:
-	MOVQ stray+72(FP), DI
-	MOVQ $+1, R8
-	MOVQ R8, (DI)
-
-l3:
-	VZEROUPPER
-	RET
-
-l1:
-	SHLQ $0x02, step+48(FP)
-	MOVQ y+16(FP), AX
-	MOVQ table+24(FP), BX
-	MOVQ lines+8(FP), CX
-	MOVQ limit+32(FP), DX
-	MOVQ step+48(FP), SI
-	SHLQ $0x06, CX
-	CMPQ lines+8(FP), $+4
+l26:
+	CMPQ lines+16(FP), $+2
+	JLE  l31
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
 	JLT  l32
 
 l33:
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
-	VMOVUPD 64(AX), Y2
-	VMOVUPD 96(AX), Y3
-	VMOVUPD 128(AX), Y4
-	VMOVUPD 160(AX), Y5
-	VMOVUPD 192(AX), Y6
-	VMOVUPD 224(AX), Y7
-	CMPQ    R10, $+1
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	CMPQ    R11, $+1
 	JLT     l34
 
 l35:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l30
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Y8
-	VMOVUPD      (BX)(R9*1), Y9
-	VFMADD231PS  Y0, Y8, Y9
-	VMOVUPD      Y9, (BX)(R9*1)
-	VMOVUPD      32(BX)(R9*1), Y9
-	VFMADD231PS  Y1, Y8, Y9
-	VMOVUPD      Y9, 32(BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Y9
-	VFMADD231PS  Y2, Y8, Y9
-	VMOVUPD      Y9, 64(BX)(R9*1)
-	VMOVUPD      96(BX)(R9*1), Y9
-	VFMADD231PS  Y3, Y8, Y9
-	VMOVUPD      Y9, 96(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Y9
-	VFMADD231PS  Y4, Y8, Y9
-	VMOVUPD      Y9, 128(BX)(R9*1)
-	VMOVUPD      160(BX)(R9*1), Y9
-	VFMADD231PS  Y5, Y8, Y9
-	VMOVUPD      Y9, 160(BX)(R9*1)
-	VMOVUPD      192(BX)(R9*1), Y9
-	VFMADD231PS  Y6, Y8, Y9
-	VMOVUPD      Y9, 192(BX)(R9*1)
-	VMOVUPD      224(BX)(R9*1), Y9
-	VFMADD231PS  Y7, Y8, Y9
-	VMOVUPD      Y9, 224(BX)(R9*1)
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z3
+	VMOVUPD      (R13), Z4
+	VFMADD231PD  Z0, Z3, Z4
+	VMOVUPD      Z4, (R13)
+	VMOVUPD      64(R13), Z4
+	VFMADD231PD  Z1, Z3, Z4
+	VMOVUPD      Z4, 64(R13)
+	VMOVUPD      128(R13), Z4
+	VFMADD231PD  Z2, Z3, Z4
+	VMOVUPD      Z4, 128(R13)
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
 	JGE          l35
 
 l34:
-	ADDQ $+256, AX
-	ADDQ $+256, BX
-	SUBQ $+4, lines+8(FP)
-	CMPQ lines+8(FP), $+4
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
 	JGE  l33
 
 l32:
-	CMPQ    lines+8(FP), $+2
-	JLE     l37
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
-	VMOVUPD 64(AX), Y2
-	VMOVUPD 96(AX), Y3
-	VMOVUPD 128(AX), Y4
-	VMOVUPD 160(AX), Y5
-	CMPQ    R10, $+1
-	JLT     l38
+	ADDQ $+192, y+24(FP)
+	ADDQ $+192, AX
+	JMP  l10
 
-l39:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l30
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Y6
-	VMOVUPD      (BX)(R9*1), Y7
-	VFMADD231PS  Y0, Y6, Y7
-	VMOVUPD      Y7, (BX)(R9*1)
-	VMOVUPD      32(BX)(R9*1), Y7
-	VFMADD231PS  Y1, Y6, Y7
-	VMOVUPD      Y7, 32(BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Y7
-	VFMADD231PS  Y2, Y6, Y7
-	VMOVUPD      Y7, 64(BX)(R9*1)
-	VMOVUPD      96(BX)(R9*1), Y7
-	VFMADD231PS  Y3, Y6, Y7
-	VMOVUPD      Y7, 96(BX)(R9*1)
-	VMOVUPD      128(BX)(R9*1), Y7
-	VFMADD231PS  Y4, Y6, Y7
-	VMOVUPD      Y7, 128(BX)(R9*1)
-	VMOVUPD      160(BX)(R9*1), Y7
-	VFMADD231PS  Y5, Y6, Y7
-	VMOVUPD      Y7, 160(BX)(R9*1)
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l39
+l31:
+	CMPQ lines+16(FP), $+1
+	JLE  l36
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l37
 
 l38:
-	ADDQ $+192, AX
-	ADDQ $+192, BX
-	JMP  l36
-
-l37:
-	CMPQ    lines+8(FP), $+1
-	JLE     l40
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
-	VMOVUPD 64(AX), Y2
-	VMOVUPD 96(AX), Y3
-	CMPQ    R10, $+1
-	JLT     l41
-
-l42:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l30
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Y4
-	VMOVUPD      (BX)(R9*1), Y5
-	VFMADD231PS  Y0, Y4, Y5
-	VMOVUPD      Y5, (BX)(R9*1)
-	VMOVUPD      32(BX)(R9*1), Y5
-	VFMADD231PS  Y1, Y4, Y5
-	VMOVUPD      Y5, 32(BX)(R9*1)
-	VMOVUPD      64(BX)(R9*1), Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VMOVUPD      Y5, 64(BX)(R9*1)
-	VMOVUPD      96(BX)(R9*1), Y5
-	VFMADD231PS  Y3, Y4, Y5
-	VMOVUPD      Y5, 96(BX)(R9*1)
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
-	JGE          l42
-
-l41:
-	ADDQ $+128, AX
-	ADDQ $+128, BX
-	JMP  l36
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	CMPQ    R11, $+1
+	JLT     l39
 
 l40:
-	CMPQ    lines+8(FP), $+0
-	JLE     l43
-	MOVQ    index+40(FP), DI
-	MOVQ    values+56(FP), R8
-	MOVQ    $+0, R9
-	MOVQ    count+64(FP), R10
-	VMOVUPD (AX), Y0
-	VMOVUPD 32(AX), Y1
-	CMPQ    R10, $+1
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z2
+	VMOVUPD      (R13), Z3
+	VFMADD231PD  Z0, Z2, Z3
+	VMOVUPD      Z3, (R13)
+	VMOVUPD      64(R13), Z3
+	VFMADD231PD  Z1, Z2, Z3
+	VMOVUPD      Z3, 64(R13)
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l40
+
+l39:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l38
+
+l37:
+	ADDQ $+128, y+24(FP)
+	ADDQ $+128, AX
+	JMP  l10
+
+l36:
+	CMPQ lines+16(FP), $+0
+	JLE  l41
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l42
+
+l43:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	CMPQ    R11, $+1
 	JLT     l44
 
 l45:
-	MOVL         (DI), R9
-	ADDQ         SI, DI
-	CMPQ         R9, DX
-	JGE          l30
-	IMULQ        CX, R9
-	VBROADCASTSS (R8), Y2
-	VMOVUPD      (BX)(R9*1), Y3
-	VFMADD231PS  Y0, Y2, Y3
-	VMOVUPD      Y3, (BX)(R9*1)
-	VMOVUPD      32(BX)(R9*1), Y3
-	VFMADD231PS  Y1, Y2, Y3
-	VMOVUPD      Y3, 32(BX)(R9*1)
-	ADDQ         $+4, R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+1
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Z1
+	VMOVUPD      (R13), Z2
+	VFMADD231PD  Z0, Z1, Z2
+	VMOVUPD      Z2, (R13)
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
 	JGE          l45
 
 l44:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l43
+
+l42:
+	ADDQ $+64, y+24(FP)
 	ADDQ $+64, AX
-	ADDQ $+64, BX
-	JMP  l36
+	JMP  l10
 
-l43:
-l36:
-	JMP l31
+l41:
+l10:
+	JMP l3
 
-l30:
-	MOVQ stray+72(FP), DI
+l2:
+	MOVQ stray+88(FP), DI
 	MOVQ $+1, R8
 	MOVQ R8, (DI)
 
+l3:
+	VZEROUPPER
+	RET
+
+l1:
+	SHLQ  $0x02, step+64(FP)
+	MOVQ  table+32(FP), AX
+	MOVQ  lines+16(FP), BX
+	MOVQ  limit+40(FP), CX
+	MOVQ  step+64(FP), DX
+	MOVQ  ahead+72(FP), SI
+	IMULQ DX, SI
+	SHLQ  $0x06, BX
+	CMPQ  lines+16(FP), $+4
+	JLT   l48
+
+l49:
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l50
+
+l51:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VMOVUPD 64(DI), Y2
+	VMOVUPD 96(DI), Y3
+	VMOVUPD 128(DI), Y4
+	VMOVUPD 160(DI), Y5
+	VMOVUPD 192(DI), Y6
+	VMOVUPD 224(DI), Y7
+	CMPQ    R11, $+1
+	JLT     l52
+
+l53:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l46
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Y8
+	VMOVUPD      (R13), Y9
+	VFMADD231PD  Y0, Y8, Y9
+	VMOVUPD      Y9, (R13)
+	VMOVUPD      32(R13), Y9
+	VFMADD231PD  Y1, Y8, Y9
+	VMOVUPD      Y9, 32(R13)
+	VMOVUPD      64(R13), Y9
+	VFMADD231PD  Y2, Y8, Y9
+	VMOVUPD      Y9, 64(R13)
+	VMOVUPD      96(R13), Y9
+	VFMADD231PD  Y3, Y8, Y9
+	VMOVUPD      Y9, 96(R13)
+	VMOVUPD      128(R13), Y9
+	VFMADD231PD  Y4, Y8, Y9
+	VMOVUPD      Y9, 128(R13)
+	VMOVUPD      160(R13), Y9
+	VFMADD231PD  Y5, Y8, Y9
+	VMOVUPD      Y9, 160(R13)
+	VMOVUPD      192(R13), Y9
+	VFMADD231PD  Y6, Y8, Y9
+	VMOVUPD      Y9, 192(R13)
+	VMOVUPD      224(R13), Y9
+	VFMADD231PD  Y7, Y8, Y9
+	VMOVUPD      Y9, 224(R13)
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l53
+
+l52:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l51
+
+l50:
+	ADDQ $+256, y+24(FP)
+	ADDQ $+256, AX
+	SUBQ $+4, lines+16(FP)
+	CMPQ lines+16(FP), $+4
+	JGE  l49
+
+l48:
+	CMPQ lines+16(FP), $+2
+	JLE  l55
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l56
+
+l57:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VMOVUPD 64(DI), Y2
+	VMOVUPD 96(DI), Y3
+	VMOVUPD 128(DI), Y4
+	VMOVUPD 160(DI), Y5
+	CMPQ    R11, $+1
+	JLT     l58
+
+l59:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l46
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Y6
+	VMOVUPD      (R13), Y7
+	VFMADD231PD  Y0, Y6, Y7
+	VMOVUPD      Y7, (R13)
+	VMOVUPD      32(R13), Y7
+	VFMADD231PD  Y1, Y6, Y7
+	VMOVUPD      Y7, 32(R13)
+	VMOVUPD      64(R13), Y7
+	VFMADD231PD  Y2, Y6, Y7
+	VMOVUPD      Y7, 64(R13)
+	VMOVUPD      96(R13), Y7
+	VFMADD231PD  Y3, Y6, Y7
+	VMOVUPD      Y7, 96(R13)
+	VMOVUPD      128(R13), Y7
+	VFMADD231PD  Y4, Y6, Y7
+	VMOVUPD      Y7, 128(R13)
+	VMOVUPD      160(R13), Y7
+	VFMADD231PD  Y5, Y6, Y7
+	VMOVUPD      Y7, 160(R13)
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l59
+
+l58:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l57
+
+l56:
+	ADDQ $+192, y+24(FP)
+	ADDQ $+192, AX
+	JMP  l54
+
+l55:
+	CMPQ lines+16(FP), $+1
+	JLE  l60
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l61
+
+l62:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VMOVUPD 64(DI), Y2
+	VMOVUPD 96(DI), Y3
+	CMPQ    R11, $+1
+	JLT     l63
+
+l64:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l46
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Y4
+	VMOVUPD      (R13), Y5
+	VFMADD231PD  Y0, Y4, Y5
+	VMOVUPD      Y5, (R13)
+	VMOVUPD      32(R13), Y5
+	VFMADD231PD  Y1, Y4, Y5
+	VMOVUPD      Y5, 32(R13)
+	VMOVUPD      64(R13), Y5
+	VFMADD231PD  Y2, Y4, Y5
+	VMOVUPD      Y5, 64(R13)
+	VMOVUPD      96(R13), Y5
+	VFMADD231PD  Y3, Y4, Y5
+	VMOVUPD      Y5, 96(R13)
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l64
+
+l63:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l62
+
+l61:
+	ADDQ $+128, y+24(FP)
+	ADDQ $+128, AX
+	JMP  l54
+
+l60:
+	CMPQ lines+16(FP), $+0
+	JLE  l65
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l66
+
+l67:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	CMPQ    R11, $+1
+	JLT     l68
+
+l69:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l46
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSD (R10), Y2
+	VMOVUPD      (R13), Y3
+	VFMADD231PD  Y0, Y2, Y3
+	VMOVUPD      Y3, (R13)
+	VMOVUPD      32(R13), Y3
+	VFMADD231PD  Y1, Y2, Y3
+	VMOVUPD      Y3, 32(R13)
+	ADDQ         $+8, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l69
+
+l68:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l67
+
+l66:
+	ADDQ $+64, y+24(FP)
+	ADDQ $+64, AX
+	JMP  l54
+
+l65:
+l54:
+	JMP l47
+
+l46:
+	MOVQ stray+88(FP), DI
+	MOVQ $+1, R8
+	MOVQ R8, (DI)
+
+l47:
+	VZEROUPPER
+	RET
+
+// func rowGatherKernel32(set int, rows int, lines int, y *byte, table *byte, limit int, starts *int32, index *int32, step int, ahead int, values *byte, stray *int)
+// Requires: AVX, AVX512DQ, AVX512F, FMA3, MMX+
+TEXT ·rowGatherKernel32(SB), NOSPLIT, $64-96
+	CMPQ  set+0(FP), $+3
+	JNE   l1
+	SHLQ  $0x02, step+64(FP)
+	MOVQ  table+32(FP), AX
+	MOVQ  lines+16(FP), BX
+	MOVQ  limit+40(FP), CX
+	MOVQ  step+64(FP), DX
+	MOVQ  ahead+72(FP), SI
+	IMULQ DX, SI
+	SHLQ  $0x06, BX
+	CMPQ  lines+16(FP), $+8
+	JLT   l4
+
+l5:
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l6
+
+l7:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VMOVUPD 320(DI), Z5
+	VMOVUPD 384(DI), Z6
+	VMOVUPD 448(DI), Z7
+	CMPQ    R11, $+1
+	JLT     l8
+
+l9:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	PREFETCHT1   320(AX)(R13*1)
+	PREFETCHT1   384(AX)(R13*1)
+	PREFETCHT1   448(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z8
+	VMOVUPD      (R13), Z9
+	VFMADD231PS  Z9, Z8, Z0
+	VMOVUPD      64(R13), Z9
+	VFMADD231PS  Z9, Z8, Z1
+	VMOVUPD      128(R13), Z9
+	VFMADD231PS  Z9, Z8, Z2
+	VMOVUPD      192(R13), Z9
+	VFMADD231PS  Z9, Z8, Z3
+	VMOVUPD      256(R13), Z9
+	VFMADD231PS  Z9, Z8, Z4
+	VMOVUPD      320(R13), Z9
+	VFMADD231PS  Z9, Z8, Z5
+	VMOVUPD      384(R13), Z9
+	VFMADD231PS  Z9, Z8, Z6
+	VMOVUPD      448(R13), Z9
+	VFMADD231PS  Z9, Z8, Z7
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l9
+
+l8:
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	VMOVUPD Z3, 192(DI)
+	VMOVUPD Z4, 256(DI)
+	VMOVUPD Z5, 320(DI)
+	VMOVUPD Z6, 384(DI)
+	VMOVUPD Z7, 448(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l7
+
+l6:
+	ADDQ $+512, y+24(FP)
+	ADDQ $+512, AX
+	SUBQ $+8, lines+16(FP)
+	CMPQ lines+16(FP), $+8
+	JGE  l5
+
+l4:
+	CMPQ lines+16(FP), $+6
+	JLE  l11
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l12
+
+l13:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VMOVUPD 320(DI), Z5
+	VMOVUPD 384(DI), Z6
+	CMPQ    R11, $+1
+	JLT     l14
+
+l15:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	PREFETCHT1   320(AX)(R13*1)
+	PREFETCHT1   384(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z7
+	VMOVUPD      (R13), Z8
+	VFMADD231PS  Z8, Z7, Z0
+	VMOVUPD      64(R13), Z8
+	VFMADD231PS  Z8, Z7, Z1
+	VMOVUPD      128(R13), Z8
+	VFMADD231PS  Z8, Z7, Z2
+	VMOVUPD      192(R13), Z8
+	VFMADD231PS  Z8, Z7, Z3
+	VMOVUPD      256(R13), Z8
+	VFMADD231PS  Z8, Z7, Z4
+	VMOVUPD      320(R13), Z8
+	VFMADD231PS  Z8, Z7, Z5
+	VMOVUPD      384(R13), Z8
+	VFMADD231PS  Z8, Z7, Z6
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l15
+
+l14:
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	VMOVUPD Z3, 192(DI)
+	VMOVUPD Z4, 256(DI)
+	VMOVUPD Z5, 320(DI)
+	VMOVUPD Z6, 384(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l13
+
+l12:
+	ADDQ $+448, y+24(FP)
+	ADDQ $+448, AX
+	JMP  l10
+
+l11:
+	CMPQ lines+16(FP), $+5
+	JLE  l16
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l17
+
+l18:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VMOVUPD 320(DI), Z5
+	CMPQ    R11, $+1
+	JLT     l19
+
+l20:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	PREFETCHT1   320(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z6
+	VMOVUPD      (R13), Z7
+	VFMADD231PS  Z7, Z6, Z0
+	VMOVUPD      64(R13), Z7
+	VFMADD231PS  Z7, Z6, Z1
+	VMOVUPD      128(R13), Z7
+	VFMADD231PS  Z7, Z6, Z2
+	VMOVUPD      192(R13), Z7
+	VFMADD231PS  Z7, Z6, Z3
+	VMOVUPD      256(R13), Z7
+	VFMADD231PS  Z7, Z6, Z4
+	VMOVUPD      320(R13), Z7
+	VFMADD231PS  Z7, Z6, Z5
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l20
+
+l19:
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	VMOVUPD Z3, 192(DI)
+	VMOVUPD Z4, 256(DI)
+	VMOVUPD Z5, 320(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l18
+
+l17:
+	ADDQ $+384, y+24(FP)
+	ADDQ $+384, AX
+	JMP  l10
+
+l16:
+	CMPQ lines+16(FP), $+4
+	JLE  l21
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l22
+
+l23:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	CMPQ    R11, $+1
+	JLT     l24
+
+l25:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z5
+	VMOVUPD      (R13), Z6
+	VFMADD231PS  Z6, Z5, Z0
+	VMOVUPD      64(R13), Z6
+	VFMADD231PS  Z6, Z5, Z1
+	VMOVUPD      128(R13), Z6
+	VFMADD231PS  Z6, Z5, Z2
+	VMOVUPD      192(R13), Z6
+	VFMADD231PS  Z6, Z5, Z3
+	VMOVUPD      256(R13), Z6
+	VFMADD231PS  Z6, Z5, Z4
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l25
+
+l24:
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	VMOVUPD Z3, 192(DI)
+	VMOVUPD Z4, 256(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l23
+
+l22:
+	ADDQ $+320, y+24(FP)
+	ADDQ $+320, AX
+	JMP  l10
+
+l21:
+	CMPQ lines+16(FP), $+3
+	JLE  l26
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l27
+
+l28:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	CMPQ    R11, $+1
+	JLT     l29
+
+l30:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z4
+	VMOVUPD      (R13), Z5
+	VFMADD231PS  Z5, Z4, Z0
+	VMOVUPD      64(R13), Z5
+	VFMADD231PS  Z5, Z4, Z1
+	VMOVUPD      128(R13), Z5
+	VFMADD231PS  Z5, Z4, Z2
+	VMOVUPD      192(R13), Z5
+	VFMADD231PS  Z5, Z4, Z3
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l30
+
+l29:
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	VMOVUPD Z3, 192(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l28
+
+l27:
+	ADDQ $+256, y+24(FP)
+	ADDQ $+256, AX
+	JMP  l10
+
+l26:
+	CMPQ lines+16(FP), $+2
+	JLE  l31
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l32
+
+l33:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VXORPD  Z5, Z5, Z5
+	VXORPD  Z6, Z6, Z6
+	VXORPD  Z7, Z7, Z7
+	CMPQ    R11, $+2
+	JLT     l34
+
+l35:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z3
+	VMOVUPD      (R13), Z4
+	VFMADD231PS  Z4, Z3, Z0
+	VMOVUPD      64(R13), Z4
+	VFMADD231PS  Z4, Z3, Z1
+	VMOVUPD      128(R13), Z4
+	VFMADD231PS  Z4, Z3, Z2
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS 4(R10), Z3
+	VMOVUPD      (R13), Z4
+	VFMADD231PS  Z4, Z3, Z5
+	VMOVUPD      64(R13), Z4
+	VFMADD231PS  Z4, Z3, Z6
+	VMOVUPD      128(R13), Z4
+	VFMADD231PS  Z4, Z3, Z7
+	ADDQ         $+8, R10
+	SUBQ         $+2, R11
+	CMPQ         R11, $+2
+	JGE          l35
+
+l34:
+	CMPQ R11, $+1
+	JLT  l36
+
+l37:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z3
+	VMOVUPD      (R13), Z4
+	VFMADD231PS  Z4, Z3, Z0
+	VMOVUPD      64(R13), Z4
+	VFMADD231PS  Z4, Z3, Z1
+	VMOVUPD      128(R13), Z4
+	VFMADD231PS  Z4, Z3, Z2
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l37
+
+l36:
+	VADDPS  Z5, Z0, Z0
+	VADDPS  Z6, Z1, Z1
+	VADDPS  Z7, Z2, Z2
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l33
+
+l32:
+	ADDQ $+192, y+24(FP)
+	ADDQ $+192, AX
+	JMP  l10
+
 l31:
+	CMPQ lines+16(FP), $+1
+	JLE  l38
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l39
+
+l40:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VXORPD  Z4, Z4, Z4
+	VXORPD  Z5, Z5, Z5
+	CMPQ    R11, $+2
+	JLT     l41
+
+l42:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z2
+	VMOVUPD      (R13), Z3
+	VFMADD231PS  Z3, Z2, Z0
+	VMOVUPD      64(R13), Z3
+	VFMADD231PS  Z3, Z2, Z1
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS 4(R10), Z2
+	VMOVUPD      (R13), Z3
+	VFMADD231PS  Z3, Z2, Z4
+	VMOVUPD      64(R13), Z3
+	VFMADD231PS  Z3, Z2, Z5
+	ADDQ         $+8, R10
+	SUBQ         $+2, R11
+	CMPQ         R11, $+2
+	JGE          l42
+
+l41:
+	CMPQ R11, $+1
+	JLT  l43
+
+l44:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z2
+	VMOVUPD      (R13), Z3
+	VFMADD231PS  Z3, Z2, Z0
+	VMOVUPD      64(R13), Z3
+	VFMADD231PS  Z3, Z2, Z1
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l44
+
+l43:
+	VADDPS  Z4, Z0, Z0
+	VADDPS  Z5, Z1, Z1
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l40
+
+l39:
+	ADDQ $+128, y+24(FP)
+	ADDQ $+128, AX
+	JMP  l10
+
+l38:
+	CMPQ lines+16(FP), $+0
+	JLE  l45
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l46
+
+l47:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VXORPD  Z3, Z3, Z3
+	VXORPD  Z4, Z4, Z4
+	VXORPD  Z5, Z5, Z5
+	CMPQ    R11, $+4
+	JLT     l48
+
+l49:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z1
+	VMOVUPD      (R13), Z2
+	VFMADD231PS  Z2, Z1, Z0
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS 4(R10), Z1
+	VMOVUPD      (R13), Z2
+	VFMADD231PS  Z2, Z1, Z3
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS 8(R10), Z1
+	VMOVUPD      (R13), Z2
+	VFMADD231PS  Z2, Z1, Z4
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS 12(R10), Z1
+	VMOVUPD      (R13), Z2
+	VFMADD231PS  Z2, Z1, Z5
+	ADDQ         $+16, R10
+	SUBQ         $+4, R11
+	CMPQ         R11, $+4
+	JGE          l49
+
+l48:
+	CMPQ R11, $+1
+	JLT  l50
+
+l51:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z1
+	VMOVUPD      (R13), Z2
+	VFMADD231PS  Z2, Z1, Z0
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l51
+
+l50:
+	VADDPS  Z3, Z0, Z0
+	VADDPS  Z4, Z0, Z0
+	VADDPS  Z5, Z0, Z0
+	VMOVUPD Z0, (DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l47
+
+l46:
+	ADDQ $+64, y+24(FP)
+	ADDQ $+64, AX
+	JMP  l10
+
+l45:
+l10:
+	JMP l3
+
+l2:
+	MOVQ stray+88(FP), DI
+	MOVQ $+1, R8
+	MOVQ R8, (DI)
+
+l3:
+	VZEROUPPER
+	RET
+
+l1:
+	SHLQ  $0x02, step+64(FP)
+	MOVQ  table+32(FP), AX
+	MOVQ  lines+16(FP), BX
+	MOVQ  limit+40(FP), CX
+	MOVQ  step+64(FP), DX
+	MOVQ  ahead+72(FP), SI
+	IMULQ DX, SI
+	SHLQ  $0x06, BX
+	CMPQ  lines+16(FP), $+4
+	JLT   l54
+
+l55:
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l56
+
+l57:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VMOVUPD 64(DI), Y2
+	VMOVUPD 96(DI), Y3
+	VMOVUPD 128(DI), Y4
+	VMOVUPD 160(DI), Y5
+	VMOVUPD 192(DI), Y6
+	VMOVUPD 224(DI), Y7
+	CMPQ    R11, $+1
+	JLT     l58
+
+l59:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l52
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Y8
+	VMOVUPD      (R13), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPD      32(R13), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPD      64(R13), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPD      96(R13), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPD      128(R13), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPD      160(R13), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPD      192(R13), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPD      224(R13), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l59
+
+l58:
+	VMOVUPD Y0, (DI)
+	VMOVUPD Y1, 32(DI)
+	VMOVUPD Y2, 64(DI)
+	VMOVUPD Y3, 96(DI)
+	VMOVUPD Y4, 128(DI)
+	VMOVUPD Y5, 160(DI)
+	VMOVUPD Y6, 192(DI)
+	VMOVUPD Y7, 224(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l57
+
+l56:
+	ADDQ $+256, y+24(FP)
+	ADDQ $+256, AX
+	SUBQ $+4, lines+16(FP)
+	CMPQ lines+16(FP), $+4
+	JGE  l55
+
+l54:
+	CMPQ lines+16(FP), $+2
+	JLE  l61
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l62
+
+l63:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VMOVUPD 64(DI), Y2
+	VMOVUPD 96(DI), Y3
+	VMOVUPD 128(DI), Y4
+	VMOVUPD 160(DI), Y5
+	CMPQ    R11, $+1
+	JLT     l64
+
+l65:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l52
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Y6
+	VMOVUPD      (R13), Y7
+	VFMADD231PS  Y7, Y6, Y0
+	VMOVUPD      32(R13), Y7
+	VFMADD231PS  Y7, Y6, Y1
+	VMOVUPD      64(R13), Y7
+	VFMADD231PS  Y7, Y6, Y2
+	VMOVUPD      96(R13), Y7
+	VFMADD231PS  Y7, Y6, Y3
+	VMOVUPD      128(R13), Y7
+	VFMADD231PS  Y7, Y6, Y4
+	VMOVUPD      160(R13), Y7
+	VFMADD231PS  Y7, Y6, Y5
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l65
+
+l64:
+	VMOVUPD Y0, (DI)
+	VMOVUPD Y1, 32(DI)
+	VMOVUPD Y2, 64(DI)
+	VMOVUPD Y3, 96(DI)
+	VMOVUPD Y4, 128(DI)
+	VMOVUPD Y5, 160(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l63
+
+l62:
+	ADDQ $+192, y+24(FP)
+	ADDQ $+192, AX
+	JMP  l60
+
+l61:
+	CMPQ lines+16(FP), $+1
+	JLE  l66
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l67
+
+l68:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VMOVUPD 64(DI), Y2
+	VMOVUPD 96(DI), Y3
+	CMPQ    R11, $+1
+	JLT     l69
+
+l70:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l52
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Y4
+	VMOVUPD      (R13), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPD      32(R13), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VMOVUPD      64(R13), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VMOVUPD      96(R13), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l70
+
+l69:
+	VMOVUPD Y0, (DI)
+	VMOVUPD Y1, 32(DI)
+	VMOVUPD Y2, 64(DI)
+	VMOVUPD Y3, 96(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l68
+
+l67:
+	ADDQ $+128, y+24(FP)
+	ADDQ $+128, AX
+	JMP  l60
+
+l66:
+	CMPQ lines+16(FP), $+0
+	JLE  l71
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l72
+
+l73:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VXORPD  Y4, Y4, Y4
+	VXORPD  Y5, Y5, Y5
+	CMPQ    R11, $+2
+	JLT     l74
+
+l75:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l52
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Y2
+	VMOVUPD      (R13), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPD      32(R13), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l52
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS 4(R10), Y2
+	VMOVUPD      (R13), Y3
+	VFMADD231PS  Y3, Y2, Y4
+	VMOVUPD      32(R13), Y3
+	VFMADD231PS  Y3, Y2, Y5
+	ADDQ         $+8, R10
+	SUBQ         $+2, R11
+	CMPQ         R11, $+2
+	JGE          l75
+
+l74:
+	CMPQ R11, $+1
+	JLT  l76
+
+l77:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l52
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Y2
+	VMOVUPD      (R13), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPD      32(R13), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l77
+
+l76:
+	VADDPS  Y4, Y0, Y0
+	VADDPS  Y5, Y1, Y1
+	VMOVUPD Y0, (DI)
+	VMOVUPD Y1, 32(DI)
+	ADDQ    BX, DI
+	SUBQ    $+1, R12
+	CMPQ    R12, $+1
+	JGE     l73
+
+l72:
+	ADDQ $+64, y+24(FP)
+	ADDQ $+64, AX
+	JMP  l60
+
+l71:
+l60:
+	JMP l53
+
+l52:
+	MOVQ stray+88(FP), DI
+	MOVQ $+1, R8
+	MOVQ R8, (DI)
+
+l53:
+	VZEROUPPER
+	RET
+
+// func rowScatterKernel32(set int, rows int, lines int, y *byte, table *byte, limit int, starts *int32, index *int32, step int, ahead int, values *byte, stray *int)
+// Requires: AVX, AVX512F, FMA3, MMX+
+TEXT ·rowScatterKernel32(SB), NOSPLIT, $64-96
+	CMPQ  set+0(FP), $+3
+	JNE   l1
+	SHLQ  $0x02, step+64(FP)
+	MOVQ  table+32(FP), AX
+	MOVQ  lines+16(FP), BX
+	MOVQ  limit+40(FP), CX
+	MOVQ  step+64(FP), DX
+	MOVQ  ahead+72(FP), SI
+	IMULQ DX, SI
+	SHLQ  $0x06, BX
+	CMPQ  lines+16(FP), $+8
+	JLT   l4
+
+l5:
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l6
+
+l7:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VMOVUPD 320(DI), Z5
+	VMOVUPD 384(DI), Z6
+	VMOVUPD 448(DI), Z7
+	CMPQ    R11, $+1
+	JLT     l8
+
+l9:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	PREFETCHT1   320(AX)(R13*1)
+	PREFETCHT1   384(AX)(R13*1)
+	PREFETCHT1   448(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z8
+	VMOVUPD      (R13), Z9
+	VFMADD231PS  Z0, Z8, Z9
+	VMOVUPD      Z9, (R13)
+	VMOVUPD      64(R13), Z9
+	VFMADD231PS  Z1, Z8, Z9
+	VMOVUPD      Z9, 64(R13)
+	VMOVUPD      128(R13), Z9
+	VFMADD231PS  Z2, Z8, Z9
+	VMOVUPD      Z9, 128(R13)
+	VMOVUPD      192(R13), Z9
+	VFMADD231PS  Z3, Z8, Z9
+	VMOVUPD      Z9, 192(R13)
+	VMOVUPD      256(R13), Z9
+	VFMADD231PS  Z4, Z8, Z9
+	VMOVUPD      Z9, 256(R13)
+	VMOVUPD      320(R13), Z9
+	VFMADD231PS  Z5, Z8, Z9
+	VMOVUPD      Z9, 320(R13)
+	VMOVUPD      384(R13), Z9
+	VFMADD231PS  Z6, Z8, Z9
+	VMOVUPD      Z9, 384(R13)
+	VMOVUPD      448(R13), Z9
+	VFMADD231PS  Z7, Z8, Z9
+	VMOVUPD      Z9, 448(R13)
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l9
+
+l8:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l7
+
+l6:
+	ADDQ $+512, y+24(FP)
+	ADDQ $+512, AX
+	SUBQ $+8, lines+16(FP)
+	CMPQ lines+16(FP), $+8
+	JGE  l5
+
+l4:
+	CMPQ lines+16(FP), $+6
+	JLE  l11
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l12
+
+l13:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VMOVUPD 320(DI), Z5
+	VMOVUPD 384(DI), Z6
+	CMPQ    R11, $+1
+	JLT     l14
+
+l15:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	PREFETCHT1   320(AX)(R13*1)
+	PREFETCHT1   384(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z7
+	VMOVUPD      (R13), Z8
+	VFMADD231PS  Z0, Z7, Z8
+	VMOVUPD      Z8, (R13)
+	VMOVUPD      64(R13), Z8
+	VFMADD231PS  Z1, Z7, Z8
+	VMOVUPD      Z8, 64(R13)
+	VMOVUPD      128(R13), Z8
+	VFMADD231PS  Z2, Z7, Z8
+	VMOVUPD      Z8, 128(R13)
+	VMOVUPD      192(R13), Z8
+	VFMADD231PS  Z3, Z7, Z8
+	VMOVUPD      Z8, 192(R13)
+	VMOVUPD      256(R13), Z8
+	VFMADD231PS  Z4, Z7, Z8
+	VMOVUPD      Z8, 256(R13)
+	VMOVUPD      320(R13), Z8
+	VFMADD231PS  Z5, Z7, Z8
+	VMOVUPD      Z8, 320(R13)
+	VMOVUPD      384(R13), Z8
+	VFMADD231PS  Z6, Z7, Z8
+	VMOVUPD      Z8, 384(R13)
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l15
+
+l14:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l13
+
+l12:
+	ADDQ $+448, y+24(FP)
+	ADDQ $+448, AX
+	JMP  l10
+
+l11:
+	CMPQ lines+16(FP), $+5
+	JLE  l16
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l17
+
+l18:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	VMOVUPD 320(DI), Z5
+	CMPQ    R11, $+1
+	JLT     l19
+
+l20:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	PREFETCHT1   320(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z6
+	VMOVUPD      (R13), Z7
+	VFMADD231PS  Z0, Z6, Z7
+	VMOVUPD      Z7, (R13)
+	VMOVUPD      64(R13), Z7
+	VFMADD231PS  Z1, Z6, Z7
+	VMOVUPD      Z7, 64(R13)
+	VMOVUPD      128(R13), Z7
+	VFMADD231PS  Z2, Z6, Z7
+	VMOVUPD      Z7, 128(R13)
+	VMOVUPD      192(R13), Z7
+	VFMADD231PS  Z3, Z6, Z7
+	VMOVUPD      Z7, 192(R13)
+	VMOVUPD      256(R13), Z7
+	VFMADD231PS  Z4, Z6, Z7
+	VMOVUPD      Z7, 256(R13)
+	VMOVUPD      320(R13), Z7
+	VFMADD231PS  Z5, Z6, Z7
+	VMOVUPD      Z7, 320(R13)
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l20
+
+l19:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l18
+
+l17:
+	ADDQ $+384, y+24(FP)
+	ADDQ $+384, AX
+	JMP  l10
+
+l16:
+	CMPQ lines+16(FP), $+4
+	JLE  l21
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l22
+
+l23:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	VMOVUPD 256(DI), Z4
+	CMPQ    R11, $+1
+	JLT     l24
+
+l25:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	PREFETCHT1   256(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z5
+	VMOVUPD      (R13), Z6
+	VFMADD231PS  Z0, Z5, Z6
+	VMOVUPD      Z6, (R13)
+	VMOVUPD      64(R13), Z6
+	VFMADD231PS  Z1, Z5, Z6
+	VMOVUPD      Z6, 64(R13)
+	VMOVUPD      128(R13), Z6
+	VFMADD231PS  Z2, Z5, Z6
+	VMOVUPD      Z6, 128(R13)
+	VMOVUPD      192(R13), Z6
+	VFMADD231PS  Z3, Z5, Z6
+	VMOVUPD      Z6, 192(R13)
+	VMOVUPD      256(R13), Z6
+	VFMADD231PS  Z4, Z5, Z6
+	VMOVUPD      Z6, 256(R13)
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l25
+
+l24:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l23
+
+l22:
+	ADDQ $+320, y+24(FP)
+	ADDQ $+320, AX
+	JMP  l10
+
+l21:
+	CMPQ lines+16(FP), $+3
+	JLE  l26
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l27
+
+l28:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	CMPQ    R11, $+1
+	JLT     l29
+
+l30:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z4
+	VMOVUPD      (R13), Z5
+	VFMADD231PS  Z0, Z4, Z5
+	VMOVUPD      Z5, (R13)
+	VMOVUPD      64(R13), Z5
+	VFMADD231PS  Z1, Z4, Z5
+	VMOVUPD      Z5, 64(R13)
+	VMOVUPD      128(R13), Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VMOVUPD      Z5, 128(R13)
+	VMOVUPD      192(R13), Z5
+	VFMADD231PS  Z3, Z4, Z5
+	VMOVUPD      Z5, 192(R13)
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l30
+
+l29:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l28
+
+l27:
+	ADDQ $+256, y+24(FP)
+	ADDQ $+256, AX
+	JMP  l10
+
+l26:
+	CMPQ lines+16(FP), $+2
+	JLE  l31
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l32
+
+l33:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	CMPQ    R11, $+1
+	JLT     l34
+
+l35:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z3
+	VMOVUPD      (R13), Z4
+	VFMADD231PS  Z0, Z3, Z4
+	VMOVUPD      Z4, (R13)
+	VMOVUPD      64(R13), Z4
+	VFMADD231PS  Z1, Z3, Z4
+	VMOVUPD      Z4, 64(R13)
+	VMOVUPD      128(R13), Z4
+	VFMADD231PS  Z2, Z3, Z4
+	VMOVUPD      Z4, 128(R13)
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l35
+
+l34:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l33
+
+l32:
+	ADDQ $+192, y+24(FP)
+	ADDQ $+192, AX
+	JMP  l10
+
+l31:
+	CMPQ lines+16(FP), $+1
+	JLE  l36
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l37
+
+l38:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	CMPQ    R11, $+1
+	JLT     l39
+
+l40:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z2
+	VMOVUPD      (R13), Z3
+	VFMADD231PS  Z0, Z2, Z3
+	VMOVUPD      Z3, (R13)
+	VMOVUPD      64(R13), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMOVUPD      Z3, 64(R13)
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l40
+
+l39:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l38
+
+l37:
+	ADDQ $+128, y+24(FP)
+	ADDQ $+128, AX
+	JMP  l10
+
+l36:
+	CMPQ lines+16(FP), $+0
+	JLE  l41
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l42
+
+l43:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Z0
+	CMPQ    R11, $+1
+	JLT     l44
+
+l45:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l2
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Z1
+	VMOVUPD      (R13), Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPD      Z2, (R13)
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l45
+
+l44:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l43
+
+l42:
+	ADDQ $+64, y+24(FP)
+	ADDQ $+64, AX
+	JMP  l10
+
+l41:
+l10:
+	JMP l3
+
+l2:
+	MOVQ stray+88(FP), DI
+	MOVQ $+1, R8
+	MOVQ R8, (DI)
+
+l3:
+	VZEROUPPER
+	RET
+
+l1:
+	SHLQ  $0x02, step+64(FP)
+	MOVQ  table+32(FP), AX
+	MOVQ  lines+16(FP), BX
+	MOVQ  limit+40(FP), CX
+	MOVQ  step+64(FP), DX
+	MOVQ  ahead+72(FP), SI
+	IMULQ DX, SI
+	SHLQ  $0x06, BX
+	CMPQ  lines+16(FP), $+4
+	JLT   l48
+
+l49:
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l50
+
+l51:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VMOVUPD 64(DI), Y2
+	VMOVUPD 96(DI), Y3
+	VMOVUPD 128(DI), Y4
+	VMOVUPD 160(DI), Y5
+	VMOVUPD 192(DI), Y6
+	VMOVUPD 224(DI), Y7
+	CMPQ    R11, $+1
+	JLT     l52
+
+l53:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	PREFETCHT1   192(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l46
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Y8
+	VMOVUPD      (R13), Y9
+	VFMADD231PS  Y0, Y8, Y9
+	VMOVUPD      Y9, (R13)
+	VMOVUPD      32(R13), Y9
+	VFMADD231PS  Y1, Y8, Y9
+	VMOVUPD      Y9, 32(R13)
+	VMOVUPD      64(R13), Y9
+	VFMADD231PS  Y2, Y8, Y9
+	VMOVUPD      Y9, 64(R13)
+	VMOVUPD      96(R13), Y9
+	VFMADD231PS  Y3, Y8, Y9
+	VMOVUPD      Y9, 96(R13)
+	VMOVUPD      128(R13), Y9
+	VFMADD231PS  Y4, Y8, Y9
+	VMOVUPD      Y9, 128(R13)
+	VMOVUPD      160(R13), Y9
+	VFMADD231PS  Y5, Y8, Y9
+	VMOVUPD      Y9, 160(R13)
+	VMOVUPD      192(R13), Y9
+	VFMADD231PS  Y6, Y8, Y9
+	VMOVUPD      Y9, 192(R13)
+	VMOVUPD      224(R13), Y9
+	VFMADD231PS  Y7, Y8, Y9
+	VMOVUPD      Y9, 224(R13)
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l53
+
+l52:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l51
+
+l50:
+	ADDQ $+256, y+24(FP)
+	ADDQ $+256, AX
+	SUBQ $+4, lines+16(FP)
+	CMPQ lines+16(FP), $+4
+	JGE  l49
+
+l48:
+	CMPQ lines+16(FP), $+2
+	JLE  l55
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l56
+
+l57:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VMOVUPD 64(DI), Y2
+	VMOVUPD 96(DI), Y3
+	VMOVUPD 128(DI), Y4
+	VMOVUPD 160(DI), Y5
+	CMPQ    R11, $+1
+	JLT     l58
+
+l59:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	PREFETCHT1   128(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l46
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Y6
+	VMOVUPD      (R13), Y7
+	VFMADD231PS  Y0, Y6, Y7
+	VMOVUPD      Y7, (R13)
+	VMOVUPD      32(R13), Y7
+	VFMADD231PS  Y1, Y6, Y7
+	VMOVUPD      Y7, 32(R13)
+	VMOVUPD      64(R13), Y7
+	VFMADD231PS  Y2, Y6, Y7
+	VMOVUPD      Y7, 64(R13)
+	VMOVUPD      96(R13), Y7
+	VFMADD231PS  Y3, Y6, Y7
+	VMOVUPD      Y7, 96(R13)
+	VMOVUPD      128(R13), Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VMOVUPD      Y7, 128(R13)
+	VMOVUPD      160(R13), Y7
+	VFMADD231PS  Y5, Y6, Y7
+	VMOVUPD      Y7, 160(R13)
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l59
+
+l58:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l57
+
+l56:
+	ADDQ $+192, y+24(FP)
+	ADDQ $+192, AX
+	JMP  l54
+
+l55:
+	CMPQ lines+16(FP), $+1
+	JLE  l60
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l61
+
+l62:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VMOVUPD 64(DI), Y2
+	VMOVUPD 96(DI), Y3
+	CMPQ    R11, $+1
+	JLT     l63
+
+l64:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	PREFETCHT1   64(AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l46
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Y4
+	VMOVUPD      (R13), Y5
+	VFMADD231PS  Y0, Y4, Y5
+	VMOVUPD      Y5, (R13)
+	VMOVUPD      32(R13), Y5
+	VFMADD231PS  Y1, Y4, Y5
+	VMOVUPD      Y5, 32(R13)
+	VMOVUPD      64(R13), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VMOVUPD      Y5, 64(R13)
+	VMOVUPD      96(R13), Y5
+	VFMADD231PS  Y3, Y4, Y5
+	VMOVUPD      Y5, 96(R13)
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l64
+
+l63:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l62
+
+l61:
+	ADDQ $+128, y+24(FP)
+	ADDQ $+128, AX
+	JMP  l54
+
+l60:
+	CMPQ lines+16(FP), $+0
+	JLE  l65
+	MOVQ y+24(FP), DI
+	MOVQ starts+48(FP), R8
+	MOVQ index+56(FP), R9
+	MOVQ values+80(FP), R10
+	MOVQ $+0, R11
+	MOVQ rows+8(FP), R12
+	CMPQ R12, $+1
+	JLT  l66
+
+l67:
+	MOVQ    $+0, R13
+	MOVL    (R8), R13
+	ADDQ    DX, R8
+	MOVL    (R8), R11
+	SUBQ    R13, R11
+	SHLQ    $0x20, R11
+	SHRQ    $0x20, R11
+	MOVQ    $+0, R13
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	CMPQ    R11, $+1
+	JLT     l68
+
+l69:
+	MOVL         (R9)(SI*1), R13
+	IMULQ        BX, R13
+	PREFETCHT1   (AX)(R13*1)
+	MOVL         (R9), R13
+	ADDQ         DX, R9
+	CMPQ         R13, CX
+	JGE          l46
+	IMULQ        BX, R13
+	ADDQ         AX, R13
+	VBROADCASTSS (R10), Y2
+	VMOVUPD      (R13), Y3
+	VFMADD231PS  Y0, Y2, Y3
+	VMOVUPD      Y3, (R13)
+	VMOVUPD      32(R13), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPD      Y3, 32(R13)
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          l69
+
+l68:
+	ADDQ BX, DI
+	SUBQ $+1, R12
+	CMPQ R12, $+1
+	JGE  l67
+
+l66:
+	ADDQ $+64, y+24(FP)
+	ADDQ $+64, AX
+	JMP  l54
+
+l65:
+l54:
+	JMP l47
+
+l46:
+	MOVQ stray+88(FP), DI
+	MOVQ $+1, R8
+	MOVQ R8, (DI)
+
+l47:
 	VZEROUPPER
 	RET

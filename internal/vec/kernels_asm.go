@@ -173,23 +173,29 @@ func widenInt16Kernel(set isa.Set, n int, dst *float64, src *byte)
 //go:noescape
 func widenUint16Kernel(set isa.Set, n int, dst *float64, src *byte)
 
-// rowGatherKernel is SparseRow.Gather for a table whose rows are so many cache lines. It
-// stops at an index that is negative or not below limit, and then sets stray to 1.
+// narrowKernel is Narrow for a multiple of 8 values.
 //
 //go:noescape
-func rowGatherKernel(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int)
+func narrowKernel(set isa.Set, n int, dst *float32, src *float64)
+
+// rowGatherKernel is SparseRows.Gather for tables whose rows are so many cache lines. It
+// prefetches for the cell that lies ahead by so many. It stops at an index that is negative
+// or not below limit, and then sets stray to 1.
+//
+//go:noescape
+func rowGatherKernel(set isa.Set, rows, lines int, y, table *byte, limit int, starts, index *int32, step, ahead int, values *byte, stray *int)
 
 // rowScatterKernel is the transpose of rowGatherKernel.
 //
 //go:noescape
-func rowScatterKernel(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int)
+func rowScatterKernel(set isa.Set, rows, lines int, y, table *byte, limit int, starts, index *int32, step, ahead int, values *byte, stray *int)
 
 // rowGatherKernel32 is rowGatherKernel in float32.
 //
 //go:noescape
-func rowGatherKernel32(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int)
+func rowGatherKernel32(set isa.Set, rows, lines int, y, table *byte, limit int, starts, index *int32, step, ahead int, values *byte, stray *int)
 
 // rowScatterKernel32 is rowScatterKernel in float32.
 //
 //go:noescape
-func rowScatterKernel32(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int)
+func rowScatterKernel32(set isa.Set, rows, lines int, y, table *byte, limit int, starts, index *int32, step, ahead int, values *byte, stray *int)

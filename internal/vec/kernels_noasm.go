@@ -130,18 +130,22 @@ func widenUint16Kernel(set isa.Set, n int, dst *float64, src *byte) {
 	panic("vec: built without assembly")
 }
 
-func rowGatherKernel(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int) {
+func narrowKernel(set isa.Set, n int, dst *float32, src *float64) {
 	panic("vec: built without assembly")
 }
 
-func rowScatterKernel(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int) {
+func rowGatherKernel(set isa.Set, rows, lines int, y, table *byte, limit int, starts, index *int32, step, ahead int, values *byte, stray *int) {
 	panic("vec: built without assembly")
 }
 
-func rowGatherKernel32(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int) {
+func rowScatterKernel(set isa.Set, rows, lines int, y, table *byte, limit int, starts, index *int32, step, ahead int, values *byte, stray *int) {
 	panic("vec: built without assembly")
 }
 
-func rowScatterKernel32(set isa.Set, lines int, y, table *byte, limit int, index *int32, step int, values *byte, count int, stray *int) {
+func rowGatherKernel32(set isa.Set, rows, lines int, y, table *byte, limit int, starts, index *int32, step, ahead int, values *byte, stray *int) {
+	panic("vec: built without assembly")
+}
+
+func rowScatterKernel32(set isa.Set, rows, lines int, y, table *byte, limit int, starts, index *int32, step, ahead int, values *byte, stray *int) {
 	panic("vec: built without assembly")
 }

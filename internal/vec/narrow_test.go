@@ -1,8 +1,11 @@
 package vec
 
 import (
+	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/require"
 
@@ -32,49 +35,72 @@ func TestWiden(t *testing.T) {
 	})
 }
 
-func checkSparseRow[T Float](t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	whole := func(x []T) []T {
-		for j := range x {
-			x[j] = T(random.IntN(9) - 4)
+func TestNarrowInPlace(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		for n := 1; n < 40; n++ {
+			x, want := isatest.NewArena(t).Vector(n), make([]float32, n)
+			for j := range x {
+				x[j] /= 3
+				want[j] = float32(x[j])
+			}
+			Narrow(AsSingle(x), x)
+			require.Equal(t, want, AsSingle(x)[:n])
 		}
-		return x
+	})
+}
+
+func checkSparseRows[T Float](t *testing.T) {
+	random, arena := rand.New(rand.NewPCG(1, 2)), isatest.NewArena(t)
+	table := func(rows, cols int) Table[T] {
+		a := ReuseTable[T](new([]float64), rows, cols)
+		for j := range a.Data {
+			a.Data[j] = T(random.IntN(9) - 4)
+		}
+		return a
 	}
 	for cols := 1; cols < 170; cols += 7 {
-		for count := range 11 {
-			table := ReuseTable[T](new([]float64), 13, cols)
-			row := SparseRow[T]{Step: 1 + count%2, Values: whole(make([]T, count))}
-			for range count * row.Step {
-				row.Index = append(row.Index, random.Int32N(13))
-			}
-			y := whole(make([]T, table.Cols))
-			wantY, wantTable := append([]T{}, y...), append([]T{}, whole(table.Data)...)
-			for e, v := range row.Values {
-				for l := range y {
-					wantY[l] += v * table.Row(row.Column(e))[l]
+		for n := range 6 {
+			arena.Reset()
+			rows, start := SparseRows[T]{N: n, Step: 1 + n%2}, int32(math.MaxInt32-9) // which wraps round
+			for i := range n + 1 {
+				rows.Starts = append(rows.Starts, slices.Repeat([]int32{start}, rows.Step)...)
+				for count := random.IntN(12); count > 0 && i < n; count-- {
+					rows.Values, start = append(rows.Values, T(random.IntN(9)-4)), start+1
 				}
 			}
-			for e, v := range row.Values {
-				for l := range y {
-					wantTable[row.Column(e)*table.Cols+l] += v * wantY[l]
+			room := arena.Vector((len(rows.Values) + random.IntN(20) + 1) * rows.Step)
+			rows.Index = unsafe.Slice((*int32)(unsafe.Pointer(&room[0])), 2*len(room))[len(room):]
+			for e := range rows.Index {
+				rows.Index[e] = random.Int32N(13)
+			}
+			a, y := table(13, cols), table(n, cols)
+			wantA, wantY := slices.Clone(a.Data), slices.Clone(y.Data)
+			eachTerm := func(f func(inY, inA int, v T)) {
+				for i, e := 0, 0; i < n; i++ {
+					for end := e + rows.Len(i); e < end; e++ {
+						for l := range y.Cols {
+							f(i*y.Cols+l, rows.Column(e)*y.Cols+l, rows.Values[e])
+						}
+					}
 				}
 			}
-			row.Gather(y, &table)
-			row.Scatter(&table, y)
-			require.Equal(t, wantY, y)
-			require.Equal(t, wantTable, table.Data)
-			if count > 0 {
-				row.Index[0] = []int32{13, -1}[count%2]
-				require.Panics(t, func() { row.Gather(y, &table) })
-				require.Panics(t, func() { row.Scatter(&table, y) })
+			eachTerm(func(inY, inA int, v T) { wantY[inY] += v * wantA[inA] })
+			eachTerm(func(inY, inA int, v T) { wantA[inA] += v * wantY[inY] })
+			rows.Gather(y, a)
+			rows.Scatter(a, y)
+			require.True(t, slices.Equal(wantY, y.Data) && slices.Equal(wantA, a.Data), "%d rows, %d columns", n, cols)
+			if len(rows.Values) > 0 {
+				rows.Index[0] = []int32{13, -1}[n%2]
+				require.Panics(t, func() { rows.Gather(y, a) })
+				require.Panics(t, func() { rows.Scatter(a, y) })
 			}
 		}
 	}
 }
 
-func TestSparseRow(t *testing.T) {
+func TestSparseRows(t *testing.T) {
 	isatest.Each(t, func(t *testing.T) {
-		checkSparseRow[float64](t)
-		checkSparseRow[float32](t)
+		checkSparseRows[float64](t)
+		checkSparseRows[float32](t)
 	})
 }

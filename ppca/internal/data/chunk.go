@@ -157,8 +157,10 @@ func (c Chunk) CopyTo(dst blas64.General, i0, j0 int) {
 	for i, end := 0, 0; i < dst.Rows; i = end {
 		// Rows that follow one another in the storage are read together.
 		top := c.stored(i0 + i)
-		for end = i + 1; end < dst.Rows && c.stored(i0+end) == top+end-i; {
-			end++
+		if end = dst.Rows; c.index != nil {
+			for end = i + 1; end < dst.Rows && c.index[i0+end] == top+end-i; {
+				end++
+			}
 		}
 		c.read(dense.Rows(dst, i, end), top, j0)
 	}

@@ -72,6 +72,27 @@ func (s *Sparse) walk(ctx context.Context, workers, lines int, f func(worker int
 	})
 }
 
+// eachRun calls f on the lines of a block, from the given one on, in runs that follow
+// one another in the storage and are short enough for one call of a kernel.
+func eachRun[T vec.Float](s *Sparse, worker int, block Range, f func(first int, rows vec.SparseRows[T])) {
+	const runEntries = 1 << 14
+	most := runEntries/(s.Entries/s.lines+1) + 1
+	for lo, hi := block.Lo, 0; lo < block.Hi; lo = hi {
+		top := s.stored(lo)
+		for hi = min(lo+most, block.Hi); s.stored(hi-1)-top != hi-1-lo; {
+			hi = lo + (hi-lo)/2
+		}
+		var rows vec.SparseRows[T]
+		switch to := any(&rows).(type) {
+		case *vec.SparseRows[float32]:
+			*to = s.cells.Rows32(top, top+hi-lo)
+		case *vec.SparseRows[float64]:
+			*to = s.cells.Rows(top, top+hi-lo, &s.scratch[worker].values)
+		}
+		f(lo, rows)
+	}
+}
+
 // blockLines is short enough to cancel soon, and for a float32 sum to keep six digits.
 const blockLines = 2048
 
@@ -89,18 +110,19 @@ func (s *Sparse) SumColumns(ctx context.Context, shift []float64, unit float64, 
 		parts[w] = make([]column, c.D)
 	}
 	err := s.walk(ctx, len(parts), blockLines, func(w int, block Range) {
-		columns := parts[w]
-		for line := block.Lo; line < block.Hi; line++ {
-			row := s.cells.Row(s.stored(line), &s.scratch[w].values)
-			for e, x := range row.Values {
-				i, j := line, int(row.Index[e*row.Step])
-				if c.transposed {
-					i, j = j, i
+		eachRun(s, w, block, func(first int, rows vec.SparseRows[float64]) {
+			columns, shift, weights, index, step, transposed := parts[w], shift, weights, rows.Index, rows.Step, c.transposed
+			for line, e := first, 0; line < first+rows.N; line++ {
+				for end := e + rows.Len(line-first); e < end; e++ {
+					i, j := line, int(index[e*step])
+					if transposed {
+						i, j = j, i
+					}
+					x, weight, to := rows.Values[e]-shift[j], weights[i], &columns[j]
+					*to = column{to.sum + weight*x, to.squares + weight*x*x, to.weight + weight, to.count + 1}
 				}
-				x, weight, to := x-shift[j], weights[i], &columns[j]
-				*to = column{to.sum + weight*x, to.squares + weight*x*x, to.weight + weight, to.count + 1}
 			}
-		}
+		})
 	})
 	sums := dense.New(2, c.D)
 	for j, origin := range shift {
@@ -122,10 +144,7 @@ func (s *Sparse) SumColumns(ctx context.Context, shift []float64, unit float64, 
 func AddProduct[T vec.Float](ctx context.Context, dst vec.Table[T], s *Sparse, transposed bool, v vec.Table[T], workers int) error {
 	if transposed == s.chunk.transposed {
 		return s.walk(ctx, s.share(workers, 0), blockLines, func(w int, block Range) {
-			for line := block.Lo; line < block.Hi; line++ {
-				row := sparseLine[T](s, w, line)
-				row.Gather(dst.Row(line), &v)
-			}
+			eachRun(s, w, block, func(first int, rows vec.SparseRows[T]) { rows.Gather(dst.From(first), v) })
 		})
 	}
 	totals := make([]vec.Table[T], s.share(workers, s.length))
@@ -146,10 +165,7 @@ func AddProduct[T vec.Float](ctx context.Context, dst vec.Table[T], s *Sparse, t
 			clear(part.Data)
 			defer vec.AddLines(totals[w].Data, part.Data)
 		}
-		for line := block.Lo; line < block.Hi; line++ {
-			row := sparseLine[T](s, w, line)
-			row.Scatter(&part, v.Row(line))
-		}
+		eachRun(s, w, block, func(first int, rows vec.SparseRows[T]) { rows.Scatter(part, v.From(first)) })
 	})
 	parallel.Do(len(totals), func(w int) {
 		lo, hi := parallel.Span(dst.Rows, len(totals), w)
@@ -158,14 +174,4 @@ func AddProduct[T vec.Float](ctx context.Context, dst vec.Table[T], s *Sparse, t
 		}
 	})
 	return err
-}
-
-func sparseLine[T vec.Float](s *Sparse, worker, line int) (row vec.SparseRow[T]) {
-	switch to := any(&row).(type) {
-	case *vec.SparseRow[float32]:
-		*to = s.cells.Row32(s.stored(line))
-	case *vec.SparseRow[float64]:
-		*to = s.cells.Row(s.stored(line), &s.scratch[worker].values)
-	}
-	return row
 }

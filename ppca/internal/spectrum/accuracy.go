@@ -9,7 +9,8 @@ import (
 // A goal is the relative accuracy wanted of the noise variance and of WWᵀ.
 type goal struct {
 	noise, loadings float64
-	features        int // the noise variance is the residual shared among these, less k
+	single          bool // the promise is that for float32
+	features        int  // the noise variance is the residual shared among these, less k
 }
 
 // goal leaves room within the promise for rounding, and in float32 for quantising.
@@ -18,9 +19,20 @@ func (t *table) goal(s Settings) goal {
 	case s.Rough:
 		return goal{noise: 1e-2, loadings: 0.3, features: t.d}
 	case t.chunk.Single:
-		return goal{noise: 3e-7, loadings: 4e-6, features: t.d}
+		return goal{noise: 3e-7, loadings: 4e-6, single: true, features: t.d}
 	}
 	return goal{noise: 5e-9, loadings: 7e-7, features: t.d}
+}
+
+// remainder returns what is left of the promise when the eigensolver has met g. Errors
+// in σ² add up, and those in WWᵀ, which are independent, add in squares.
+func (g goal) remainder() goal {
+	noise, loadings := 1e-8, 1e-6
+	if g.single {
+		noise, loadings = 1e-6, 1e-5
+	}
+	g.noise, g.loadings = noise-g.noise, math.Sqrt(loadings*loadings-g.loadings*g.loadings)
+	return g
 }
 
 const (
@@ -65,12 +77,16 @@ func (g goal) excess(values, norms []float64, unwanted float64) float64 {
 		lean := norms[j] * (value - noise) / max(value-unwanted, clearGap*value, normFloor)
 		leans += 2 * lean * lean
 	}
-	loadings := g.loadings
-	if values[k] > (1-0.9*clearGap)*values[k-1] {
-		// The data itself barely settles the last axis.
-		loadings = max(loadings, 1e-4)
-	}
+	loadings := g.loadingsAt(values[k-1], values[k])
 	return math.Sqrt(max(valueErrors/(g.noise*residual), leans/(loadings*loadings*max(norm, normFloor))))
+}
+
+// loadingsAt returns the goal for WWᵀ, given the last eigenvalue kept and the next.
+func (g goal) loadingsAt(last, next float64) float64 {
+	if next > (1-0.9*clearGap)*last {
+		return max(g.loadings, 1e-4) // the data itself barely settles the last axis
+	}
+	return g.loadings
 }
 
 // mayHideCopies reports whether width of the values are so nearly equal that

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/narrow"
 	"github.com/goppca/goppca/internal/vec"
 )
 
@@ -28,6 +29,7 @@ const (
 	inFloat64 precision = iota
 	inFloat32
 	inInt16
+	inBytes
 	precisions
 )
 
@@ -81,11 +83,14 @@ func (c costs) product(cells, flops float64) float64 {
 
 // lanczos plans k eigenpairs of an operator, given the cost of its product with
 // so many vectors.
-func (c costs) lanczos(size, k int, rough bool, product func(vectors int) float64) plan {
+func (c costs) lanczos(size, k int, rough bool, in precision, product func(vectors int) float64) plan {
 	best := plan{cost: math.Inf(1)}
 	for _, width := range []int{4, 8, 12, 16, 24, 32, 48, 64} {
 		if width > k+16 {
 			break // more only costs memory
+		}
+		if in != inFloat64 && width%vec.Line[float32]() != 0 {
+			continue // the rest of a line costs as much empty
 		}
 		b, blocks := float64(width), float64(k)/float64(width)
 		// The steps that a spectrum decaying like 1/j takes.
@@ -94,7 +99,7 @@ func (c costs) lanczos(size, k int, rough bool, product func(vectors int) float6
 			steps = 2 + 1.8*blocks
 		}
 		basis := min(steps*b, float64(size))
-		orthogonalise := (basis/c.factor + b/8e9) * 2 * b * float64(size)
+		orthogonalise := (basis/2 + 6*b) * 4 * b * float64(size) / (c.flops / 2) // thin products run at half the rate
 		step := product(width) + orthogonalise + 10e-6
 		if cost := steps*step + 4*c.eigen(int(basis), k); cost < best.cost {
 			best = plan{route: Krylov, cost: cost, width: width, basis: 3*k + 12*width, step: step, costs: c}
@@ -117,15 +122,21 @@ func (p plan) against(direct float64) plan {
 // their cost against that of a step taken needlessly.
 func (p plan) stepsUntilCheck(m int, ahead float64) int {
 	ratio := p.costs.eigen(m, m/3) / p.step
-	return int(max(1, min(ahead/2, 8*ratio), min(ratio, float64(m/p.width)/4)))
+	return int(max(1, min(0.6*ahead, 32*ratio), min(ratio, float64(m/p.width)/4)))
 }
 
 // onMatrix chooses between Lanczos and a direct solver for a Gram matrix.
-func (c costs) onMatrix(size, k int, rough bool) plan {
+func (c costs) onMatrix(size, k int, rough bool, in precision) plan {
 	direct := plan{route: Gram, cost: c.eigen(size, k)}
 	c.cells *= 1.4 // the matrix is near at hand
 	product := func(vectors int) float64 { return c.product(float64(size)*float64(size), 2*float64(vectors)) }
-	if p := c.lanczos(size, k, rough, product); caution*p.cost < direct.cost {
+	if in != inFloat64 {
+		c.cells *= 2
+		product = func(vectors int) float64 {
+			return c.product(float64(size)*float64(size), float64(vectors))
+		}
+	}
+	if p := c.lanczos(size, k, rough, in, product); caution*p.cost < direct.cost {
 		return p.against(direct.cost)
 	}
 	return direct
@@ -161,6 +172,10 @@ func (t *table) plan(k int, s Settings) plan {
 	}
 	gram := t.planGram(k, s)
 	if s.Route == Auto {
+		// Narrow data is held so to save memory, which a matrix beyond the room would undo.
+		if t.chunk.Bytes() < 8*t.cells() && float64(t.size)*float64(t.size) > t.room() {
+			gram.cost *= 2
+		}
 		if krylov := t.planKrylov(k, s); caution*krylov.cost < gram.cost {
 			return krylov
 		}
@@ -169,8 +184,9 @@ func (t *table) plan(k int, s Settings) plan {
 }
 
 const (
-	entryCost    = 2e-9 // seconds for a worker to gather and scatter a cache line
-	wideningCost = 24   // operations that take as long as reading a narrow cell as float64
+	entryCost     = 2e-9 // seconds for a worker to gather and scatter a cache line
+	wideningCost  = 24   // operations that take as long as reading a narrow cell as float64
+	narrowingCost = 8    // and as centring a cell into a float32 tile
 
 	// sparseRoom bounds a sparse table's Gram matrix, in values for each of k·(n + d).
 	sparseRoom = 2
@@ -180,18 +196,19 @@ func (t *table) cells() float64 { return float64(max(t.n, 1)) * float64(t.d) }
 
 func (t *table) planGram(k int, s Settings) plan {
 	c := t.costs()
-	cost := func(speedup float64) float64 {
-		return t.cells()*(float64(t.size)/c.flops/speedup+1/c.cells) + c.onMatrix(t.size, k, s.Rough).cost
+	cost := func(speedup float64, in precision) float64 {
+		return t.cells()*(float64(t.size)/c.flops/speedup+1/c.cells) + c.onMatrix(t.size, k, s.Rough, in).cost
 	}
+	byteSpeedup, quantisedSpeedup := narrow.Speedups()
 	switch {
 	case t.sparse != nil && s.Route != Gram && float64(t.size)*float64(t.size) > max(t.room(), sparseRoom*float64(k+1)*float64(t.n+t.d)):
 		return plan{route: Gram, cost: math.Inf(1)}
-	case takesIntegers[uint8](t) || takesIntegers[int8](t):
-		return plan{route: Gram, cost: cost(byteSpeedup)}
-	case t.quantisedRun(k) > 0:
-		return plan{route: Gram, precision: inInt16, cost: cost(quantisedSpeedup)}
+	case t.takesBytes():
+		return plan{route: Gram, cost: cost(byteSpeedup, inFloat64)}
+	case t.quantisedRun(k, s) > 0:
+		return plan{route: Gram, precision: inInt16, cost: cost(quantisedSpeedup, inInt16)}
 	}
-	p := plan{route: Gram, cost: cost(1)}
+	p := plan{route: Gram, cost: cost(1, inFloat64)}
 	if _, ok := t.be.(backend.RoughSyrker); !ok || t.coarse[inFloat32] || t.stream || t.locked.Rows > 0 || t.size <= 2*(k+guards) {
 		return p
 	}
@@ -205,7 +222,7 @@ func (t *table) planGram(k int, s Settings) plan {
 		}
 	}
 	if saving > 0.1*p.cost { // enough to cover the risk of starting over
-		p.precision, p.cost = inFloat32, p.cost-saving
+		p.precision, p.cost = inFloat32, cost(1, inFloat32)-saving
 	}
 	return p
 }
@@ -215,23 +232,12 @@ func (t *table) planKrylov(k int, s Settings) plan {
 	if t.stream {
 		c.cells /= 10 // a pass reads a file, so few wide passes are best
 	}
-	precision, perLine := inFloat64, vec.Line[float64]()
-	if t.multipliesSingle() {
-		precision, perLine = inFloat32, vec.Line[float32]()
-	}
-	p := c.lanczos(t.size, k, s.Rough, func(vectors int) float64 {
-		lines := float64((vectors + perLine - 1) / perLine) // of the cache, in a row of a vec.Table
-		switch {
-		case t.multipliesSparse():
-			return lines * (entryCost*float64(t.sparse.Entries) + 4*entryCost*float64(t.n+t.d)) / float64(t.threads)
-		case precision == inFloat32:
-			return c.product(t.cells(), 5*8*lines)
-		case !t.stream && t.chunk.Bytes() < 8*t.cells():
-			return c.product(t.cells(), 4*float64(vectors)+wideningCost)
+	p := t.krylovIn(inFloat64, c, k, s)
+	if t.multipliesSingle(k) {
+		if single := t.krylovIn(inFloat32, c, k, s); single.cost < p.cost {
+			p = single
 		}
-		return c.product(t.cells(), 4*float64(vectors))
-	})
-	p.precision = precision
+	}
 	direct := t.planGram(k, s).cost + c.eigen(t.size, k)/4
 	if s.Route == Krylov {
 		direct = max(direct, 3*p.cost)
@@ -245,6 +251,38 @@ func (t *table) planKrylov(k int, s Settings) plan {
 		p.basis = min(p.basis, scratchCells/t.size)
 	} else {
 		p.basis = max(p.basis, min(int(t.chunk.Bytes()/8/12)/t.size, longestBasis))
+	}
+	return p
+}
+
+// krylovIn plans Lanczos with products in the given precision.
+func (t *table) krylovIn(in precision, c costs, k int, s Settings) plan {
+	perLine, converting := vec.Line[float64](), 0.0
+	if in == inFloat32 {
+		perLine = vec.Line[float32]()
+	}
+	if share := t.chunk.Bytes() / (8 * t.cells()); !t.stream && share < 1 {
+		c.cells, converting = c.cells/max(share, 1.0/8), wideningCost
+	}
+	c.waits = c.waits || t.wide && in == inFloat32
+	p := c.lanczos(t.size, k, s.Rough, in, func(vectors int) float64 {
+		lines := float64((vectors + perLine - 1) / perLine) // of the cache, in a row of a vec.Table
+		switch {
+		case t.multipliesSparse():
+			if in == inFloat64 && t.chunk.Single {
+				lines *= 1.25 // each row is widened first
+			}
+			return lines * (entryCost*float64(t.sparse.Entries) + 4*entryCost*float64(t.n+t.d)) / float64(t.threads)
+		case in == inFloat32:
+			return c.product(t.cells(), 2*lines*float64(perLine)+narrowingCost)
+		}
+		return c.product(t.cells(), 4*float64(vectors)+converting)
+	})
+	if p.precision = in; in == inFloat32 && !t.multipliesSparse() {
+		p.cost += c.product(t.cells(), wideningCost) // the survey is a pass of its own
+		if !s.Rough && !t.chunk.Single {
+			p.cost += c.product(t.cells(), 2*float64(max(k, probes))) // and so is verify
+		}
 	}
 	return p
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/narrow"
 	"github.com/goppca/goppca/internal/vec"
 )
 
@@ -23,7 +24,7 @@ func (t *table) byGram(ctx context.Context, k int, s Settings) (*estimate, error
 	if err != nil {
 		return nil, err
 	}
-	e, err := t.ofMatrix(ctx, g, k, 0, s)
+	e, err := t.ofMatrix(ctx, g, k, inFloat64, s)
 	if err == nil {
 		e.margin *= max(1, math.Sqrt(float64(t.lines())/1e7)) // rounding builds up in very long sums
 	}
@@ -33,33 +34,37 @@ func (t *table) byGram(ctx context.Context, k int, s Settings) (*estimate, error
 // gram returns the covariance, or for wide data its n×n counterpart, in the
 // upper triangle of a matrix that is valid until the next pass.
 func (t *table) gram(ctx context.Context) (blas64.General, error) {
-	switch {
-	case takesIntegers[uint8](t):
-		return gramOfBytes[uint8](ctx, t)
-	case takesIntegers[int8](t):
-		return gramOfBytes[int8](ctx, t)
+	if t.takesBytes() {
+		if g, err := t.gramOfBytes(ctx); !errors.Is(err, errCoarse) {
+			return g, err
+		}
+		t.coarse[inBytes] = true
 	}
-	return t.gramBy(ctx, func(be backend.Backend, tA blas.Transpose, b block, sum blas64.Symmetric) {
-		backend.SyrkAhead(be, tA, 1, b.General, 1, sum, b.ahead)
+	return t.gramBy(ctx, func(w *worker, b block) {
+		asColumns, _ := b.sides()
+		backend.SyrkAhead(w.be, asColumns, 1, b.General, 1, t.gramSum(w), b.ahead)
 	})
 }
 
-// gramBy is gram with the given way to add a block's product with itself.
-func (t *table) gramBy(ctx context.Context, add func(backend.Backend, blas.Transpose, block, blas64.Symmetric)) (blas64.General, error) {
+// gramSum returns the worker's Gram matrix, which is stored Padded.
+func (t *table) gramSum(w *worker) blas64.Symmetric {
+	return upper(dense.Slice(w.sum(narrow.Padded(t.size), narrow.Padded(t.size)), 0, t.size, 0, t.size))
+}
+
+// gramBy is gram with the given way to add a block's product with itself to gramSum.
+func (t *table) gramBy(ctx context.Context, add func(*worker, block)) (blas64.General, error) {
 	if t.wide && t.standard {
 		if err := t.describe(ctx); err != nil {
 			return blas64.General{}, err
 		}
 	}
 	first := t.Rows == 0
-	err := t.sweep(ctx, t.schedule(t.size*t.size, float64(t.size), gramSpan), func(w *worker, b block) {
-		asColumns, _ := b.sides()
-		add(w.be, asColumns, b, upper(w.sum(t.size, t.size)))
-	})
-	if err != nil {
+	rule := gramSpan // with blocks long enough to repay fetching a large matrix for each
+	rule.least = max(rule.least, min(t.size/3&^7, rule.most))
+	if err := t.sweep(ctx, t.schedule(t.size*t.size, float64(t.size), rule), add); err != nil {
 		return blas64.General{}, err
 	}
-	g := t.total()
+	g := dense.Slice(t.total(), 0, t.size, 0, t.size)
 	if first {
 		t.recentre(g)
 		t.standardise(g)
@@ -95,18 +100,29 @@ func (t *table) standardise(g blas64.General) {
 }
 
 // ofMatrix estimates k eigenpairs of the positive semidefinite matrix in the
-// upper triangle of g, which it overwrites. It appends so many spare pairs,
-// which need not have converged.
-func (t *table) ofMatrix(ctx context.Context, g blas64.General, k, spare int, s Settings) (*estimate, error) {
+// upper triangle of g, which it overwrites. If g was formed in a lower precision than
+// float64 it is Padded, and guards more pairs are appended, which need not have converged.
+func (t *table) ofMatrix(ctx context.Context, g blas64.General, k int, in precision, s Settings) (*estimate, error) {
 	trace := diagonalSum(g)
 	if trace < tiny {
 		return &estimate{route: Gram}, nil
 	}
-	if p := t.costs().onMatrix(g.Rows, k, s.Rough); p.route == Krylov {
+	spare := 0
+	if in != inFloat64 {
+		spare = guards
+	}
+	if !narrow.Serves(t.be) {
+		in = inFloat64
+	}
+	if p := t.costs().onMatrix(g.Rows, k, s.Rough, in); p.route == Krylov {
 		vec.Mirror(upper(g))
+		multiply, restore := func(dst, v blas64.General) { t.be.Gemm(blas.NoTrans, blas.NoTrans, 1, v, g, 0, dst) }, func() {}
+		if in != inFloat64 {
+			multiply, restore = t.roundInPlace(g)
+		}
 		p.spare = spare
 		e, err := t.lanczos(ctx, k, s, p, func(dst, v blas64.General) (float64, error) {
-			t.be.Gemm(blas.NoTrans, blas.NoTrans, 1, v, g, 0, dst)
+			multiply(dst, v)
 			return trace, ctx.Err()
 		})
 		if err == nil {
@@ -115,6 +131,7 @@ func (t *table) ofMatrix(ctx context.Context, g blas64.General, k, spare int, s 
 		if !errors.Is(err, errSlow) {
 			return e, err
 		}
+		restore()
 	}
 	k += spare
 	values, vectors := make([]float64, k+1), dense.New(k, g.Rows)

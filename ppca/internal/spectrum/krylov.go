@@ -23,7 +23,17 @@ func (t *table) byKrylov(ctx context.Context, k int, s Settings, p plan) (*estim
 		if err := t.describe(ctx); err != nil {
 			return nil, err
 		}
-		p = t.planKrylov(k, s) // the length of a stream, and the range of the cells, are now known
+		if t.stream {
+			p = t.planKrylov(k, s) // its length is now known
+		} else if p.precision == inFloat32 && !t.multipliesSingle(k) { // and so is the range of the cells
+			return nil, errCoarse
+		}
+	}
+	verified := p.precision == inFloat32 && !s.Rough && !t.chunk.Single
+	if verified {
+		if p.spare = guards; !t.suitsSingle(ctx, k, s) {
+			return nil, errCoarse
+		}
 	}
 	e, err := t.lanczos(ctx, k, s, p, func(dst, v blas64.General) (_ float64, err error) {
 		switch sparse := t.multipliesSparse(); {
@@ -38,10 +48,15 @@ func (t *table) byKrylov(ctx context.Context, k int, s Settings, p plan) (*estim
 		}
 		return t.trace, err
 	})
-	if err == nil && p.precision == inFloat32 && !s.Rough && e.residual < singleKrylovMargin*e.trace {
+	switch {
+	case err != nil || p.precision != inFloat32 || s.Rough:
+		return e, err
+	case verified:
+		return t.verified(ctx, e, k, s, true)
+	case e.residual < singleKrylovMargin*e.trace:
 		return nil, errCoarse
 	}
-	return e, err
+	return e, nil
 }
 
 // multiply sets each row of dst to the covariance times that row of v. Both

@@ -1,6 +1,7 @@
 package spectrum
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -34,6 +35,9 @@ func (t *table) lanczos(ctx context.Context, k int, s Settings, p plan, op opera
 		l.edge = math.Pow(1+math.Sqrt(float64(t.size)/float64(t.lines())), 2)
 	}
 	e, err := l.run(ctx, min(p.width, t.size))
+	if errors.Is(err, errSlow) {
+		t.noiseShare = l.noiseShare
+	}
 	if errors.Is(err, errHidden) {
 		// A block finds as many copies of an eigenvalue as it has vectors.
 		return l.run(ctx, min(k, t.size))
@@ -51,15 +55,19 @@ type iteration struct {
 	plan    plan
 	edge    float64 // the largest eigenvalue of pure noise over the mean one (Marchenko and Pastur), or 0
 
-	basis     blas64.General // orthonormal rows: m that have been multiplied, then the next block
-	m         int
-	room      int            // the most rows that basis may need
-	projected blas64.General // the operator in the basis, in its lower triangle
-	coupling  blas64.General // how the last block's products lean on the next block
-	scratch   []float64
-	trace     float64
-	steps     int
-	products  int // vectors multiplied
+	basis        blas64.General // orthonormal rows: m that have been multiplied, then the next block
+	m            int
+	coupled      int            // the first vector whose product leans on the next block
+	room         int            // the most rows that basis may need
+	projected    blas64.General // the operator in the basis, in its lower triangle
+	coupling     blas64.General // how the last block's products lean on the next block
+	scratch, mix []float64
+	trace        float64
+	steps        int
+	products     int // vectors multiplied
+
+	noiseShare     float64 // of the trace, if the k-th value seems to be noise
+	signals, quiet int     // Ritz values above those of noise, and the steps since the last appeared
 }
 
 // Ritz pairs are the best approximations to eigenpairs within the basis.
@@ -70,13 +78,13 @@ type ritz struct {
 }
 
 func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
-	l.m, l.basis, l.projected = 0, blas64.General{}, blas64.General{}
+	l.m, l.coupled, l.basis, l.projected = 0, 0, blas64.General{}, blas64.General{}
 	limit := max(l.plan.basis, 2*l.k+4*width)
 	if limit+2*width > l.size {
 		limit = l.size + 1 // the basis may as well fill the space
 	}
 	l.room = min(limit+2*width, l.size)
-	l.grow(2*l.k + 10*width)
+	l.grow(3*l.k + 12*width)
 	start := dense.Rows(l.basis, 0, width)
 	randomise(start.Data, l.rng)
 	l.extend(start, blas64.General{})
@@ -88,6 +96,9 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 		}
 		if l.trace < tiny {
 			return &estimate{route: Krylov, passes: l.steps}, nil
+		}
+		if slow, err := l.reachesNoise(ctx, width); err != nil || slow {
+			return nil, cmp.Or(err, errSlow)
 		}
 		full := l.m >= limit
 		if l.m < min(due, l.size) && !full {
@@ -140,7 +151,9 @@ func (l *iteration) step(z blas64.General) error {
 	}
 	l.m, l.steps, l.products = hi, l.steps+1, l.products+z.Rows
 	vec.Scale(z.Data, 1/trace)
-	dense.Copy(dense.Slice(l.projected, lo, hi, 0, hi), l.remove(z, dense.Rows(l.basis, 0, hi)))
+	// What lies along the earlier vectors is rounding, which extend removes.
+	dense.Copy(dense.Slice(l.projected, lo, hi, l.coupled, hi), l.remove(z, dense.Rows(l.basis, l.coupled, hi)))
+	l.coupled = lo
 
 	end := min(hi+z.Rows, l.size)
 	if end > l.basis.Rows {
@@ -158,8 +171,10 @@ func (l *iteration) step(z blas64.General) error {
 
 // ritz returns the leading Ritz pairs, and width more values if there are any.
 func (l *iteration) ritz(ctx context.Context, pairs, width int) (ritz, error) {
-	pairs = min(pairs, l.m)
-	r := ritz{values: make([]float64, min(pairs+width, l.m)), norms: make([]float64, pairs), mix: dense.New(pairs, l.m)}
+	if pairs = min(pairs, l.m); l.mix == nil && pairs > 0 {
+		l.scratch, l.mix = make([]float64, 0, (l.basis.Rows+1)*(l.basis.Rows+16)), make([]float64, 0, pairs*l.basis.Rows)
+	}
+	r := ritz{values: make([]float64, min(pairs+width, l.m)), norms: make([]float64, pairs), mix: dense.Reuse(&l.mix, pairs, l.m)}
 	t := padded(&l.scratch, l.m, l.m)
 	vec.Transpose(t, dense.Slice(l.projected, 0, l.m, 0, l.m))
 	if err := l.be.Eigen(ctx, upper(t), r.values, r.mix); err != nil {
@@ -189,7 +204,7 @@ func (l *iteration) restart(r ritz) {
 	for i, value := range r.values[:keep] {
 		dense.Row(l.projected, i)[i] = value
 	}
-	l.m = keep
+	l.m, l.coupled = keep, 0
 }
 
 func (l *iteration) estimate(r ritz) *estimate {
@@ -230,5 +245,34 @@ func (l *iteration) stepsInNoise(r ritz, width int) float64 {
 	if last > l.edge*mean || r.norms[l.k-1] > last/5 {
 		return 0
 	}
-	return 20 + 6*float64(l.k)/float64(width) - float64(l.steps)
+	l.noiseShare = mean * float64(l.size)
+	return noiseSteps(l.k, width) - float64(l.steps)
+}
+
+// noiseSteps is about how many steps k pairs take if the last lie among those of noise.
+func noiseSteps(k, width int) float64 { return 20 + 6*float64(k)/float64(width) }
+
+// reachesNoise reports, long before there are k Ritz values to judge, that the k-th
+// will be noise and will take more steps than the plan allows. A value well above
+// the noise shows within two steps, so the signal is all in hand when two bring none.
+func (l *iteration) reachesNoise(ctx context.Context, width int) (bool, error) {
+	const largest = 96 // vectors, up to which the Ritz values cost little
+	if l.edge == 0 || l.m > largest || l.signals >= l.k || noiseSteps(l.k, width)*float64(width) <= l.plan.budget {
+		return false, nil
+	}
+	r, err := l.ritz(ctx, 0, l.m)
+	signals, left := 0, 1.0
+	for j, value := range r.values {
+		if left -= value; value > l.edge*left/float64(l.size-j-1) {
+			signals = j + 1
+		}
+	}
+	if l.quiet++; signals > l.signals {
+		l.signals, l.quiet = signals, 0
+	}
+	if l.quiet < 2 || l.steps <= 2 || l.signals+2*width > l.m {
+		return false, err
+	}
+	l.noiseShare = 1 - floats.Sum(r.values[:l.signals])
+	return true, err
 }

@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/lapack/gonum"
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
@@ -90,9 +91,9 @@ func randomise(x []float64, rng *rand.Rand) {
 
 // An orthogonaliser extends orthonormal bases by block Gram-Schmidt.
 type orthogonaliser struct {
-	be      backend.Backend
-	rng     *rand.Rand
-	overlap []float64
+	be              backend.Backend
+	rng             *rand.Rand
+	overlap, turned []float64
 }
 
 func newOrthogonaliser(be backend.Backend, seed uint64) *orthogonaliser {
@@ -125,6 +126,9 @@ func (o *orthogonaliser) extend(z, basis blas64.General) {
 // normalise makes the rows of z orthonormal but for cancellation. It returns
 // the least length that it divided by.
 func (o *orthogonaliser) normalise(z blas64.General) float64 {
+	if least, ok := o.normaliseAtOnce(z); ok {
+		return least
+	}
 	least := math.Inf(1)
 	for i := range z.Rows {
 		row := dense.Row(z, i)
@@ -140,6 +144,33 @@ func (o *orthogonaliser) normalise(z blas64.General) float64 {
 		vec.Scale(row, 1/math.Sqrt(square))
 	}
 	return least
+}
+
+// normaliseAtOnce is normalise by two products (Cholesky QR), which suits long rows
+// and many workers. It declines rows that are nearly dependent.
+func (o *orthogonaliser) normaliseAtOnce(z blas64.General) (least float64, ok bool) {
+	const (
+		leastCells = 1 << 14 // below which rows stay in the cache one by one
+		leastShare = 1e-4    // of its length that a row must keep, so that half the digits do
+	)
+	if z.Rows < 4 || z.Rows*z.Cols < leastCells {
+		return 0, false
+	}
+	root := dense.New(z.Rows, z.Rows)
+	o.be.Syrk(blas.NoTrans, 1, z, 0, upper(root))
+	squares := dense.Clone(root)
+	ok, least = backend.Cholesky(o.be, root), math.Inf(1)
+	for i := range z.Rows {
+		length := dense.Row(root, i)[i]
+		least, ok = min(least, length), ok && length > max(epsilon, leastShare*math.Sqrt(dense.Row(squares, i)[i]))
+	}
+	if !ok || !(gonum.Implementation{}).Dtrtri(blas.Upper, blas.NonUnit, z.Rows, root.Data, root.Stride) {
+		return 0, false
+	}
+	turned := dense.Reuse(&o.turned, z.Rows, z.Cols)
+	o.be.Gemm(blas.Trans, blas.NoTrans, 1, root, z, 0, turned)
+	dense.Copy(z, turned)
+	return least, true
 }
 
 // finish makes the rows of v orthonormal, in order, given that those before

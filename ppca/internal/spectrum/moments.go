@@ -202,7 +202,7 @@ func (m *Moments) Leading(ctx context.Context, s Settings) (*Result, error) {
 		g := m.sum(t.be)
 		vec.Scale(g.Data, m.Unit/m.Weight)
 		t.standardise(g)
-		e, err := t.ofMatrix(ctx, g, s.K, 0, s)
+		e, err := t.ofMatrix(ctx, g, s.K, inFloat64, s)
 		if err != nil {
 			return nil, err
 		}

@@ -18,16 +18,7 @@ func single(t *testing.T, x mat.Matrix, weights []float64, s Settings) (*Result,
 	if _, ok := s.Backend.(backend.RoughSyrker); !ok {
 		t.Skip("the backend has no single-precision product")
 	}
-	return withTable(data.Wrap(x, weights, 0), s, func(tb *table) (*Result, error) {
-		e, err := tb.bySingleGram(t.Context(), s.K, s)
-		if err == nil && tb.wide {
-			err = tb.lift(t.Context(), e)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return tb.result(t.Context(), e, s, tb.arithmeticFloor())
-	})
+	return following(t, x, weights, s, func(*table) plan { return plan{route: Gram, precision: inFloat32} })
 }
 
 func TestSinglePrecisionIsAccurateOrDeclines(t *testing.T) {
@@ -114,7 +105,9 @@ func TestSumsStayBoundedWithManyWorkers(t *testing.T) {
 func TestAutoFollowsTheShape(t *testing.T) {
 	for shape, want := range map[[3]int]Route{{200000, 30, 10}: Gram, {30, 200000, 10}: Gram, {9000, 9000, 5}: Krylov, {9000, 900, 400}: Gram} {
 		s := settings(shape[2], Auto)
-		require.Equal(t, want, newTable(data.Chunk{N: shape[0], D: shape[1]}, s).plan(s.K, s).route, shape)
+		tb := newTable(data.Chunk{N: shape[0], D: shape[1]}, s)
+		tb.coarse[inBytes] = true // there are no cells to sample
+		require.Equal(t, want, tb.plan(s.K, s).route, shape)
 	}
 }
 

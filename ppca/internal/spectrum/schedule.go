@@ -32,7 +32,7 @@ var (
 	readSpan    = spanRule{cells: 16 << 10, least: 8, most: 1024}  // read once
 	productSpan = spanRule{cells: 24 << 10, least: 16, most: 384}  // multiplied by a few vectors
 	gramSpan    = spanRule{cells: 16 << 10, least: 192, most: 512} // multiplied by itself
-	singleSpan  = spanRule{cells: 64 << 10, least: 32, most: 256}  // multiplied by a few vectors in float32
+	singleSpan  = spanRule{cells: 32 << 10, least: 48, most: 256}  // multiplied by a few vectors in float32
 )
 
 const (
@@ -53,7 +53,7 @@ func (t *table) schedule(sums int, flops float64, rule spanRule) schedule {
 		span = max(span, min(int(flops/4)&^7, 48)) // the more vectors, the dearer it is to fetch them again
 	}
 	if t.wide || t.chunk.Transposed() {
-		span = max(span, 48, 2*rule.least) // short runs of a row waste the memory's bandwidth
+		span = max(span, 48, min(2*rule.least, rule.most)) // short runs of a row waste the memory's bandwidth
 	}
 	threads, room := t.threads, float64(4*scratchCells)
 	if !t.stream {
@@ -91,13 +91,15 @@ type worker struct {
 	columns            blas64.General // a survey's sums and squares
 	columnsStore       []float64
 
-	gram narrow.Gram
-	tile narrow.Tile
-	rows [][]float32
+	gram      narrow.Gram
+	tile      data.SingleTile
+	rows      [][]float32
+	bytes     [][]byte
+	byteStore []byte
 }
 
 // A member is the scratch space of one thread of a team.
-type member struct{ tile, norms, weights []float64 }
+type member struct{ tile, cells, lines, norms, weights []float64 }
 
 var idle = sync.Pool{New: func() any { return new(worker) }}
 
@@ -121,6 +123,7 @@ func (t *table) ready(c schedule) {
 func (t *table) release() {
 	for _, w := range t.workers {
 		clear(w.rows[:cap(w.rows)]) // which are the caller's
+		clear(w.bytes[:cap(w.bytes)])
 		idle.Put(w)
 	}
 	t.workers = nil

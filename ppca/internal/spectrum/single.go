@@ -12,6 +12,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/narrow"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 )
@@ -46,8 +47,9 @@ func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate,
 			return nil, err
 		}
 	}
-	g, err := t.gramBy(ctx, func(be backend.Backend, tA blas.Transpose, b block, sum blas64.Symmetric) {
-		be.(backend.RoughSyrker).Syrk32(tA, 1, b.General, 1, sum, b.ahead)
+	g, err := t.gramBy(ctx, func(w *worker, b block) {
+		asColumns, _ := b.sides()
+		w.be.(backend.RoughSyrker).Syrk32(asColumns, 1, b.General, 1, t.gramSum(w), b.ahead)
 	})
 	if err != nil {
 		return nil, err
@@ -55,15 +57,44 @@ func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate,
 	if !inSingleRange(t.trace/float64(t.d)) || !(math.Abs(diagonalSum(g)/t.trace-1) < 1e-5) {
 		return nil, errCoarse
 	}
-	e, err := t.ofMatrix(ctx, g, k, guards, s)
+	e, err := t.ofMatrix(ctx, g, k, inFloat32, s)
 	if err != nil {
 		return nil, err
 	}
-	if e.trace-floats.Sum(e.values[:k]) < singleMargin*e.trace {
+	return t.verified(ctx, e, k, s, true)
+}
+
+// roundInPlace rounds the symmetric g, which is stored Padded, to float32. It returns
+// a way to multiply by that, and a way to widen it again.
+func (t *table) roundInPlace(g blas64.General) (multiply func(dst, v blas64.General), restore func()) {
+	cells, stride := vec.AsSingle(g.Data[:cap(g.Data)]), 2*g.Stride
+	t.eachRow(g, func(i int, row []float64) { vec.Narrow(cells[i*stride:], row) })
+	multiply = func(dst, v blas64.General) {
+		table := asTable[float32](t, &t.tables[0], v)
+		y, panel := dense.Reuse(&t.tables[1], narrow.Padded(g.Rows), table.Cols), narrow.Padded(1)
+		t.eachRange(y.Rows/panel, panel*g.Cols, func(lo, hi int) {
+			lo, hi = lo*panel, hi*panel
+			var tile narrow.Tile
+			if !tile.Borrow(cells[lo*stride:], hi-lo, g.Cols, stride) {
+				panic("spectrum: the matrix is not padded")
+			}
+			tile.Multiply(dense.Rows(y, lo, hi), false, table, v.Rows, false)
+		})
+		vec.Transpose(dst, dense.Slice(y, 0, g.Rows, 0, v.Rows))
+	}
+	return multiply, func() {
+		t.eachRow(g, func(i int, row []float64) { vec.Widen(row, slices.Clone(cells[i*stride:][:g.Cols])) })
+	}
+}
+
+// verified returns the first k pairs of e, which come from products in float32, as
+// verify leaves them.
+func (t *table) verified(ctx context.Context, e *estimate, k int, s Settings, judge bool) (*estimate, error) {
+	if len(e.values) < k || e.trace-floats.Sum(e.values[:k]) < singleMargin*e.trace {
 		return nil, errCoarse
 	}
 	if !s.Rough {
-		if err := t.verify(ctx, e, k, t.goal(s)); err != nil {
+		if err := t.verify(ctx, e, k, t.goal(s), judge); err != nil {
 			return nil, err
 		}
 	}
@@ -93,8 +124,8 @@ func (t *table) suitsSingle(ctx context.Context, k int, s Settings) bool {
 }
 
 // verify replaces the first k pairs of e by the Ritz pairs of the true covariance
-// within e's vectors. It fails with errCoarse unless they meet the goal.
-func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
+// within e's vectors. If it is to judge, it fails with errCoarse unless they meet the goal.
+func (t *table) verify(ctx context.Context, e *estimate, k int, g goal, judge bool) error {
 	// A narrow gap magnifies errors, so take in the vectors up to a wide one.
 	cut := k
 	for cut < e.settled && e.values[cut] > 0.93*e.values[k-1] {
@@ -120,8 +151,7 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal) error {
 	}
 	h := t.total()
 	vec.Mirror(upper(h))
-	norms := sampledNorms(h, t.trace, shares, k, cut, t.size)
-	if !(g.excess(shares[:k+1], norms, shares[cut]) <= 1) {
+	if judge && !(g.excess(shares[:k+1], sampledNorms(h, t.trace, shares, k, cut, t.size), shares[cut]) <= 1) {
 		return errCoarse
 	}
 	mix, rotated := dense.New(k, m), dense.New(k, e.vectors.Cols)

@@ -13,8 +13,8 @@ import (
 	"github.com/goppca/goppca/ppca/internal/data"
 )
 
-// This file multiplies vectors by sparse or float32 data as it is stored, and
-// centres and scales the results. The vectors are the columns of a vec.Table.
+// This file multiplies vectors by sparse data as it is stored, or by dense data in
+// float32, and centres and scales the results. The vectors are the columns of a vec.Table.
 
 // singleKrylovMargin is the margin of a residual whose eigenvalues come from
 // products in float32, and are out by about 1e-8 of the trace.
@@ -26,10 +26,15 @@ func (t *table) multipliesSparse() bool {
 	return t.sparse != nil && t.locked.Rows == 0 && (t.Rows == 0 || t.meanSquare() <= 1e10*t.trace)
 }
 
-// multipliesSingle reports whether Lanczos may work in float32.
-func (t *table) multipliesSingle() bool {
-	stored := narrow.Serves(t.be) && data.Stores[float32](t.chunk) && t.locked.Rows == 0
-	if t.coarse[inFloat32] || !t.chunk.Single || !stored && !t.multipliesSparse() {
+// multipliesSingle reports whether Lanczos may seek k pairs in float32.
+func (t *table) multipliesSingle(k int) bool {
+	byTiles := !t.multipliesSparse()
+	switch {
+	case t.coarse[inFloat32] || t.stream || t.locked.Rows > 0:
+		return false
+	case byTiles && (!narrow.Serves(t.be) || t.chunk.Transposed() || t.size <= 2*(k+guards)):
+		return false
+	case !byTiles && !t.chunk.Single: // which verify would read by tiles
 		return false
 	}
 	if t.Rows == 0 {
@@ -38,7 +43,7 @@ func (t *table) multipliesSingle() bool {
 	if t.standard && slices.ContainsFunc(t.Variances, func(v float64) bool { return v > 0 && !inSingleRange(v) }) {
 		return false
 	}
-	return inSingleRange(t.trace/float64(t.d)) && (stored || t.meanSquare() <= 16*t.trace)
+	return inSingleRange(t.trace/float64(t.d)) && (byTiles || t.meanSquare() <= data.SingleReach*t.trace)
 }
 
 // sumSparse is the summer of a sparse table.
@@ -59,7 +64,7 @@ func (t *table) sumSparse(ctx context.Context) summer {
 
 // eachRange shares so many rows of so many cells among the threads.
 func (t *table) eachRange(rows, cells int, f func(lo, hi int)) {
-	threads := min(t.threads, rows*cells>>16+1)
+	threads := min(t.threads, rows, rows*cells>>16+1)
 	parallel.Do(threads, func(w int) { f(parallel.Span(rows, threads, w)) })
 }
 
@@ -113,7 +118,7 @@ func multiplySparse[T vec.Float](ctx context.Context, t *table, dst, v blas64.Ge
 		return err
 	}
 	t.eachRange(t.size, v.Rows, func(lo, hi int) { z.Columns(dst, lo, hi, 1/t.mass()) })
-	if !t.wide && !t.readsInPlace(16) { // y sums to zero but for rounding, which the mean magnifies
+	if !t.wide && !t.readsInPlace(data.SingleReach) { // y sums to zero but for rounding, which the mean magnifies
 		mean := t.Mean()
 		for l := range v.Rows {
 			sum := 0.0
@@ -136,26 +141,28 @@ func (t *table) liftSparse(ctx context.Context, dst, u blas64.General) error {
 	return err
 }
 
-// multiplySingle is multiply for dense float32, in that precision.
+// multiplySingle is multiply for dense data, in float32.
 func (t *table) multiplySingle(ctx context.Context, dst, v blas64.General) error {
-	shift, rest := vec.Split(t.Mean())
+	origin, rest := data.NewOrigin(t.Mean(), data.Stores[float32](t.chunk), t.meanSquare(), t.trace)
+	for j := range rest {
+		rest[j] += (t.Shift[j] - (t.Shift[j] + t.Offset[j])) + t.Offset[j] // what Mean rounds off
+	}
 	v, centre := t.forStored(v, rest)
 	table := asTable[float32](t, &t.tables[0], v)
 	c := t.schedule(table.Cols*t.size, 2*float64(table.Cols), singleSpan)
-	c.span = narrow.Padded(c.span)
+	if c.span = narrow.Padded(c.span); t.wide {
+		c.span = singleSpan.most // nothing prefetches strips, so they must be long
+	}
 	err := t.visit(ctx, c, func(w *worker, b block) error {
-		w.rows, _ = data.AppendRows(w.rows[:0], b.run, b.i0, b.i1)
-		w.tile.Load(w.rows, b.j0, shift[b.j0:b.j1])
-		half := b.next.Lo + (b.next.Hi-b.next.Lo)/2
-		expect := func(lo, hi int) {
-			if !t.wide && lo < hi {
-				w.rows, _ = data.AppendRows(w.rows[:0], b.run, lo, lo+1)
-				w.tile.Expect(w.rows[0], (hi-lo)*t.d)
-			}
+		w.tile.Load(b.run, b.i0, b.i1, b.j0, b.j1, origin)
+		defer w.tile.Return()
+		if t.wide {
+			b.next = data.Range{} // which are columns
 		}
-		expect(b.next.Lo, half)
+		half := (b.next.Lo + b.next.Hi) / 2
+		w.tile.Expect(b.run, b.next.Lo, half)
 		y := dense.Reuse(&w.coordinates, narrow.Padded(b.lines), table.Cols)
-		w.tile.Multiply(y, t.wide, table, false)
+		w.tile.Multiply(y, t.wide, table, v.Rows, false)
 		scaled := vec.ReuseTable[float32](&w.block, b.lines, table.Cols)
 		clear(scaled.Data)
 		for line := range b.lines {
@@ -164,12 +171,12 @@ func (t *table) multiplySingle(ctx context.Context, dst, v blas64.General) error
 				to[l] = float32((from[l] - x) * factor)
 			}
 		}
-		expect(half, b.next.Hi)
+		w.tile.Expect(b.run, half, b.next.Hi)
 		if w.sums.Rows == 0 {
 			w.sums = dense.Of(narrow.Padded(t.size), table.Cols, vec.Aligned(&w.sumsStore, narrow.Padded(t.size)*table.Cols))
 			clear(w.sums.Data)
 		}
-		w.tile.Multiply(w.sums, !t.wide, scaled, true)
+		w.tile.Multiply(w.sums, !t.wide, scaled, v.Rows, true)
 		return nil
 	})
 	if err != nil {

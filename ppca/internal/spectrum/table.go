@@ -9,6 +9,8 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/narrow"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 )
@@ -42,9 +44,11 @@ type table struct {
 	scale, inverse []float64 // nil unless standard; the inverse is 0 for a constant feature
 	trace          float64   // of the covariance, less its locked part
 
-	slow   bool             // Krylov has been found wanting
-	coarse [precisions]bool // likewise
-	tables [3][]float64     // storage for vectors: on each side of the data, and for forStored
+	slow       bool             // Krylov has been found wanting
+	noiseShare float64          // of the trace, once Krylov has found the k-th value to be noise
+	coarse     [precisions]bool // likewise
+	levels     narrow.Levels    // that the cells seem to keep to
+	tables     [3][]float64     // storage for vectors: on each side of the data, and for forStored
 
 	// locked holds orthonormal vectors that are projected out of every line.
 	locked blas64.General
@@ -216,6 +220,36 @@ func (t *table) centre(h *member, b block) {
 	vec.Centre(b.General, b.run.Tile(b.i0, b.i1, b.j0, b.j1, &h.tile), t.Shift[b.j0:b.j1], nil, norms)
 	vec.Centre(b.General, b.General, t.Offset[b.j0:b.j1], inverse, norms)
 	t.weigh(b)
+}
+
+// eachLine shares the lines of a block whose cells are yet to be read among the members
+// of w, and calls f on each: as it is in A if centred is set, and otherwise as it is stored.
+func (t *table) eachLine(w *worker, b block, centred bool, f func(i int, line []float64)) {
+	strip := 4 // lines that are read at a time
+	if t.wide || b.run.ByColumns() {
+		strip = 32 // and so the length of a run in memory
+	}
+	parallel.Do(len(w.members), func(part int) {
+		h := &w.members[part]
+		for lo, end := parallel.Span(b.lines, len(w.members), part); lo < end; lo += strip {
+			first := b.i0 + b.j0 + lo
+			own := t.place(b.run, first, first+min(strip, end-lo))
+			if centred {
+				own.General = padded(&h.cells, own.i1-own.i0, own.j1-own.j0)
+				t.centre(h, own)
+			} else {
+				own.General = b.run.Tile(own.i0, own.i1, own.j0, own.j1, &h.tile)
+			}
+			lines := own.General
+			if t.wide {
+				lines = padded(&h.lines, own.Cols, own.Rows)
+				vec.Transpose(lines, own.General)
+			}
+			for i := range lines.Rows {
+				f(lo+i, dense.Row(lines, i))
+			}
+		}
+	})
 }
 
 func (t *table) unweighted(b block) bool { return b.run.Weights == nil && t.unit == 1 }

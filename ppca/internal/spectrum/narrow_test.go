@@ -1,0 +1,232 @@
+package spectrum
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/isa"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/matrix"
+	"github.com/goppca/goppca/ppca/internal/data"
+)
+
+func needIntegerDots(t *testing.T) {
+	if !isa.IntegerDots() {
+		t.Skip("the processor has no integer dot products")
+	}
+}
+
+// viewOf returns x in the type T, and rounds x itself to match.
+func viewOf[T matrix.Element](t *testing.T, x *mat.Dense) mat.Matrix {
+	raw := x.RawMatrix()
+	cells := make([]T, len(raw.Data))
+	for i, v := range raw.Data {
+		cells[i] = T(v)
+		raw.Data[i] = float64(cells[i])
+	}
+	view, err := matrix.Dense(raw.Rows, raw.Cols, cells)
+	require.NoError(t, err)
+	return view
+}
+
+// factors returns rows of unit noise plus so many factors of falling strength.
+func factors(rng *rand.Rand, n, d, rank int) *mat.Dense {
+	x, z, w := gaussian(rng, n, d), gaussian(rng, n, rank), gaussian(rng, rank, d)
+	for i := range n {
+		for j, weight := range z.RawRowView(i) {
+			vec.Axpy(x.RawRowView(i), weight/math.Sqrt(float64(j+1)), w.RawRowView(j))
+		}
+	}
+	return x
+}
+
+// errorsOf returns the relative errors of r's residual and WWᵀ, against the SVD
+// route or for many rows a Gram matrix in float64. Other tests hold those to gonum's SVD.
+func errorsOf(t *testing.T, r *Result, x mat.Matrix, weights []float64, s Settings) (noise, loadings float64) {
+	n, d := x.Dims()
+	src := data.Source(data.Wrap(x, weights, 0))
+	if s.Route = SVD; n > 2000 {
+		s.Route, src = Gram, &stream{all: src.(data.Chunk), size: n} // which is never narrowed
+	}
+	want := leading(t, src, s)
+	var wrong, norm float64
+	for i := range d {
+		rows := [2][]float64{make([]float64, d), make([]float64, d)}
+		for side, r := range []*Result{want, r} {
+			for j, value := range r.Values {
+				v := dense.Row(r.Vectors, j)
+				vec.Axpy(rows[side], (value-r.Residual/float64(d-s.K))/want.Values[0]*v[i], v)
+			}
+		}
+		vec.Axpy(rows[1], -1, rows[0])
+		wrong, norm = wrong+vec.Dot(rows[1], rows[1]), norm+vec.Dot(rows[0], rows[0])
+		require.InDelta(t, want.Mean[i], r.Mean[i], 1e-6*math.Sqrt(want.Variances[i])+4*epsilon*math.Abs(want.Mean[i]))
+	}
+	return math.Abs(r.Residual/want.Residual - 1), math.Sqrt(wrong / norm)
+}
+
+// following returns the spectrum by the plan that choose gives, with no second attempt.
+func following(t *testing.T, x mat.Matrix, weights []float64, s Settings, choose func(*table) plan) (*Result, error) {
+	return withTable(data.Wrap(x, weights, 0), s, func(tb *table) (*Result, error) {
+		e, err := tb.follow(t.Context(), choose(tb), s.K, s)
+		if err == nil && tb.wide {
+			err = tb.lift(t.Context(), e)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return tb.result(t.Context(), e, s, tb.arithmeticFloor())
+	})
+}
+
+// awkwardCells are the kinds of data that rounding to a few bits could spoil.
+var awkwardCells = map[string]func(rng *rand.Rand, i, j int, v float64) float64{
+	"plain":        func(_ *rand.Rand, _, _ int, v float64) float64 { return v },
+	"large offset": func(_ *rand.Rand, _, j int, v float64) float64 { return v + 1e5*float64(j%3) },
+	"drifting":     func(_ *rand.Rand, i, _ int, v float64) float64 { return v + float64(i)/1000 },
+	"skewed":       func(_ *rand.Rand, _, _ int, v float64) float64 { return math.Exp(v / 2) },
+	"mostly zero":  func(_ *rand.Rand, _, _ int, v float64) float64 { return max(v-3, 0) },
+	"two values":   func(_ *rand.Rand, _, _ int, v float64) float64 { return math.Copysign(0.1, v+1) },
+	"mixed units":  func(_ *rand.Rand, _, j int, v float64) float64 { return v * math.Pow10(j%7) },
+	"heavy tails":  func(rng *rand.Rand, _, _ int, v float64) float64 { return v / math.Sqrt(rng.Float64()) },
+	"wild cell": func(_ *rand.Rand, i, j int, v float64) float64 {
+		return v * factorIf(i == 50 && j == 5, 1e5)
+	},
+	"wild rows": func(_ *rand.Rand, i, _ int, v float64) float64 {
+		return v * factorIf(i%5000 == 9, 100)
+	},
+	"tiny": func(_ *rand.Rand, _, _ int, v float64) float64 { return v * 1e-25 },
+	"huge": func(_ *rand.Rand, _, _ int, v float64) float64 { return v * 1e25 },
+}
+
+func factorIf(condition bool, factor float64) float64 {
+	if condition {
+		return factor
+	}
+	return 1
+}
+
+// eachAwkward calls f on each kind of cells, or with -short on a few.
+func eachAwkward(t *testing.T, x *mat.Dense, f func(t *testing.T, name string, x *mat.Dense)) {
+	for name, cell := range awkwardCells {
+		if testing.Short() && name != "plain" && name != "wild cell" {
+			continue
+		}
+		var own mat.Dense
+		rng := seeded(1)
+		own.Apply(func(i, j int, v float64) float64 { return cell(rng, i, j, v) }, x)
+		t.Run(name, func(t *testing.T) { f(t, name, &own) })
+	}
+}
+
+func TestQuantisingIsAccurateOrDeclines(t *testing.T) {
+	needIntegerDots(t)
+	skipIfShort(t)
+	eachAwkward(t, factors(seeded(1), 33000, 100, 5), func(t *testing.T, name string, x *mat.Dense) {
+		view := viewOf[float32](t, x)
+		s := settings(3, Gram)
+		s.Scale = len(name)%2 == 0
+		r, err := following(t, view, nil, s, func(*table) plan { return plan{route: Gram, precision: inInt16} })
+		if err != nil {
+			require.ErrorIs(t, err, errCoarse)
+			require.NotContains(t, []string{"plain", "large offset", "skewed"}, name)
+			r = leading(t, data.Wrap(view, nil, 0), s)
+		}
+		noise, loadings := errorsOf(t, r, x, nil, s)
+		require.Less(t, noise, 1e-6)
+		require.Less(t, loadings, 1e-5)
+	})
+}
+
+func TestLanczosInFloat32IsAccurateOrDeclines(t *testing.T) {
+	if isa.Current() == isa.None {
+		t.Skip("there is no kernel")
+	}
+	for _, shape := range [][2]int{{301, 131}, {131, 301}} {
+		weights := series(shape[0], func(i float64) float64 { return float64(1 + int(i)%3) })
+		eachAwkward(t, factors(seeded(2), shape[0], shape[1], 5), func(t *testing.T, name string, x *mat.Dense) {
+			s := settings(3, Krylov)
+			s.Scale = len(name)%2 == 0
+			for _, bounds := range [][2]float64{{1e-8, 1e-6}, {1e-6, 1e-5}} {
+				var view mat.Matrix = x
+				if bounds[0] > 1e-8 {
+					view = viewOf[float32](t, x)
+				}
+				r, err := following(t, view, weights, s, func(tb *table) plan { return tb.krylovIn(inFloat32, tb.costs(), s.K, s).against(math.Inf(1)) })
+				if err != nil {
+					require.ErrorIs(t, err, errCoarse)
+					require.NotContains(t, []string{"plain", "large offset"}, name)
+					continue
+				}
+				noise, loadings := errorsOf(t, r, x, weights, s)
+				require.Less(t, noise, bounds[0])
+				require.Less(t, loadings, bounds[1])
+			}
+		})
+	}
+}
+
+// With k beyond the signal, Lanczos stops early and the Gram matrix is quantised.
+func TestAxesInTheNoiseKeepTheNoiseVariance(t *testing.T) {
+	needIntegerDots(t)
+	skipIfShort(t)
+	for _, shape := range [][2]int{{2500, 520}, {520, 2500}} {
+		x, s := factors(seeded(3), shape[0], shape[1], 2), settings(24, Gram)
+		r, err := following(t, x, nil, s, func(tb *table) plan {
+			p := tb.krylovIn(inFloat64, tb.costs(), s.K, s)
+			p.width, p.budget = 4, 100
+			_, err := tb.byKrylov(t.Context(), s.K, s, p)
+			require.ErrorIs(t, err, errSlow)
+			require.InDelta(t, 0.4, tb.noiseShare, 0.05) // the factors add 1 + ½ to a variance of 1
+			p = tb.planGram(s.K, s)
+			require.Equal(t, inInt16, p.precision)
+			return p
+		})
+		require.NoError(t, err)
+		noise, loadings := errorsOf(t, r, x, nil, s)
+		require.Less(t, noise, 1e-8)
+		require.Less(t, loadings, 1e-5)
+	}
+}
+
+func TestBytesAndLevelsAreExact(t *testing.T) {
+	needIntegerDots(t)
+	for _, shape := range [][2]int{{1100, 70}, {70, 1100}} {
+		pixels := factors(seeded(4), shape[0], shape[1], 5)
+		pixels.Apply(func(_, j int, v float64) float64 { return min(max(math.Round(40*v), 0), 255) * float64(min(j, 1)) }, pixels)
+		signed, shares := affine(pixels, 1, -128), affine(pixels, 1.0/255, 0)
+		stray, faint := mat.DenseCopyOf(shares), mat.DenseCopyOf(shares)
+		stray.Set(shape[0]-1, shape[1]-1, 0.123456)
+		faint.Set(shape[0]-1, 0, 1e-17)
+		for name, c := range map[string]struct {
+			x     mat.Matrix
+			cells *mat.Dense
+			bytes bool
+		}{
+			"uint8": {viewOf[uint8](t, pixels), pixels, true}, "int8": {viewOf[int8](t, signed), signed, true},
+			"int16": {viewOf[int16](t, signed), signed, true}, "shares": {shares, shares, true},
+			"a cell off the levels": {stray, stray, false}, "a feature in tiny units": {faint, faint, shape[0] < shape[1]},
+		} {
+			for variant := range 3 {
+				s := settings(4, Gram)
+				s.Scale, s.Uncentred, s.Workers = variant == 1, variant == 2, 3
+				var own *table
+				r, err := following(t, c.x, nil, s, func(tb *table) plan {
+					own = tb
+					tb.guessLevels() // which so small a table would not repay
+					return plan{route: Gram}
+				})
+				require.NoError(t, err)
+				require.Equal(t, c.bytes && !(own.wide && s.Scale), own.takesBytes(), name)
+				noise, loadings := errorsOf(t, r, c.cells, nil, s)
+				require.Less(t, floats.Max([]float64{noise, loadings}), 1e-11, name)
+			}
+		}
+	}
+}

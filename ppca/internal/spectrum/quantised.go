@@ -1,0 +1,253 @@
+package spectrum
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/narrow"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
+)
+
+// This file forms Gram matrices of cells rounded to 16 bits. The errors of the cells
+// are independent and of known variance, so those of the result can be worked out.
+
+// quantisedRun returns the lines that should share a step, or 0 if the table is not
+// to be quantised. A wrong guess costs only time, since withstands has the last word.
+func (t *table) quantisedRun(k int, s Settings) int {
+	const (
+		shortestRun = 16 // a shorter one is no quicker than float32
+
+		// The error of WWᵀ goes as √(run/lines), and with so many runs it is about half of
+		// the promise for float32, for eigenvalues that decay as slowly as 1/j.
+		runsWanted = 1000
+
+		// That of σ² goes as √(run/cells), and this many cells for each line of a run do
+		// as much for it, where a fifth of the variance is noise.
+		cellsWanted = 200000
+
+		// From this size the saving repays rounding cells that are not stored as float32.
+		leastSize = 512
+	)
+	if !t.takesIntegers() || t.coarse[inInt16] || k+guards >= t.size || !t.quantisesInPlace() && t.size < leastSize {
+		return 0
+	}
+	run := 0.0
+	switch {
+	case s.Rough:
+		run = narrow.LongestRun
+	case t.noiseShare > 0:
+		// Only σ² is at stake. Each of k values is out by its squared errors over the
+		// width of the noise's spectrum, which is 4σ²·√(size/lines).
+		run = 1e9 * t.goal(s).noise * math.Sqrt(t.cells()) / float64(k) * t.noiseShare / 2
+	case t.chunk.Single:
+		run = min(float64(t.lines())/runsWanted, t.cells()/cellsWanted)
+	}
+	if run < shortestRun {
+		return 0
+	}
+	return int(min(run, narrow.LongestRun)) &^ 7
+}
+
+// quantisesInPlace reports whether the lines are rows of float32 that need only a shift,
+// and have yet to be surveyed.
+func (t *table) quantisesInPlace() bool {
+	return data.Stores[float32](t.chunk) && !t.wide && t.chunk.Weights == nil && t.Rows == 0
+}
+
+// byQuantisedGram takes the eigenpairs of a Gram matrix of rounded cells. It fails
+// with errCoarse if the rounding is expected to have cost the accuracy.
+func (t *table) byQuantisedGram(ctx context.Context, k int, s Settings) (e *estimate, err error) {
+	gram, inPlace := t.quantiseBlocks, t.quantisesInPlace()
+	if inPlace {
+		gram = t.quantiseRows
+		defer func() {
+			if err != nil {
+				t.Marginals = data.Marginals{} // they were summed in float32
+			}
+		}()
+	}
+	g, rounding, err := gram(ctx, &narrow.Quantiser{Run: t.quantisedRun(k, s)}, s.Seed<<32)
+	if err != nil {
+		return nil, err
+	}
+	variances := make([]float64, t.size)
+	for j := range variances {
+		variances[j] = dense.Row(g, j)[j]
+	}
+	if e, err = t.ofMatrix(ctx, g, k, inInt16, s); err != nil {
+		return nil, err
+	}
+	switch {
+	case len(e.values) < k:
+		return nil, errCoarse
+	case s.Rough || !t.wide && t.chunk.Single && t.withstands(e, k, variances, rounding, false):
+		e.values, e.vectors = e.values[:k], dense.Rows(e.vectors, 0, k)
+		e.residual, e.margin = e.trace-floats.Sum(e.values), singleMargin
+		return e, nil
+	case !inPlace && t.withstands(e, k, variances, rounding, true):
+		return t.verified(ctx, e, k, s, false)
+	}
+	return nil, errCoarse
+}
+
+// quantiseRows is gram for a table that quantisesInPlace, and finds the marginals too.
+// It also returns the variances of the rounding.
+func (t *table) quantiseRows(ctx context.Context, q *narrow.Quantiser, seed uint64) (g blas64.General, rounding []float64, err error) {
+	var columns blas64.General
+	err = t.findMarginals(ctx, func(shift []float64, onChunk func(data.Chunk) error) (_ blas64.General, err error) {
+		if err := onChunk(t.chunk); err != nil {
+			return columns, err
+		}
+		if q.Shift != nil { // no float32 may be near enough to the mean
+			return columns, errCoarse
+		}
+		if !t.uncentred {
+			t.improveGuess(shift)
+		}
+		q.Shift = vec.Narrowed(shift)
+		vec.Widen(shift, q.Shift)
+		columns, err = t.sumIntegers(ctx, q.Rows(), narrow.ColumnSums, func(w *worker, b block) error {
+			w.rows = data.AppendRows(w.rows[:0], b.run, b.i0, b.i1)
+			return w.addQuantised(b, q, seed)
+		})
+		return dense.Rows(columns, narrow.Sums, narrow.Squares+1), err
+	})
+	if err != nil {
+		return g, nil, err
+	}
+	for j, v := range t.Variances {
+		if dense.Row(columns, narrow.Errors)[j] > 0 && v < 1/singleRange && !data.Constant(t.Shift[j], 1/singleRange, true) {
+			return g, nil, errCoarse // its squares may have underflowed
+		}
+	}
+	g = dense.Slice(t.total(), 0, t.d, 0, t.d)
+	t.recentre(g)
+	t.standardise(g)
+	return g, t.roundingVariances(columns, t.unitSquare), nil
+}
+
+// quantiseBlocks is quantiseRows for any table.
+func (t *table) quantiseBlocks(ctx context.Context, q *narrow.Quantiser, seed uint64) (g blas64.General, rounding []float64, err error) {
+	if err := t.describe(ctx); err != nil {
+		return g, nil, err
+	}
+	if !inSingleRange(t.trace / float64(t.d)) {
+		return g, nil, errCoarse
+	}
+	q.Shift = make([]float32, t.size)
+	columns, err := t.sumIntegers(ctx, q.Rows(), narrow.ColumnSums, func(w *worker, b block) error {
+		cells := vec.ReuseTable[float32](&w.block, b.lines, t.size)
+		w.rows = slices.AppendSeq(w.rows[:0], slices.Chunk(cells.Data, cells.Cols))
+		t.eachLine(w, b, true, func(i int, line []float64) { vec.Narrow(w.rows[i], line) })
+		return w.addQuantised(b, q, seed)
+	})
+	if err != nil {
+		return g, nil, err
+	}
+	return dense.Slice(t.total(), 0, t.size, 0, t.size), t.roundingVariances(columns, func(int) float64 { return 1 }), nil
+}
+
+// addQuantised adds w.rows, which are the lines of b, to the worker's sums and columns.
+func (w *worker) addQuantised(b block, q *narrow.Quantiser, seed uint64) error {
+	if !w.gram.AddQuantised(w.sums, w.columns, w.rows, q, seed+uint64(b.i0+b.j0), len(w.members)) {
+		return errCoarse
+	}
+	return nil
+}
+
+// improveGuess moves shift to the mean of some rows, since any distance from the
+// mean lengthens the steps.
+func (t *table) improveGuess(shift []float64) {
+	rows, sums := t.chunk.Spread(64, 0, t.d), make([]float64, t.d)
+	vec.CentreColumns(rows, rows, shift, sums, make([]float64, t.d))
+	vec.Axpy(shift, 1/float64(rows.Rows), sums)
+}
+
+// roundingVariances returns what rounding adds to each entry of the diagonal, given the
+// factor that the entry has had since. The coarsest runs are those with the largest
+// cells, which multiply their errors, so it is raised by how uneven the runs are.
+func (t *table) roundingVariances(columns blas64.General, factor func(j int) float64) []float64 {
+	variances, even := make([]float64, t.size), 0.0
+	for j := range variances {
+		variances[j] = factor(j) * math.Sqrt(dense.Row(columns, narrow.ErrorSquares)[j]*float64(t.lines())) / t.mass()
+		even += factor(j) * dense.Row(columns, narrow.Errors)[j] / t.mass()
+	}
+	vec.Scale(variances, floats.Sum(variances)/max(even, tiny))
+	return variances
+}
+
+// unitSquare returns the factor that scaling gives to the variance of feature j.
+func (t *table) unitSquare(j int) float64 {
+	if t.inverse == nil {
+		return 1
+	}
+	return t.inverse[j] * t.inverse[j]
+}
+
+// withstands reports whether the first k pairs of e keep the promise, as they are or
+// once verify has solved again within them. They are of a matrix that had the given
+// diagonal, and whose lines had independent errors of the variances h. Between two
+// eigenvectors it is then out by a variance of
+//
+//	(λ₁·H₂ + λ₂·H₁) / lines,   H = Σⱼ vⱼ²·hⱼ
+//
+// which enters WWᵀ as it is if both are kept, and times (λ₁ − σ²)/(λ₁ − λ₂) if one is.
+// In that case λ₁ is also out by the square over λ₁ − λ₂, which is all that verify leaves.
+func (t *table) withstands(e *estimate, k int, diagonal, h []float64, verified bool) bool {
+	const deviations = 4 // by which an error may pass its expectation
+	g := t.goal(Settings{}).remainder()
+	n, residual := float64(t.lines()), e.trace-floats.Sum(e.values[:k])
+	if !(residual > 0) {
+		return false
+	}
+	left, along, squares := slices.Clone(diagonal), make([]float64, k), make([]float64, t.size)
+	for a, value := range e.values[:k] {
+		vec.Mul(squares, dense.Row(e.vectors, a), dense.Row(e.vectors, a))
+		along[a] = vec.Dot(squares, h)
+		vec.Axpy(left, -value, squares)
+	}
+	beside := max(floats.Sum(h)-floats.Sum(along), 0)
+
+	var inLoadings, inValues squareSum
+	noise, floor, norm := residual/float64(t.d-k), residual/float64(t.size-k), 0.0
+	// Past the guards, the eigenvalues are taken to fall at their rate, down to the noise.
+	decay := math.Pow(e.values[k+guards-1]/max(e.values[k], tiny), 1.0/(guards-1))
+	for a, value := range e.values[:k] {
+		norm += (value - noise) * (value - noise)
+		for b := 0; b < k && !verified; b++ {
+			inLoadings.add((value*along[b] + e.values[b]*along[a]) / n)
+		}
+		for b, other := k, e.values[k]; b < t.size; b, other = b+1, max(other*decay, floor) {
+			square, gain := other*(value*beside/residual+along[a])/n, (value-noise)/max(value-other, clearGap*value)
+			inLoadings.add(2 * gain * gain * square)
+			inValues.add(valueError(math.Sqrt(square), value-other))
+		}
+	}
+	inResidual := inValues.bound(deviations)
+	if !verified {
+		// The rest of h biases the residual, as does the float32 in which runs are added up.
+		inResidual += beside + 0x1p-25*e.trace + deviations*2*math.Sqrt(math.Abs(vec.Dot(left, h))/n)
+	}
+	loadings := g.loadings
+	if t.noiseShare > 0 {
+		loadings = g.loadingsAt(e.values[k-1], e.values[k])
+	}
+	return inResidual <= g.noise*residual && inLoadings.bound(deviations) <= loadings*loadings*norm
+}
+
+// A squareSum describes a sum of the squares of independent normal errors.
+type squareSum struct{ mean, variance float64 }
+
+func (s *squareSum) add(expected float64) {
+	s.mean, s.variance = s.mean+expected, s.variance+2*expected*expected
+}
+
+func (s *squareSum) bound(deviations float64) float64 {
+	return s.mean + deviations*math.Sqrt(s.variance)
+}
