@@ -130,9 +130,9 @@ func (a *app) root() *cobra.Command {
 		Short: "Probabilistic PCA for tables, with or without missing values",
 		Long: `Probabilistic PCA for tables, with or without missing values.
 
-A table has an observation in each row, as delimited text, .npy, Parquet or
-.xlsx, perhaps gzipped; - is standard input. Results go to standard output or
-to -o FILE, and notes to standard error.
+A table has an observation in each row, as delimited text, .npy, .npz, Matrix
+Market, Parquet or .xlsx, perhaps compressed, or a folder of those; - is standard
+input. Results go to standard output or to -o FILE, and notes to standard error.
 
 Exit codes: 0 success, 1 failure, 2 wrong usage, 3 the fit did not converge,
 130 interrupted, 141 the output pipe was closed.`,
