@@ -11,7 +11,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/storage"
 	"github.com/goppca/goppca/matrix"
 )
@@ -35,7 +34,6 @@ type Block struct {
 	sparse *csr       // takes the rows in place of Values, while one is being read
 	whole  bool       // it is to take them all
 
-	touched  int // cells of Values that prefault has been through
 	origins  []origin
 	verbatim bool       // Options.Verbatim
 	records  []verbatim // then one per row
@@ -106,7 +104,7 @@ func (b *Block) truncate(rows int) {
 func (b *Block) reserve(rows int) {
 	if cells := rows * b.Width; cells > cap(b.Values) {
 		values := uncleared[float64](max(cells, 2*cap(b.Values)))
-		b.Values, b.touched = values[:copy(values, b.Values)], 0
+		b.Values = values[:copy(values, b.Values)]
 	}
 }
 
@@ -152,23 +150,6 @@ func (b *Block) extend(rows int) int {
 	}
 	b.truncate(first + rows)
 	return first
-}
-
-// prefault has the system supply the pages of the rows from first on, and a few more,
-// with a page to each worker. Workers that met in one would wait for each other.
-func (b *Block) prefault(first, workers int) {
-	const page = 1 << 18 // cells in a huge one
-	from, all := max(b.touched, first*b.Width), b.Values[:cap(b.Values)]
-	if from >= len(b.Values) {
-		return
-	}
-	b.touched = min(len(all), max(len(b.Values), from+2*workers*page))
-	pages := (b.touched - from + page - 1) / page
-	parallel.Do(min(workers, pages), func(w int) {
-		for i, end := parallel.Span(pages, min(workers, pages), w); i < end; i++ {
-			all[min(from+(i+1)*page, b.touched)-1] = 0
-		}
-	})
 }
 
 // room returns the number of rows that fit without growing.

@@ -79,8 +79,10 @@ func findLayout(text []byte, opt *Options, sheet bool) (*layout, error) {
 
 // wanted returns the columns that the options leave free to be features.
 func (f *finder) wanted() (columns []int) {
-	names, _ := (&contents{names: f.names, profiles: make([]profile, f.width)}).columnNames()
-	dir, aside := &directory{names: names}, make([]bool, f.width)
+	dir, aside := new(directory), make([]bool, f.width)
+	if f.opt.Features != nil || f.opt.ID != nil || f.opt.Drop != nil {
+		dir.names, _ = columnNames(f.names, f.width)
+	}
 	if found, absent := dir.findAll(f.opt.Features); len(found) > 0 && absent == nil && !f.opt.Transpose {
 		return found
 	}

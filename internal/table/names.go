@@ -36,10 +36,13 @@ func cleanName(name string) string {
 	return name
 }
 
-// distinctNames cleans names and makes them distinct. A blank name becomes the
+// columnNames cleans the names of d columns, or nil, and makes them distinct. A blank name becomes the
 // default, except in the first column, where it marks an index. A repeated one
 // gains .1, .2 and so on. It also returns the names that it so changed.
-func distinctNames(raw []string) (names, renamed []string) {
+func columnNames(raw []string, d int) (names, renamed []string) {
+	if raw == nil {
+		return DefaultNames(d), nil
+	}
 	names = make([]string, len(raw))
 	uses := make(map[string]int, len(raw))
 	for j, name := range raw {

@@ -26,7 +26,7 @@ func newSchema(in *contents, opt *Options) (*schema, error) {
 		return nil, fmt.Errorf("%d columns are over the limit of %d", len(in.profiles), maxColumns)
 	}
 	s := &schema{given: in.names, named: in.names != nil, columns: make([]Column, len(in.profiles)), watched: make([]*tally, len(in.profiles))}
-	names, renamed := in.columnNames()
+	names, renamed := columnNames(in.names, len(in.profiles))
 	if renamed != nil {
 		s.notes = append(s.notes, "repeated column names were numbered: "+List(renamed))
 	}
@@ -88,13 +88,6 @@ func (l *Layout) schema() *schema {
 	}
 	s.features = s.features[:d]
 	return s
-}
-
-func (in *contents) columnNames() (names, renamed []string) {
-	if in.names == nil {
-		return DefaultNames(len(in.profiles)), nil
-	}
-	return distinctNames(in.names)
 }
 
 // assign gives a role to the columns that an option lists.
@@ -250,7 +243,7 @@ func (s *schema) align(in *contents, inOrder []int, opt *Options) ([]int, error)
 		}
 		return inOrder, nil
 	}
-	names, _ := in.columnNames()
+	names, _ := columnNames(in.names, len(in.profiles))
 	want := make([]string, len(s.columns))
 	for c, col := range s.columns {
 		want[c] = col.Name

@@ -194,7 +194,7 @@ func (d *textDecoder) cut(b *Block, text []byte, parts int) []piece {
 		p.last = n == 1 && (d.buffer.eof || d.buffer.stalled || len(d.buffer.data) > 2*d.batch)
 		rows += p.room
 	}
-	b.prefault(b.extend(rows), d.workers)
+	b.extend(rows)
 	return pieces
 }
 

@@ -42,7 +42,7 @@ func transpose(dec decoder, name string, opt *Options) (decoder, error) {
 	inner := Options{Labels: true, Verbatim: true, Workers: opt.Workers}
 	dir := &directory{names: make([]string, len(in.profiles))}
 	if in.names != nil {
-		dir.names, _ = in.columnNames()
+		dir.names, _ = columnNames(in.names, len(in.profiles))
 	}
 	inner.Drop, opt.Drop = divide(opt.Drop, dir)
 	inner.Keep, opt.Keep = divide(opt.Keep, dir)
