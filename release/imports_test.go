@@ -22,7 +22,7 @@ var project = os.DirFS("..")
 // layers has the project's folders from the bottom up. A package belongs to the
 // longest folder that holds it, and may import that folder and lower layers.
 var layers = [][]string{
-	{"internal/atomicfile", "internal/dense", "internal/isa", "internal/parallel"},
+	{"internal/atomicfile", "internal/dense", "internal/isa", "internal/names", "internal/parallel"},
 	{"internal/vec"},
 	{"internal/storage"},
 	{"matrix"},
@@ -30,7 +30,7 @@ var layers = [][]string{
 	{"backend"},
 	{"internal/narrow"},
 	{"ppca/internal", "backend/openblas", "backend/backendtest"},
-	{"ppca", "internal/names"},
+	{"ppca"},
 	{"cmd/ppca/internal/report"},
 	{"cmd/ppca/internal/cli", "bench", "beam", "examples"},
 	{"cmd", "release"},

@@ -265,7 +265,7 @@ func (r *pageReader) load(h *format.PageHeader, body []byte) (err error) {
 	if present == n {
 		r.def = nil
 	}
-	r.entries, r.indexed = n, encoding == format.PlainDictionary || encoding == format.RLEDictionary
+	r.entries, r.indexed = n, encoding == format.PlainDictionary || encoding == format.RLEDictionary //nolint:staticcheck // older files have it
 	switch {
 	case present == 0:
 		r.indexed, r.values = false, packed{offsets: []uint32{0}}

@@ -53,14 +53,14 @@ func newParquetType(e *format.SchemaElement) parquetType {
 			return number("u")
 		}
 	}
-	switch {
-	case t.physical == format.Float || t.physical == format.Double:
+	switch t.physical {
+	case format.Float, format.Double:
 		return number("f")
-	case t.physical == format.Int32 || t.physical == format.Int64:
+	case format.Int32, format.Int64:
 		return number("i")
-	case t.physical == format.Boolean:
+	case format.Boolean:
 		t.text = func(raw []byte) string { return strconv.FormatBool(raw[0] != 0) }
-	case t.physical == format.FixedLenByteArray:
+	case format.FixedLenByteArray:
 		t.text = hex.EncodeToString
 	default:
 		t.spelt, t.text = true, func(raw []byte) string { return string(raw) }

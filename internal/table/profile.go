@@ -65,10 +65,10 @@ type profile struct {
 
 // see takes note of the column's next value.
 func (p *profile) see(x float64) {
-	switch p.values++; {
-	case p.values == 1:
+	switch p.values++; p.values {
+	case 1:
 		p.first, p.least, p.most = x, x, x
-	case p.values == 2:
+	case 2:
 		p.step = x - p.last
 		fallthrough
 	default:
