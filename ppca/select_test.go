@@ -296,3 +296,22 @@ func TestTippingAndBishopsTable(t *testing.T) {
 	}
 	assert.Equal(t, 2, choose(t, x, ppca.SelectOptions{}).K)
 }
+
+func TestRatingsMakeNoGroupsOfTheirOwn(t *testing.T) {
+	if testing.Short() {
+		t.Skip("many fits")
+	}
+	const n, d = 500, 5
+	random := seeded(1)
+	opt := ppca.SelectOptions{Options: ppca.Options{Noise: ppca.Diagonal}, MaxGroups: 3, MaxK: new(1)}
+	ratings := mapCells(mat.NewDense(n, d, nil), func(int, int, float64) float64 { return float64(random.IntN(5)) })
+	classes := mapCells(normals(random, n, d), func(i, _ int, v float64) float64 { return min(max(math.Round(0.8*v+2+2*float64(i%2)), 1), 5) })
+	for _, holes := range []float64{0, 0.1} {
+		assert.Equal(t, 1, choose(t, punch(1, ratings, holes), opt).Groups)
+		assert.Equal(t, 2, choose(t, punch(1, classes, holes), opt).Groups)
+	}
+}
+
+func TestAGenerousFitBacksOffFromAnExactOne(t *testing.T) {
+	assert.Contains(t, []int{2, 3}, choose(t, punch(1, planted(1, 60, 10, 3, 0), 0.1), ppca.SelectOptions{}).K)
+}

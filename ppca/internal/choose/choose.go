@@ -73,7 +73,8 @@ type Candidate struct {
 	K, Groups, Parameters int
 	Scores                map[Criterion]Score
 
-	errors []float64 // each row's mean squared error on its held-out cells
+	unearned float64   // of its log-likelihood
+	errors   []float64 // each row's mean squared error on its held-out cells
 }
 
 // A Score is the value of a criterion, and its standard error or 0.
@@ -84,6 +85,7 @@ type selector struct {
 	Problem       // Criterion is the one that steers the search, and in the end the one that decides
 	columns       *lingauss.Columns
 	holes, closed bool
+	discrete      []map[float64]float64 // from discreteFeatures, if the default chooses groups
 
 	tried       []Candidate
 	pruned      *fitted.Model     // the fit of one group that decided its relevance, or nil
@@ -114,6 +116,9 @@ func Select(ctx context.Context, p Problem) (*Selection, error) {
 	}
 	if s.Criterion == Relevance && !(s.holes && s.Bayesian) {
 		return nil, errors.New("ppca: relevance is for data with holes, under the prior: use another criterion")
+	}
+	if p.Criterion == Auto && s.MaxGroups > s.Groups {
+		s.discrete = s.discreteFeatures()
 	}
 	search := s.searchFits
 	if s.closed && s.Criterion != Cells {
@@ -214,7 +219,13 @@ func (s *selector) merit(c Candidate, by Criterion) float64 {
 	switch {
 	case !ok:
 		return math.Inf(-1)
-	case by == BIC || by == Cells:
+	case by == BIC:
+		return -score.Value - 2*c.unearned
+	case by == Likelihood:
+		return score.Value - c.unearned/s.size()
+	case by == Relevance:
+		return score.Value - c.unearned
+	case by == Cells:
 		return -score.Value
 	case by == Variance && score.Value >= s.Share*(1-1e-12):
 		return 1 + 1/float64(1+c.K)

@@ -81,8 +81,8 @@ func (s *selector) request(k, groups int) fitted.Request {
 func (s *selector) score(ctx context.Context, c Candidate) (Candidate, error) {
 	opt := s.request(c.K, c.Groups)
 	heldOut := s.Criterion == Likelihood || s.Criterion == Cells
-	if s.All || !heldOut {
-		if err := s.scoreFit(ctx, c, opt); err != nil && (!heldOut || !errors.Is(err, fitted.ErrDegenerate)) {
+	if s.All || !heldOut || s.discrete != nil {
+		if err := s.scoreFit(ctx, &c, opt); err != nil && (!heldOut || !errors.Is(err, fitted.ErrDegenerate)) {
 			return c, err
 		}
 	}
@@ -98,14 +98,17 @@ func (s *selector) score(ctx context.Context, c Candidate) (Candidate, error) {
 	return c, nil
 }
 
-func (s *selector) scoreFit(ctx context.Context, c Candidate, opt fitted.Request) error {
+func (s *selector) scoreFit(ctx context.Context, c *Candidate, opt fitted.Request) error {
 	m, err := crossval.Split{Train: s.Data}.Fit(ctx, s.Fit, opt)
 	if err != nil {
 		return err
 	}
-	c.Scores[BIC] = s.bic(c, m.LogLikelihood*s.Unit)
+	c.Scores[BIC] = s.bic(*c, m.LogLikelihood*s.Unit)
 	c.Scores[Variance] = Score{Value: m.Explained()}
-	return nil
+	if s.Criterion != Relevance { // which has judged its own fit
+		c.unearned, err = s.unearned(ctx, m)
+	}
+	return err
 }
 
 // crossValidate scores c on held-out rows, and on their cells if those are wanted.

@@ -20,6 +20,10 @@ func (s *selector) prune(ctx context.Context, groups int) (found []Candidate, er
 	if err != nil {
 		return nil, err
 	}
+	unearned, err := s.unearned(ctx, m)
+	if err != nil {
+		return nil, err
+	}
 	kept, first := max(m.Axes(), s.K), s.K
 	if groups == 1 {
 		s.pruned = m
@@ -37,7 +41,7 @@ func (s *selector) prune(ctx context.Context, groups int) (found []Candidate, er
 	// With one more axis, which the prior prunes, it is the same model.
 	for k := first; k <= min(kept+1, m.K); k = max(k+1, min(nextK(k), kept)) {
 		c := s.candidate(k, groups)
-		if k >= kept {
+		if c.unearned = unearned; k >= kept {
 			c.Scores[Relevance] = Score{Value: s.evidence(m)}
 		}
 		if s.All {
@@ -52,8 +56,8 @@ func (s *selector) prune(ctx context.Context, groups int) (found []Candidate, er
 	return found, nil
 }
 
-// overcompleteFit returns a fit that has pruned some axes, or that has the most allowed.
-// An iteration costs about k², so the fits before the last add little.
+// overcompleteFit returns a fit that has pruned some axes, or that has the most that
+// are allowed and leave a residual. An iteration costs about k², so the fits before the last add little.
 func (s *selector) overcompleteFit(ctx context.Context, groups int) (*fitted.Model, error) {
 	const (
 		first     = 16   // axes, which is more than most tables need
@@ -64,12 +68,24 @@ func (s *selector) overcompleteFit(ctx context.Context, groups int) (*fitted.Mod
 	if n := len(s.tried); n > 0 {
 		k = s.tried[n-1].K + spare // more groups need no more axes
 	}
-	for ; ; k *= 2 {
+	var best *fitted.Model
+	for fits, exact := s.K-1, most+1; ; { // the largest k that leaves a residual, and the least that does not
 		r := s.request(min(k, most), groups)
 		r.Prior, r.Tol = fitted.WholePrior, tolerance
 		m, err := s.Fit(ctx, s.Data, r)
-		if err != nil || k >= most || m.Axes() <= k-spare {
+		switch {
+		case errors.Is(err, fitted.ErrDegenerate) && r.K > s.K:
+			exact = r.K
+		case err != nil || m.Axes() <= r.K-spare:
 			return m, err
+		default:
+			best, fits = m, r.K
+		}
+		if k = 2 * r.K; exact <= most {
+			k = (fits + exact) / 2
+		}
+		if fits+1 == exact {
+			return best, nil
 		}
 	}
 }
