@@ -20,14 +20,14 @@ type Block struct {
 	Distance []float64      // squared Mahalanobis distance of the observed cells
 	LogProb  []float64
 
-	// Common marks the features whose holes may take the light route, or is nil
+	// Common marks the features whose holes may take the downdated route, or is nil
 	// for all of them.
 	Common []bool
 
-	be     backend.Backend
-	routes []route // per row, if the block has holes
-	light  lightRows
-	heavy  heavyRows
+	be        backend.Backend
+	routes    []route // per row, if the block has holes
+	downdated downdatedRows
+	factored  factoredRows
 
 	u, weighted, scratch []float64
 	list                 []int32
@@ -41,10 +41,10 @@ type route struct {
 }
 
 const (
-	complete = iota // the identity
-	empty           // the prior
-	light           // the identity plus one outer product per hole
-	heavy           // a packed matrix
+	complete  = iota // the identity
+	empty            // the prior
+	downdated        // the identity plus one outer product per hole
+	factored         // a packed matrix
 )
 
 // Load points b at rows [lo, hi) of run. be runs on the calling goroutine.
@@ -122,23 +122,23 @@ func (b *Block) Mean(i int) []float64 { return dense.Row(b.U, i)[:b.C.K] }
 // conditionHoles corrects each row that was treated as complete and is not.
 func (b *Block) conditionHoles(want vec.Want) {
 	b.routes = grown(b.routes, b.N)
-	b.light.reset()
-	b.heavy.reset()
+	b.downdated.reset()
+	b.factored.reset()
 	for i, holes := range b.holes {
 		switch {
 		case holes == 0:
 			b.routes[i] = route{kind: complete}
 		case holes == b.C.D:
 			b.routes[i], b.LogProb[i] = route{kind: empty}, 0
-		case b.conditionLight(i):
-			b.routes[i] = route{light, len(b.light.rows) - 1}
+		case b.conditionDowndated(i):
+			b.routes[i] = route{downdated, len(b.downdated.rows) - 1}
 		default:
-			b.routes[i] = route{heavy, len(b.heavy.rows)}
-			b.heavy.rows = append(b.heavy.rows, i)
+			b.routes[i] = route{factored, len(b.factored.rows)}
+			b.factored.rows = append(b.factored.rows, i)
 		}
 	}
-	if len(b.heavy.rows) > 0 {
-		b.conditionHeavy(want)
+	if len(b.factored.rows) > 0 {
+		b.conditionFactored(want)
 	}
 }
 

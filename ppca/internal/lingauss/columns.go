@@ -75,7 +75,7 @@ func Describe(ctx context.Context, src data.Source, workers int) (*Columns, erro
 	ones := slices.Repeat([]float64{1}, d)
 	guessed := false
 	src = data.Map(src, func(chunk data.Chunk) data.Chunk {
-		if !guessed && chunk.N > 0 && chunk.Weights == nil { // a light row may lie anywhere
+		if !guessed && chunk.N > 0 && chunk.Weights == nil { // a row of small weight may lie anywhere
 			data.Guess(chunk, c.Mean)
 		}
 		guessed, c.Single = true, c.Single || chunk.Single

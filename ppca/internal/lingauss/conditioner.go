@@ -29,13 +29,13 @@ type Conditioner struct {
 	F        blas64.General // k×k
 	FInverse blas64.General
 
-	whiten   []float64      // 1/√ψ
-	logNoise []float64      // log 2πψ
-	logNorm  float64        // log |2πC| for a complete row
-	prior    blas64.General // FFᵀ
-	logDet   float64        // −log |FFᵀ|
-	firm     bool           // no eigenvalue of the prior precision is under 1e-6
-	bias     []float64      // what Covariances take from a complete row's E[u]; nil without them
+	whiten          []float64      // 1/√ψ
+	logNoise        []float64      // log 2πψ
+	logNorm         float64        // log |2πC| for a complete row
+	prior           blas64.General // FFᵀ
+	logDet          float64        // −log |FFᵀ|
+	wellConditioned bool           // no eigenvalue of the prior precision is under 1e-6
+	bias            []float64      // what Covariances take from a complete row's E[u]; nil without them
 
 	// Dependent says that the rows of W are nearly so. Rounding then swamps the
 	// gradient of a weak axis, until the component is made Canonical.
@@ -62,7 +62,7 @@ func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
 	} else {
 		p.averageOver(serial, workers, c.Covariances)
 	}
-	p.firm = vec.Dot(p.FInverse.Data, p.FInverse.Data) < 1e6
+	p.wellConditioned = vec.Dot(p.FInverse.Data, p.FInverse.Data) < 1e6
 	p.logNorm += p.logDet + floats.Sum(p.logNoise)
 
 	p.byFeature = sync.OnceValue(func() blas64.General {

@@ -70,10 +70,10 @@ func (b *Block) Covariance(dst blas64.General, i int) {
 	switch r.kind {
 	case empty:
 		b.be.Gemm(transposed, plain, 1, b.C.FInverse, b.C.FInverse, 0, dst)
-	case heavy:
-		addPacked(dst, dense.Row(b.heavy.second, r.slot))
-	case light:
-		factors := b.light.factorsOf(r.slot, k)
+	case factored:
+		addPacked(dst, dense.Row(b.factored.second, r.slot))
+	case downdated:
+		factors := b.downdated.factorsOf(r.slot, k)
 		b.be.Gemm(transposed, plain, 1, factors, factors, 0, dst)
 		fallthrough
 	case complete:
@@ -86,13 +86,13 @@ func (b *Block) Covariance(dst blas64.General, i int) {
 func (b *Block) HoleVariances(dst []float64, i int, holes []int32) {
 	c, r := b.C, b.route(i)
 	switch r.kind {
-	case heavy:
-		b.heavySignals(dst, r.slot, holes)
-	case light:
+	case factored:
+		b.factoredSignals(dst, r.slot, holes)
+	case downdated:
 		b.scratch = grown(b.scratch, c.K)
 		for h, j := range holes {
 			q := dense.Row(c.byFeature(), int(j))
-			b.light.applyCovariance(b.scratch, b.light.factorsOf(r.slot, c.K), q)
+			b.downdated.applyCovariance(b.scratch, b.downdated.factorsOf(r.slot, c.K), q)
 			dst[h] = vec.Dot(b.scratch, q)
 		}
 	default:
@@ -109,11 +109,11 @@ func (b *Block) HoleVariances(dst []float64, i int, holes []int32) {
 	}
 }
 
-// heavySignals sets dst[h] to qᵀΣq for the feature holes[h] and a heavy row's
+// factoredSignals sets dst[h] to qᵀΣq for the feature holes[h] and a factored row's
 // covariance. That is a dot product of packed matrices, with off-diagonals doubled.
-func (b *Block) heavySignals(dst []float64, slot int, holes []int32) {
+func (b *Block) factoredSignals(dst []float64, slot int, holes []int32) {
 	doubled := dense.Reuse(&b.scratch, 1, vec.Packed(b.C.K)).Data
-	floats.ScaleTo(doubled, 2, dense.Row(b.heavy.second, slot)[:len(doubled)])
+	floats.ScaleTo(doubled, 2, dense.Row(b.factored.second, slot)[:len(doubled)])
 	for l := range b.C.K {
 		doubled[vec.Packed(l)+l] /= 2
 	}
@@ -134,15 +134,15 @@ func (b *Block) Perturb(i int, random *normal.Stream) {
 	e := b.scratch[:k]
 	random.Fill(e)
 	switch r.kind {
-	case heavy:
-		AddDraw(u, e, dense.Row(b.heavy.second, r.slot), b.scratch[k:])
+	case factored:
+		AddDraw(u, e, dense.Row(b.factored.second, r.slot), b.scratch[k:])
 	case empty:
 		vec.AddMulVecTrans(u, 1, b.C.FInverse, e)
-	case light:
-		factors := b.light.factorsOf(r.slot, k)
-		b.light.dots = grown(b.light.dots, factors.Rows)
-		random.Fill(b.light.dots)
-		vec.AddMulVecTrans(u, 1, factors, b.light.dots)
+	case downdated:
+		factors := b.downdated.factorsOf(r.slot, k)
+		b.downdated.dots = grown(b.downdated.dots, factors.Rows)
+		random.Fill(b.downdated.dots)
+		vec.AddMulVecTrans(u, 1, factors, b.downdated.dots)
 		fallthrough
 	case complete:
 		for l, x := range e {

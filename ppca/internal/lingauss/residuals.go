@@ -66,8 +66,8 @@ func (p *Conditioner) InLatentBasis(be backend.Backend, table blas64.General) bl
 func (b *Block) Moment(dst []float64, i int) {
 	k := b.C.K
 	clear(dst)
-	if r := b.route(i); r.kind == heavy {
-		copy(dst, dense.Row(b.heavy.second, r.slot)[:vec.Packed(k)])
+	if r := b.route(i); r.kind == factored {
+		copy(dst, dense.Row(b.factored.second, r.slot)[:vec.Packed(k)])
 	} else {
 		covariance := dense.Reuse(&b.scratch, k, k)
 		b.Covariance(covariance, i)

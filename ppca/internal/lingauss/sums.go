@@ -15,8 +15,8 @@ import (
 // Sums are what the M-step needs of the rows, for one component: weighted sums
 // of expectations over v = [u 1]. Sums made under the same Conditioner add.
 //
-// The holes of a light row are latent, like u, and count as cells. The holes of
-// a heavy row are integrated out, so each feature has a second moment of its
+// The holes of a downdated row are latent, like u, and count as cells. The holes of
+// a factored row are integrated out, so each feature has a second moment of its
 // own. Both give the exact gradient of the observed-data likelihood.
 type Sums struct {
 	// Misfit is the sum of the distances, plus k for each row and 1 for each
@@ -24,14 +24,15 @@ type Sums struct {
 	// Stored sums fix its name.
 	Misfit float64
 
-	Second  []float64 // (k+1)×(k+1): E[vvᵀ] over the rows that are not heavy
+	Second  []float64 // (k+1)×(k+1): E[vvᵀ] over the rows that are not factored
 	Cross   []float64 // (k+1)×d: E[v]rᵀ over observed cells
 	Squares []float64 // d: E[r²]; nil unless the noise is diagonal
 	Latent  []float64 // d×(k+1): E[r·vᵀ] over latent holes; nil if none
 
-	// Heavy has d+2 rows of packed second moments, or is nil if no row is heavy.
+	// Heavy has d+2 rows of packed second moments, or is nil if no row is factored.
 	// Row d sums the rows that list their holes, and row d+1 the others. Row j is
 	// what feature j adds to row d.
+	// Stored sums fix its name.
 	Heavy []float64
 }
 
@@ -94,7 +95,7 @@ func (b *Block) accumulate(s *Sums, weights []float64) {
 			w = weights[i]
 		}
 		s.Misfit += w * (distance + float64(k))
-		if kind != heavy {
+		if kind != factored {
 			shared += w
 		}
 	}
@@ -110,9 +111,9 @@ func (b *Block) accumulate(s *Sums, weights []float64) {
 	})
 
 	if b.missing > 0 {
-		b.accumulateLight(s, weights)
-		b.accumulateHeavy(s, weights)
-		for _, i := range b.heavy.rows {
+		b.accumulateDowndated(s, weights)
+		b.accumulateFactored(s, weights)
+		for _, i := range b.factored.rows {
 			clear(dense.Row(weighted, i))
 		}
 	}
@@ -123,8 +124,8 @@ func (b *Block) accumulate(s *Sums, weights []float64) {
 	}
 }
 
-func (b *Block) accumulateLight(s *Sums, weights []float64) {
-	d, k, l := b.C.D, b.C.K, &b.light
+func (b *Block) accumulateDowndated(s *Sums, weights []float64) {
+	d, k, l := b.C.D, b.C.K, &b.downdated
 	if len(l.rows) == 0 {
 		return
 	}
@@ -154,8 +155,8 @@ func (b *Block) accumulateLight(s *Sums, weights []float64) {
 	b.be.Gemm(transposed, plain, 1, factors, factors, 1, dense.Slice(dense.Of(k+1, k+1, s.Second), 0, k, 0, k))
 }
 
-func (b *Block) accumulateHeavy(s *Sums, weights []float64) {
-	d, h := b.C.D, &b.heavy
+func (b *Block) accumulateFactored(s *Sums, weights []float64) {
+	d, h := b.C.D, &b.factored
 	if len(h.rows) == 0 {
 		return
 	}

@@ -9,11 +9,11 @@ import (
 	"github.com/goppca/goppca/internal/vec"
 )
 
-// heavyRows are the rows with holes that get a k×k factorisation each. A row's
+// factoredRows are the rows with holes that get a k×k factorisation each. A row's
 // precision is the prior one plus the terms of its observed features. Those are
 // summed for all the rows at once through a mask or, where lists are short, row by
 // row, and then from the complete precision if the row has fewer holes than cells.
-type heavyRows struct {
+type factoredRows struct {
 	rows                []int
 	masked              bool // the sums go through observed, and not through lists
 	observed, byFeature vec.Mask
@@ -24,7 +24,7 @@ type heavyRows struct {
 	cells, sides, means, pivots, explained, determinants, bases, work []float64
 }
 
-func (h *heavyRows) reset() {
+func (h *factoredRows) reset() {
 	h.rows, h.signs = h.rows[:0], h.signs[:0]
 	h.lists.Reset()
 }
@@ -32,8 +32,8 @@ func (h *heavyRows) reset() {
 // momentWidth is the length of a stored second moment of [u 1].
 func momentWidth(k int) int { return vec.Padded(vec.Packed(k + 1)) }
 
-func (b *Block) conditionHeavy(want vec.Want) {
-	c, h := b.C, &b.heavy
+func (b *Block) conditionFactored(want vec.Want) {
+	c, h := b.C, &b.factored
 	n, packed := len(h.rows), vec.Packed(c.K)
 	h.second = aligned(&h.cells, n, momentWidth(c.K))
 	sides, means, pivots := dense.Reuse(&h.sides, n, c.K), dense.Reuse(&h.means, n, c.K), dense.Reuse(&h.pivots, n, c.K)
@@ -53,7 +53,7 @@ func (b *Block) conditionHeavy(want vec.Want) {
 	for slot, i := range h.rows {
 		second, u := dense.Row(h.second, slot), b.Mean(i)
 		b.LogProb[i] = second[c.constantTerm()]
-		determinant, logFactor, sound := pivotProduct(dense.Row(pivots, slot), c.firm)
+		determinant, logFactor, sound := pivotProduct(dense.Row(pivots, slot), c.wellConditioned)
 		if h.determinants[slot] = determinant; sound {
 			b.Distance[i] = b.norms[i] - h.explained[slot]
 			b.LogProb[i] += logFactor
@@ -69,12 +69,12 @@ func (b *Block) conditionHeavy(want vec.Want) {
 	}
 }
 
-// selectTerms makes the heavy rows' mask or their lists, whichever is cheaper to sum
+// selectTerms makes the factored rows' mask or their lists, whichever is cheaper to sum
 // through, and then back again if scatter is set.
 func (b *Block) selectTerms(scatter bool) {
 	// Processor cycles for a cache line of terms.
 	const gathered, scattered, perList, perNibble, perTable = 2, 4, 8, 1.3, 32
-	h, entries := &b.heavy, 0
+	h, entries := &b.factored, 0
 	for _, i := range h.rows {
 		entries += min(b.holes[i], b.Observed(i))
 	}
@@ -104,7 +104,7 @@ func (b *Block) selectTerms(scatter bool) {
 // gatherPrecisions starts each row of h.second with the sum of its featureTerms
 // and the prior's.
 func (b *Block) gatherPrecisions() {
-	c, h := b.C, &b.heavy
+	c, h := b.C, &b.factored
 	packed := vec.Packed(c.K)
 	h.bases = zeroed(h.bases, 2*c.termsWidth())
 	all, none := h.bases[:c.termsWidth()], h.bases[c.termsWidth():]
@@ -142,14 +142,14 @@ func (b *Block) termsOf(j int) []float64 {
 	if table := b.C.terms(); table.Rows > 0 {
 		return dense.Row(table, j)
 	}
-	b.heavy.work = grown(b.heavy.work, b.C.termsWidth())
-	b.C.featureTerms(b.heavy.work, j)
-	return b.heavy.work
+	b.factored.work = grown(b.factored.work, b.C.termsWidth())
+	b.C.featureTerms(b.factored.work, j)
+	return b.factored.work
 }
 
 // pivotProduct returns the product of the pivots as product·exp(sum), and whether
 // the precision that they came from is well conditioned. It is if the prior is
-// firm. Otherwise small pivots compound, so no two may have a small product. For
+// well conditioned. Otherwise small pivots compound, so no two may have a small product. For
 // one that is not, the product is 1.
 func pivotProduct(pivots []float64, firmPrior bool) (product, sum float64, sound bool) {
 	product, least := 1.0, 1.0

@@ -14,37 +14,37 @@ import (
 // most 1, that the fast routes trust.
 const soundPivot = 1e-5
 
-// lightRows are the rows with so few holes that taking each off the complete
+// downdatedRows are the rows with so few holes that taking each off the complete
 // posterior, by the Sherman–Morrison formula, beats a k×k factorisation.
-type lightRows struct {
+type downdatedRows struct {
 	rows    []int
 	holes   vec.Lists
 	factors []float64 // a k-vector v per hole; a row's covariance is I + Σ vvᵀ
 	dots    []float64
 }
 
-func (l *lightRows) reset() {
+func (l *downdatedRows) reset() {
 	l.rows, l.factors = l.rows[:0], l.factors[:0]
 	l.holes.Reset()
 }
 
 // factorsOf returns the factors of one row.
-func (l *lightRows) factorsOf(slot, k int) blas64.General {
+func (l *downdatedRows) factorsOf(slot, k int) blas64.General {
 	lo, hi := l.holes.Start[slot], l.holes.Start[slot+1]
 	return dense.Of(hi-lo, k, l.factors[lo*k:])
 }
 
 // applyCovariance computes dst = (I + Σ vvᵀ)·x over the rows v of factors.
-func (l *lightRows) applyCovariance(dst []float64, factors blas64.General, x []float64) {
+func (l *downdatedRows) applyCovariance(dst []float64, factors blas64.General, x []float64) {
 	copy(dst, x)
 	l.dots = grown(l.dots, factors.Rows)
 	vec.MulVec(l.dots, factors, x)
 	vec.AddMulVecTrans(dst, 1, factors, l.dots)
 }
 
-// lightLimit returns the most holes that a light row has. Small factorisations
-// are cheaper than any light row when there are enough to fill the vectors.
-func (b *Block) lightLimit() int {
+// downdatedLimit returns the most holes that a downdated row has. Small factorisations
+// are cheaper than any downdated row when there are enough to fill the vectors.
+func (b *Block) downdatedLimit() int {
 	switch k := b.C.K; {
 	case b.C.Covariances != nil: // a hole then changes the precision by more than rank one
 		return 0
@@ -57,11 +57,11 @@ func (b *Block) lightLimit() int {
 	}
 }
 
-// conditionLight conditions row i in O(h²k) for h holes, or reports that the
-// row is not light and changes nothing.
-func (b *Block) conditionLight(i int) bool {
-	k, l := b.C.K, &b.light
-	if b.holes[i] > b.lightLimit() {
+// conditionDowndated conditions row i in O(h²k) for h holes, or reports that the
+// row is not downdated and changes nothing.
+func (b *Block) conditionDowndated(i int) bool {
+	k, l := b.C.K, &b.downdated
+	if b.holes[i] > b.downdatedLimit() {
 		return false
 	}
 	b.list = b.AppendHoles(b.list[:0], i)
