@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -70,7 +71,8 @@ func (f *fitter) fromSpectrum(s *spectrum.Result) (*Model, error) {
 	c := lingauss.Component{Mean: s.Mean, W: s.Vectors, Noise: lingauss.Isotropic(noise, s.Scale, f.d)}
 	m, err := f.model(lingauss.Single(c), s.Scale, summary)
 	if err == nil && f.Prior == PriorAuto {
-		m.errors = predictive.OfComplete(c, s.Variances, s.Rows, s.Weight*f.unit, f.Scale)
+		variances, rows, weight, scaled := s.Variances, s.Rows, s.Weight*f.unit, f.Scale
+		m.errors = sync.OnceValue(func() *predictive.Errors { return predictive.OfComplete(c, variances, rows, weight, scaled) })
 	}
 	return m, err
 }

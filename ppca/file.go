@@ -106,7 +106,7 @@ func (v *variances) UnmarshalJSON(text []byte) error {
 // calibration, but no rows of the data.
 func (m *Model) Save(w io.Writer) (err error) {
 	defer guard(&err)
-	file := modelFile{Format: fileFormat, Version: fileVersion, Features: m.Features(), Noise: &m.noise, Scale: m.scale, Floor: m.floor, Fit: m.summary, Errors: m.errors}
+	file := modelFile{Format: fileFormat, Version: fileVersion, Features: m.Features(), Noise: &m.noise, Scale: m.scale, Floor: m.floor, Fit: m.summary, Errors: m.errors()}
 	file.Marks, file.Trace, file.Calibration = m.marks, m.trace, m.calibration
 	file.Transforms, file.Ensemble = m.Transforms(), m.ensemble
 	for _, c := range m.params.Components {
@@ -229,8 +229,8 @@ func (f *modelFile) model() (*Model, error) {
 	if err := f.imputation(m); err != nil {
 		return nil, err
 	}
-	if m.errors = f.Errors; m.errors != nil {
-		if err := m.errors.Check(params); err != nil {
+	if m.setErrors(f.Errors); f.Errors != nil {
+		if err := f.Errors.Check(params); err != nil {
 			return nil, fmt.Errorf("errors: %w", err)
 		}
 	}

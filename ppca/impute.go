@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
@@ -155,25 +154,10 @@ func (m *Model) moments(w *workspace, out, sd blas64.General) error {
 	return m.predictor().Deviations(&w.predictive, &w.Batch, sd, out)
 }
 
-// perHole returns a value of unspecified contents for each of w.holes, from *buf.
-func (w *workspace) perHole(buf *[]float64) []float64 {
-	*buf = slices.Grow((*buf)[:0], len(w.holes))[:len(w.holes)]
-	return *buf
-}
-
 // fill puts the cells w.holes of row i at their means.
 func (w *workspace) fill(row []float64, i int) {
-	means, expected := w.perHole(&w.first), w.perHole(&w.second)
-	w.Blocks[0].Expected(means, i, w.holes)
-	if len(w.Blocks) > 1 {
-		vec.Scale(means, w.Share(0, i))
-	}
-	for g := 1; g < len(w.Blocks); g++ {
-		if share := w.Share(g, i); share > 0 {
-			w.Blocks[g].Expected(expected, i, w.holes)
-			vec.Axpy(means, share, expected)
-		}
-	}
+	means := dense.Reuse(&w.first, 1, len(w.holes)).Data
+	w.Expected(means, dense.Reuse(&w.second, 1, len(w.holes)).Data, i, w.holes)
 	for h, j := range w.holes {
 		row[j] = means[h]
 	}

@@ -37,7 +37,9 @@ type Model struct {
 	summary  Summary
 	trace    []Step // nil unless EM made the model
 
-	errors *predictive.Errors // of the fit; nil takes the parameters as known
+	// errors returns those of the fit, or nil, which takes the parameters as known. A
+	// closed form finds them on first use.
+	errors func() *predictive.Errors
 
 	outliers *robust.Outliers // nil unless the model is fresh from a robust fit
 
@@ -166,8 +168,11 @@ func checkMean(mean []float64) error {
 func newModel(params lingauss.Mixture, noise Noise, scale []float64) *Model {
 	m := &Model{params: params, noise: noise, scale: scale}
 	m.d, m.k = params.Dims()
+	m.setErrors(nil)
 	return m
 }
+
+func (m *Model) setErrors(e *predictive.Errors) { m.errors = func() *predictive.Errors { return e } }
 
 // Using returns the same model, set to apply itself with the given backend and
 // at most the given number of goroutines. Nil and 0 mean the defaults. A fitted
@@ -178,7 +183,7 @@ func (m *Model) Using(be backend.Backend, workers int) *Model {
 	u.backend, u.serial, u.workers = be, be.WithWorkers(1), workers
 	u.density = sync.OnceValue(func() *lingauss.Density { return lingauss.NewDensity(be, u.workers, u.params) })
 	u.axes, u.decoder = sync.OnceValue(u.findAxes), sync.OnceValue(u.stackDecoders)
-	u.predictor = sync.OnceValue(func() *predictive.Predictor { return predictive.New(u.serial, workers, u.params, u.errors) })
+	u.predictor = sync.OnceValue(func() *predictive.Predictor { return predictive.New(u.serial, workers, u.params, u.errors()) })
 	u.members = sync.OnceValue(func() *ensemble.Predictor { return ensemble.NewPredictor(be, workers, u.params, u.ensemble) })
 	u.detector = sync.OnceValue(u.newDetector)
 	return &u
@@ -237,7 +242,7 @@ func (m *Model) Noise() Noise { return m.noise }
 // Prior returns the prior of the fit. It is PriorNone for a model from [New], or
 // from version 1 of the file.
 func (m *Model) Prior() Prior {
-	if m.errors == nil && m.ensemble == nil {
+	if m.errors() == nil && m.ensemble == nil {
 		return PriorNone
 	}
 	return PriorAuto
@@ -270,8 +275,8 @@ func (m *Model) Group(g int) (*Model, error) {
 	}
 	group := newModel(lingauss.Single(m.params.Components[g]), m.noise, m.scale)
 	group.features, group.marks, group.floor, group.transforms = m.features, m.marks, m.floor, m.transforms
-	if m.errors != nil {
-		group.errors = &predictive.Errors{Groups: m.errors.Groups[g : g+1], Gaps: m.errors.Gaps}
+	if e := m.errors(); e != nil {
+		group.setErrors(&predictive.Errors{Groups: e.Groups[g : g+1], Gaps: e.Gaps})
 	}
 	return group.Using(m.backend, m.workers).succeeding(m), nil
 }

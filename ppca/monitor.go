@@ -57,8 +57,8 @@ func NewMonitor(m *Model, halfLife float64) (_ *Monitor, err error) {
 func (m *Model) subject() anomaly.Subject {
 	c := m.calibration
 	s := anomaly.Subject{Params: m.params, Diagonal: m.noise == Diagonal, Scale: m.scale, Rule: c.Rule, Alpha: c.Alpha, Serial: c.SerialCorrelation}
-	if m.errors != nil {
-		for _, g := range m.errors.Groups {
+	if e := m.errors(); e != nil {
+		for _, g := range e.Groups {
 			s.Residual = append(s.Residual, slices.Clone(g.Noise))
 		}
 	}
@@ -128,9 +128,9 @@ func (m *monitor) model() *Model {
 	if s := m.state; m.latest == nil {
 		now := *m.start
 		now.params, now.scale, now.floor, now.trace, now.outliers = s.Params, s.Scale, nil, nil, nil
-		now.errors = m.start.errors.Following(m.start.params, s.Params)
+		now.setErrors(m.start.errors().Following(m.start.params, s.Params))
 		for g, residual := range s.Residual {
-			now.errors.Groups[g].Noise = slices.Clone(residual)
+			now.errors().Groups[g].Noise = slices.Clone(residual)
 		}
 		now.summary = Summary{
 			Method: MethodEM, Backend: now.backend.Info().Name, Rows: int(math.Round(s.Weight)), Converged: true,

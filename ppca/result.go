@@ -52,13 +52,13 @@ func (f *fitter) finish(ctx context.Context, p *search.Problem, r search.Result)
 		if p.Prior != nil {
 			r.Value = logLikelihood
 		}
-		if p.Data == nil && f.Start.errors != nil {
-			errs.Gaps = f.Start.errors.Gaps // which the fit of a cluster's sample has found
+		if p.Data == nil && f.Start.errors() != nil {
+			errs.Gaps = f.Start.errors().Gaps // which the fit of a cluster's sample has found
 		}
 	}
 	m, err := f.assemble(p, r)
 	if err == nil {
-		m.errors = errs
+		m.setErrors(errs)
 	}
 	return m, err
 }

@@ -113,7 +113,8 @@ func (m *Model) Update(ctx context.Context, s *Sums) (_ *Model, err error) {
 	if err != nil {
 		return nil, err
 	}
-	next.features, next.marks, next.floor, next.errors = m.features, m.marks, floor, m.errors.Following(m.params, params)
+	next.features, next.marks, next.floor = m.features, m.marks, floor
+	next.setErrors(m.errors().Following(m.params, params))
 	next.transforms = m.transforms // which are limits alone
 	return next.succeeding(m), nil
 }

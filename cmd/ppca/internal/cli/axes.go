@@ -60,6 +60,7 @@ The columns go with those of the same names from transform.`,
 			if err != nil {
 				return err
 			}
+			a.noteOfPrunedAxes(m)
 			return a.writeAxes(output, m, as, rotation)
 		},
 	}

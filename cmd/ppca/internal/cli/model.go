@@ -3,7 +3,10 @@ package cli
 import (
 	"fmt"
 	"io"
+	"math"
 	"os"
+
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/ppca"
 )
@@ -29,7 +32,28 @@ func (a *app) loadModel(path, backendName string) (*ppca.Model, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	a.warnOfExtrapolation(m)
 	return m.Using(b, a.workers), nil
+}
+
+// prunedAxes counts the last components of m, which its prior has left with no loadings.
+func prunedAxes(m *ppca.Model) (count int) {
+	if !m.Summary().Bayesian {
+		return 0
+	}
+	_, k := m.Dims()
+	for w := m.Loadings(); count < k && mat.Norm(w.ColView(k-1-count), math.Inf(1)) == 0; {
+		count++
+	}
+	return count
+}
+
+// noteOfPrunedAxes says when some columns of a result by component mean nothing.
+func (a *app) noteOfPrunedAxes(m *ppca.Model) {
+	if count := prunedAxes(m); count > 0 {
+		_, k := m.Dims()
+		a.console.notef("the data supported only %d of the model's %d components; the others are arbitrary directions in the noise", k-count, k)
+	}
 }
 
 // saveModel writes m to the output w, and commits it.

@@ -100,11 +100,10 @@ func (s *summary) write(w io.Writer, asJSON bool) error {
 		fmt.Fprintf(t, "Communalities\t%.3f to %.3f; ppca factors gives each, with rotated loadings and the test of fit\n", slices.Min(s.Communalities), slices.Max(s.Communalities))
 	}
 	if s.K > 0 {
-		loadings := s.model.Loadings()
 		fmt.Fprint(t, "\nComponent\tVariance\tShare\tCumulative\tLargest weights\n")
-		axes, features, total := s.model.Axes(), shown(s.Names), 0.0
+		axes, features, total, supported := s.model.Axes(), shown(s.Names), 0.0, s.K-prunedAxes(s.model)
 		for c, share := range s.Explained {
-			if s.Bayesian && mat.Norm(loadings.ColView(c), math.Inf(1)) == 0 {
+			if c == supported {
 				fmt.Fprintf(t, "The data does not support the last %d of the %d components, so their loadings are zero.\n", s.K-c, s.K)
 				break
 			}

@@ -59,6 +59,7 @@ Columns are matched to the model by name. Rows may have missing values.`,
 				width, k := p.model.Dims()
 				columns := p.table.Columns()
 				if as.prefix != "" {
+					a.noteOfPrunedAxes(p.model)
 					width, columns = k, p.labelsAnd(numberColumns(series(as.prefix, k)...)...)
 				}
 				if width == 0 {
