@@ -203,6 +203,14 @@ var invariants = map[string]func(t *testing.T, s subject){
 		s.opt.Seed, s.opt.Workers = 9, 5
 		s.requireSame(t, s.m, s.fit(t, mat.DenseCopyOf(s.x.T()).T(), nil))
 	},
+	"a view equals its cells": func(t *testing.T, s subject) {
+		const hole = math.MinInt16
+		whole := mapCells(s.x, func(_, _ int, v float64) float64 { return math.Round(v) })
+		coded := mapCells(whole, func(_, _ int, v float64) float64 { return map[bool]float64{false: v, true: hole}[math.IsNaN(v)] })
+		want := s.fit(t, whole, nil)
+		s.requireSame(t, want, s.fit(t, rowsView[int16](coded).WithMissing(hole), nil))
+		requireSameFit(t, want, s.fit(t, sparseView[float32, int32](whole, false), nil), "csr32")
+	},
 	"a stream equals the matrix": func(t *testing.T, s subject) {
 		m, _, err := fitStream(t, s.x, 17, subjectK, s.opt)
 		if s.opt.Robust {

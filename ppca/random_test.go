@@ -81,9 +81,22 @@ func TestRandomCases(t *testing.T) {
 	}
 }
 
+// stored returns x in one of the kinds of storage that hold any float64.
+func (c randomCase) stored(x *mat.Dense) mat.Matrix {
+	switch c.opt.Seed % 5 {
+	case 0:
+		return rowsView[float64](x)
+	case 1:
+		return sparseView[float64, int32](x, false)
+	case 2:
+		return sparseView[float64, int](x.T(), true).T()
+	}
+	return x
+}
+
 func (c randomCase) check(t *testing.T, x, scaled *mat.Dense) (outcome string) {
 	plain := c.opt.Noise == ppca.Isotropic && c.opt.Groups == 0
-	m, err := ppca.Fit(t.Context(), scaled, c.k, &c.opt)
+	m, err := ppca.Fit(t.Context(), c.stored(scaled), c.k, &c.opt)
 	if err == nil {
 		x, scaled = bulkOf(m, x), bulkOf(m, scaled)
 	}

@@ -51,7 +51,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags := cli.Flags("peers [flags]\n\nSuites:\n"+suiteHelp(), stderr)
 	suiteList := flags.String("suites", "fit", "comma-separated `suites`, or all")
 	backendList := flags.String("backends", "simd", "comma-separated `backends`, or all")
-	flags.StringVar(&s.workloads, "workloads", "", "comma-separated `workloads` in place of each suite's own: complete, missing, grid, unseen, float32, bytes, sparse,\na member such as tall, or NxDxK, each with any of :decay= :noise= :missing= :seed= :storage= :density=")
+	flags.StringVar(&s.workloads, "workloads", "", "comma-separated `workloads` in place of each suite's own: complete, missing, grid, unseen, hard, float32, bytes, sparse,\na member such as tall, or NxDxK, each with any of :rank= :decay= :noise= :missing= :seed= :storage= :density=")
 	flags.DurationVar(&s.budget, "budget", 500*time.Millisecond, "`time` to spend repeating each measurement")
 	flags.StringVar(&s.python, "python", cmp.Or(os.Getenv("PYTHON"), "python3"), "a `python` with scikit-learn; PYTHON sets the default")
 	flags.StringVar(&s.rscript, "rscript", "Rscript", "an `Rscript` with pcaMethods")

@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -18,12 +18,7 @@ import (
 // maximum-likelihood model that they imply.
 func statPC(_ context.Context, j job) ([]result, error) {
 	var pc stat.PC
-	seconds, err := machine.Best(j.budget, func() error {
-		if !pc.PrincipalComponents(j.x, nil) {
-			return errors.New("stat.PC failed")
-		}
-		return nil
-	})
+	r, err := j.analyse(&pc)
 	if err != nil {
 		return nil, err
 	}
@@ -38,6 +33,37 @@ func statPC(_ context.Context, j job) ([]result, error) {
 	for i := range j.N {
 		floats.AddScaled(mean, 1/float64(j.N), j.x.RawRowView(i))
 	}
-	m, err := ppca.New(mean, &loadings, noise)
-	return []result{{seconds: seconds, model: m, library: "gonum " + backend.Gonum().Info().Version}}, err
+	r.model, err = ppca.New(mean, &loadings, noise)
+	return []result{r}, err
+}
+
+// An analysis is what stat.PC and ppca.PC have in common.
+type analysis interface {
+	PrincipalComponents(a mat.Matrix, weights []float64) bool
+	VectorsTo(dst *mat.Dense)
+	VarsTo(dst []float64) []float64
+}
+
+// analyse times all three calls. Tiny shapes are timed in batches, which the clock can tell.
+func (j job) analyse(pc analysis) (result, error) {
+	const batchCells = 10000
+	calls := 1 + batchCells/(j.N*j.D)
+	seconds, err := machine.Best(j.budget, func() error {
+		for range calls {
+			if !pc.PrincipalComponents(j.x, nil) {
+				return fmt.Errorf("%T failed", pc)
+			}
+			pc.VectorsTo(&mat.Dense{})
+			pc.VarsTo(nil)
+		}
+		return nil
+	})
+	return result{seconds: seconds / float64(calls), library: "gonum " + backend.Gonum().Info().Version}, err
+}
+
+func dropIn(_ context.Context, j job) (result, error) { return j.analyse(new(ppca.PC)) }
+
+func original(_ context.Context, j job) ([]result, error) {
+	r, err := j.analyse(new(stat.PC))
+	return []result{r}, err
 }

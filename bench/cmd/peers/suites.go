@@ -63,6 +63,8 @@ var suites = []suite{
 		takes: complete, ours: crossValidation, peer: scikit("select")},
 	{name: "gonum", title: "Fit against gonum's stat.PC", workloads: "small,tall,images",
 		takes: complete, ours: fit(ppca.Options{}), peer: statPC},
+	{name: "pc", title: "ppca.PC against gonum's stat.PC, for all the components", workloads: "3x3x1,100x10x2,1000x100x10,10000x100x10,2000x500x20,200x5000x10",
+		takes: complete, ours: dropIn, peer: original},
 	{name: "iteration", title: "One EM iteration", workloads: "complete,missing",
 		takes: anything, ours: iteration(1)},
 	{name: "mixture", title: "One iteration of a mixture of 4 against 4 iterations of one model", workloads: "tall,images,holes",

@@ -36,6 +36,12 @@ func (r row) shape() string {
 	if r.Decay != 0 && r.Decay != 1 {
 		shape += fmt.Sprintf(", decay %g", r.Decay)
 	}
+	if r.Rank > 0 {
+		shape += fmt.Sprintf(", rank %d", r.Rank)
+	}
+	if r.Density > 0 {
+		shape += fmt.Sprintf(", %.2g%% stored", 100*r.Density)
+	}
 	if r.Missing > 0 {
 		shape += fmt.Sprintf(", %.3g%% missing", 100*r.Missing)
 	}

@@ -30,6 +30,22 @@ func Complete() []Workload {
 	}
 }
 
+// Hard returns the complete shapes on which exact methods gain least: k beyond the
+// signal's rank, and a large k.
+func Hard() []Workload {
+	beyond := func(name string, n, d, k, rank int) Workload {
+		w := named(name, n, d, k, 0)
+		w.Rank = rank
+		return w
+	}
+	return []Workload{
+		beyond("beyond", 9000, 1800, 30, 6),
+		beyond("beyond-wide", 1500, 12000, 40, 10),
+		named("many", 8000, 3000, 100, 0),
+		named("many-tall", 40000, 900, 80, 0),
+	}
+}
+
 // Holes returns the three standard workloads with missing cells.
 func Holes() []Workload {
 	return []Workload{
@@ -98,13 +114,13 @@ func nextPrime(n int) int {
 
 // Select returns the workloads of a comma-separated list. Each item is one of
 //
-//	complete, missing, grid       the sets Complete, Holes and HolesGrid
+//	complete, missing, grid, hard the sets Complete, Holes, HolesGrid and Hard
 //	unseen                        Unseen(1), or with unseen:seed=S another dozen
 //	float32, bytes, sparse        sets in other storage, for Stored
 //	tall, holes50-k10, unseen7    one member of those sets
 //	NxDxK                         Shape(N, D, K)
 //
-// followed by any of :decay=, :noise=, :missing=, :seed=, :storage= and :density=, as in
+// followed by any of :rank=, :decay=, :noise=, :missing=, :seed=, :storage= and :density=, as in
 // "3000x500x20:decay=2:missing=0.1".
 func Select(list string) ([]Workload, error) {
 	var all []Workload
@@ -139,7 +155,7 @@ func selectItem(item string) ([]Workload, error) {
 }
 
 func lookup(name string, seed uint64) ([]Workload, error) {
-	sets := map[string][]Workload{"complete": Complete(), "missing": Holes(), "grid": HolesGrid(), "unseen": Unseen(seed)}
+	sets := map[string][]Workload{"complete": Complete(), "missing": Holes(), "grid": HolesGrid(), "hard": Hard(), "unseen": Unseen(seed)}
 	maps.Copy(sets, storedSets())
 	if set, ok := sets[name]; ok {
 		return set, nil
@@ -151,7 +167,7 @@ func lookup(name string, seed uint64) ([]Workload, error) {
 	}
 	var n, d, k int
 	if _, err := fmt.Sscanf(name, "%dx%dx%d", &n, &d, &k); err != nil || Shape(n, d, k).Name != name {
-		return nil, fmt.Errorf("want complete, missing, grid, unseen, float32, bytes, sparse, a member of one such as tall, or a shape such as 2000x64x10")
+		return nil, fmt.Errorf("want complete, missing, grid, unseen, hard, float32, bytes, sparse, a member of one such as tall, or a shape such as 2000x64x10")
 	}
 	return []Workload{Shape(n, d, k)}, nil
 }
@@ -165,12 +181,14 @@ func (w *Workload) apply(settings string) error {
 		switch {
 		case key == "seed":
 			w.Seed, err = strconv.ParseUint(value, 10, 64)
+		case key == "rank":
+			w.Rank, err = strconv.Atoi(value)
 		case key == "storage":
 			w.Storage = value
 		case numbers[key] != nil:
 			*numbers[key], err = strconv.ParseFloat(value, 64)
 		default:
-			return fmt.Errorf("unknown setting %q: want decay, noise, missing, seed, storage or density", key)
+			return fmt.Errorf("unknown setting %q: want rank, decay, noise, missing, seed, storage or density", key)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", key, err)

@@ -36,11 +36,15 @@ func storedSets() map[string][]Workload {
 		"float32": {
 			stored("embeddings-384", Embeddings, 100000, 384, 64, 0),
 			stored("embeddings", Embeddings, 200000, 768, 128, 0),
-			stored("embeddings-1536", Embeddings, 60000, 1536, 128, 0),
-			stored("embeddings-3072", Embeddings, 40000, 3072, 256, 0),
+			stored("embeddings-1536", Embeddings, 40000, 1536, 128, 0),
+			stored("embeddings-3072", Embeddings, 20000, 3072, 100, 0),
 			stored("mid32", Float32, 20000, 2000, 20, 0),
 		},
-		"bytes": {{Name: "pixels", N: 60000, D: 784, K: 50, Storage: Bytes, images: true}},
+		"bytes": {
+			{Name: "pixels", N: 60000, D: 784, K: 50, Storage: Bytes, images: true},
+			stored("patches", Bytes, 400000, 192, 16, 0),
+			stored("faces", Bytes, 2000, 12288, 50, 0),
+		},
 		"sparse": {
 			stored("genes", Counts, 50000, 2000, 50, 0.057),
 			stored("cells", Counts, 50000, 20000, 50, 0.054),

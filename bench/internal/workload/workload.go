@@ -10,6 +10,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -27,6 +28,7 @@ import (
 type Workload struct {
 	Name    string
 	N, D, K int
+	Rank    int     // of the signal; 0 means min(5K, D/2)
 	Decay   float64 // the signal's j-th variance is D/j^Decay
 	Noise   float64 // standard deviation of the noise
 	Missing float64 // chance that a cell is NaN
@@ -49,6 +51,9 @@ func (w Workload) Label() string {
 	if !w.images && (w.Decay != 1 || w.Noise != 1) {
 		label += fmt.Sprintf("/decay=%g/sd=%g", w.Decay, w.Noise)
 	}
+	if w.Rank > 0 {
+		label += fmt.Sprintf("/rank=%d", w.Rank)
+	}
 	if w.Missing > 0 {
 		label += fmt.Sprintf("/missing=%g", w.Missing)
 	}
@@ -61,8 +66,8 @@ func (w Workload) Matrix() (*mat.Dense, error) {
 	if w.N < 1 || w.D < 1 || w.K < 0 {
 		return nil, fmt.Errorf("workload %s: n and d must be positive and k not negative", w.Name)
 	}
-	if !(w.Missing >= 0 && w.Missing < 1 && w.Noise >= 0 && w.Decay >= 0) {
-		return nil, fmt.Errorf("workload %s: the share missing must lie in [0, 1), and noise and decay not be negative", w.Name)
+	if !(w.Missing >= 0 && w.Missing < 1 && w.Noise >= 0 && w.Decay >= 0 && w.Rank >= 0) {
+		return nil, fmt.Errorf("workload %s: the share missing must lie in [0, 1), and noise, decay and rank not be negative", w.Name)
 	}
 	x := mat.NewDense(w.N, w.D, nil)
 	if w.Storage == Embeddings {
@@ -138,7 +143,7 @@ func (w Workload) synthesise(x blas64.General) {
 // as tall is well conditioned, so with GGᵀ = UᵀU the rows of U⁻ᵀG are
 // orthonormal to working precision.
 func (w Workload) signal() blas64.General {
-	rank := min(5*w.K, w.D/2)
+	rank := min(cmp.Or(w.Rank, 5*w.K), w.D/2)
 	signal := dense.New(rank, w.D)
 	if rank == 0 {
 		return signal
