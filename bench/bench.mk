@@ -26,7 +26,7 @@ bench_peers = out/bin/peers -python '$(PYTHON)'
 bench_save = mkdir -p $(BENCH_OUT); f=$(BENCH_OUT)/$(1); { $(2) || rm $$f.new; } | tee $$f.new && mv $$f.new $$f
 
 .PHONY: bench bench-backends bench-threads bench-kernels bench-row bench-blas64 bench-compare \
-	bench-gate-check bench-history bench-study bench-cores bench-peers bench-peers-setup bench-docs bench-smoke bench-tools bench-gate-tools
+	bench-gate-check bench-history bench-study bench-cores bench-peers bench-peers-setup bench-docs bench-publish bench-smoke bench-tools bench-gate-tools
 
 bench-tools:
 	go test -c -tags '$(BENCH_TAGS)' -o out/bin/bench.test ./bench
@@ -102,6 +102,11 @@ bench-docs: ## Copy the tables and plots measured so far into docs/
 	sh bench/publish.sh docs/benchmarks.md $(wildcard $(BENCH_OUT)/*.md)
 	mkdir -p docs/img
 	for plot in $(filter-out %/history.png,$(wildcard $(BENCH_OUT)/*.png)); do cp $$plot docs/img/ || exit; done
+
+# The page is the list: a line that is one command in backquotes makes the table below it.
+bench-publish: ## Measure every table of docs/benchmarks.md again
+	sh -exc "$$(sed -n 's/^`\(make bench-[^`]*\)`$$/\1/p' docs/benchmarks.md)"
+	$(MAKE) bench-docs
 
 bench-smoke: BENCH_OUT = out/smoke
 bench-smoke: bench-tools ## Run each benchmark once, and each tool, at a tiny size

@@ -6,7 +6,7 @@ PYTHON ?= python3
 bench-command:
 	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && \
 	go build -o "$$dir/ppca" ./cmd/ppca && \
-	$(PYTHON) cmd/ppca/versus_pandas.py "$$dir/ppca" "$$dir" $(TABLES)
+	{ $(call bench_save,command.md,$(PYTHON) cmd/ppca/versus_pandas.py "$$dir/ppca" "$$dir" $(TABLES)); }
 
 # Times streamed fits of 3 GB of .npy shards, which it writes under TMPDIR.
 .PHONY: bench-stream

@@ -20,9 +20,9 @@ type job func() (string, error)
 
 var routes = []route{
 	{"fit", "tall,images,mid,square,wide,missing", fit(ppca.Options{})},
-	{"em", "tall,mid", fit(ppca.Options{Method: ppca.MethodEM})},
+	{"em", "tall", fit(ppca.Options{Method: ppca.MethodEM})},
 	{"svd", "tall", fit(ppca.Options{Method: ppca.MethodSVD})},
-	{"factor", "mid,wide", fit(ppca.Options{Noise: ppca.Diagonal})},
+	{"factor", "wide", fit(ppca.Options{Noise: ppca.Diagonal})},
 	{"score", "images", score},
 }
 
