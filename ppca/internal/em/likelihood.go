@@ -36,6 +36,7 @@ func (o *Likelihood) Evaluate(ctx context.Context, p *Point, m lingauss.Mixture)
 	if err != nil {
 		return err
 	}
+	defer density.Recycle()
 
 	size := m.Size()
 	*p = Point{

@@ -49,6 +49,17 @@ type Conditioner struct {
 	uncertainty func() blas64.General
 	// decoder returns the (k+1)×d matrix that takes [u 1] to μ + Wᵀz.
 	decoder func() blas64.General
+
+	tables [2]*[]float64 // the storage of terms and uncertainty, once they exist
+}
+
+// spareTables holds the storage of recycled tables. On wide data, fresh pages for
+// each iteration cost about as much as filling them.
+var spareTables = sync.Pool{New: func() any { return new([]float64) }}
+
+func (p *Conditioner) storage(table int) *[]float64 {
+	p.tables[table] = spareTables.Get().(*[]float64)
+	return p.tables[table]
 }
 
 // NewConditioner prepares c, in O(dk²).
@@ -92,7 +103,7 @@ func (p *Conditioner) averageOver(be backend.Backend, workers int, v *Covariance
 	p.orthonormalise(be, shareFeatures(workers, p.D, k), root)
 	p.bias, p.logNorm = make([]float64, k), dense.Row(total, k)[k]
 	vec.MulVec(p.bias, p.F, dense.Row(total, k)[:k])
-	p.uncertainty = sync.OnceValue(func() blas64.General { return v.table(be, workers, bordered(p.F), weights) })
+	p.uncertainty = sync.OnceValue(func() blas64.General { return v.table(be, workers, p.storage(1), bordered(p.F), weights) })
 }
 
 // whitenFeatures sets what follows from the noise of features [j0, j1), and
@@ -176,7 +187,7 @@ func (p *Conditioner) tabulate(workers int) blas64.General {
 	if size > MaxTable {
 		return blas64.General{}
 	}
-	table := aligned(new([]float64), p.D, p.termsWidth())
+	table := aligned(p.storage(0), p.D, p.termsWidth())
 	workers = Share(workers, size*ScalarCost)
 	parallel.Do(workers, func(w int) {
 		lo, hi := parallel.Span(p.D, workers, w)
@@ -200,4 +211,15 @@ func NewDensity(be backend.Backend, workers int, m Mixture) *Density {
 		p.Groups = append(p.Groups, NewConditioner(be, workers, c))
 	}
 	return p
+}
+
+// Recycle gives the storage of p's tables to later densities. p must not be used again.
+func (p *Density) Recycle() {
+	for _, c := range p.Groups {
+		for _, table := range c.tables {
+			if table != nil {
+				spareTables.Put(table)
+			}
+		}
+	}
 }

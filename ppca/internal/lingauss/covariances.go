@@ -46,7 +46,7 @@ func (v *Covariances) withLogDet(be backend.Backend, strength []float64) *Covari
 		return v
 	}
 	known, n := *v, v.Basis.Rows
-	table, l := v.table(be, 1, dense.Identity(n), slices.Repeat([]float64{1}, len(strength))), dense.New(n, n)
+	table, l := v.table(be, 1, new([]float64), dense.Identity(n), slices.Repeat([]float64{1}, len(strength))), dense.New(n, n)
 	known.LogDet = 0
 	for j := range strength {
 		clear(l.Data)
@@ -69,19 +69,19 @@ func (v *Covariances) total(be backend.Backend, workers int, weights []float64) 
 }
 
 // table returns a row for each feature: the covariance of r·θⱼ, times the
-// feature's weight, packed and padded with zeros.
-func (v *Covariances) table(be backend.Backend, workers int, r blas64.General, weights []float64) blas64.General {
+// feature's weight, packed and padded with zeros. It is stored in *storage.
+func (v *Covariances) table(be backend.Backend, workers int, storage *[]float64, r blas64.General, weights []float64) blas64.General {
 	const stripCells = 16 << 10 // numbers in a strip's matrices, so that three of those stay in the L2 cache
 	basis := product(be, plain, plain, r, v.Basis)
 	m, n := basis.Rows, basis.Cols
-	table := aligned(new([]float64), v.Table.Rows, vec.Padded(vec.Packed(m)))
+	table := aligned(storage, v.Table.Rows, vec.Padded(vec.Packed(m)))
 	workers = Share(workers, table.Rows*n*n*(n+ScalarCost))
 	buffers := make([][4][]float64, workers)
 	// Each matrix of a strip has a row for each entry and a column for each feature,
 	// so that both products run along the features.
 	eachRun(workers, table.Rows, max(24, stripCells/(n*n)/24*24), func(w, j0, j1 int) {
 		width, buf := j1-j0, &buffers[w]
-		packed, square := dense.Reuse(&buf[0], vec.Packed(max(m, n)), width), dense.Reuse(&buf[1], n*n, width)
+		packed, square := dense.Reuse(&buf[0], vec.Padded(vec.Packed(max(m, n))), width), dense.Reuse(&buf[1], n*n, width)
 		half, factors := dense.Reuse(&buf[2], m*n, width), dense.Reuse(&buf[3], 1, width).Data
 		vec.Transpose(dense.Rows(packed, 0, vec.Packed(n)), dense.Slice(v.Table, j0, j1, 0, vec.Packed(n)))
 		vec.Mul(factors, v.Scale[j0:j1], weights[j0:j1])
@@ -94,7 +94,8 @@ func (v *Covariances) table(be backend.Backend, workers int, r blas64.General, w
 		for a := range m {
 			be.Gemm(plain, plain, 1, dense.Rows(basis, 0, a+1), dense.Rows(half, a*n, (a+1)*n), 0, dense.Rows(packed, vec.Packed(a), vec.Packed(a+1)))
 		}
-		vec.Transpose(dense.Slice(table, j0, j1, 0, vec.Packed(m)), dense.Rows(packed, 0, vec.Packed(m)))
+		clear(dense.Rows(packed, vec.Packed(m), table.Cols).Data)
+		vec.Transpose(dense.Rows(table, j0, j1), dense.Rows(packed, 0, table.Cols))
 	})
 	return table
 }

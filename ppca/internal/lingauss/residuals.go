@@ -47,7 +47,7 @@ func (r *MStep) Residuals(c *Conditioner, s *Sums, v *Covariances, unit float64)
 	})
 	if r.prior != nil {
 		r.next.Basis = bordered(c.FInverse)
-		out.Covariances = r.next.table(r.serial, workers, dense.Identity(c.K+1), Reciprocals(c.Noise))
+		out.Covariances = r.next.table(r.serial, workers, new([]float64), dense.Identity(c.K+1), Reciprocals(c.Noise))
 	}
 	return out
 }
@@ -57,7 +57,7 @@ func (r *MStep) Residuals(c *Conditioner, s *Sums, v *Covariances, unit float64)
 func (p *Conditioner) InLatentBasis(be backend.Backend, table blas64.General) blas64.General {
 	ones := slices.Repeat([]float64{1}, table.Rows)
 	v := Covariances{Table: table, Basis: dense.Identity(p.K + 1), Scale: ones}
-	return v.table(be, 1, bordered(p.F), ones)
+	return v.table(be, 1, new([]float64), bordered(p.F), ones)
 }
 
 // Moment sets dst to the packed second moment of row i's [u 1], with the entries
