@@ -13,7 +13,7 @@ var nines = regexp.MustCompile(`^-9+(?:\.9+)?$|^99+(?:\.9+)?$`)
 
 // sentinelNotes points to the numbers that seem to stand for missing: a column's
 // extreme, further from its other values than they are from each other, which is
-// all nines or is a round number that comes again and again.
+// all nines or is a round negative number that comes again and again.
 func sentinelNotes(sample *mat.Dense, names []string) (notes []string) {
 	const (
 		columnsSeen = 1 << 11
@@ -32,7 +32,7 @@ func sentinelNotes(sample *mat.Dense, names []string) (notes []string) {
 			}
 		}
 		for _, sign := range []float64{-1, 1} {
-			if x, count, isolated := extreme(values, sign); isolated && (nines.MatchString(numberLabel(x)) || count >= repeats && (x == -1 || x != 0 && math.Mod(x, 100) == 0)) {
+			if x, count, isolated := extreme(values, sign); isolated && (nines.MatchString(numberLabel(x)) || count >= repeats && (x == -1 || x < 0 && math.Mod(x, 100) == 0)) {
 				if columns[x] = append(columns[x], names[j]); !slices.Contains(order, x) {
 					order = append(order, x)
 				}
