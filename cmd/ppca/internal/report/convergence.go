@@ -40,6 +40,10 @@ func (s *study) traceFigure(trace []ppca.Step) figure {
 		}}
 	}
 
+	title, axis, objective := "Log-likelihood of the fit", "log-likelihood", "likelihood"
+	if s.m.Summary().Bayesian {
+		title, axis, objective = "Lower bound on the log evidence", "bound", "bound"
+	}
 	iterations := counted(last.Iteration-start, "iteration")
 	f := figure{Caption: "EM converged in " + iterations + "."}
 	if !s.m.Summary().Converged {
@@ -49,13 +53,13 @@ func (s *study) traceFigure(trace []ppca.Step) figure {
 		f.Caption += fmt.Sprintf(" It took the first %d in a race of starts, which this one won.", -start)
 	}
 	if len(gaps) == 0 || gaps[0].Y < 1e-8*math.Abs(last.LogLikelihood) {
-		f.Caption += " The likelihood all but stood still from the start."
+		f.Caption += " The " + objective + " all but stood still from the start."
 		return f
 	}
 	f.Charts = []*chart.Chart{
-		draw("Log-likelihood of the fit", chart.Axis{Label: "log-likelihood"}, levels),
+		draw(title, chart.Axis{Label: axis}, levels),
 		draw("What was still to gain", chart.Axis{Label: "below the final value (log scale)", Log: true}, gaps),
 	}
-	f.Caption += " In a sound fit the likelihood levels off, and what is still to gain drops by many powers of ten."
+	f.Caption += " In a sound fit the " + objective + " levels off, and what is still to gain drops by many powers of ten."
 	return f
 }

@@ -48,6 +48,24 @@ func TestSpectrumByHand(t *testing.T) {
 	assert.InDeltaSlice(t, []float64{5.0 / 6}, heights(c, "noise floor, 0.833"), 1e-12)
 }
 
+func TestATransformedModelIsDrawnInItsOwnUnits(t *testing.T) {
+	logs := mat.NewDense(20, 2, slices.Repeat([]float64{3, 0, -3, 0, 0, 1, 0, -1}, 5))
+	var x mat.Dense
+	x.Apply(func(_, _ int, v float64) float64 { return math.Exp(v) }, logs)
+	opt := ppca.Options{Transforms: []ppca.Transform{{Curve: ppca.Log}, {Curve: ppca.Log}}}
+	assert.InDeltaSlice(t, []float64{4.5}, heights(spectrumOf(t, &x, 1, opt), "kept"), 1e-12)
+
+	got, err := studyOf(t, fit(t, &x, 1, opt), &x, Options{}).plane(t.Context())
+	require.NoError(t, err)
+	want, err := studyOf(t, fit(t, logs, 1, ppca.Options{}), logs, Options{}).plane(t.Context())
+	require.NoError(t, err)
+	for name, at := range map[string][2]int{"rows": {0, 0}, "samples": {0, 1}, "probe": {1, 0}, "expected signal": {1, 0}} {
+		expected := heights(want.Figures[at[0]].Charts[at[1]], name)
+		require.NotEmpty(t, expected, name)
+		assert.InDeltaSlice(t, expected, heights(got.Figures[at[0]].Charts[at[1]], name), 1e-9, name)
+	}
+}
+
 func TestNoiseFillsItsBand(t *testing.T) {
 	for name, c := range map[string]struct {
 		x   *mat.Dense

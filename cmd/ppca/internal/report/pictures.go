@@ -74,7 +74,7 @@ func (s *study) samples(p *painter) (gallery, error) {
 	groups := first(s.groups, 4*stripLength)
 	means := mat.NewDense(len(groups), s.d, nil)
 	for i, g := range groups {
-		means.SetRow(i, g.Mean())
+		means.SetRow(i, s.restored(g.Mean()))
 	}
 	return gallery{Title: "The mean, real rows and samples", Strips: slices.Concat(
 		p.strips("mean", means), p.strips("rows", s.gather(first(s.rows, draws))), p.strips("signal", &signal), p.strips("+ noise", &noisy),

@@ -37,7 +37,13 @@ func (s *study) plane(context.Context) (*section, error) {
 }
 
 func (s *study) planeChart(title string) *chart.Chart {
-	return &chart.Chart{Title: title, X: chart.Axis{Label: s.features[0]}, Y: chart.Axis{Label: s.features[1]}, Equal: s.sharedUnits()}
+	axis := func(j int) chart.Axis {
+		if s.curves != nil && s.curves[j].Curve != ppca.Identity {
+			return chart.Axis{Label: fmt.Sprintf("%s (%v)", s.features[j], s.curves[j].Curve)}
+		}
+		return chart.Axis{Label: s.features[j]}
+	}
+	return &chart.Chart{Title: title, X: axis(0), Y: axis(1), Equal: s.sharedUnits()}
 }
 
 // density shows the rows beside as many draws from the model, on the same axes.
@@ -49,10 +55,11 @@ func (s *study) density() (figure, error) {
 		return figure{}, err
 	}
 	data, model := s.planeChart("The rows and the fitted density"), s.planeChart("Samples from the model")
-	at := func(i int) (x, y float64) { return s.x.At(rows[i], 0), s.x.At(rows[i], 1) }
+	cells := s.transformed(s.gather(rows))
+	at := func(i int) (x, y float64) { return cells.At(i, 0), cells.At(i, 1) }
 	data.Add(s.dots(s.colours, rows, at)...)
 	samples := chart.Series{Name: "samples", Colour: grey}
-	for i := range draws.RawMatrix().Rows {
+	for i := range s.transformed(&draws).RawMatrix().Rows {
 		samples.Points = append(samples.Points, pointAt(draws.RawRowView(i)))
 	}
 	model.Add(samples)
@@ -91,12 +98,12 @@ func (s *study) newProbe(g group) (*probe, error) {
 
 	var projection, signal, z mat.Dense
 	var variance mat.SymDense
-	x := mat.NewDense(1, 2, row)
-	if err := errors.Join(g.ProjectTo(&projection, x), g.DenoiseTo(&signal, x), g.LatentTo(&z, x), g.LatentCovarianceTo(&variance, row)); err != nil {
+	x := mat.NewDense(1, 2, s.restored(row))
+	if err := errors.Join(g.ProjectTo(&projection, x), g.DenoiseTo(&signal, x), g.LatentTo(&z, x), g.LatentCovarianceTo(&variance, x.RawRowView(0))); err != nil {
 		return nil, err
 	}
 	return &probe{
-		g, pointAt(mean), pointAt(row), pointAt(projection.RawRowView(0)), pointAt(signal.RawRowView(0)),
+		g, pointAt(mean), pointAt(row), pointAt(s.transformed(&projection).RawRowView(0)), pointAt(s.transformed(&signal).RawRowView(0)),
 		distuv.Normal{Mu: z.At(0, 0), Sigma: math.Sqrt(variance.At(0, 0))},
 	}, nil
 }

@@ -87,7 +87,8 @@ type study struct {
 	m        *ppca.Model
 	x        *mat.Dense
 	n, d, k  int
-	features []string // their names, shortened
+	features []string         // their names, shortened
+	curves   []ppca.Transform // nil unless some feature has one
 
 	diagnosis *ppca.Diagnosis
 	assessed  []ppca.Assessment
@@ -125,6 +126,9 @@ func newStudy(ctx context.Context, m *ppca.Model, x *mat.Dense, opt Options) (s 
 	}
 	s = &study{Options: opt, m: m, x: x, n: x.RawMatrix().Rows, features: names.Short(m.Features(), longName)}
 	s.d, s.k = m.Dims()
+	if curves := m.Transforms(); slices.ContainsFunc(curves, func(t ppca.Transform) bool { return t.Curved() }) {
+		s.curves = curves
+	}
 	if s.diagnosis, err = m.Diagnose(ctx, x, &opt.Diagnose); err != nil {
 		return nil, err
 	}
@@ -213,11 +217,30 @@ func (s *study) gather(rows []int) *mat.Dense {
 	return x
 }
 
-// completed returns the given rows with their holes drawn from m. Filling them
-// with their means would take the noise out of them.
+// completed returns the given rows, transformed, with their holes drawn from m. Filling
+// them with their means would take the noise out of them.
 func (s *study) completed(m *ppca.Model, rows []int) (*mat.Dense, error) {
 	x := s.gather(rows)
-	return x, m.SampleMissingTo(x, x, &ppca.SampleOptions{Seed: s.Diagnose.Seed})
+	err := m.SampleMissingTo(x, x, &ppca.SampleOptions{Seed: s.Diagnose.Seed})
+	return s.transformed(x), err
+}
+
+// transformed takes x, in place, to the units of the model's parameters.
+func (s *study) transformed(x *mat.Dense) *mat.Dense {
+	if s.curves != nil {
+		x.Apply(func(_, j int, v float64) float64 { return s.curves[j].Apply(v) }, x)
+	}
+	return x
+}
+
+// restored is the inverse of transformed, for one row.
+func (s *study) restored(row []float64) []float64 {
+	row = slices.Clone(row)
+	for j := range s.curves {
+		inverse := s.curves[j].Inverse()
+		row[j] = inverse.At(row[j])
+	}
+	return row
 }
 
 // missing returns the number of holes in the rows that are not empty.

@@ -24,6 +24,9 @@ func (s *study) page() *page {
 	if s.runsNote != "" {
 		p.Warnings = append(p.Warnings, s.runsNote)
 	}
+	if s.curves != nil {
+		p.Subtitle += " Its variances, loadings and plots are of the transformed features; cells are quoted in the input's units."
+	}
 	if fit := s.m.Summary(); fit.Rows > 0 && !fit.Converged {
 		p.Warnings = append(p.Warnings, "The fit stopped before it converged, so everything here is provisional. Fit again with a larger --max-iter.")
 	}
@@ -72,6 +75,9 @@ func (s *study) modelFact() fact {
 	}
 	if s.m.Scale() != nil {
 		f.Detail += ", standardised"
+	}
+	if s.curves != nil {
+		f.Detail += ", transformed"
 	}
 	return f
 }
