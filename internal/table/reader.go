@@ -16,16 +16,16 @@ import (
 
 // A Reader reads inputs as one table. It is not safe for concurrent use.
 type Reader struct {
-	inputs   []Input
-	opt      Options
-	schema   *schema
-	founder  int // the input that gave it, from 1
-	form     string
-	guess    int64     // the rows of the first input
-	missing  []float64 // the numbers among opt.NA
-	notes    []string
-	slips    []string // notes on what the first rows suggest…
-	surveyed bool     // …once they have been read
+	inputs      []Input
+	opt         Options
+	schema      *schema
+	schemaInput int // the input that gave it, from 1
+	form        string
+	guess       int64     // the rows of the first input
+	missing     []float64 // the numbers among opt.NA
+	notes       []string
+	hints       []string // notes on what the first rows suggest…
+	surveyed    bool     // …once they have been read
 
 	next       int // the input to open once dec is finished
 	dec        decoder
@@ -95,12 +95,12 @@ func (r *Reader) advance() error {
 		if r.schema, err = newSchema(contents, &opt); err != nil {
 			return located(in.Name, err)
 		}
-		r.founder = r.next
+		r.schemaInput = r.next
 	}
 	if r.form == "" {
 		r.form, r.guess = contents.form, contents.rows
 	}
-	to, err := r.schema.targets(contents, r.next == r.founder, &opt)
+	to, err := r.schema.targets(contents, r.next == r.schemaInput, &opt)
 	if err != nil {
 		return located(in.Name, err)
 	}
@@ -146,7 +146,7 @@ func (r *Reader) EstimateRows() int64 {
 		if size < 0 {
 			return -1
 		}
-		if all += float64(size); i == max(0, r.founder-1) {
+		if all += float64(size); i == max(0, r.schemaInput-1) {
 			first = float64(size)
 		}
 	}
@@ -286,7 +286,7 @@ func anyValue[T matrix.Element](values []T, step int) bool {
 // survey makes the notes on what the first rows suggest.
 func (r *Reader) survey(b *Block) {
 	if !r.surveyed && r.opt.Features == nil {
-		r.surveyed, r.slips = true, sentinelNotes(b.Sample(), r.schema.features)
+		r.surveyed, r.hints = true, sentinelNotes(b.Sample(), r.schema.features)
 	}
 }
 
@@ -416,7 +416,7 @@ func (r *Reader) Notes() []string {
 		notes = append(notes, unused)
 	}
 	const most = 5
-	notes = slices.Concat(notes, r.schema.notes, r.slips, r.notes[:min(most, len(r.notes))])
+	notes = slices.Concat(notes, r.schema.notes, r.hints, r.notes[:min(most, len(r.notes))])
 	if len(r.notes) > most {
 		notes = append(notes, fmt.Sprintf("and %d more such notes", len(r.notes)-most))
 	}

@@ -45,7 +45,7 @@ func (r *Reader) Rewrite(w io.Writer, name string, onlyHoles bool, extra []Colum
 	if err != nil || !turned {
 		return out, err
 	}
-	back := &turner{out: out, t: t, to: r.targets[t.first:], names: r.schema.columns[t.first:], text: ext != ".npy" && ext != ".parquet", opt: opt, result: *t.block}
+	back := &transposedWriter{out: out, t: t, to: r.targets[t.first:], names: r.schema.columns[t.first:], text: ext != ".npy" && ext != ".parquet", opt: opt, result: *t.block}
 	back.result.Values, back.result.Source = slices.Clone(t.block.Values), t.block
 	return back, nil
 }
@@ -77,8 +77,8 @@ func (r *Reader) newWriterLike(dec decoder, s *schema, w io.Writer, name string,
 	return newNpyWriter(w, slices.DeleteFunc(columns, func(c Column) bool { return c.Role == LeftOut }), e)
 }
 
-// A turner gathers the rows of a transposed table, and writes them as columns.
-type turner struct {
+// A transposedWriter gathers the rows of a transposed table, and writes them as columns.
+type transposedWriter struct {
 	out    Writer
 	t      *transposer
 	to     []target // per row of the file
@@ -89,7 +89,7 @@ type turner struct {
 	done   int   // of t.kept
 }
 
-func (u *turner) Write(b *Block) error {
+func (u *transposedWriter) Write(b *Block) error {
 	for i, to := range u.to {
 		for k := 0; k < b.Rows && to.feature >= 0; k++ {
 			u.result.row(i)[u.t.kept[u.done+k]] = b.Values[k*b.Width+to.feature]
@@ -100,7 +100,7 @@ func (u *turner) Write(b *Block) error {
 }
 
 // Close writes each run of the rows that were not dropped.
-func (u *turner) Close() error {
+func (u *transposedWriter) Close() error {
 	var words []string
 	wanted := func(i int) bool {
 		if u.to[i].label >= 0 && u.t.faults[i] != nil && !u.text {
