@@ -122,6 +122,8 @@ func TestWithHolesOneGenerousFitChooses(t *testing.T) {
 	all := choose(t, x, ppca.SelectOptions{All: true})
 	assert.Equal(t, []int{2, 2, 2}, []int{all.K, all.Choices[ppca.CriterionRelevance], all.Choices[ppca.CriterionCells]})
 	assert.Equal(t, ppca.CriterionCells, choose(t, x, ppca.SelectOptions{Options: ppca.Options{Prior: ppca.PriorNone}, MaxK: new(2)}).Criterion)
+	share := choose(t, x, ppca.SelectOptions{Criterion: ppca.CriterionVariance, Share: 0.01 + fit(t, x, 1, ppca.Options{}).ExplainedVariance()[0]})
+	assert.Equal(t, []any{2, false, 3}, []any{share.K, share.AtLimit, len(share.Candidates)})
 	if testing.Short() {
 		return
 	}

@@ -213,6 +213,9 @@ func (s *selector) bic(c Candidate, logLikelihood float64) Score {
 	return Score{Value: -2*logLikelihood + float64(c.Parameters)*math.Log(s.size())}
 }
 
+// reaches reports whether c explains the share of the variance that was asked for.
+func (s *selector) reaches(c Candidate) bool { return c.Scores[Variance].Value >= s.Share*(1-1e-12) }
+
 // merit ranks candidates by a criterion: higher is better.
 func (s *selector) merit(c Candidate, by Criterion) float64 {
 	score, ok := c.Scores[by]
@@ -227,7 +230,7 @@ func (s *selector) merit(c Candidate, by Criterion) float64 {
 		return score.Value - c.unearned
 	case by == Cells:
 		return -score.Value
-	case by == Variance && score.Value >= s.Share*(1-1e-12):
+	case by == Variance && s.reaches(c):
 		return 1 + 1/float64(1+c.K)
 	}
 	return score.Value
@@ -275,13 +278,13 @@ func (s *selector) selection() *Selection {
 		}
 	}
 	if at, ok := r.Choices[Variance]; ok && s.Criterion != Variance {
-		if reached := s.merit(s.tried[at], Variance) > 1; !reached || s.MaxGroups > s.Groups {
+		if !s.reaches(s.tried[at]) || s.MaxGroups > s.Groups {
 			delete(r.Choices, Variance)
 		}
 	}
 	chosen := s.tried[r.Choices[s.Criterion]]
 	r.K, r.Groups = chosen.K, chosen.Groups
-	r.AtLimit, r.GroupsAtLimit = r.K > s.K, r.Groups > s.Groups
+	r.AtLimit, r.GroupsAtLimit = r.K > s.K && !(s.Criterion == Variance && s.reaches(chosen)), r.Groups > s.Groups
 	for _, c := range s.tried {
 		if _, ok := c.Scores[s.Criterion]; ok {
 			r.AtLimit = r.AtLimit && (c.Groups != r.Groups || c.K <= r.K)

@@ -40,6 +40,9 @@ func (s *selector) searchFits(ctx context.Context) error {
 func (s *selector) searchK(ctx context.Context, groups int) (found []Candidate, err error) {
 	const patience = 3
 	most := s.mostK(usualMostK)
+	if s.Criterion == Variance {
+		most = s.mostK(s.Data.D)
+	}
 	for k := s.K; len(found)-s.best(found, s.Criterion) <= patience; k = min(nextK(k), most) {
 		c, err := s.score(ctx, s.candidate(k, groups))
 		if errors.Is(err, fitted.ErrDegenerate) && len(found) > 0 {
@@ -47,7 +50,7 @@ func (s *selector) searchK(ctx context.Context, groups int) (found []Candidate, 
 		} else if err != nil {
 			return nil, err
 		}
-		if found = append(found, c); k >= most {
+		if found = append(found, c); k >= most || s.Criterion == Variance && s.reaches(c) {
 			break
 		}
 	}
@@ -72,6 +75,10 @@ func (s *selector) searchK(ctx context.Context, groups int) (found []Candidate, 
 // nextK takes a step that grows with k.
 func nextK(k int) int { return k + 1 + k/6 }
 
+// roughTol is the tolerance of a fit that only shows the sizes of its axes, which
+// settle long before their directions do.
+const roughTol = 1e-3
+
 // request asks for a fit with less effort than usual, since it is only compared.
 func (s *selector) request(k, groups int) fitted.Request {
 	return fitted.Request{Form: s.form(k, groups), Starts: min(1+3*(groups-1), 8), MaxIter: 500, Workers: s.Workers}
@@ -80,6 +87,9 @@ func (s *selector) request(k, groups int) fitted.Request {
 // score fits and scores one candidate. Only the deciding criterion must succeed.
 func (s *selector) score(ctx context.Context, c Candidate) (Candidate, error) {
 	opt := s.request(c.K, c.Groups)
+	if s.Criterion == Variance {
+		opt.Tol = roughTol
+	}
 	heldOut := s.Criterion == Likelihood || s.Criterion == Cells
 	if s.All || !heldOut || s.discrete != nil {
 		if err := s.scoreFit(ctx, &c, opt); err != nil && (!heldOut || !errors.Is(err, fitted.ErrDegenerate)) {

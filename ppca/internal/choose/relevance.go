@@ -60,9 +60,8 @@ func (s *selector) prune(ctx context.Context, groups int) (found []Candidate, er
 // are allowed and leave a residual. An iteration costs about k², so the fits before the last add little.
 func (s *selector) overcompleteFit(ctx context.Context, groups int) (*fitted.Model, error) {
 	const (
-		first     = 16   // axes, which is more than most tables need
-		spare     = 2    // pruned axes that show a fit to have had enough
-		tolerance = 1e-3 // axes are pruned long before the usual one is met
+		first = 16 // axes, which is more than most tables need
+		spare = 2  // pruned axes that show a fit to have had enough
 	)
 	most, k := s.mostK(usualMostK), s.K+first
 	if n := len(s.tried); n > 0 {
@@ -71,7 +70,7 @@ func (s *selector) overcompleteFit(ctx context.Context, groups int) (*fitted.Mod
 	var best *fitted.Model
 	for fits, exact := s.K-1, most+1; ; { // the largest k that leaves a residual, and the least that does not
 		r := s.request(min(k, most), groups)
-		r.Prior, r.Tol = fitted.WholePrior, tolerance
+		r.Prior, r.Tol = fitted.WholePrior, roughTol
 		m, err := s.Fit(ctx, s.Data, r)
 		switch {
 		case errors.Is(err, fitted.ErrDegenerate) && r.K > s.K:

@@ -82,7 +82,9 @@ func (a *app) choose(ctx context.Context, data dataset, flags *fitFlags, opt ppc
 	if a.console.clear(); err != nil {
 		return nil, data.locate(err)
 	}
-	if s.AtLimit {
+	if share := s.Candidates[s.Choices[s.Criterion]].Scores[s.Criterion].Value; s.Criterion == ppca.CriterionVariance && share < opt.Share-1e-9 {
+		a.console.notef("no model that was tried explains %.4g%% of the variance; k = %d comes nearest, with %.1f%%", 100*opt.Share, s.K, 100*share)
+	} else if s.AtLimit {
 		a.console.notef("k = %d is the last one tried; %s", s.K, limitAdvice(s.K, data, opt))
 	}
 	if s.GroupsAtLimit {
