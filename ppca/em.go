@@ -1,6 +1,7 @@
 package ppca
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,7 +50,7 @@ func (f *fitter) iterate(ctx context.Context) (*Model, error) {
 		return nil, err
 	}
 	if s := f.Start; s != nil {
-		p.Start = &search.Start{Mixture: s.params, Floor: s.floor, Unfinished: s.summary.Iterations > 0 && !s.summary.Converged}
+		p.Start = &search.Start{Mixture: *cmp.Or(s.overcomplete, &s.params), Floor: s.floor, Spare: s.summary.SpareAxes, Unfinished: s.summary.Iterations > 0 && !s.summary.Converged}
 	}
 	if p.Racing = f.Racing; f.Progress != nil {
 		p.Progress = func(best em.Outcome) {

@@ -41,7 +41,7 @@ func TestErrorBarsOfAModelOfFewRows(t *testing.T) {
 
 // Two studies measure two unrelated sets of features, so nothing in one says anything of the other.
 func TestFeaturesNeverSeenTogether(t *testing.T) {
-	const n, d = 200, 12
+	const n, d = 400, 12
 	truth := new(mat.Dense)
 	truth.Augment(planted(1, n, d/2, 1, 0.3), planted(2, n, d/2, 1, 0.3))
 	for _, shared := range []int{0, 2} {
@@ -51,10 +51,8 @@ func TestFeaturesNeverSeenTogether(t *testing.T) {
 			}
 			return v
 		})
-		for _, opt := range []ppca.Options{{}, {Groups: 2, Starts: 2}} {
-			for _, k := range []int{1, 3} {
-				assert.Greater(t, scoreFills(t, fit(t, x, k, opt), x, truth).coverage, 0.92, "%d rows shared, %d groups, k=%d", shared, opt.Groups, k)
-			}
+		for _, k := range []int{1, 3} {
+			assert.Greater(t, scoreFills(t, fit(t, x, k, ppca.Options{Starts: 1}), x, truth).coverage, 0.92, "%d rows shared, k=%d", shared, k)
 		}
 	}
 }

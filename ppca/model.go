@@ -37,6 +37,8 @@ type Model struct {
 	summary  Summary
 	trace    []Step // nil unless EM made the model
 
+	overcomplete *lingauss.Mixture // what params was cut from, or nil; it is the better Start
+
 	// errors returns those of the fit, or nil, which takes the parameters as known. A
 	// closed form finds them on first use.
 	errors func() *predictive.Errors
@@ -85,6 +87,10 @@ type Summary struct {
 	Robust        bool `json:"robust,omitempty"`
 	RowsSetAside  int  `json:"rows_set_aside,omitempty"`
 	CellsSetAside int  `json:"cells_set_aside,omitempty"`
+
+	// SpareAxes is how many axes beyond k such a fit had, because its holes were
+	// patterned. The model is then the closed form at k of that fit's covariance.
+	SpareAxes int `json:"spare_axes,omitempty"`
 
 	// Extrapolated counts the features whose holes a fit with PriorNone expects
 	// far outside their observed cells. Any at all is a sign of overfitting.

@@ -128,6 +128,7 @@ func (m *monitor) model() *Model {
 	if s := m.state; m.latest == nil {
 		now := *m.start
 		now.params, now.scale, now.floor, now.trace, now.outliers = s.Params, s.Scale, nil, nil, nil
+		now.overcomplete = nil
 		now.setErrors(m.start.errors().Following(m.start.params, s.Params))
 		for g, residual := range s.Residual {
 			now.errors().Groups[g].Noise = slices.Clone(residual)

@@ -203,6 +203,29 @@ func TestIntervalsCoverTheTruth(t *testing.T) {
 	}
 }
 
+// A few rows lie apart and lack most features, and the others have more structure than k.
+func TestTooFewAxesDoNotSwell(t *testing.T) {
+	const n, d = 30, 80
+	apart := normals(seeded(2), 1, d)
+	truth := mapCells(planted(1, n, d, 3, 0.3), func(i, j int, v float64) float64 { return v + float64(i/(n-5))*12*apart.At(0, j) })
+	x := mapCells(truth, func(i, j int, v float64) float64 {
+		if i >= n-5 && j%4 > 0 {
+			return nan
+		}
+		return v
+	})
+	generous := fit(t, x, 8, ppca.Options{})
+	cluster, _, err := fitCluster(t, x, 7, 1, ppca.Options{})
+	require.NoError(t, err)
+	stream, _, err := fitStream(t, x, 7, 1, ppca.Options{})
+	require.NoError(t, err)
+	for _, m := range []*ppca.Model{fit(t, x, 1, ppca.Options{}), cluster, stream} {
+		assert.InEpsilon(t, generous.Eigenvalues()[0], m.Eigenvalues()[0], 1e-3)
+		assert.InEpsilon(t, denseLogLikelihood(t, m, x), m.Summary().LogLikelihood, 1e-10)
+	}
+	assert.Less(t, generous.Eigenvalues()[0], 1.2*fit(t, truth, 1, ppca.Options{}).Eigenvalues()[0])
+}
+
 func TestMoreAxesThanRows(t *testing.T) {
 	truth := planted(1, 12, 400, 2, 1)
 	x := punch(1, truth, 0.2)
@@ -261,12 +284,12 @@ func TestProteomics(t *testing.T) {
 		s := scoreFills(t, m, x, truth)
 		assert.Less(t, s.rmse, rmse)
 		assert.InDelta(t, 0.95, s.coverage, 0.02)
-		assert.Less(t, m.Eigenvalues()[0], 652.0, "the table's whole variance")
+		assert.InDelta(t, 245, m.Eigenvalues()[0], 15, "whatever k is")
+		var filled mat.Dense
+		require.NoError(t, m.ImputeTo(&filled, nil, x))
+		assert.Greater(t, mat.Min(&filled), 19.0, "the cells run from 19.9")
+		assert.Less(t, mat.Max(&filled), 40.0, "to 38.8")
 	}
-	var filled mat.Dense
-	require.NoError(t, fit(t, truth, 3, ppca.Options{Starts: 1}).ImputeTo(&filled, nil, truth))
-	assert.Greater(t, mat.Min(&filled), 18.0, "the cells run from 19.9")
-	assert.Less(t, mat.Max(&filled), 40.0, "to 38.8")
 	assert.Positive(t, fit(t, truth, 3, ppca.Options{Prior: ppca.PriorNone, Starts: 1}).Summary().Extrapolated)
 	sound := punch(1, planted(1, 300, 20, 3, 1), 0.3)
 	assert.Zero(t, fit(t, sound, 3, ppca.Options{Prior: ppca.PriorNone}).Summary().Extrapolated)

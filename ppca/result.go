@@ -36,6 +36,10 @@ func (m *Model) AtFloor() []int { return search.AtFloor(m.params, m.floor) }
 
 // finish returns the model of a search that has ended, with its error bars.
 func (f *fitter) finish(ctx context.Context, p *search.Problem, r search.Result) (_ *Model, err error) {
+	var overcomplete *lingauss.Mixture
+	if c := r.Components[0]; c.W.Rows > f.k {
+		overcomplete = new(lingauss.Single(c.Known(c.W.Rows)))
+	}
 	if r.Mixture, err = canonical(ctx, p, r.Mixture); err != nil {
 		return nil, err
 	}
@@ -59,6 +63,7 @@ func (f *fitter) finish(ctx context.Context, p *search.Problem, r search.Result)
 	m, err := f.assemble(p, r)
 	if err == nil {
 		m.setErrors(errs)
+		m.overcomplete = overcomplete
 	}
 	return m, err
 }
@@ -74,7 +79,7 @@ func (f *fitter) modelOf(ctx context.Context, p *search.Problem, r search.Result
 func (f *fitter) assemble(p *search.Problem, r search.Result) (*Model, error) {
 	summary := Summary{
 		Method: max(f.Method, MethodEM), Bayesian: p.Prior != nil, Converged: r.Converged, LogLikelihood: r.Value,
-		Iterations: r.Iterations, RaceIterations: r.Raced, Starts: r.Starts,
+		Iterations: r.Iterations, RaceIterations: r.Raced, Starts: r.Starts, SpareAxes: p.Spare,
 	}
 	if p.Prior == nil && p.Columns.Holes() {
 		summary.Extrapolated = extrapolated(r.Mixture, p.Columns)
@@ -118,12 +123,13 @@ func extrapolated(m lingauss.Mixture, columns *lingauss.Columns) (count int) {
 	return count
 }
 
-// canonical returns m with its axes in order and signed, and its heaviest group
+// canonical returns m with its axes in order, signed and cut to k, and its heaviest group
 // first. Groups of the same weight are in the order of their means.
 func canonical(ctx context.Context, p *search.Problem, m lingauss.Mixture) (sorted lingauss.Mixture, err error) {
 	const tied = 1e-4 // of a weight, or of a standard deviation: about what the tolerance leaves open
 	be, scale := p.Backend.WithWorkers(p.Workers), p.Columns.Scale()
-	if m, _, err = m.Canonical(ctx, be); err != nil {
+	m, lengths, err := m.Canonical(ctx, be)
+	if err != nil {
 		return m, err
 	}
 	var units []float64
@@ -144,7 +150,7 @@ func canonical(ctx context.Context, p *search.Problem, m lingauss.Mixture) (sort
 		return 0
 	})
 	for _, g := range order {
-		c := m.Components[g]
+		c := m.Components[g].Truncated(be, lengths[g], p.K)
 		signs := dense.New(c.W.Rows, c.W.Rows)
 		for i := range c.W.Rows {
 			dense.Row(signs, i)[i] = lingauss.Orientation(dense.Row(c.W, i), units)

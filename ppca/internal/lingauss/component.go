@@ -133,6 +133,22 @@ func (c Component) Canonical(ctx context.Context, be backend.Backend) (Component
 	return c, lengths, nil
 }
 
+// Truncated returns the closed form at k of the covariance of c, which has pooled
+// noise and is canonical, with the given lengths.
+func (c Component) Truncated(be backend.Backend, lengths []float64, k int) Component {
+	if k >= len(lengths) {
+		return c
+	}
+	excess, kept := vec.Dot(lengths[k:], lengths[k:])/float64(len(c.Noise)-k), dense.New(k, len(lengths))
+	for i, length := range lengths[:k] {
+		if square := length*length - excess; square > 0 {
+			dense.Row(kept, i)[i] = math.Sqrt(square) / length
+		}
+	}
+	c.Noise = floats.ScaleTo(make([]float64, len(c.Noise)), 1+excess, c.Noise)
+	return c.Transformed(be, kept)
+}
+
 // Canonical applies Component.Canonical to each component.
 func (m Mixture) Canonical(ctx context.Context, be backend.Backend) (_ Mixture, lengths [][]float64, err error) {
 	m.Components, lengths = slices.Clone(m.Components), make([][]float64, len(m.Components))

@@ -9,7 +9,10 @@ import (
 	"github.com/goppca/goppca/ppca/internal/data"
 )
 
-// spareAxes returns how many axes beyond K the first start needs: none, unless
+// leastMissing is the share of the cells below which holes are too few to mislead a search.
+const leastMissing = 0.03
+
+// spareAxes returns how many axes beyond K the search needs: none, unless
 // features tend to go missing together, as in merged studies, split questionnaires
 // and dropout. The objective then has poor local maxima however many rows there
 // are: an axis can settle with opposite signs on two sets of features that are
@@ -17,7 +20,6 @@ import (
 // all pairs of features the same mild correlation, which is no pattern.
 func (p *Problem) spareAxes(ctx context.Context) (_ int, err error) {
 	const (
-		leastMissing            = 0.03    // of the cells
 		leastSquaredCorrelation = 0.01    // between two features' holes, on average and beyond chance
 		mostCommon              = 0.5     // mean correlation that is put down to the rows
 		rows, features          = 512, 40 // enough to measure that to a tenth of itself

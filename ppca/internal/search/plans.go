@@ -18,7 +18,14 @@ const (
 	mostPPCAStarts, mostStarts = 8, 48
 )
 
-func fromGiven(_ context.Context, p *Problem, _ int) (lingauss.Mixture, error) { return p.given(), nil }
+func fromGiven(ctx context.Context, p *Problem, _ int) (lingauss.Mixture, error) {
+	m, be := p.given(), p.Backend.WithWorkers(p.Workers)
+	if m.Components[0].W.Rows <= p.K {
+		return m, nil
+	}
+	c, lengths, err := m.Components[0].Canonical(ctx, be)
+	return lingauss.Single(c.Truncated(be, lengths, p.K)), err
+}
 
 // planPPCA reports the run from its first start, and races others only where
 // that suggests local maxima. Complete data has none.
@@ -33,9 +40,11 @@ func (p *Problem) planPPCA(ctx context.Context) (*plan, error) {
 	searches := p.Columns.Holes() && p.Data != nil && (p.Start == nil || p.Start.Unfinished)
 	spare := 0
 	if searches {
-		var err error
-		if spare, err = p.spareAxes(ctx); err != nil {
-			return nil, err
+		if p.Prior == nil { // which keeps its spare axes to the end
+			var err error
+			if spare, err = p.spareAxes(ctx); err != nil {
+				return nil, err
+			}
 		}
 		if pl.opening[0] = principalStart(spare); spare > 0 {
 			pl.opening = append(pl.opening, principalStart((spare+1)/3), principalStart(0))
@@ -57,7 +66,7 @@ func (p *Problem) planPPCA(ctx context.Context) (*plan, error) {
 			return 1, nil
 		case long && (spare > 0 || p.dominatedByOneFeature(first.Components[0])):
 			return p.afford(doubtful, mostPPCAStarts, budget), nil
-		case p.Prior == nil && p.missing() > manyHoles:
+		case p.Prior == nil && p.missing() > manyHoles, p.Spare > 0:
 			return p.afford(1, mostPPCAStarts, budget), nil
 		}
 		return max(1, p.Starts), nil
@@ -66,12 +75,12 @@ func (p *Problem) planPPCA(ctx context.Context) (*plan, error) {
 		// A resumed run has lost its secants, and so may reach another maximum than
 		// it was heading for. Where that is cheap, the uninterrupted search is a rival.
 		pl.improve = func(ctx context.Context, winner runner, n int) (runner, error) {
-			if n == 1 {
+			if n == 1 && p.Spare == 0 {
 				return winner, nil
 			}
 			afresh := p.brief(p.MaxIter)
 			afresh.Start = nil
-			r, err := afresh.Solve(ctx)
+			r, err := afresh.solve(ctx)
 			if err == nil && r.Value > winner.Value {
 				winner = runner{Outcome: r.Outcome}
 			}

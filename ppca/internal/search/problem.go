@@ -40,6 +40,9 @@ type Problem struct {
 	Progress func(best em.Outcome)  // after each reported iteration; may be nil
 	Racing   func(left, starts int) // now and then during a race; may be nil
 
+	// Spare is how many axes beyond K the outcomes may have. Solve sets it.
+	Spare int
+
 	floor []float64 // the least noise variances, or nil
 }
 
@@ -47,6 +50,7 @@ type Problem struct {
 type Start struct {
 	lingauss.Mixture
 	Floor []float64 // of the fit that it comes from, or nil
+	Spare int       // of that fit
 
 	// Unfinished says that it comes from a fit that was stopped, and so takes the
 	// place of the first start alone.
@@ -66,6 +70,13 @@ type Result struct {
 // Solve returns the best maximum that it finds. It fails with em.ErrUnbounded if
 // the noise of one Gaussian vanishes.
 func (p *Problem) Solve(ctx context.Context) (Result, error) {
+	if p.Prior != nil && p.Groups == 1 && !p.Diagonal {
+		return p.solveOvercomplete(ctx)
+	}
+	return p.solve(ctx)
+}
+
+func (p *Problem) solve(ctx context.Context) (Result, error) {
 	makePlan := (*Problem).planPPCA
 	if p.floor = p.LeastNoise(); p.Groups > 1 {
 		makePlan = (*Problem).planMixture
@@ -133,7 +144,7 @@ func (p *Problem) given() lingauss.Mixture {
 			c.Noise = p.pool(c.Noise)
 		}
 		if kept := c.Axes(); p.Prior != nil && kept < p.K {
-			c = c.Clone()
+			c = c.Known(p.K).Clone()
 			for i, random := kept, p.random(g); i < p.K; i++ {
 				em.Regrow(c, i, 0, random)
 			}
