@@ -48,7 +48,7 @@ func TestFitsAreEquivalent(t *testing.T) {
 }
 
 // allVerbs returns each result of m on x that is not empty.
-func allVerbs(t *testing.T, m *ppca.Model, x *mat.Dense) map[string]*mat.Dense {
+func allVerbs(t *testing.T, m *ppca.Model, x mat.Matrix) map[string]*mat.Dense {
 	n, _ := x.Dims()
 	var filled, sd, sample mat.Dense
 	require.NoError(t, m.ImputeTo(&filled, &sd, x))

@@ -12,7 +12,9 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // PC stands in for gonum's stat.PC, with the same methods and results: all
@@ -86,7 +88,7 @@ func (c *PC) direct(a mat.Matrix, weights []float64) (ok bool) {
 		!(gonum.Implementation{}).Dgesvd(lapack.SVDNone, lapack.SVDStore, n, d, centred.Data, d, values, nil, 1, vectors.Data, d, work, room) {
 		return false
 	}
-	orient(vectors)
+	orient(vectors, 1)
 	c.vectors, c.squares = vectors, floats.MulTo(values, values, values)
 	return true
 }
@@ -105,7 +107,11 @@ func (c *PC) VectorsTo(dst *mat.Dense) {
 	if size(dst, c.vectors.Cols, c.vectors.Rows) != nil {
 		panic(mat.ErrShape)
 	}
-	vec.Transpose(dst.RawMatrix(), c.vectors)
+	const strip = 256 // features, whose part of both matrices stays in the cache
+	k, d := c.vectors.Rows, c.vectors.Cols
+	data.Blocks(d, parallel.Useful(0, float64(k*d*parallel.MemoryCost)), strip, func(_, lo, hi int) {
+		vec.Transpose(dense.Rows(dst.RawMatrix(), lo, hi), dense.Cols(c.vectors, lo, hi))
+	})
 }
 
 // VarsTo returns the variances of the component scores, largest first, in dst

@@ -15,6 +15,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
@@ -87,7 +88,7 @@ func FitPCA(ctx context.Context, x mat.Matrix, k int, opt *PCAOptions) (_ *PCA, 
 	} else if err != nil {
 		return nil, err
 	}
-	orient(s.Vectors)
+	orient(s.Vectors, workers)
 	return (&PCA{s: s, weight: s.Weight * unit}).Using(be, workers), nil
 }
 
@@ -106,12 +107,12 @@ func (p *PCA) Using(be backend.Backend, workers int) *PCA {
 }
 
 // orient gives each row its largest entry positive.
-func orient(vectors blas64.General) {
-	for i := range vectors.Rows {
+func orient(vectors blas64.General, workers int) {
+	data.Blocks(vectors.Rows, lingauss.Share(workers, vectors.Rows*vectors.Cols*lingauss.ScalarCost), 1, func(_, i, _ int) {
 		if axis := dense.Row(vectors, i); lingauss.Orientation(axis, nil) < 0 {
-			floats.Scale(-1, axis)
+			vec.Scale(axis, -1)
 		}
-	}
+	})
 }
 
 // asModel returns a model whose loadings are the axes at the given lengths. Its

@@ -10,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
@@ -122,13 +121,11 @@ func (m *Model) DecodeTo(dst *mat.Dense, z mat.Matrix) (err error) {
 func checkLatents(z data.Chunk, workers int) error {
 	workers = lingauss.Share(workers, z.N*z.D*32)
 	sizes, size := make([]float64, workers), lingauss.BlockRows(z.D, 0)
-	parallel.Do(workers, func(w int) {
-		var tile []float64
-		for lo, end := parallel.Span(z.N, workers, w); lo < end; lo += size {
-			cells := dense.Reuse(&tile, min(size, end-lo), z.D)
-			z.CopyTo(cells, lo, 0)
-			sizes[w] += vec.Dot(cells.Data, cells.Data)
-		}
+	tiles := make([][]float64, workers)
+	data.Blocks(z.N, workers, size, func(w, lo, hi int) {
+		cells := dense.Reuse(&tiles[w], hi-lo, z.D)
+		z.CopyTo(cells, lo, 0)
+		sizes[w] += vec.Dot(cells.Data, cells.Data)
 	})
 	if floats.Sum(sizes) < data.Largest*data.Largest {
 		return nil

@@ -10,8 +10,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/normal"
 )
@@ -68,12 +68,10 @@ func (m *Model) stackDecoders() blas64.General {
 // generate calls f, in parallel, for blocks [lo, hi) of n rows of output.
 func (m *Model) generate(n int, f func(w *workspace, lo, hi int)) {
 	workers, size := lingauss.Share(m.workers, n*m.d*(m.k+32)), lingauss.BlockRows(m.d, 0)
-	parallel.Do(workers, func(worker int) {
+	data.Blocks(n, workers, size, func(_, lo, hi int) {
 		w := workspaces.Get().(*workspace)
 		defer w.release()
-		for lo, end := parallel.Span(n, workers, worker); lo < end; lo += size {
-			f(w, lo, min(lo+size, end))
-		}
+		f(w, lo, hi)
 	})
 }
 

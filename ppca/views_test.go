@@ -189,3 +189,19 @@ func TestVerbsWriteFloat32(t *testing.T) {
 	x.Set(2400, 7, math.Inf(1))
 	assert.ErrorContains(t, m.Float32To(inPlace, (*ppca.Model).ProjectTo, x), "row 2400, column 7")
 }
+
+// Rows this sparse are conditioned from their stored cells alone.
+func TestVerbsOnVerySparseRows(t *testing.T) {
+	random := seeded(6)
+	x := mapCells(planted(6, 120, 300, 3, 1), func(_, _ int, v float64) float64 { return float64(float32(v)) * float64(random.IntN(20)/19) })
+	probe := mat.DenseCopyOf(x)
+	probe.Set(70, 5, nan)
+	for _, opt := range []ppca.Options{{}, {Scale: true}, {Groups: 2, Starts: 1}} {
+		m := fit(t, x, 3, opt)
+		want := allVerbs(t, m, probe)
+		for name, got := range allVerbs(t, m, sparseView[float64, int](probe, true)) {
+			requireNear(t, want[name], got, 1e-11, name)
+		}
+		requireNear(t, want["scores"], result(t, m.ScoresTo, sparseView[float32, int32](probe, false)), 1e-6)
+	}
+}

@@ -2,6 +2,7 @@ package data
 
 import (
 	"context"
+	"math"
 	"sync"
 
 	"gonum.org/v1/gonum/blas/blas64"
@@ -18,7 +19,9 @@ import (
 // Its methods report failure if a row has a hole or a wild cell, either of which
 // shows in the result, and the caller then reads those rows by tiles.
 type Projection struct {
-	near          bool // the mean is within SingleReach
+	mean, scale   []float64
+	meanSquare    float64 // scaled
+	near          bool    // the mean is within SingleReach
 	double        func() form[float64]
 	single, other func() form[float32] // for rows that are stored as float32, and that are not
 }
@@ -43,6 +46,7 @@ func NewProjection(basis blas64.General, scale, mean []float64, spread float64) 
 		})
 	}
 	return &Projection{
+		mean: mean, scale: scale, meanSquare: meanSquare,
 		near: meanSquare <= SingleReach*spread, single: single(true), other: single(false),
 		double: sync.OnceValue(func() form[float64] { return newForm[float64](basis, scale, Origin{}, mean) }),
 	}
@@ -77,6 +81,28 @@ func (p *Projection) Sparse(dst blas64.General, s *Sparse, single bool, workers 
 	return projectSparse(dst, s, p.double(), workers)
 }
 
+// SquaredLengths sets dst to those of the rows of s, centred and scaled. It fails for
+// storage by columns, and if taking the mean out afterwards would cost four digits.
+func (p *Projection) SquaredLengths(dst []float64, s *Sparse) (ok bool) {
+	if s.chunk.transposed {
+		return false
+	}
+	ok = true
+	s.share(1, 0)
+	eachRun(s, 0, Range{0, s.lines}, func(first int, rows vec.SparseRows[float64]) {
+		for i, e := 0, 0; i < rows.N; i++ {
+			sum := p.meanSquare
+			for end := e + rows.Len(i); e < end; e++ {
+				j := rows.Column(e)
+				x := rows.Values[e] * p.scale[j]
+				sum += x * (x - 2*p.mean[j]*p.scale[j])
+			}
+			dst[first+i], ok = sum, ok && p.meanSquare <= 1e4*sum && sum <= math.MaxFloat64
+		}
+	})
+	return ok
+}
+
 func projectSparse[T vec.Float](dst blas64.General, s *Sparse, f form[T], workers int) (ok bool) {
 	w := projectings.Get().(*projecting)
 	defer projectings.Put(w)
@@ -87,7 +113,7 @@ func projectSparse[T vec.Float](dst blas64.General, s *Sparse, f form[T], worker
 	}
 	for i := range dst.Rows {
 		vec.Widen(row.Data, y.Row(i)[:dst.Cols])
-		if vec.Axpy(row.Data, 1, f.offset[:dst.Cols]); !copyIfTame(dense.Rows(dst, i, i+1), row) {
+		if vec.Axpy(row.Data, 1, f.offset[:dst.Cols]); !copyIfBounded(dense.Rows(dst, i, i+1), row) {
 			return false
 		}
 	}
@@ -114,11 +140,11 @@ func (p *Projection) Single(dst blas64.General, run Chunk, lo int) (ok bool) {
 		w.tile.Expect(run, lo+n+n*j0/run.D, lo+n+n*j1/run.D)
 		w.tile.Multiply(y, false, f.table.From(j0), dst.Cols, true)
 	}
-	return copyIfTame(dst, dense.Rows(y, 0, n))
+	return copyIfBounded(dst, dense.Rows(y, 0, n))
 }
 
-// copyIfTame copies the leading columns of y to dst, unless y is NaN or huge.
-func copyIfTame(dst, y blas64.General) bool {
+// copyIfBounded copies the leading columns of y to dst, unless y is NaN or huge.
+func copyIfBounded(dst, y blas64.General) bool {
 	if !(vec.Dot(y.Data, y.Data) < 1e200) {
 		return false
 	}

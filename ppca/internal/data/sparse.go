@@ -23,6 +23,12 @@ type Sparse struct {
 	scratch []struct{ values, total, part []float64 } // for each worker
 }
 
+// IsSparse reports whether c's storage is.
+func (c *Chunk) IsSparse() bool {
+	_, ok := c.other.(storage.Sparse)
+	return ok
+}
+
 // Sparse returns c as a Sparse, or nil if its cells must be read by tiles.
 func (c Chunk) Sparse() *Sparse {
 	cells, ok := c.other.(storage.Sparse)

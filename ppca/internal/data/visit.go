@@ -33,6 +33,14 @@ func Walk(ctx context.Context, n, workers, size int, backwards bool, f func(work
 	})
 }
 
+// Blocks is Walk, forwards, for work that neither fails nor is cancelled.
+func Blocks(n, workers, size int, f func(worker, lo, hi int)) {
+	_ = Walk(context.Background(), n, workers, size, false, func(worker int, _, block Range) error {
+		f(worker, block.Lo, block.Hi)
+		return nil
+	})
+}
+
 // Visit makes one pass over src, with a Walk over the rows of each chunk. It calls
 // f for rows [lo, hi) of a run, the rest of which is what that worker reads next.
 func Visit(ctx context.Context, src Source, workers, size int, f func(worker int, run Chunk, lo, hi int) error) error {

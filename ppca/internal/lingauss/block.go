@@ -63,8 +63,10 @@ func (b *Block) Condition(want vec.Want) error {
 	k := b.C.K
 	b.U, b.twice = dense.Reuse(&b.u, b.N, k+1), want == vec.WantMoment
 	b.Distance, b.LogProb = grown(b.Distance, b.N), grown(b.LogProb, b.N)
-	if err := b.times(dense.Cols(b.U, 0, k), b.C.Q); err != nil {
-		return err
+	if u := dense.Cols(b.U, 0, k); !b.sparseTimesQ(u) {
+		if err := b.times(u, b.C.Q); err != nil {
+			return err
+		}
 	}
 
 	if b.C.bias != nil {
@@ -114,6 +116,24 @@ func (b *Block) times(dst, basis blas64.General) error {
 		}
 	})
 	return b.check()
+}
+
+// sparseTimesQ is times for Q, from the stored cells of a sparse block that has no
+// holes. It reports failure for any other.
+func (b *Block) sparseTimesQ(dst blas64.General) bool {
+	const cellsPerEntry = 8 // that a dense product takes in the same time
+	if b.swept || dst.Cols == 0 || !b.run.IsSparse() {
+		return false
+	}
+	s := b.run.Slice(b.lo, b.lo+b.N).Sparse()
+	if s == nil || cellsPerEntry*s.Entries > b.N*b.C.D || !b.C.projection().SquaredLengths(b.spare, s) || !b.C.projection().Sparse(dst, s, false, 1) {
+		return false
+	}
+	copy(b.norms, b.spare)
+	clear(b.mask)
+	clear(b.holes)
+	b.swept, b.missing = true, 0
+	return true
 }
 
 // Mean returns the posterior mean of u for row i.

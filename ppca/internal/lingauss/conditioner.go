@@ -11,6 +11,7 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 var log2Pi = math.Log(2 * math.Pi)
@@ -43,6 +44,8 @@ type Conditioner struct {
 
 	// byFeature returns Qᵀ.
 	byFeature func() blas64.General
+	// projection returns Q as a map of rows that are not yet whitened.
+	projection func() *data.Projection
 	// terms returns the table of featureTerms, or no rows if it is too large.
 	terms func() blas64.General
 	// uncertainty returns the packed covariance of each feature's [q; μ/√ψ].
@@ -81,6 +84,7 @@ func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
 		vec.Transpose(byFeature, p.Q)
 		return byFeature
 	})
+	p.projection = sync.OnceValue(func() *data.Projection { return data.NewProjection(p.Q, p.whiten, c.Mean, 0) })
 	p.terms = sync.OnceValue(func() blas64.General { return p.tabulate(workers) })
 	p.decoder = sync.OnceValue(func() blas64.General {
 		decoder := dense.New(p.K+1, p.D)

@@ -10,6 +10,7 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // Covariances hold the posterior covariance of each feature's coefficients
@@ -79,7 +80,7 @@ func (v *Covariances) table(be backend.Backend, workers int, storage *[]float64,
 	buffers := make([][4][]float64, workers)
 	// Each matrix of a strip has a row for each entry and a column for each feature,
 	// so that both products run along the features.
-	eachRun(workers, table.Rows, max(24, stripCells/(n*n)/24*24), func(w, j0, j1 int) {
+	data.Blocks(table.Rows, workers, max(24, stripCells/(n*n)/24*24), func(w, j0, j1 int) {
 		width, buf := j1-j0, &buffers[w]
 		packed, square := dense.Reuse(&buf[0], vec.Padded(vec.Packed(max(m, n))), width), dense.Reuse(&buf[1], n*n, width)
 		half, factors := dense.Reuse(&buf[2], m*n, width), dense.Reuse(&buf[3], 1, width).Data

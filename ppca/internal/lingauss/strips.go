@@ -6,6 +6,7 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // ScalarCost is the time of a step of a plain Go loop, in vectorised
@@ -23,7 +24,7 @@ func shareFeatures(workers, d, k int) int { return Share(workers, d*(k+2)*(k+2*S
 // [j0, j1) of it so narrow that a few matrices of k rows stay in the cache.
 func eachStrip(workers, d, k int, f func(worker, j0, j1 int)) {
 	const cells = 8 << 10
-	eachRun(workers, d, max(96, cells/(k+1)/24*24), f)
+	data.Blocks(d, workers, max(96, cells/(k+1)/24*24), f)
 }
 
 // sumStrips is eachStrip for an f that adds to an r×c matrix. It returns the total.
@@ -35,13 +36,4 @@ func sumStrips(workers, d, k, r, c int, f func(worker int, sum blas64.General, j
 		vec.Axpy(total.Data, 1, dense.Rows(sums, w*r, (w+1)*r).Data)
 	}
 	return total
-}
-
-// eachRun is eachStrip with strips of the given width.
-func eachRun(workers, d, width int, f func(worker, j0, j1 int)) {
-	parallel.Do(workers, func(w int) {
-		for j0, end := parallel.Span(d, workers, w); j0 < end; j0 += width {
-			f(w, j0, min(j0+width, end))
-		}
-	})
 }

@@ -108,9 +108,9 @@ func (c costs) lanczos(size, k int, rough bool, in precision, product func(vecto
 	return best
 }
 
-// caution is how much dearer than expected Lanczos is taken to be, since it
+// lanczosCostMargin is how much dearer than expected Lanczos is taken to be, since it
 // depends on a spectrum that is not yet known.
-const caution = 1.1
+const lanczosCostMargin = 1.1
 
 // against sets the plan's budget from the cost of the direct alternative.
 func (p plan) against(direct float64) plan {
@@ -136,7 +136,7 @@ func (c costs) onMatrix(size, k int, rough bool, in precision) plan {
 			return c.product(float64(size)*float64(size), float64(vectors))
 		}
 	}
-	if p := c.lanczos(size, k, rough, in, product); caution*p.cost < direct.cost {
+	if p := c.lanczos(size, k, rough, in, product); lanczosCostMargin*p.cost < direct.cost {
 		return p.against(direct.cost)
 	}
 	return direct
@@ -176,7 +176,7 @@ func (t *table) plan(k int, s Settings) plan {
 		if t.chunk.Bytes() < 8*t.cells() && float64(t.size)*float64(t.size) > t.room() {
 			gram.cost *= 2
 		}
-		if krylov := t.planKrylov(k, s); caution*krylov.cost < gram.cost {
+		if krylov := t.planKrylov(k, s); lanczosCostMargin*krylov.cost < gram.cost {
 			return krylov
 		}
 	}

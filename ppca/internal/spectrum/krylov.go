@@ -198,7 +198,8 @@ func (t *table) lift(ctx context.Context, e *estimate) error {
 	}
 	wellConditioned := e.residual >= max(e.margin, gramMargin)*e.trace
 	if u.Cols == t.size {
-		e.vectors, t.locked, t.trace = dense.New(u.Rows, t.d), blas64.General{}, e.trace
+		// With room for the one axis that result adds to a full set, which centring leaves short.
+		e.vectors, t.locked, t.trace = dense.Rows(dense.New(u.Rows+1, t.d), 0, u.Rows), blas64.General{}, e.trace
 		var err error
 		if wellConditioned && t.multipliesSparse() {
 			err = t.liftSparse(ctx, e.vectors, u)

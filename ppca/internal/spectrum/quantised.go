@@ -18,7 +18,7 @@ import (
 // are independent and of known variance, so those of the result can be worked out.
 
 // quantisedRun returns the lines that should share a step, or 0 if the table is not
-// to be quantised. A wrong guess costs only time, since withstands has the last word.
+// to be quantised. A wrong guess costs only time, since keepsAccuracy has the last word.
 func (t *table) quantisedRun(k int, s Settings) int {
 	const (
 		shortestRun = 16 // a shorter one is no quicker than float32
@@ -32,7 +32,7 @@ func (t *table) quantisedRun(k int, s Settings) int {
 		cellsWanted = 200000
 
 		// From this size the saving repays rounding cells that are not stored as float32.
-		leastSize = 512
+		leastSize = 256
 	)
 	if !t.takesIntegers() || t.coarse[inInt16] || k+guards >= t.size || !t.quantisesInPlace() && t.size < leastSize {
 		return 0
@@ -86,11 +86,11 @@ func (t *table) byQuantisedGram(ctx context.Context, k int, s Settings) (e *esti
 	switch {
 	case len(e.values) < k:
 		return nil, errCoarse
-	case s.Rough || !t.wide && t.chunk.Single && t.withstands(e, k, variances, rounding, false):
+	case s.Rough || !t.wide && t.chunk.Single && t.keepsAccuracy(e, k, variances, rounding, false):
 		e.values, e.vectors = e.values[:k], dense.Rows(e.vectors, 0, k)
 		e.residual, e.margin = e.trace-floats.Sum(e.values), singleMargin
 		return e, nil
-	case !inPlace && t.withstands(e, k, variances, rounding, true):
+	case !inPlace && t.keepsAccuracy(e, k, variances, rounding, true):
 		return t.verified(ctx, e, k, s, false)
 	}
 	return nil, errCoarse
@@ -190,7 +190,7 @@ func (t *table) unitSquare(j int) float64 {
 	return t.inverse[j] * t.inverse[j]
 }
 
-// withstands reports whether the first k pairs of e keep the promise, as they are or
+// keepsAccuracy reports whether the first k pairs of e keep the promise, as they are or
 // once verify has solved again within them. They are of a matrix that had the given
 // diagonal, and whose lines had independent errors of the variances h. Between two
 // eigenvectors it is then out by a variance of
@@ -199,7 +199,7 @@ func (t *table) unitSquare(j int) float64 {
 //
 // which enters WWᵀ as it is if both are kept, and times (λ₁ − σ²)/(λ₁ − λ₂) if one is.
 // In that case λ₁ is also out by the square over λ₁ − λ₂, which is all that verify leaves.
-func (t *table) withstands(e *estimate, k int, diagonal, h []float64, verified bool) bool {
+func (t *table) keepsAccuracy(e *estimate, k int, diagonal, h []float64, verified bool) bool {
 	const deviations = 4 // by which an error may pass its expectation
 	g := t.goal(Settings{}).remainder()
 	n, residual := float64(t.lines()), e.trace-floats.Sum(e.values[:k])

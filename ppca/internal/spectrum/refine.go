@@ -189,7 +189,7 @@ func (t *table) result(ctx context.Context, e *estimate, s Settings, floor float
 		if r.Values = append(r.Values, make([]float64, s.K-known)...); e.vectors.Rows == t.d {
 			r.Vectors = dense.Rows(e.vectors, 0, s.K)
 		} else {
-			r.Vectors = stack(r.Vectors, dense.New(s.K-known, t.d))
+			r.Vectors = dense.Of(s.K, t.d, append(r.Vectors.Data, make([]float64, (s.K-known)*t.d)...))
 			newOrthogonaliser(t.be, s.Seed).finish(r.Vectors, known)
 		}
 	}

@@ -20,7 +20,7 @@ func (t *table) bySVD(ctx context.Context, k int) (*estimate, error) {
 }
 
 // root returns a root of the covariance, or of its counterpart for wide data.
-// Each team piles up lines, and shrinks its pile to a triangle when it is full,
+// Each team stacks lines, and shrinks its stack to a triangle when it is full,
 // so long data is never copied whole.
 func (t *table) root(ctx context.Context) (blas64.General, error) {
 	if err := t.describe(ctx); err != nil {
@@ -31,12 +31,12 @@ func (t *table) root(ctx context.Context) (blas64.General, error) {
 	height = min(height+c.span, t.lines())
 	errs := make([]error, c.teams)
 	err := t.sweep(ctx, c, func(w *worker, b block) {
-		pile := dense.Reuse(&w.sumsStore, height, t.size)
+		stacked := dense.Reuse(&w.sumsStore, height, t.size)
 		if w.sums.Rows+b.lines > height {
 			w.sums, errs[w.team] = triangulate(ctx, w.be, c.members, w.sums)
 		}
 		top := w.sums.Rows
-		w.sums = dense.Rows(pile, 0, top+b.lines)
+		w.sums = dense.Rows(stacked, 0, top+b.lines)
 		if t.wide {
 			vec.Transpose(dense.Rows(w.sums, top, w.sums.Rows), b.General)
 		} else {
@@ -46,11 +46,11 @@ func (t *table) root(ctx context.Context) (blas64.General, error) {
 	if err = errors.Join(err, errors.Join(errs...)); err != nil {
 		return blas64.General{}, err
 	}
-	piles := make([]blas64.General, c.teams)
-	for i := range piles {
-		piles[i] = t.workers[i].sums
+	stacks := make([]blas64.General, c.teams)
+	for i := range stacks {
+		stacks[i] = t.workers[i].sums
 	}
-	root := stack(piles...)
+	root := stack(stacks...)
 	vec.Scale(root.Data, 1/math.Sqrt(t.mass()))
 	return root, nil
 }
