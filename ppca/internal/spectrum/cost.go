@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"math"
 
+	"gonum.org/v1/gonum/blas/blas64"
+
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/narrow"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // A plan is a route, and how to take it.
@@ -21,6 +24,8 @@ type plan struct {
 	budget float64 // vectors that can be multiplied for the cost of a direct route
 	step   float64 // the cost of one Lanczos step
 	costs  costs
+
+	start blas64.General // the first block, or empty for a random one
 }
 
 type precision int
@@ -165,6 +170,8 @@ func (t *table) plan(k int, s Settings) plan {
 	switch {
 	case s.Route == SVD:
 		return plan{route: SVD}
+	case t.nearly.Rows > 0:
+		return t.planRefinement(k, s)
 	case t.slow || t.stream && t.streamsGram(s):
 		return t.planGram(k, s)
 	case t.stream || s.Route == Krylov:
@@ -174,7 +181,7 @@ func (t *table) plan(k int, s Settings) plan {
 	if s.Route == Auto {
 		// Narrow data is held so to save memory, which a matrix beyond the room would undo.
 		if t.chunk.Bytes() < 8*t.cells() && float64(t.size)*float64(t.size) > t.room() {
-			gram.cost *= 2
+			gram.cost *= 1.5
 		}
 		if krylov := t.planKrylov(k, s); lanczosCostMargin*krylov.cost < gram.cost {
 			return krylov
@@ -214,7 +221,7 @@ func (t *table) planGram(k int, s Settings) plan {
 	}
 	// Converting the cells eats the gain on short lines.
 	saving := 0.48 * t.cells() * float64(t.size-24) / c.flops
-	if !s.Rough {
+	if !s.Rough && (t.wide || !t.chunk.Single) {
 		vectors := max(k, probes)
 		saving -= c.product(t.cells(), 2*float64(vectors)) + 3*c.eigen(2*k+16, k)
 		if t.wide { // the pass is needed anyway, but not a second copy of the axes
@@ -255,6 +262,23 @@ func (t *table) planKrylov(k int, s Settings) plan {
 	return p
 }
 
+// planRefinement plans Lanczos from the vectors of an attempt that fell a little short
+// of the accuracy, unless it is cheaper to start over.
+func (t *table) planRefinement(k int, s Settings) plan {
+	const steps = 3 // that gain a digit
+	start, c := t.nearly, t.costs()
+	t.nearly = blas64.General{}
+	p, flops := plan{route: Krylov, width: start.Rows, start: start, costs: c}, 4*float64(start.Rows)
+	if t.chunk.Single && t.multipliesSingle(k) {
+		p.precision, flops = inFloat32, flops/2
+	}
+	p.step = c.product(t.cells(), flops)
+	if over := t.plan(k, s); over.cost < steps*p.step {
+		return over
+	}
+	return p.against(t.planGram(k, s).cost)
+}
+
 // krylovIn plans Lanczos with products in the given precision.
 func (t *table) krylovIn(in precision, c costs, k int, s Settings) plan {
 	perLine, converting := vec.Line[float64](), 0.0
@@ -263,6 +287,9 @@ func (t *table) krylovIn(in precision, c costs, k int, s Settings) plan {
 	}
 	if share := t.chunk.Bytes() / (8 * t.cells()); !t.stream && share < 1 {
 		c.cells, converting = c.cells/max(share, 1.0/8), wideningCost
+	}
+	if in == inFloat32 && data.Stores[float32](t.chunk) {
+		converting = 0
 	}
 	c.waits = c.waits || t.wide && in == inFloat32
 	p := c.lanczos(t.size, k, s.Rough, in, func(vectors int) float64 {
@@ -274,7 +301,7 @@ func (t *table) krylovIn(in precision, c costs, k int, s Settings) plan {
 			}
 			return lines * (entryCost*float64(t.sparse.Entries) + 4*entryCost*float64(t.n+t.d)) / float64(t.threads)
 		case in == inFloat32:
-			return c.product(t.cells(), 2*lines*float64(perLine)+narrowingCost)
+			return c.product(t.cells(), 2*lines*float64(perLine)+narrowingCost+converting)
 		}
 		return c.product(t.cells(), 4*float64(vectors)+converting)
 	})

@@ -86,7 +86,11 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 	l.room = min(limit+2*width, l.size)
 	l.grow(3*l.k + 12*width)
 	start := dense.Rows(l.basis, 0, width)
-	randomise(start.Data, l.rng)
+	if l.plan.start.Rows == width {
+		dense.Copy(start, l.plan.start)
+	} else {
+		randomise(start.Data, l.rng)
+	}
 	l.extend(start, blas64.General{})
 
 	products := dense.New(width, l.size)
@@ -257,7 +261,7 @@ func noiseSteps(k, width int) float64 { return 20 + 6*float64(k)/float64(width) 
 // the noise shows within two steps, so the signal is all in hand when two bring none.
 func (l *iteration) reachesNoise(ctx context.Context, width int) (bool, error) {
 	const largest = 96 // vectors, up to which the Ritz values cost little
-	if l.edge == 0 || l.m > largest || l.signals >= l.k || noiseSteps(l.k, width)*float64(width) <= l.plan.budget {
+	if l.edge == 0 || l.plan.start.Rows > 0 || l.m > largest || l.signals >= l.k || noiseSteps(l.k, width)*float64(width) <= l.plan.budget {
 		return false, nil
 	}
 	r, err := l.ritz(ctx, 0, l.m)

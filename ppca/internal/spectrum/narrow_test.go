@@ -144,21 +144,46 @@ func TestQuantisingIsAccurateOrDeclines(t *testing.T) {
 	})
 }
 
-func TestLanczosInFloat32IsAccurateOrDeclines(t *testing.T) {
+func TestAMatrixThatFallsShortIsRefined(t *testing.T) {
+	needIntegerDots(t)
+	skipIfShort(t)
+	x, s := factors(seeded(5), 3300, 1000, 40), settings(3, Auto)
+	r, err := withTable(data.Wrap(viewOf[float32](t, x), nil, 0), s, func(tb *table) (*Result, error) {
+		tb.flatness = 1 // which understates it, so that the runs are too long
+		_, err := tb.byQuantisedGram(t.Context(), s.K, s)
+		require.ErrorIs(t, err, errCoarse)
+		e, err := tb.solve(t.Context(), s.K, s)
+		require.NoError(t, err)
+		return tb.result(t.Context(), e, s, tb.arithmeticFloor())
+	})
+	require.NoError(t, err)
+	require.Equal(t, Krylov, r.Route)
+	require.LessOrEqual(t, r.Passes, 3)
+	noise, loadings := errorsOf(t, r, x, nil, s)
+	require.Less(t, noise, 1e-6)
+	require.Less(t, loadings, 1e-5)
+}
+
+func TestProductsInFloat32AreAccurateOrDecline(t *testing.T) {
 	if isa.Current() == isa.None {
 		t.Skip("there is no kernel")
 	}
-	for _, shape := range [][2]int{{301, 131}, {131, 301}} {
+	for _, shape := range [][2]int{{601, 131}, {131, 301}} {
 		weights := series(shape[0], func(i float64) float64 { return float64(1 + int(i)%3) })
 		eachAwkward(t, factors(seeded(2), shape[0], shape[1], 5), func(t *testing.T, name string, x *mat.Dense) {
 			s := settings(3, Krylov)
 			s.Scale = len(name)%2 == 0
-			for _, bounds := range [][2]float64{{1e-8, 1e-6}, {1e-6, 1e-5}} {
+			for attempt, bounds := range [][2]float64{{1e-8, 1e-6}, {1e-6, 1e-5}, {1e-6, 1e-5}} {
 				var view mat.Matrix = x
 				if bounds[0] > 1e-8 {
 					view = viewOf[float32](t, x)
 				}
-				r, err := following(t, view, weights, s, func(tb *table) plan { return tb.krylovIn(inFloat32, tb.costs(), s.K, s).against(math.Inf(1)) })
+				r, err := following(t, view, weights, s, func(tb *table) plan {
+					if attempt == 2 {
+						return plan{route: Gram, precision: inFloat32}
+					}
+					return tb.krylovIn(inFloat32, tb.costs(), s.K, s).against(math.Inf(1))
+				})
 				if err != nil {
 					require.ErrorIs(t, err, errCoarse)
 					require.NotContains(t, []string{"plain", "large offset"}, name)

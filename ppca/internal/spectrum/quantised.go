@@ -23,9 +23,9 @@ func (t *table) quantisedRun(k int, s Settings) int {
 	const (
 		shortestRun = 16 // a shorter one is no quicker than float32
 
-		// The error of WWᵀ goes as √(run/lines), and with so many runs it is about half of
-		// the promise for float32, for eigenvalues that decay as slowly as 1/j.
-		runsWanted = 1000
+		// The error of WWᵀ is about 2e-5·√(flatness·run/lines), and with so many runs for
+		// each unit of flatness it is two thirds of the promise for float32.
+		runsWanted = 6.5
 
 		// That of σ² goes as √(run/cells), and this many cells for each line of a run do
 		// as much for it, where a fifth of the variance is noise.
@@ -45,13 +45,33 @@ func (t *table) quantisedRun(k int, s Settings) int {
 		// Only σ² is at stake. Each of k values is out by its squared errors over the
 		// width of the noise's spectrum, which is 4σ²·√(size/lines).
 		run = 1e9 * t.goal(s).noise * math.Sqrt(t.cells()) / float64(k) * t.noiseShare / 2
-	case t.chunk.Single:
-		run = min(float64(t.lines())/runsWanted, t.cells()/cellsWanted)
+	case t.chunk.Single && t.cells() >= cellsWanted*shortestRun:
+		run = min(float64(t.lines())/runsWanted/t.sampleFlatness(s), t.cells()/cellsWanted)
 	}
 	if run < shortestRun {
 		return 0
 	}
 	return int(min(run, narrow.LongestRun)) &^ 7
+}
+
+// sampleFlatness estimates (Σλ)²/Σλ², the effective number of eigenvalues, from a few rows.
+func (t *table) sampleFlatness(s Settings) float64 {
+	const rows, widest = 64, 4096
+	if t.flatness > 0 {
+		return t.flatness
+	}
+	t.flatness = float64(t.size) // the most that it can be
+	n, d := min(rows, t.n), min(widest, t.d)
+	g, err := t.sampleGram(context.Background(), n, d, s)
+	if trace := diagonalSum(g); err == nil && trace > tiny {
+		vec.Mirror(upper(g))
+		vec.Scale(g.Data, 1/trace)
+		// So few rows add 1/n to the squares by chance. The columns left out may be as flat again.
+		if squares := (sumSquares(g) - 1/float64(n-1)) * float64(d) / float64(t.d); squares > 1/t.flatness {
+			t.flatness = 1 / squares
+		}
+	}
+	return t.flatness
 }
 
 // quantisesInPlace reports whether the lines are rows of float32 that need only a shift,
@@ -87,12 +107,11 @@ func (t *table) byQuantisedGram(ctx context.Context, k int, s Settings) (e *esti
 	case len(e.values) < k:
 		return nil, errCoarse
 	case s.Rough || !t.wide && t.chunk.Single && t.keepsAccuracy(e, k, variances, rounding, false):
-		e.values, e.vectors = e.values[:k], dense.Rows(e.vectors, 0, k)
-		e.residual, e.margin = e.trace-floats.Sum(e.values), singleMargin
-		return e, nil
+		return e.leading(k, singleMargin), nil
 	case !inPlace && t.keepsAccuracy(e, k, variances, rounding, true):
 		return t.verified(ctx, e, k, s, false)
 	}
+	t.nearly = e.vectors
 	return nil, errCoarse
 }
 

@@ -61,7 +61,35 @@ func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate,
 	if err != nil {
 		return nil, err
 	}
+	if t.chunk.Single && !t.wide && e.trace-floats.Sum(e.values[:k]) >= 2*singleKrylovMargin*e.trace && !t.repeatsValues() {
+		return e.leading(k, singleMargin), nil
+	}
 	return t.verified(ctx, e, k, s, true)
+}
+
+// leading cuts e down to k pairs, whose residual has the given margin.
+func (e *estimate) leading(k int, margin float64) *estimate {
+	e.values, e.vectors = e.values[:k], dense.Rows(e.vectors, 0, k)
+	e.residual, e.margin = e.trace-floats.Sum(e.values), margin
+	return e
+}
+
+// repeatsValues reports whether some feature often has the same value. Sums in float32
+// then round the same way again and again, where otherwise their errors cancel to about
+// 1e-8 of the trace, which float32 data can bear unchecked.
+func (t *table) repeatsValues() bool {
+	const rows, often = 24, 4
+	features := dense.Transposed(t.chunk.Spread(rows, 0, t.d))
+	for j, variance := range t.Variances {
+		values := dense.Row(features, j)
+		slices.Sort(values)
+		for i := often - 1; i < rows && variance > 0; i++ {
+			if values[i] == values[i+1-often] {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // roundInPlace rounds the symmetric g, which is stored Padded, to float32. It returns
@@ -98,9 +126,8 @@ func (t *table) verified(ctx context.Context, e *estimate, k int, s Settings, ju
 			return nil, err
 		}
 	}
-	e.values, e.vectors, e.trace = e.values[:k], dense.Rows(e.vectors, 0, k), t.trace
-	e.residual, e.margin = e.trace-floats.Sum(e.values), singleMargin/2
-	return e, nil
+	e.trace = t.trace
+	return e.leading(k, singleMargin/2), nil
 }
 
 func inSingleRange(variance float64) bool { return 1/singleRange < variance && variance < singleRange }
@@ -109,9 +136,7 @@ func inSingleRange(variance float64) bool { return 1/singleRange < variance && v
 // stands a chance. A wrong guess costs only time.
 func (t *table) suitsSingle(ctx context.Context, k int, s Settings) bool {
 	n, d := min(2*k+16, t.n), min(4*k+128, t.d)
-	sample := newTable(data.Of(t.chunk.Spread(n, (t.d-d)/2, d)), s)
-	defer sample.release()
-	g, err := sample.gram(ctx)
+	g, err := t.sampleGram(ctx, n, d, s)
 	if err != nil {
 		return false
 	}
@@ -121,6 +146,14 @@ func (t *table) suitsSingle(ctx context.Context, k int, s Settings) bool {
 	}
 	err = t.be.Eigen(ctx, upper(g), values, dense.New(0, g.Rows))
 	return err == nil && inSingleRange(trace/float64(d)) && trace-floats.Sum(values) > singleMargin/2*trace
+}
+
+// sampleGram is gram for n evenly spaced rows, and the middle d of their columns.
+func (t *table) sampleGram(ctx context.Context, n, d int, s Settings) (blas64.General, error) {
+	sample := newTable(data.Of(t.chunk.Spread(n, (t.d-d)/2, d)), s)
+	defer sample.release()
+	g, err := sample.gram(ctx)
+	return dense.Clone(g), err
 }
 
 // verify replaces the first k pairs of e by the Ritz pairs of the true covariance
@@ -133,7 +166,7 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal, judge bo
 	}
 	shares := append(slices.Clone(e.values), e.next)
 	vec.Scale(shares, 1/t.trace)
-	m := max(cut, probes)
+	m, all := max(cut, probes), e.vectors
 	e.values = e.values[:m]
 	u := dense.Rows(e.vectors, 0, m)
 	e.vectors = u
@@ -152,6 +185,7 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal, judge bo
 	h := t.total()
 	vec.Mirror(upper(h))
 	if judge && !(g.excess(shares[:k+1], sampledNorms(h, t.trace, shares, k, cut, t.size), shares[cut]) <= 1) {
+		t.nearly = all
 		return errCoarse
 	}
 	mix, rotated := dense.New(k, m), dense.New(k, e.vectors.Cols)

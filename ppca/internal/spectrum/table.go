@@ -45,6 +45,8 @@ type table struct {
 	trace          float64   // of the covariance, less its locked part
 
 	slow       bool             // Krylov has been found wanting
+	nearly     blas64.General   // the vectors of an attempt that has just fallen short of the accuracy
+	flatness   float64          // of the spectrum, once sampleFlatness has judged it
 	noiseShare float64          // of the trace, once Krylov has found the k-th value to be noise
 	coarse     [precisions]bool // likewise
 	levels     narrow.Levels    // that the cells seem to keep to
