@@ -170,7 +170,7 @@ func (t *table) plan(k int, s Settings) plan {
 	switch {
 	case s.Route == SVD:
 		return plan{route: SVD}
-	case t.nearly.Rows > 0:
+	case t.nearly.Rows > 0 && s.Route != Gram:
 		return t.planRefinement(k, s)
 	case t.slow || t.stream && t.streamsGram(s):
 		return t.planGram(k, s)

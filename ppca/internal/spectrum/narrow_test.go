@@ -147,7 +147,8 @@ func TestQuantisingIsAccurateOrDeclines(t *testing.T) {
 func TestAMatrixThatFallsShortIsRefined(t *testing.T) {
 	needIntegerDots(t)
 	skipIfShort(t)
-	x, s := factors(seeded(5), 3300, 1000, 40), settings(3, Auto)
+	x, s := gaussian(seeded(5), 3300, 1000), settings(3, Auto)
+	x.Apply(func(_, j int, v float64) float64 { return v * (1 + 2/float64(j+1)) }, x)
 	r, err := withTable(data.Wrap(viewOf[float32](t, x), nil, 0), s, func(tb *table) (*Result, error) {
 		tb.flatness = 1 // which understates it, so that the runs are too long
 		_, err := tb.byQuantisedGram(t.Context(), s.K, s)
