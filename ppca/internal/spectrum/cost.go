@@ -25,7 +25,8 @@ type plan struct {
 	step   float64 // the cost of one Lanczos step
 	costs  costs
 
-	start blas64.General // the first block, or empty for a random one
+	byRows bool           // the table is wide, but is to be taken as tall
+	start  blas64.General // the first block, or empty for a random one
 }
 
 type precision int
@@ -60,9 +61,7 @@ func costsOf(be backend.Backend, workers int) costs {
 
 func (t *table) costs() costs {
 	c := costsOf(t.be, t.threads)
-	// The processor prefetches whole rows by itself, but not strips of columns.
-	_, prefetches := t.be.(backend.Prefetcher)
-	c.waits = t.wide && !prefetches
+	c.waits = t.wide && !t.chunk.Transposed() // rows are prefetched far better than strips of columns
 	return c
 }
 
@@ -239,10 +238,14 @@ func (t *table) planKrylov(k int, s Settings) plan {
 	if t.stream {
 		c.cells /= 10 // a pass reads a file, so few wide passes are best
 	}
-	p := t.krylovIn(inFloat64, c, k, s)
-	if t.multipliesSingle(k) {
-		if single := t.krylovIn(inFloat32, c, k, s); single.cost < p.cost {
-			p = single
+	p := t.cheapestKrylov(c, k, s)
+	// Whole rows are read faster, at the price of a basis on the longer side.
+	if c.waits && t.sparse == nil && !t.faint && t.locked.Rows == 0 {
+		restore := t.asTall()
+		tall := t.cheapestKrylov(t.costs(), k, s)
+		if restore(); tall.cost < p.cost && float64(tall.basis)*float64(t.d) <= t.room() {
+			p = tall
+			p.byRows = true
 		}
 	}
 	direct := t.planGram(k, s).cost + c.eigen(t.size, k)/4
@@ -256,7 +259,7 @@ func (t *table) planKrylov(k int, s Settings) plan {
 	const longestBasis = 400 // vectors, from which a restart is cheaper than orthogonalising
 	if t.stream {
 		p.basis = min(p.basis, scratchCells/t.size)
-	} else {
+	} else if !p.byRows {
 		p.basis = max(p.basis, min(int(t.chunk.Bytes()/8/12)/t.size, longestBasis))
 	}
 	return p
@@ -279,6 +282,17 @@ func (t *table) planRefinement(k int, s Settings) plan {
 	return p.against(t.planGram(k, s).cost)
 }
 
+// cheapestKrylov chooses the precision of Lanczos.
+func (t *table) cheapestKrylov(c costs, k int, s Settings) plan {
+	p := t.krylovIn(inFloat64, c, k, s)
+	if t.multipliesSingle(k) {
+		if single := t.krylovIn(inFloat32, c, k, s); single.cost < p.cost {
+			return single
+		}
+	}
+	return p
+}
+
 // krylovIn plans Lanczos with products in the given precision.
 func (t *table) krylovIn(in precision, c costs, k int, s Settings) plan {
 	perLine, converting := vec.Line[float64](), 0.0
@@ -291,7 +305,6 @@ func (t *table) krylovIn(in precision, c costs, k int, s Settings) plan {
 	if in == inFloat32 && data.Stores[float32](t.chunk) {
 		converting = 0
 	}
-	c.waits = c.waits || t.wide && in == inFloat32
 	p := c.lanczos(t.size, k, s.Rough, in, func(vectors int) float64 {
 		lines := float64((vectors + perLine - 1) / perLine) // of the cache, in a row of a vec.Table
 		switch {

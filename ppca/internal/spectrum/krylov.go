@@ -2,6 +2,7 @@ package spectrum
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 
@@ -57,6 +58,19 @@ func (t *table) byKrylov(ctx context.Context, k int, s Settings, p plan) (*estim
 		return nil, errCoarse
 	}
 	return e, nil
+}
+
+var errFaint = errors.New("spectrum: the residual needs refining, on the smaller side")
+
+// byKrylovOnRows is byKrylov on the longer side of a wide table, which leaves the
+// vectors lifted.
+func (t *table) byKrylovOnRows(ctx context.Context, k int, s Settings, p plan) (*estimate, error) {
+	defer t.asTall()()
+	e, err := t.byKrylov(ctx, k, s, p)
+	if t.nearly = (blas64.General{}); err == nil && (len(e.values) == 0 || !e.trusted(s)) {
+		return nil, errFaint
+	}
+	return e, err
 }
 
 // multiply sets each row of dst to the covariance times that row of v. Both

@@ -198,6 +198,24 @@ func TestProductsInFloat32AreAccurateOrDecline(t *testing.T) {
 	}
 }
 
+func TestWideTablesAreReadByRowsUnlessTheNoiseIsFaint(t *testing.T) {
+	for _, noise := range []float64{1, 1e-6} {
+		x, s := planted(seeded(6), 150, 400, []float64{900, 400, 100}, noise), settings(3, Krylov)
+		s.Scale = true
+		r, err := following(t, x, nil, s, func(tb *table) plan {
+			p := tb.krylovIn(inFloat64, tb.costs(), s.K, s).against(math.Inf(1))
+			p.byRows = true
+			return p
+		})
+		if noise < 1 {
+			require.ErrorIs(t, err, errFaint)
+			continue
+		}
+		require.NoError(t, err)
+		exact(t, x, nil, true).check(t, r, s.K)
+	}
+}
+
 // With k beyond the signal, Lanczos stops early and the Gram matrix is quantised.
 func TestAxesInTheNoiseKeepTheNoiseVariance(t *testing.T) {
 	needIntegerDots(t)

@@ -53,7 +53,7 @@ func (t *table) schedule(sums int, flops float64, rule spanRule) schedule {
 		span = max(span, min(int(flops/4)&^7, 48)) // the more vectors, the dearer it is to fetch them again
 	}
 	if t.wide || t.chunk.Transposed() {
-		span = max(span, 48, min(2*rule.least, rule.most)) // short runs of a row waste the memory's bandwidth
+		span = max(span, 128, min(2*rule.least, rule.most)) // short runs of a row waste the memory's bandwidth
 	}
 	threads, room := t.threads, float64(4*scratchCells)
 	if !t.stream {

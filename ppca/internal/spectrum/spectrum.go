@@ -129,6 +129,8 @@ func (t *table) solve(ctx context.Context, k int, s Settings) (*estimate, error)
 		switch {
 		case errors.Is(err, errSlow):
 			t.slow = true
+		case errors.Is(err, errFaint):
+			t.faint = true
 		case errors.Is(err, errCoarse):
 			t.coarse[p.precision] = true
 		default:
@@ -147,6 +149,8 @@ func (t *table) follow(ctx context.Context, p plan, k int, s Settings) (*estimat
 		return &estimate{trace: t.trace, residual: t.trace, route: p.route}, err
 	case p.route == SVD:
 		return t.bySVD(ctx, k)
+	case p.byRows:
+		return t.byKrylovOnRows(ctx, k, s, p)
 	case p.route == Krylov:
 		return t.byKrylov(ctx, k, s, p)
 	case p.precision == inInt16:

@@ -45,6 +45,7 @@ type table struct {
 	trace          float64   // of the covariance, less its locked part
 
 	slow       bool             // Krylov has been found wanting
+	faint      bool             // the residual is too small for a wide table to be taken as tall
 	nearly     blas64.General   // the vectors of an attempt that has just fallen short of the accuracy
 	flatness   float64          // of the spectrum, once sampleFlatness has judged it
 	noiseShare float64          // of the trace, once Krylov has found the k-th value to be noise
@@ -79,6 +80,12 @@ func newRowTable(c data.Chunk, be backend.Backend, threads int) *table {
 	t := newTable(c, Settings{Backend: be, Workers: threads})
 	t.wide, t.size = false, t.d
 	return t
+}
+
+// asTall makes the rows of a wide table its lines, until restore is called.
+func (t *table) asTall() (restore func()) {
+	t.wide, t.size = false, t.d
+	return func() { t.wide, t.size = true, t.n }
 }
 
 // bareTable returns a table that has marginals but no data to pass over.
