@@ -32,7 +32,7 @@ type Addressed interface {
 	Address(i int) (at uintptr, bytes int)
 }
 
-// A Handle, embedded in a mat.Matrix, lets Of find its storage.
+// A Handle lets Of find the storage of a mat.Matrix that embeds it.
 type Handle struct{ m Matrix }
 
 // NewHandle returns a handle on m.

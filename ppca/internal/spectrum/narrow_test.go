@@ -267,7 +267,7 @@ func TestBytesAndLevelsAreExact(t *testing.T) {
 					return plan{route: Gram}
 				})
 				require.NoError(t, err)
-				require.Equal(t, c.bytes && !(own.wide && s.Scale), own.takesBytes(), name)
+				require.Equal(t, c.bytes && (!own.wide || !s.Scale), own.takesBytes(), name)
 				noise, loadings := errorsOf(t, r, c.cells, nil, s)
 				require.Less(t, floats.Max([]float64{noise, loadings}), 1e-11, name)
 			}
