@@ -76,7 +76,7 @@ func (p *profile) see(x float64) {
 		p.uneven = p.uneven || math.Abs(x-p.last-p.step) > 1e-3*math.Abs(p.step)
 	}
 	p.broken = p.broken || x != math.Trunc(x)
-	p.undated = p.undated || !isDate(x)
+	p.undated = p.undated || p.broken || !isDate(x)
 	p.last, p.least, p.most = x, min(p.least, x), max(p.most, x)
 }
 
@@ -110,6 +110,7 @@ func (f *finder) profileRows(rows []record, width int) []profile {
 	workers = min(workers, 1+len(rows)*width/cellsToShare)
 	parallel.Do(workers, func(w int) {
 		lo, hi := parallel.Span(width, workers, w)
+		clear(profiles[lo:hi]) // a new page that is read before it is written faults twice
 		for _, r := range rows {
 			for c := lo; c < min(hi, len(r.cells)); c++ {
 				profiles[c].read(r.cells[c], &f.spelling)

@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,7 +30,7 @@ func splitSample(text []byte, sep separator, comments commentRule, limit int) (r
 				within = text[:r.end]
 			}
 			var err error
-			r.cells, r.end, err = sep.split(make([]cell, 0, width), within, i)
+			r.cells, r.end, err = sep.split(make([]cell, 0, cmp.Or(width, 1+min(maxColumns, bytes.Count(text[i:r.end], []byte{sep.mark})))), within, i)
 			if errors.Is(err, errTooWide) {
 				return nil, fmt.Errorf("line %d: %w", line, err)
 			} else if err != nil { // perhaps a title with one quotation mark

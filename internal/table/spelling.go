@@ -85,7 +85,7 @@ func (s *spelling) count(t *tally, c cell) (x float64, ok bool) {
 	case ok && math.IsNaN(x):
 		t.marks += min(1, len(c.text))
 	case ok || number.Resembles(c.text):
-		if t.numbers++; bytes.ContainsAny(c.text, ".,") {
+		if t.numbers++; bytes.IndexByte(c.text, '.') >= 0 || bytes.IndexByte(c.text, ',') >= 0 {
 			t.fractions++
 		}
 	default:
