@@ -17,12 +17,13 @@ func ScanCells(dst []float64, b []byte, i int, sep, point byte) (n, next int, la
 	}
 	for short := point != sep; n < len(dst); {
 		if short {
-			var done int
-			done, i = scanShort(dst[n:], b, i, sep, point)
-			if n += done; n == len(dst) {
+			var words, done int
+			words, i = scanWords(dst[n:], b, i, sep, point)
+			done, i = scanShort(dst[n+words:], b, i, sep, point)
+			if n += words + done; n == len(dst) {
 				break
 			}
-			short = done > 0 || n < 2 // give up where the numbers are of another form
+			short = words+done > 0 || n < 2 // give up where the numbers are of another form
 		}
 		start := i
 		for b[start] == ' ' {
@@ -54,6 +55,34 @@ func ScanCells(dst []float64, b []byte, i int, sep, point byte) (n, next int, la
 		n, i = n+1, end+1
 	}
 	return n, i, false
+}
+
+// scanWords is scanShort for cells that fit one word after any sign, as counts and
+// rounded measurements do. It takes half the instructions.
+func scanWords(dst []float64, b []byte, i int, sep, point byte) (n, next int) {
+	for ; n < len(dst) && i+24 <= len(b); n++ {
+		w := (*[24]byte)(b[i : i+24])
+		var minus uint
+		if w[0] == '-' {
+			minus = 1
+		}
+		word := binary.LittleEndian.Uint64(w[minus:]) ^ '0'*ones
+		others := (word&(0x7f*ones) + 0x76*ones | word) & (0x80 * ones) // notDigits, with every bit right
+		before := uint(bits.TrailingZeros64(others)) >> 3
+		end, digits := before, before
+		if w[minus+before] == point {
+			end = uint(bits.TrailingZeros64(others&(others-1))) >> 3
+			whole := others ^ (others - 1) // the bytes up to the mark
+			word, digits = word&(whole>>8)|word&^whole>>8, end-1
+		}
+		if w[minus+end] != sep || before == 0 {
+			break
+		}
+		x := float64(int64(eightDigits(word<<((64-8*digits)&63)))) / floatTens[(digits-before)&15]
+		dst[n] = math.Float64frombits(math.Float64bits(x) | uint64(minus)<<63)
+		i += int(minus+end) + 1
+	}
+	return n, i
 }
 
 // scanShort is ScanCells for the usual cell: under 16 bytes and followed by sep,

@@ -92,6 +92,21 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func TestRowsOfRoundedNumbers(t *testing.T) {
+	rng, got := rand.New(rand.NewPCG(7, 8)), make([]float64, 12)
+	for range 3000 {
+		var text []byte
+		want, before, after := make([]float64, len(got)), rng.IntN(9), rng.IntN(9)
+		for j := range want {
+			cell := strconv.FormatFloat(rng.NormFloat64()*math.Pow10(before), 'f', rng.IntN(after+1), 64)
+			want[j], _ = strconv.ParseFloat(cell, 64)
+			text = append(append(text, cell...), ',')
+		}
+		n, next, _ := ScanCells(got, append(text, strings.Repeat("0,", 20)+"\n"...), 0, ',', '.')
+		require.Equal(t, []any{len(want), len(text), want}, []any{n, next, got}, "%s", text)
+	}
+}
+
 func TestAppendRoundTrips(t *testing.T) {
 	rng := rand.New(rand.NewPCG(5, 6))
 	for range 20000 {
@@ -108,6 +123,8 @@ func TestAppendRoundTrips(t *testing.T) {
 func FuzzScanCells(f *testing.F) {
 	f.Add("1.5,-22.125,7,1234567.12345678,12345678,-0,3.,.5,1e3,\"4\", 5,0.123456789,1.2.3")
 	f.Add("1,-,2")
+	f.Add("7,-0,3.,12345678,-1234.567,1234567.,0.000001,-9.5,12345678.,1.2345678,1..2")
+	f.Add("1,2.\xff,3")
 	f.Fuzz(func(t *testing.T, row string) {
 		text := row + "\n" + strings.Repeat("0,", 30) + "\n"
 		dst := make([]float64, 20)
