@@ -25,7 +25,7 @@ const (
 // parseArrowSchema returns nil unless text is a schema of so many fields.
 func parseArrowSchema(text string, fields int) (s arrowSchema) {
 	s, err := base64.StdEncoding.DecodeString(text)
-	if err != nil || len(s) < 8 || s.word(0) != 0xffffffff || s.word(s.fields()) != fields {
+	if err != nil || len(s) < 8 || int32(s.word(0)) != -1 || s.word(s.fields()) != fields {
 		return nil
 	}
 	return s
