@@ -22,7 +22,7 @@ type ImputeOptions struct {
 	Workers int             // the most goroutines to use; 0 means GOMAXPROCS
 	Seed    uint64          // picks the held-out cells and the partitions
 
-	// Progress is called after each candidate model, with their number so far, on
+	// Progress is called after each model that it fits, with their number so far, on
 	// the goroutine that called for the fit.
 	Progress func(tried int)
 }

@@ -18,6 +18,11 @@ type Shrunk struct {
 	Backend backend.Backend
 	Workers int
 
+	// Next is the EM iterate after the best point so far. It is better still, and a run
+	// of a few iterations should end there.
+	Next lingauss.Component
+
+	best float64
 	sums []lingauss.Scatter // one for each worker
 }
 
@@ -46,6 +51,9 @@ func (o *Shrunk) Evaluate(ctx context.Context, p *Point, m lingauss.Mixture) err
 	*p = Point{Mixture: m, Gradient: slices.Grow(p.Gradient[:0], size)[:size], Step: slices.Grow(p.Step[:0], size)[:size]}
 	p.Value = o.Prior.Solve(be, c, precision, &o.sums[0], n, m.Part(p.Gradient, 0), m.Part(p.Step, 0))
 	p.Slope = vec.Dot(p.Gradient, p.Step)
+	if o.Next.Mean == nil || p.Value > o.best {
+		o.best, o.Next = p.Value, o.Move(p, p.Step).Components[0]
+	}
 	return nil
 }
 

@@ -52,6 +52,13 @@ func (s shape) mostFull() int {
 	return max(1, min(mostNumbers/(s.d*s.d), int(filling/(float64(s.n)*s.rowCost()))))
 }
 
+// mostPartitions returns how many mixtures to average. That evens out the chance in their
+// fits, which is less where there are more cells, and dearer.
+func (s shape) mostPartitions() int {
+	const fewest, cells = 2, 1 << 17
+	return max(fewest, cells/(s.n*s.d))
+}
+
 // mostAxes returns how many axes a component of low rank may have. Conditioning keeps
 // a packed matrix for each feature, and factorises one for each row.
 func (s shape) mostAxes() int {

@@ -60,15 +60,15 @@ func (j job) climb(rows *lingauss.Sorted, prior lingauss.Shrinkage, start lingau
 	cells := n*d - len(rows.Holes.Index)
 	columns := &lingauss.Columns{Rows: n, Missing: len(rows.Holes.Index), Seen: slices.Repeat([]float64{float64(cells) / float64(d)}, d)}
 	objective := &em.Shrunk{Rows: rows, Prior: prior, Backend: j.be, Workers: j.workers}
-	best, err := em.Maximise(j.ctx, objective, lingauss.Single(start), em.Settings{Columns: columns, Tol: tolerance * min(1, 1000/float64(cells)), MaxIter: iterations, Workers: 1})
+	_, err := em.Maximise(j.ctx, objective, lingauss.Single(start), em.Settings{Columns: columns, Tol: tolerance * min(1, 1000/float64(cells)), MaxIter: iterations - 1, Workers: 1})
 	if err != nil {
 		return start, err
 	}
-	return best.Components[0], nil
+	return objective.Next, nil
 }
 
 // pathIterations is the most that a fit takes for one strength of its prior.
-const pathIterations = 8
+const pathIterations = 7
 
 func factored(be backend.Backend, c lingauss.Component) gaussian {
 	return gaussian{Component: c, full: lingauss.FactoredPrecision(be, c)}

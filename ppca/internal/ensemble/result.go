@@ -1,6 +1,7 @@
 package ensemble
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -81,35 +82,24 @@ func list(items []string) string {
 	return strings.Join(items[:last], ", ") + " and " + items[last]
 }
 
-// refit fits the picks to the rows, with no cell held out. Each pick of a mixture gets
-// a partition of its own, so that their average varies less.
-func (t *trial) refit(ctx context.Context, picks []*candidate, rows blas64.General) (*Result, error) {
+// refit fits the members to the rows, with no cell held out.
+func (t *trial) refit(ctx context.Context, a average, rows blas64.General) (*Result, error) {
 	whole := newTable(rows, t.maps, nil, t.spread)
 	r := &Result{Maps: t.maps, Scale: whole.scale, Ensemble: Ensemble{Fences: t.fences}}
 	fits := map[*candidate]*fit{}
-	for _, c := range picks {
-		if c.base != nil {
-			c = c.base
-		}
-		if fits[c] != nil {
-			continue
-		}
+	for m, c := range a.members {
 		var err error
-		if fits[c], err = t.run(ctx, c, whole, nil, c.fits[0], 0, t.Workers); err != nil {
+		if base := cmp.Or(c.base, c); fits[base] == nil {
+			fits[base], err = t.run(ctx, base, whole, nil, base.fits[0], 0, t.Workers)
+		}
+		if c.base != nil && err == nil {
+			fits[c], err = t.run(ctx, c, whole, fits[c.base], nil, -3-m, t.Workers)
+		}
+		if err != nil {
 			return nil, err
 		}
-	}
-	for p, c := range picks {
-		f, weight := fits[c], share(picks, c)
-		if c.base != nil {
-			var err error
-			if f, err = t.run(ctx, c, whole, fits[c.base], nil, -3-p, t.Workers); err != nil {
-				return nil, err
-			}
-			weight = 1 / float64(len(picks))
-		} else if slices.Index(picks, c) < p {
-			continue
-		}
+		t.progress()
+		f, weight := fits[c], share(a.picks, c)/share(a.members, c)/float64(len(a.members))
 		r.Kinds, r.Members, r.Weights = append(r.Kinds, c.kind), append(r.Members, len(f.groups)), append(r.Weights, f.weighted(weight).weights...)
 		for _, g := range f.groups {
 			r.Components = append(r.Components, g.Component)

@@ -69,20 +69,20 @@ func Choose(ctx context.Context, x data.Chunk, settings Settings) (_ *Result, er
 	if err := t.widen(ctx, first); err != nil {
 		return nil, err
 	}
-	picks, _ := t.stack(s.mostFull())
-	if t, picks, err = t.orMeans(ctx, picks); err != nil {
+	t, chosen, err := t.orMeans(ctx, t.stack())
+	if err != nil {
 		return nil, err
 	}
 	all := s.rows
 	if more := s.rowsFor(finalPass); more > s.rowsFor(trialPass) {
 		all = s.sample(x, order, more)
 	}
-	r, err := t.refit(ctx, picks, all)
+	r, err := t.refit(ctx, chosen, all)
 	if err != nil {
 		return nil, err
 	}
 	r.Missing, r.Suspects = s.holes, s.suspects(x)
-	return r, t.calibrate(ctx, r, picks)
+	return r, t.calibrate(ctx, r, chosen.picks)
 }
 
 // chooseTransforms tries the first family under each option of the survey. Of those whose
@@ -152,23 +152,26 @@ func means() *candidate {
 	return &candidate{kind: Means, fit: func(j job, _ *fit) (*fit, error) { return j.means() }}
 }
 
-// orMeans returns the picks, unless their gain on independent features may be chance. It
+// orMeans returns a, unless its gain on independent features may be chance. It
 // then returns those, with no curves, so that each fill is its column's mean.
-func (t *trial) orMeans(ctx context.Context, picks []*candidate) (*trial, []*candidate, error) {
+func (t *trial) orMeans(ctx context.Context, a average) (*trial, average, error) {
 	baseline := t.pool[slices.IndexFunc(t.pool, func(c *candidate) bool { return c.kind == Means })]
 	losses, baselines := make([]float64, len(t.truth)), make([]float64, len(t.truth))
 	for i := range losses {
 		miss := 0.0
-		for _, c := range picks {
-			miss += c.errors[i] / float64(len(picks))
+		for _, c := range a.picks {
+			miss += c.errors[i] / float64(len(a.picks))
 		}
 		losses[i], baselines[i] = huber(miss), huber(baseline.errors[i])
 	}
 	if clearlyLess(losses, baselines) {
-		return t, picks, nil
+		return t, a, nil
 	}
-	t, picks = t.newTrial(t.options[straight]), []*candidate{means()}
-	return t, picks, t.try(ctx, picks[0], nil)
+	t = t.newTrial(t.options[straight])
+	if err := t.try(ctx, means(), nil); err != nil {
+		return nil, a, err
+	}
+	return t, t.stack(), nil
 }
 
 func (t *trial) bayes() *candidate {
@@ -227,7 +230,7 @@ func (t *trial) localise(ctx context.Context, base *candidate) error {
 	const (
 		usual, most = 8, 32 // groups
 		smallest    = 6     // rows a group
-		factor      = 3     // between one strength or number of groups and the next
+		factor      = 3     // between one strength and the next
 		worthwhile  = 0.01  // share of the loss
 	)
 	limit := min(most, t.rows.Rows/smallest, t.mostFull()/2)
@@ -238,31 +241,39 @@ func (t *trial) localise(ctx context.Context, base *candidate) error {
 		c := &candidate{kind: Local, base: base, fit: func(j job, base *fit) (*fit, error) { return j.local(base, groups, strength) }}
 		return c, t.try(ctx, c, nil)
 	}
-	_, before := t.stack(t.mostFull())
+	before := t.stack().loss
 	groups, strength := min(usual, limit), float64(t.d)
 	best, err := try(groups, strength)
-	if _, after := t.stack(t.mostFull()); err != nil || after > (1-worthwhile)*before {
+	if err != nil || t.stack().loss > (1-worthwhile)*before {
 		return err
 	}
-	for _, by := range []float64{1.0 / factor, factor} {
-		moved := false
+	// move goes on in one direction while that is worthwhile, and reports whether it was.
+	move := func(next func() (int, float64)) (moved bool, _ error) {
 		for range 3 {
-			c, err := try(groups, strength*by)
-			if err != nil {
-				return err
-			}
-			if !(c.loss < best.loss) {
+			g, s := next()
+			if g == groups && s == strength {
 				break
 			}
-			best, strength, moved = c, strength*by, true
+			c, err := try(g, s)
+			if err != nil || !(c.loss < best.loss) {
+				return moved, err
+			}
+			gain := 1 - c.loss/best.loss
+			if best, groups, strength, moved = c, g, s, true; gain < worthwhile {
+				break
+			}
 		}
-		if moved {
-			break
-		}
+		return moved, nil
 	}
-	for _, other := range []int{max(2, groups/2), min(2*groups, limit), min(4*groups, limit)} {
-		c, err := try(other, strength)
-		if err != nil || other > groups && !(c.loss < best.loss) || other == limit {
+	for _, ways := range [][2]func() (int, float64){
+		{func() (int, float64) { return groups, strength / factor }, func() (int, float64) { return groups, strength * factor }},
+		{func() (int, float64) { return min(2*groups, limit), strength }, func() (int, float64) { return max(2, groups/2), strength }},
+	} {
+		moved, err := move(ways[0])
+		if err == nil && !moved {
+			_, err = move(ways[1])
+		}
+		if err != nil {
 			return err
 		}
 	}

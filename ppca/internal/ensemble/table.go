@@ -25,8 +25,9 @@ type cell struct {
 // those have plenty.
 func holdOut(x blas64.General, mostFolds int, random *rand.Rand) (folds [][]cell) {
 	const (
-		parts        = 10
-		enough, most = 4000, 20000 // cells in all: for a coverage to ±0.3%, and worth predicting
+		parts      = 10
+		perFeature = 100  // cells, for its own error bars
+		enough     = 4000 // cells in all, which give a coverage to ±0.3%
 	)
 	seen, total := make([]int, x.Cols), 0
 	for i := range x.Rows {
@@ -39,7 +40,7 @@ func holdOut(x blas64.General, mostFolds int, random *rand.Rand) (folds [][]cell
 	}
 	folds = make([][]cell, max(1, min(parts, mostFolds, parts*enough/max(total, 1))))
 	hidden, count := make([]int, len(folds)*x.Cols), 0
-	for i := 0; i < x.Rows && (count < most || i < lingauss.SweepRows); i++ {
+	for i := 0; i < x.Rows && (count < max(enough, perFeature*x.Cols) || i < lingauss.SweepRows); i++ {
 		for j, v := range dense.Row(x, i) {
 			if f := random.IntN(parts); f < len(folds) && !math.IsNaN(v) && seen[j]-hidden[f*x.Cols+j] > 2 {
 				folds[f] = append(folds[f], cell{i, j, v})

@@ -188,30 +188,42 @@ func shrinkTo(kind Kind, target blas64.General) func(float64) *candidate {
 	}
 }
 
+// An average is some candidates, each as often as its weight asks.
+type average struct {
+	picks []*candidate
+	loss  float64
+
+	// members are those to fit. A mixture may be there more than once, since each of
+	// its fits has another partition, and their average varies less.
+	members []*candidate
+}
+
 // stack picks candidates, with replacement, each to lower the loss of the average the
-// most (Caruana et al. 2004). The picks have no more full covariances than given.
-func (t *trial) stack(mostFull int) (picks []*candidate, loss float64) {
+// most (Caruana et al. 2004). It has no more members than the table affords.
+func (t *trial) stack() (a average) {
 	const rounds = 5
 	sum, squares := make([]float64, len(t.truth)), 0.0
+	components, partitions := t.mostFull(), t.mostPartitions()
+	affordable := func(c *candidate) bool {
+		return c.kind == Means || len(c.fits[0].groups) <= components && (c.kind != Local || partitions > 0)
+	}
 	for range rounds {
 		var best *candidate
-		least, cost := math.Inf(1), 0
+		least := math.Inf(1)
 		for _, c := range t.pool {
-			extra := 0
-			if c.kind == Local || !slices.Contains(picks, c) && c.kind != Means {
-				extra = len(c.fits[0].groups)
-			}
 			total := squares + 2*vec.Dot(sum, c.errors) + c.loss*float64(len(sum))
-			if extra <= mostFull && (total < least || best == nil) {
-				best, least, cost = c, total, extra
+			if (affordable(c) || slices.Contains(a.picks, c)) && (total < least || best == nil) {
+				best, least = c, total
 			}
 		}
-		if mostFull < len(t.pool[len(t.pool)-1].fits[0].groups) && len(picks) > 0 && least/math.Pow(float64(len(picks)+1), 2) > loss*float64(len(sum)) {
-			break
+		if !slices.Contains(a.picks, best) || best.kind == Local && affordable(best) {
+			if a.members, components = append(a.members, best), components-len(best.fits[0].groups); best.kind == Local {
+				partitions--
+			}
 		}
-		picks, squares, mostFull = append(picks, best), least, mostFull-cost
+		a.picks, squares = append(a.picks, best), least
 		vec.Axpy(sum, 1, best.errors)
-		loss = squares / float64(len(picks)*len(picks)*len(sum))
 	}
-	return picks, loss
+	a.loss = squares / float64(rounds*rounds*len(sum))
+	return a
 }

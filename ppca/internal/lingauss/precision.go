@@ -2,6 +2,7 @@ package lingauss
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
@@ -67,6 +68,10 @@ type Sorted struct {
 	X     blas64.General
 	Rows  []int
 	Holes vec.Lists // of each of Rows
+
+	// pairs has, for each of Rows, the place in a d×d matrix of each entry of its packed
+	// system. Short rows are gathered three times as fast by it. It is empty if too large.
+	pairs vec.Lists
 }
 
 // Sort sets s to the given rows of x, or to all of them if that is nil.
@@ -107,6 +112,34 @@ func (s *Sorted) Sort(x blas64.General, rows []int) {
 		}
 		s.Holes.Close()
 	}
+	const mostPairs = 1 << 21
+	s.pairs.Reset()
+	total := 0
+	for _, h := range counts {
+		total += vec.Packed(int(h))
+	}
+	for at := 0; at < n && total <= mostPairs; at++ {
+		s.pairs.Index = appendPairs(slices.Grow(s.pairs.Index, total-len(s.pairs.Index)), s.Holes.List(at), x.Cols)
+		s.pairs.Close()
+	}
+}
+
+func appendPairs(pairs, holes []int32, d int) []int32 {
+	for a, j := range holes {
+		for _, l := range holes[:a+1] {
+			pairs = append(pairs, j*int32(d)+l)
+		}
+	}
+	return pairs
+}
+
+// pairsOf returns the pairs of a row, which it lists in *buf if s has not.
+func (s *Sorted) pairsOf(at int, buf *[]int32) []int32 {
+	if at+1 < len(s.pairs.Start) {
+		return s.pairs.List(at)
+	}
+	*buf = appendPairs((*buf)[:0], s.Holes.List(at), s.X.Cols)
+	return *buf
 }
 
 // SweepRows is the most rows that a [Sweep] takes at once.
@@ -118,6 +151,7 @@ type Sweep struct {
 	LogProb []float64      // of each row's observed cells
 
 	centred, products, systems, sides, pivots, norms, work []float64
+	pairs                                                  []int32
 }
 
 // Condition conditions p on rows [lo, hi) of s. Unless it is nil, covariance is
@@ -147,21 +181,22 @@ func (w *Sweep) Condition(be backend.Backend, p *Precision, s *Sorted, lo, hi in
 		h := len(s.Holes.List(lo + first + rows - 1)) // a smaller system is bordered by the identity
 		systems, sides, pivots := dense.Reuse(&w.systems, rows, vec.Packed(h)), dense.Reuse(&w.sides, rows, h), dense.Reuse(&w.pivots, rows, h)
 		for i := range rows {
-			gatherSystem(dense.Row(systems, i), dense.Row(sides, i), p.P, dense.Row(products, first+i), s.Holes.List(lo+first+i))
+			gatherSystem(dense.Row(systems, i), dense.Row(sides, i), p.P.Data, dense.Row(products, first+i), s.Holes.List(lo+first+i), s.pairsOf(lo+first+i, &w.pairs))
 		}
 		vec.SolvePacked(systems, sides, pivots, want, &w.work)
+		vec.Log(pivots.Data)
 		for i := range rows {
 			at := first + i
 			holes, r, b := s.Holes.List(lo+at), dense.Row(w.Centred, at), dense.Row(products, at)
-			fills, pivot := dense.Row(sides, i), dense.Row(pivots, i)
-			sum, determinant := w.norms[at]+p.LogDet+float64(d-len(holes))*log2Pi, 1.0
+			fills, sum := dense.Row(sides, i), w.norms[at]+p.LogDet+float64(d-len(holes))*log2Pi
 			for a, j := range holes {
 				r[j] = -fills[a]
 				sum -= fills[a] * b[j]
-				fraction, exponent := math.Frexp(determinant * pivot[a]) // which stays in range in any units
-				sum, determinant = sum+math.Ln2*float64(exponent), fraction
 			}
-			w.LogProb[at] = -(sum + math.Log(determinant)) / 2
+			for _, logPivot := range dense.Row(pivots, i) {
+				sum += logPivot
+			}
+			w.LogProb[at] = -sum / 2
 			if covariance != nil && len(holes) > 0 {
 				covariance(lo+at, dense.Row(systems, i)[:vec.Packed(len(holes))])
 			}
@@ -170,12 +205,12 @@ func (w *Sweep) Condition(be backend.Backend, p *Precision, s *Sorted, lo, hi in
 }
 
 // gatherSystem packs Pₘₘ and bₘ, and borders them to the length of side.
-func gatherSystem(system, side []float64, p blas64.General, b []float64, holes []int32) {
+func gatherSystem(system, side, p, b []float64, holes, pairs []int32) {
+	packed := system[:len(pairs)]
+	for at, from := range pairs {
+		packed[at] = p[from]
+	}
 	for a, j := range holes {
-		from, to := dense.Row(p, int(j)), system[vec.Packed(a):][:a+1]
-		for c, l := range holes[:len(to)] {
-			to[c] = from[l]
-		}
 		side[a] = b[j]
 	}
 	clear(system[vec.Packed(len(holes)):])
@@ -205,12 +240,9 @@ func (e *Scatter) Reset(d int) {
 // Add adds rows [lo, hi) of s.
 func (e *Scatter) Add(be backend.Backend, p *Precision, s *Sorted, lo, hi int) {
 	e.sweep.Condition(be, p, s, lo, hi, func(at int, packed []float64) {
-		holes := s.Holes.List(at)
-		for a, j := range holes {
-			from, to := packed[vec.Packed(a):][:a+1], dense.Row(e.Squares, int(j))
-			for c, l := range holes[:len(from)] {
-				to[l] += from[c]
-			}
+		squares, pairs := e.Squares.Data, s.pairsOf(at, &e.sweep.pairs)
+		for from, v := range packed[:len(pairs)] {
+			squares[pairs[from]] += v
 		}
 	})
 	r := e.sweep.Centred
