@@ -91,3 +91,20 @@ func (m *Model) restated(causes []Cause, row []float64) []Cause {
 	}
 	return causes
 }
+
+// Transformed returns m without its transforms, and x with them applied, for work that
+// sets rows beside parameters. It fails for a model from [FitImputer].
+func (m *Model) Transformed(x mat.Matrix) (_ *Model, _ *mat.Dense, err error) {
+	defer guard(&err)
+	if m.ensemble != nil {
+		return nil, nil, errImputer
+	}
+	rows, err := m.entered(context.Background(), x)
+	if err != nil {
+		return nil, nil, err
+	}
+	plain, cells := *m, mat.NewDense(rows.N, rows.D, nil)
+	plain.transforms = nil
+	rows.CopyTo(cells.RawMatrix(), 0, 0)
+	return &plain, cells, nil
+}

@@ -12,7 +12,7 @@ const (
 	trialPass = 1e9  // an E-step over the rows on which candidates are tried
 	finalPass = 1e10 // one over the rows to which those chosen are fitted
 	dearest   = 5e10 // one that is not worth taking
-	filling   = 5e11 // the filling of the whole table
+	filling   = 1e12 // the filling of the whole table
 )
 
 // A shape is a table's size, with the share of its cells that a fold has missing.
@@ -44,7 +44,7 @@ func (s shape) rowsFor(cost float64) int {
 
 // affordsFull reports whether a full covariance can be tried, and can fill the table.
 func (s shape) affordsFull() bool {
-	return s.d <= widestFull && shape{s.rowsFor(trialPass), s.d, s.missing}.passCost() <= dearest && float64(s.n)*s.rowCost() <= 4*filling
+	return s.d <= widestFull && shape{s.rowsFor(trialPass), s.d, s.missing}.passCost() <= dearest && float64(s.n)*s.rowCost() <= 2*filling
 }
 
 // mostFull returns how many full covariances a model may have.
@@ -59,12 +59,24 @@ func (s shape) mostPartitions() int {
 	return max(fewest, cells/(s.n*s.d))
 }
 
-// mostAxes returns how many axes a component of low rank may have. Conditioning keeps
-// a packed matrix for each feature, and factorises one for each row.
+// mostAxes returns how many axes a component of low rank may have. Filling factorises a
+// k×k matrix for each row.
 func (s shape) mostAxes() int {
-	const most, table = 128, 1 << 25 // axes, and numbers
+	const most = 192 // beyond which the factorisations leave the cache
 	k := min(most, s.n-1, s.d-1)
-	for k > 1 && (s.d*k*k/2 > table || float64(s.n)*float64(k*k)*(float64(3*k)+2*s.missing*float64(s.d)) > filling) {
+	for k > 1 && (s.d*k > 2*mostNumbers || float64(s.n)*float64(k*k)*(float64(3*k)+2*s.missing*float64(s.d)) > filling) {
+		k--
+	}
+	return k
+}
+
+// bayesAxes returns how many axes to fit by variational Bayes, which keeps a few packed
+// matrices for each feature, and adds one for each cell or hole in a pass of the given cost.
+func (s shape) bayesAxes(pass float64) int {
+	const generous, perFeature = 48, 500 // axes, and the cost of an entry of those, which is mostly memory
+	listed := float64(s.n) * float64(s.d) * min(s.missing, 1-s.missing)
+	k := min(generous, s.mostAxes(), min(s.n, s.d)/2)
+	for k > 1 && float64(k*k)*(8*listed+3*float64(k*s.n)+perFeature*float64(s.d)) > pass {
 		k--
 	}
 	return k

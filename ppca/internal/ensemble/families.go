@@ -200,8 +200,12 @@ func columnNoise(be backend.Backend, p *lingauss.Precision, filled blas64.Genera
 // bayes fits k axes by variational Bayes, which prunes those that the data does not support.
 func (j job) bayes(fitter fitted.Fitter, k int) (*fit, error) {
 	const iterations, tolerance = 30, 0.1
-	form := fitted.Form{K: k, Groups: 1, Diagonal: !j.constant}
-	m, err := fitter(j.ctx, data.Of(j.x), fitted.Request{Form: form, Starts: 1, MaxIter: iterations, Tol: tolerance, Workers: j.workers})
+	r := fitted.Request{Form: fitted.Form{K: k, Groups: 1, Diagonal: !j.constant}, Starts: 1, MaxIter: iterations, Tol: tolerance, Workers: j.workers}
+	if j.from != nil {
+		const spare = 2 // axes, which more cells may support
+		r.K = min(k, j.from.groups[0].W.Rows+spare)
+	}
+	m, err := fitter(j.ctx, data.Of(j.x), r)
 	if err != nil {
 		return nil, err
 	}

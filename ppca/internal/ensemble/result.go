@@ -82,7 +82,7 @@ func list(items []string) string {
 	return strings.Join(items[:last], ", ") + " and " + items[last]
 }
 
-// refit fits the members to the rows, with no cell held out.
+// refit fits the members to the rows, which it overwrites, with no cell held out.
 func (t *trial) refit(ctx context.Context, a average, rows blas64.General) (*Result, error) {
 	whole := newTable(rows, t.maps, nil, t.spread)
 	r := &Result{Maps: t.maps, Scale: whole.scale, Ensemble: Ensemble{Fences: t.fences}}

@@ -73,11 +73,7 @@ func Choose(ctx context.Context, x data.Chunk, settings Settings) (_ *Result, er
 	if err != nil {
 		return nil, err
 	}
-	all := s.rows
-	if more := s.rowsFor(finalPass); more > s.rowsFor(trialPass) {
-		all = s.sample(x, order, more)
-	}
-	r, err := t.refit(ctx, chosen, all)
+	r, err := t.refit(ctx, chosen, s.sample(x, order, s.rowsFor(finalPass)))
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +140,7 @@ func (t *trial) first(ctx context.Context, strength float64) (*candidate, float6
 	case t.affordsFull():
 		return t.descend(ctx, strength, shrinkTo(Ridge, dense.Identity(t.d)))
 	}
-	c := t.bayes()
+	c := t.bayes(finalPass)
 	return c, strength, t.try(ctx, c, nil)
 }
 
@@ -174,9 +170,9 @@ func (t *trial) orMeans(ctx context.Context, a average) (*trial, average, error)
 	return t, t.stack(), nil
 }
 
-func (t *trial) bayes() *candidate {
-	const generous = 40
-	k := min(generous, t.mostAxes(), min(t.rows.Rows, t.d)/2)
+// bayes returns the factor analysis whose passes have at most the given cost.
+func (t *trial) bayes(pass float64) *candidate {
+	k := shape{t.rows.Rows, t.d, t.missing}.bayesAxes(pass)
 	return &candidate{kind: Bayes, fit: func(j job, _ *fit) (*fit, error) { return j.bayes(t.Fitter, k) }}
 }
 
@@ -191,7 +187,7 @@ func (t *trial) widen(ctx context.Context, first *candidate) error {
 		return err
 	}
 	if first.kind != Bayes && n < fewRows*t.d {
-		if err := t.try(ctx, t.bayes(), nil); err != nil && !errors.Is(err, fitted.ErrDegenerate) {
+		if err := t.try(ctx, t.bayes(trialPass), nil); err != nil && !errors.Is(err, fitted.ErrDegenerate) {
 			return err
 		}
 	}

@@ -73,9 +73,9 @@ type block struct {
 	places []int
 }
 
-// newTable copies x. A column that does not vary there gets the fallback for its scale.
+// newTable overwrites x. A column that does not vary there gets the fallback for its scale.
 func newTable(x blas64.General, maps []transform.Map, held []cell, fallback []float64) *table {
-	t := &table{x: dense.Clone(x), held: held, units: units{make([]float64, x.Cols), make([]float64, x.Cols)}}
+	t := &table{x: x, held: held, units: units{make([]float64, x.Cols), make([]float64, x.Cols)}}
 	for _, c := range held {
 		dense.Row(t.x, c.row)[c.column] = math.NaN()
 	}

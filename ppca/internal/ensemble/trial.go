@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/blas/blas64"
 
+	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/transform"
@@ -39,9 +40,9 @@ type candidate struct {
 
 func (s *search) newTrial(maps []transform.Map) *trial {
 	t := &trial{search: s, maps: maps, folds: make([]*table, len(s.held))}
-	whole := newTable(s.rows, maps, nil, s.spread)
+	whole := newTable(dense.Clone(s.rows), maps, nil, s.spread)
 	_ = each(len(t.folds), s.Workers, func(f, _, _ int) error { // which cannot fail
-		t.folds[f] = newTable(s.rows, maps, s.held[f], whole.scale)
+		t.folds[f] = newTable(dense.Clone(s.rows), maps, s.held[f], whole.scale)
 		return nil
 	})
 	for _, c := range slices.Concat(s.held...) {
@@ -165,6 +166,7 @@ func (t *trial) descend(ctx context.Context, strength float64, at func(strength 
 		gain    = 1e-3 // the least share of the loss that is worth another step
 		ratio   = 3    // of one strength to the next
 	)
+	var path []*candidate
 	for ; strength > weakest; strength /= ratio {
 		c := at(strength)
 		if err := t.try(ctx, c, best); err != nil {
@@ -172,6 +174,10 @@ func (t *trial) descend(ctx context.Context, strength float64, at func(strength 
 		}
 		if best != nil && !(c.loss < best.loss) {
 			break
+		}
+		if path = append(path, c); len(path) > 2 { // too strong a prior to be picked, and its fits are large
+			t.pool = slices.DeleteFunc(t.pool, func(c *candidate) bool { return c == path[0] })
+			path = slices.Delete(path, 0, 1)
 		}
 		if best != nil && c.loss > (1-gain)*best.loss {
 			return c, strength, nil

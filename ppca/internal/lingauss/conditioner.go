@@ -188,7 +188,7 @@ func (p *Conditioner) featureTerms(dst []float64, j int) {
 
 func (p *Conditioner) tabulate(workers int) blas64.General {
 	size := p.D * p.termsWidth()
-	if size > MaxTable {
+	if size > MaxTable || p.byProducts() {
 		return blas64.General{}
 	}
 	table := aligned(p.storage(0), p.D, p.termsWidth())

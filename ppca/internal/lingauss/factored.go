@@ -21,7 +21,7 @@ type factoredRows struct {
 	signs               []float64      // −1 where the list is of holes, +1 otherwise
 	second              blas64.General // per row, the packed covariance of u or second moment of [u 1]
 
-	cells, sides, means, pivots, explained, determinants, bases, work []float64
+	cells, sides, means, pivots, explained, determinants, bases, panel, square, work []float64
 }
 
 func (h *factoredRows) reset() {
@@ -128,6 +128,10 @@ func (b *Block) gatherPrecisions() {
 		vec.AddMasked(precisions, &h.observed, table)
 	case table.Rows > 0:
 		vec.Gather(precisions, table, &h.lists, h.signs)
+	case c.byProducts():
+		for slot, sign := range h.signs {
+			b.addTerms(dense.Row(precisions, slot), sign, h.lists.List(slot))
+		}
 	default:
 		for slot, sign := range h.signs {
 			for _, j := range h.lists.List(slot) {

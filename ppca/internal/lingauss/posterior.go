@@ -112,6 +112,10 @@ func (b *Block) HoleVariances(dst []float64, i int, holes []int32) {
 // factoredSignals sets dst[h] to qᵀΣq for the feature holes[h] and a factored row's
 // covariance. That is a dot product of packed matrices, with off-diagonals doubled.
 func (b *Block) factoredSignals(dst []float64, slot int, holes []int32) {
+	if b.C.byProducts() {
+		b.quadratics(dst, dense.Row(b.factored.second, slot), holes)
+		return
+	}
 	doubled := dense.Reuse(&b.scratch, 1, vec.Packed(b.C.K)).Data
 	floats.ScaleTo(doubled, 2, dense.Row(b.factored.second, slot)[:len(doubled)])
 	for l := range b.C.K {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/table"
 	"github.com/goppca/goppca/ppca"
@@ -113,4 +114,25 @@ func partialCurves(m *ppca.Model) []ppca.Transform {
 		return transforms
 	}
 	return nil
+}
+
+// onModelScale returns m and x in transformed units, with features named as in log(dose).
+func onModelScale(m *ppca.Model, x *mat.Dense) (*ppca.Model, *mat.Dense, error) {
+	transforms, names := m.Transforms(), m.Features()
+	if transforms == nil {
+		return m, x, nil
+	}
+	for j, t := range transforms {
+		if t.Shift != 0 {
+			names[j] += fmt.Sprintf("%+g", t.Shift)
+		}
+		if t.Curve != ppca.Identity {
+			names[j] = fmt.Sprintf("%v(%s)", t.Curve, names[j])
+		}
+	}
+	m, x, err := m.Transformed(x)
+	if err == nil {
+		m, err = m.WithFeatures(names)
+	}
+	return m, x, err
 }

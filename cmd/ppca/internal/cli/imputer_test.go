@@ -79,6 +79,7 @@ func TestFitTakesCurvesAndLimits(t *testing.T) {
 	assert.InEpsilon(t, held["log_likelihood"], streamed["log_likelihood"], 1e-6)
 	assert.Contains(t, succeed(t, "", "fit", "x.csv", "-k", "auto", "--log1p=a", "--sqrt=b:c"), "log of 1 of 3 features, sqrt of 2 of 3 features")
 
+	assert.Contains(t, succeed(t, "", "report", "m.json", "x.csv", "-o", "-"), "log(b)")
 	assert.Contains(t, run("", "impute", "m.json", "new.csv").stderr, `new.csv: line 2, column "b": 0 has no log`)
 	assert.Regexp(t, `has no log.*\n\d.*,7,5,\n`, succeed(t, "", "impute", "m.json", "new.csv", "--keep-going"))
 	succeed(t, "", "fit", "x.csv", "-k", "1", "--limits", "500:", "-o", "limited.json")

@@ -89,7 +89,11 @@ func (p application) report(ctx context.Context, args []string, flags *reportFla
 	if colour >= 0 {
 		opt.Colour = &opt.Labels[colour]
 	}
-	if err := report.Write(ctx, out, p.model, data.Matrix(), opt); err != nil {
+	m, x, err := onModelScale(p.model, data.Matrix())
+	if err == nil {
+		err = report.Write(ctx, out, m, x, opt)
+	}
+	if err != nil {
 		return data.locate(err)
 	}
 	return p.finish()
