@@ -160,14 +160,17 @@ func TestMistypedCellsDoNotSpoilTheFills(t *testing.T) {
 }
 
 func TestImputerDrawsHaveItsMeansAndDeviations(t *testing.T) {
-	const draws = 4000
+	const draws = 2000
 	groups, _ := clustered(1, 5, 1, 2, cluster{45, 0.3}, cluster{45, 0.3})
 	for _, truth := range []*mat.Dense{groups, planted(1, 10, 40, 2, 1)} {
 		m := fitImputer(t, punch(1, truth, 0.2), ppca.ImputeOptions{}).Model
 		row := slices.Clone(truth.RawRowView(0))
 		row[0], row[1] = nan, nan
-		x := mat.NewDense(draws, len(row), slices.Repeat(row, draws))
-		verbs, all := allVerbs(t, m, mat.NewDense(1, len(row), row)), drawn(t, m, x, 1)
+		x := mat.NewDense(1, len(row), row)
+		verbs, all := allVerbs(t, m, x), mat.NewDense(draws, len(row), nil)
+		for seed := range draws {
+			all.SetRow(seed, drawn(t, m, x, uint64(seed)).RawRowView(0))
+		}
 		for j := range 2 {
 			mean, sd := stat.MeanStdDev(mat.Col(nil, j, all), nil)
 			assert.InDelta(t, verbs["filled"].At(0, j), mean, 0.08*sd)
@@ -250,7 +253,7 @@ func TestImputerFailsClearly(t *testing.T) {
 const handWrittenImputer = `{"format":"goppca","version":2,"transforms":[{"min":-100},{"curve":"log"}],"weights":[0.25,0.25,0.5],
 "components":[{"mean":[0,0],"loadings":[[0],[0]],"noise_variance":1},{"mean":[4,2],"loadings":[[0],[0]],"noise_variance":1},
 {"mean":[1,0],"loadings":[[2],[1]],"noise_variance":1}],
-"ensemble":{"members":[2,1],"spread":[3,1],"fences":[[-9,0,9],[0,1,50]]}}`
+"ensemble":{"members":[2,1],"spread":[3,1],"shared":[0.1,0],"fences":[[-9,0,9],[0,1,50]]}}`
 
 func TestStoredImputerByHand(t *testing.T) {
 	m, err := ppca.Load(strings.NewReader(handWrittenImputer))
@@ -264,6 +267,13 @@ func TestStoredImputerByHand(t *testing.T) {
 	assert.InDelta(t, (2+1)/2.0, verbs["filled"].At(1, 0), 1e-12, "a cell beyond its fence is a hole")
 	assert.Equal(t, 1000.0, verbs["filled"].At(1, 1))
 
+	// The mean of a draw's many rows varies by their shared tenth of the variance.
+	x, means := mat.NewDense(100, 2, slices.Repeat([]float64{nan, math.Exp(2)}, 100)), make([]float64, 200)
+	for seed := range means {
+		means[seed] = stat.Mean(mat.Col(nil, 0, drawn(t, m, x, uint64(seed))), nil)
+	}
+	assert.InEpsilon(t, math.Sqrt(0.1+0.9/100)*verbs["sd"].At(0, 0), stat.StdDev(means, nil), 0.15)
+
 	for damage, want := range map[[2]string]string{
 		{`[2,1],"s`, `[2,2],"s`}:  "sum to the 3 components",
 		{`[3,1]`, `[3,0]`}:        "spread must be 2 positive",
@@ -272,5 +282,38 @@ func TestStoredImputerByHand(t *testing.T) {
 	} {
 		_, err := ppca.Load(strings.NewReader(strings.Replace(handWrittenImputer, damage[0], damage[1], 1)))
 		assert.ErrorContains(t, err, want)
+	}
+}
+
+// An imputer of a wide table has so many axes that it conditions without a table.
+func TestManyAxesAndFeatures(t *testing.T) {
+	const d, k = 4200, 64
+	w := normals(seeded(1), d, k)
+	m, err := ppca.New(make([]float64, d), w, 1)
+	require.NoError(t, err)
+	for _, missing := range []float64{0.1, 0.9} {
+		x := punch(1, normals(seeded(2), 1, d), missing)
+		seen, row, precision := mat.DenseCopyOf(w), mat.DenseCopyOf(x), mat.NewDense(k, k, nil)
+		for j, cell := range x.RawRowView(0) {
+			if math.IsNaN(cell) {
+				clear(seen.RawRowView(j))
+				row.Set(0, j, 0)
+			}
+		}
+		precision.Mul(seen.T(), seen)
+		precision.Add(precision, mat.NewDiagDense(k, slices.Repeat([]float64{1}, k)))
+		var covariance, side, z mat.Dense
+		require.NoError(t, covariance.Inverse(precision))
+		side.Mul(row, seen)
+		z.Mul(&side, &covariance)
+
+		var filled, sd mat.Dense
+		require.NoError(t, m.ImputeTo(&filled, &sd, x))
+		j := slices.IndexFunc(x.RawRowView(0)[d-20:], math.IsNaN) + d - 20
+		assert.InDelta(t, mat.Dot(w.RowView(j), z.RowView(0)), filled.At(0, j), 1e-10)
+		assert.InDelta(t, math.Sqrt(1+mat.Inner(w.RowView(j), &covariance, w.RowView(j))), sd.At(0, j), 1e-10)
+		logDet, _ := mat.LogDet(precision)
+		distance := mat.Dot(row.RowView(0), row.RowView(0)) - mat.Dot(side.RowView(0), z.RowView(0))
+		assert.InEpsilon(t, -(distance+logDet+float64(len(withoutNaN(x.RawRowView(0))))*math.Log(2*math.Pi))/2, logProbs(t, m, x)[0], 1e-10)
 	}
 }

@@ -149,11 +149,17 @@ func (m *Model) SampleMissingTo(dst *mat.Dense, x mat.Matrix, opt *SampleOptions
 		return err
 	}
 	draw := m.predictor().NewDraw(s.seed, s.noise)
+	var shifts []float64
+	if m.ensemble != nil {
+		random := normal.ForRow(^s.seed, 0)
+		shifts = make([]float64, m.d)
+		random.Fill(shifts)
+	}
 	return m.eachFill(context.Background(), src, dst, draw.Wants(), func(w *workspace, out blas64.General, first int) (err error) {
 		if m.ensemble == nil {
 			err = draw.Fill(&w.predictive, &w.Batch, out, s.firstRow+first)
 		} else {
-			err = m.members().Draw(&w.ensemble, out, func(i int) normal.Stream { return s.stream(first + i) }, s.noise)
+			err = m.members().Draw(&w.ensemble, out, func(i int) normal.Stream { return s.stream(first + i) }, shifts, s.noise)
 		}
 		if m.transforms != nil {
 			m.transforms.Back(out)

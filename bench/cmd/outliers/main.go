@@ -10,14 +10,9 @@ package main
 import (
 	"context"
 	_ "embed"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"math"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -28,6 +23,7 @@ import (
 
 	"github.com/goppca/goppca/bench/internal/cli"
 	"github.com/goppca/goppca/bench/internal/markdown"
+	"github.com/goppca/goppca/bench/internal/script"
 	"github.com/goppca/goppca/ppca"
 )
 
@@ -154,32 +150,12 @@ func angle(a, b mat.Matrix) float64 {
 }
 
 //go:embed robpca.R
-var script []byte
+var robpcaScript []byte
 
 // A peer is the path of Rscript.
 type peer string
 
 // call runs the script on x, and returns what it wrote.
 func (r peer) call(ctx context.Context, x []float64, args ...string) ([]float64, error) {
-	dir, err := os.MkdirTemp("", "outliers")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	cells, err := binary.Append(nil, binary.LittleEndian, x)
-	if err = errors.Join(err, os.WriteFile(filepath.Join(dir, "script"), script, 0o600), os.WriteFile(filepath.Join(dir, "x"), cells, 0o600)); err != nil {
-		return nil, err
-	}
-	cmd := exec.CommandContext(ctx, string(r), append([]string{"script"}, args...)...)
-	cmd.Dir = dir
-	if text, err := cmd.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("%s (see make bench-peers-setup): %w\n%s", r, err, text)
-	}
-	raw, err := os.ReadFile(filepath.Join(dir, "out"))
-	if err != nil {
-		return nil, err
-	}
-	out := make([]float64, len(raw)/8)
-	_, err = binary.Decode(raw, binary.LittleEndian, out)
-	return out, err
+	return script.Run(ctx, string(r), robpcaScript, x, args...)
 }

@@ -112,6 +112,7 @@ func (t *trial) calibrate(ctx context.Context, r *Result, picks []*candidate) er
 	}
 	for j := range r.Spread {
 		r.Spread[j] *= overall * doubt(t.seen[j]) / counts[j]
+		r.Shared = append(r.Shared, 1/float64(t.seen[j]+1))
 	}
 
 	inverses, baselines := t.inverses(), t.baselines()

@@ -25,6 +25,10 @@ type Ensemble struct {
 	// Spread multiplies each feature's deviations from its mean.
 	Spread []float64 `json:"spread"`
 
+	// Shared is the share of the variance of each feature's holes that is the error of
+	// its mean, and so is common to the rows of a draw.
+	Shared []float64 `json:"shared"`
+
 	// Fences are in the input's units.
 	Fences []Fence `json:"fences"`
 }
@@ -44,6 +48,8 @@ func (e *Ensemble) Check(m lingauss.Mixture) error {
 		return fmt.Errorf("members must be positive, and sum to the %d components", len(m.Components))
 	case len(e.Spread) != d || !(slices.Min(e.Spread) > 0 && slices.Max(e.Spread) < 1e50):
 		return fmt.Errorf("spread must be %d positive numbers", d)
+	case len(e.Shared) != d || !(slices.Min(e.Shared) >= 0 && slices.Max(e.Shared) <= 1):
+		return fmt.Errorf("shared must be %d numbers from 0 to 1", d)
 	case len(e.Fences) != d:
 		return fmt.Errorf("there are %d fences for %d features", len(e.Fences), d)
 	case slices.ContainsFunc(e.Fences, func(f Fence) bool { return !f.valid() }):
@@ -56,12 +62,12 @@ func (e *Ensemble) Check(m lingauss.Mixture) error {
 type Predictor struct {
 	be      backend.Backend
 	members []member
-	spread  []float64
+	*Ensemble
 }
 
 // NewPredictor prepares the ensemble of m.
 func NewPredictor(be backend.Backend, workers int, m lingauss.Mixture, e *Ensemble) *Predictor {
-	p, groups := &Predictor{be: be.WithWorkers(1), spread: e.Spread}, make([]gaussian, len(m.Components))
+	p, groups := &Predictor{be: be.WithWorkers(1), Ensemble: e}, make([]gaussian, len(m.Components))
 	_ = each(len(groups), workers, func(g, _, _ int) error { // which cannot fail
 		groups[g] = newGaussian(p.be, m.Components[g])
 		return nil
@@ -89,7 +95,7 @@ func (p *Predictor) Fill(w *Workspace, rows, sd blas64.General) error {
 		for a, j := range s.Holes.List(at) {
 			h := s.Holes.Start[at] + a
 			if dense.Row(rows, i)[j] = mean[h]; sd.Rows > 0 {
-				dense.Row(sd, i)[j] = p.spread[j] * math.Sqrt(variance[h])
+				dense.Row(sd, i)[j] = p.Spread[j] * math.Sqrt(variance[h])
 			}
 		}
 	}
@@ -97,16 +103,17 @@ func (p *Predictor) Fill(w *Workspace, rows, sd blas64.General) error {
 }
 
 // Draw sets the holes of each row to a joint draw, with the means and standard
-// deviations of Fill if noise, which multiplies that of the components, is 1.
+// deviations of Fill if noise, which multiplies that of the components, is 1. shifts
+// has a standard normal value for each feature, which is the same for all of a draw.
 //
 // It draws a whole row y from a component, and adds to y's holes the component's
 // regression on the difference of the observed cells from y's (Matheron's rule).
-func (p *Predictor) Draw(w *Workspace, rows blas64.General, stream func(i int) normal.Stream, noise float64) error {
+func (p *Predictor) Draw(w *Workspace, rows blas64.General, stream func(i int) normal.Stream, shifts []float64, noise float64) error {
 	s := &w.sorted
 	if s.Sort(rows, nil); len(s.Holes.Index) == 0 {
 		return nil
 	}
-	mean, _, err := w.predict(p.be, p.members, s, false)
+	mean, variance, err := w.predict(p.be, p.members, s, true)
 	if err != nil {
 		return err
 	}
@@ -152,8 +159,8 @@ func (p *Predictor) Draw(w *Workspace, rows blas64.General, stream func(i int) n
 			return err
 		}
 		for a, j := range holes {
-			centre := mean[s.Holes.Start[at]+a]
-			row[j] = centre + p.spread[j]*(y[j]+regressed[a]-centre)
+			h, shared := s.Holes.Start[at]+a, p.Shared[j]
+			row[j] = mean[h] + p.Spread[j]*(math.Sqrt(1-shared)*(y[j]+regressed[a]-mean[h])+math.Sqrt(shared*variance[h])*shifts[j])
 		}
 	}
 	return nil
