@@ -29,7 +29,6 @@ type workspace struct {
 	given            blas64.General
 	original, spread []float64
 	ensemble         ensemble.Workspace
-	suspects         []int
 }
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}

@@ -111,12 +111,7 @@ func (m *Model) eachFill(ctx context.Context, src data.Chunk, dst *mat.Dense, wa
 		}
 		out := part(dst, first, hi-lo)
 		run.CopyTo(out, lo, 0)
-		for i := range out.Rows {
-			w.suspects = ensemble.Suspects(w.suspects[:0], dense.Row(w.given, i), m.ensemble.Fences)
-			for _, j := range w.suspects {
-				dense.Row(out, i)[j] = math.NaN()
-			}
-		}
+		m.members().SetAside(&w.ensemble, w.given, out)
 		return f(w, out, first)
 	})
 }

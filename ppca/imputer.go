@@ -113,8 +113,9 @@ func FitImputer(ctx context.Context, x mat.Matrix, opt *ImputeOptions) (_ *Imput
 
 var errImputer = errors.New("ppca: the model is an average that was chosen for imputation, and has no one form to examine or refit: use a model from Fit")
 
-// Suspects returns the cells of x that look mistyped, by rows, as [FitImputer] finds
-// them. Each lies beyond a wide gap in its column, and alone in its row.
+// Suspects returns the cells of x that look mistyped, by rows, without a model: each lies
+// beyond a wide gap in its column, and alone in its row. [FitImputer] finds these, and
+// also cells that the rest of their row contradicts.
 func Suspects(ctx context.Context, x mat.Matrix) (_ []Place, err error) {
 	defer guard(&err)
 	if _, _, err := dimsOf(x); err != nil {

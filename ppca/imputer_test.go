@@ -159,6 +159,23 @@ func TestMistypedCellsDoNotSpoilTheFills(t *testing.T) {
 	assert.Empty(t, found, "a long tail is no slip")
 }
 
+func TestACellThatItsRowContradictsIsSetAside(t *testing.T) {
+	truth := mapCells(planted(1, 200, 10, 2, 0.05), func(_, _ int, v float64) float64 { return v + 8 })
+	x := punch(1, truth, 0.1)
+	clean, _ := recoveredBy(t, x, truth)
+	typos := []ppca.Place{{Row: 20, Column: 1}, {Row: 60, Column: 4}, {Row: 100, Column: 4}}
+	for _, p := range typos {
+		x.Set(p.Row, p.Column, truth.At(p.Row, p.Column)/2)
+		x.Set(p.Row, 0, nan)
+	}
+	got, imputer := recoveredBy(t, x, truth)
+	assert.Equal(t, typos, imputer.Suspects)
+	assert.Less(t, got.rmse, 1.05*clean.rmse)
+	found, err := ppca.Suspects(t.Context(), x)
+	require.NoError(t, err)
+	assert.Empty(t, found, "their columns do not show them")
+}
+
 func TestImputerDrawsHaveItsMeansAndDeviations(t *testing.T) {
 	const draws = 2000
 	groups, _ := clustered(1, 5, 1, 2, cluster{45, 0.3}, cluster{45, 0.3})

@@ -31,6 +31,7 @@ type Ensemble struct {
 
 	// Fences are in the input's units.
 	Fences []Fence `json:"fences"`
+	Screen *Screen `json:"screen,omitempty"`
 }
 
 // Check reports whether e, which came from outside, suits the mixture.
@@ -55,19 +56,19 @@ func (e *Ensemble) Check(m lingauss.Mixture) error {
 	case slices.ContainsFunc(e.Fences, func(f Fence) bool { return !f.valid() }):
 		return errors.New("each fence must be three increasing numbers")
 	}
-	return nil
+	return e.Screen.check(d)
 }
 
 // A Predictor fills holes by an Ensemble. It is safe for concurrent use.
 type Predictor struct {
-	be      backend.Backend
+	sieve
 	members []member
 	*Ensemble
 }
 
 // NewPredictor prepares the ensemble of m.
 func NewPredictor(be backend.Backend, workers int, m lingauss.Mixture, e *Ensemble) *Predictor {
-	p, groups := &Predictor{be: be.WithWorkers(1), Ensemble: e}, make([]gaussian, len(m.Components))
+	p, groups := &Predictor{sieve: newSieve(be, e.Fences, e.Screen), Ensemble: e}, make([]gaussian, len(m.Components))
 	_ = each(len(groups), workers, func(g, _, _ int) error { // which cannot fail
 		groups[g] = newGaussian(p.be, m.Components[g])
 		return nil

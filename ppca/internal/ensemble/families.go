@@ -47,6 +47,7 @@ type fit struct {
 	member
 	units
 	factored lingauss.Component // what a later job starts from, if it is of a full covariance
+	prior    lingauss.Shrinkage // of a Ridge or Smooth
 
 	// points returns the rows as this fit fills them, to be partitioned.
 	points func() (*partition.Points, error)
@@ -92,7 +93,7 @@ func (j job) shrunk(target blas64.General, strength float64) (*fit, error) {
 		start = j.from.convert(j.from.factored, j.units)
 	}
 	c, err := j.climb(j.sorted(), prior, start, pathIterations)
-	f := &fit{member: single(factored(j.be, c)), factored: c}
+	f := &fit{member: single(factored(j.be, c)), factored: c, prior: prior}
 	f.points = sync.OnceValues(func() (*partition.Points, error) {
 		filled := j.filled(f.groups[0].full, j.sorted())
 		return partition.New(j.be, filled, slices.Repeat([]float64{1}, filled.Rows)), j.ctx.Err()

@@ -106,7 +106,7 @@ func (t *trial) refit(ctx context.Context, a average, rows blas64.General) (*Res
 		}
 	}
 
-	input := units{make([]float64, t.d), slices.Repeat([]float64{1}, t.d)}
+	input := inputUnits(t.d)
 	err := each(len(r.Components), t.Workers, func(g, _, workers int) error {
 		c, err := withNoise(ctx, t.Backend.WithWorkers(workers), r.Components[g])
 		r.Components[g] = whole.convert(c, input)

@@ -66,19 +66,33 @@ func Choose(ctx context.Context, x data.Chunk, settings Settings) (_ *Result, er
 	if err != nil {
 		return nil, err
 	}
+	t, first, screen, err := t.screened(ctx, first)
+	if err != nil {
+		return nil, err
+	}
 	if err := t.widen(ctx, first); err != nil {
 		return nil, err
 	}
-	t, chosen, err := t.orMeans(ctx, t.stack())
+	chosen, a, err := t.orMeans(ctx, t.stack())
 	if err != nil {
 		return nil, err
 	}
-	r, err := t.refit(ctx, chosen, s.sample(x, order, s.rowsFor(finalPass)))
+	if chosen != t { // the features say nothing of each other
+		screen = nil
+	}
+	v, rows := newSieve(s.Backend, s.fences, screen), s.sample(x, order, s.rowsFor(finalPass))
+	if _, err := v.blank(ctx, rows, chosen.maps, s.Workers); err != nil {
+		return nil, err
+	}
+	r, err := chosen.refit(ctx, a, rows)
 	if err != nil {
 		return nil, err
 	}
-	r.Missing, r.Suspects = s.holes, s.suspects(x)
-	return r, t.calibrate(ctx, r, chosen.picks)
+	r.Missing, r.Screen = s.holes, screen
+	if r.Suspects, err = v.find(ctx, x, chosen.maps, s.Workers); err != nil {
+		return nil, err
+	}
+	return r, chosen.calibrate(ctx, r, a.picks)
 }
 
 // chooseTransforms tries the first family under each option of the survey. Of those whose

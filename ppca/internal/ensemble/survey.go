@@ -19,6 +19,7 @@ type survey struct {
 	holes  int
 	fences []Fence
 	seen   []int     // cells within the fence
+	tied   []bool    // mostly
 	skews  []float64 // their skewness, in standard errors
 	spread []float64 // their standard deviation; a stand-in if they are all the same
 
@@ -42,7 +43,7 @@ func newSurvey(ctx context.Context, x data.Chunk, workers int) (*survey, error) 
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{holes: missing, fences: make([]Fence, x.D), seen: make([]int, x.D), skews: make([]float64, x.D), spread: make([]float64, x.D)}
+	s := &survey{holes: missing, fences: make([]Fence, x.D), seen: make([]int, x.D), tied: make([]bool, x.D), skews: make([]float64, x.D), spread: make([]float64, x.D)}
 	for range optionCount {
 		s.options = append(s.options, make([]transform.Map, x.D))
 	}
@@ -75,7 +76,7 @@ func (s *survey) read(j int, cells []float64) error {
 		return nil
 	}
 	slices.Sort(cells)
-	s.fences[j] = newFence(cells)
+	s.fences[j], s.tied[j] = newFence(cells), mostlyTied(cells)
 	cells = slices.DeleteFunc(cells, s.fences[j].excludes)
 	const least = 1e-140 // whose square does not underflow
 	s.seen[j], s.spread[j] = len(cells), max(math.Abs(cells[0]), 1)
@@ -135,25 +136,3 @@ func (s *survey) sample(x data.Chunk, order []int, size int) blas64.General {
 
 // stream returns the random numbers for one use.
 func stream(seed uint64, use int) *rand.Rand { return rand.New(rand.NewPCG(seed, uint64(use))) }
-
-// A Place is a cell's row and column, counted from 0.
-type Place struct{ Row, Column int }
-
-// FindSuspects returns the [Suspects] of each row of x.
-func FindSuspects(ctx context.Context, x data.Chunk, workers int) ([]Place, error) {
-	s, err := newSurvey(ctx, x, workers)
-	if err != nil {
-		return nil, err
-	}
-	return s.suspects(x), nil
-}
-
-func (s *survey) suspects(x data.Chunk) (places []Place) {
-	var tile []float64
-	for i := range x.N {
-		for _, j := range Suspects(nil, dense.Row(x.Tile(i, i+1, 0, x.D, &tile), 0), s.fences) {
-			places = append(places, Place{i, j})
-		}
-	}
-	return places
-}

@@ -55,6 +55,8 @@ func holdOut(x blas64.General, mostFolds int, random *rand.Rand) (folds [][]cell
 // units take a standardised value z to mean + scale·z.
 type units struct{ mean, scale []float64 }
 
+func inputUnits(d int) units { return units{make([]float64, d), slices.Repeat([]float64{1}, d)} }
+
 // A table is transformed and standardised rows, less any cells that are held out.
 type table struct {
 	x blas64.General

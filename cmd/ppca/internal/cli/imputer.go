@@ -121,5 +121,5 @@ func (a *app) noteSuspects(data dataset, suspects []ppca.Place) {
 	if len(suspects) > named {
 		places = append(places, fmt.Sprintf("and %d more", len(suspects)-named))
 	}
-	a.console.inform("far from the rest of their columns, so kept as they are but not used: " + strings.Join(places, "; "))
+	a.console.inform("cells that look mistyped are kept as they are, but not used: " + strings.Join(places, "; "))
 }
