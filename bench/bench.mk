@@ -2,6 +2,7 @@
 
 PYTHON ?= $(firstword $(wildcard $(PEERS_ENV)/bin/python) python3)
 PEERS_ENV ?= out/peers
+RSCRIPTS ?= $(PEERS_ENV)/bin/Rscript,Rscript
 BENCH_OUT ?= out/bench
 BENCH ?= .
 BENCH_TIME ?= 100ms
@@ -26,11 +27,11 @@ bench_peers = out/bin/peers -python '$(PYTHON)'
 bench_save = mkdir -p $(BENCH_OUT); f=$(BENCH_OUT)/$(1); { $(2) || rm $$f.new; } | tee $$f.new && mv $$f.new $$f
 
 .PHONY: bench bench-backends bench-threads bench-kernels bench-row bench-blas64 bench-compare \
-	bench-gate-check bench-history bench-study bench-cores bench-peers bench-peers-setup bench-docs bench-publish bench-smoke bench-tools bench-gate-tools
+	bench-gate-check bench-history bench-study bench-cores bench-peers bench-imputers bench-peers-setup bench-docs bench-publish bench-smoke bench-tools bench-gate-tools
 
 bench-tools:
 	go test -c -tags '$(BENCH_TAGS)' -o out/bin/bench.test ./bench
-	go build -tags '$(BENCH_TAGS)' -o out/bin/ ./bench/cmd/study ./bench/cmd/peers ./bench/cmd/cores
+	go build -tags '$(BENCH_TAGS)' -o out/bin/ ./bench/cmd/study ./bench/cmd/peers ./bench/cmd/cores ./bench/cmd/imputers
 
 bench-gate-tools:
 	go build -o out/bin/ ./bench/cmd/benchgate ./bench/cmd/benchhistory
@@ -92,9 +93,13 @@ bench-peers: NAME = $(SUITES)
 bench-peers: bench-tools ## Time goppca beside its peers
 	$(call bench_save,$(NAME).md,$(bench_peers) -suites '$(SUITES)' $(bench_choice) $(PEERS_ARGS))
 
+bench-imputers: bench-tools ## Compare the fills of ppca impute with its peers'
+	$(call bench_save,imputers.md,out/bin/imputers -python '$(PYTHON)' -rscript '$(RSCRIPTS)' $(IMPUTERS_ARGS))
+
 bench-peers-setup: ## Install the peers from conda-forge and Debian
 	[ -x $(PEERS_ENV)/bin/python ] || $(or $(shell command -v micromamba || command -v mamba || command -v conda),$(error install micromamba or conda first)) \
-		create -y -p $(abspath $(PEERS_ENV)) --override-channels -c conda-forge scikit-learn pandas pyarrow 'libblas=*=*openblas'
+		create -y -p $(abspath $(PEERS_ENV)) --override-channels -c conda-forge scikit-learn pandas pyarrow \
+		r-softimpute r-missforest r-pls r-mass 'libblas=*=*openblas'
 	dpkg -s r-bioc-pcamethods dataset-fashion-mnist >/dev/null 2>&1 || \
 		$(if $(filter 0,$(shell id -u)),,sudo) sh -c 'apt-get update && apt-get install -y --no-install-recommends r-bioc-pcamethods dataset-fashion-mnist'
 

@@ -21,7 +21,7 @@ import (
 // observed cells, which are copied bit for bit. Unless sd is nil, it is set to
 // the standard deviation of each filled cell, and to 0 at the observed cells. It
 // includes the feature's own noise and the error of the fit, except in a model from
-// [New] or [PriorNone], which is taken for the truth.
+// [New] or [PriorNone], which is taken for the truth. A [Transform] applies to both.
 func (m *Model) ImputeTo(dst, sd *mat.Dense, x mat.Matrix) error {
 	return m.impute(context.Background(), dst, sd, x)
 }

@@ -111,7 +111,7 @@ func FitImputer(ctx context.Context, x mat.Matrix, opt *ImputeOptions) (_ *Imput
 	return &Imputer{m.Using(fit.Backend, fit.Workers), r.Describe(), r.Suspects, accuracyOf(r.HeldOut)}, nil
 }
 
-var errImputer = errors.New("ppca: the model is an average that was chosen for imputation, and has no one form to examine or refit: use a model from Fit")
+var errImputer = errors.New("ppca: the model is an average that was chosen for imputation, and has no one form to examine or refit: fit one with a given k")
 
 // Suspects returns the cells of x that look mistyped, by rows, without a model: each lies
 // beyond a wide gap in its column, and alone in its row. [FitImputer] finds these, and

@@ -334,3 +334,23 @@ func TestManyAxesAndFeatures(t *testing.T) {
 		assert.InEpsilon(t, -(distance+logDet+float64(len(withoutNaN(x.RawRowView(0))))*math.Log(2*math.Pi))/2, logProbs(t, m, x)[0], 1e-10)
 	}
 }
+
+func TestStoredImputer(t *testing.T) {
+	x := punch(1, skewedClusters(1, 60, 4), 0.2)
+	data := stored(t, "model-v2-imputer.json", func() ([]byte, error) { return saved(t, fitImputer(t, x, ppca.ImputeOptions{}).Model), nil })
+	m, err := ppca.Load(bytes.NewReader(data))
+	require.NoError(t, err)
+	assert.JSONEq(t, string(data), string(saved(t, m)), "every field is still read")
+	first := x.Slice(0, 8, 0, 4)
+	requireRecorded(t, "model-v2-imputer", append(logProbs(t, m, first), fillsOf(t, m, first)...))
+}
+
+func ExampleImpute() {
+	x := mat.NewDense(8, 2, []float64{1, 2.1, 2, 3.9, 3, 6, 4, 8.1, 5, math.NaN(), 6, 11.9, 7, 14, 8, 16.1})
+	filled, _, err := ppca.Impute(context.Background(), x, nil)
+	if err != nil {
+		panic(err)
+	}
+	fmt.Printf("%.0f\n", filled.RawRowView(4))
+	// Output: [5 10]
+}

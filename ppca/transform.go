@@ -23,7 +23,7 @@ import (
 //
 // A model with transforms takes and gives the input's units, and its densities are in
 // them. Its parameters, axes and distances are of the transformed features. A fill is
-// its hole's mean, and any other value of a feature, such as a reconstruction, is
+// its hole's mean, brought within the limits. Any other value of a feature, such as a reconstruction, is
 // the transformed one taken back. A value outside a curve's domain is a [*CellError].
 // The limits change no density.
 type Transform = transform.Map

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"math"
 	"slices"
@@ -64,6 +65,16 @@ func (t *transformFlags) bounds() (least, most *float64, err error) {
 		return nil, nil, errors.New("give a lower and a higher number, as in 1:6, or one of them, as in 0:")
 	}
 	return least, most, nil
+}
+
+// explain adds a hint to the error of a file that may be a feature, as in --log dose.
+func (t *transformFlags) explain(err error) error {
+	for i, o := range curveOptions {
+		if slices.Contains(t.features[i], "*") && errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%w; if that is a feature, join it to the flag, as in --%s=NAME", err, o.name)
+		}
+	}
+	return err
 }
 
 // of returns the transform of each feature, or nil if none was asked for.

@@ -141,7 +141,7 @@ func (a *app) fitAndSave(ctx context.Context, paths []string, flags *fitFlags, o
 	}
 	job, err := a.openFit(paths, *flags)
 	if err != nil {
-		return nil, err
+		return nil, flags.curves.explain(err)
 	}
 	defer job.close()
 	var w io.Writer
@@ -152,7 +152,7 @@ func (a *app) fitAndSave(ctx context.Context, paths []string, flags *fitFlags, o
 	}
 	m, err := job.run(ctx, output)
 	if err != nil {
-		return nil, err
+		return nil, flags.curves.explain(err)
 	}
 	m = m.WithMissingMarks(flags.reading.NA)
 	a.warnOfSpareFactors(m)

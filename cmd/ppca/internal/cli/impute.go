@@ -37,7 +37,7 @@ func imputeCommand(a *app) *cobra.Command {
 		Long: `Fill each missing value with its expectation given the rest of its row. The
 table comes back as it came, with its other cells, labels and orientation.
 
-Given only a file or a folder, it chooses and fits a model itself, and says how
+Without a MODEL, it chooses and fits a model itself, and says how
 well that did on held-out cells. --save keeps it, to be the MODEL for new rows.
 
 --sd writes a second table with each cell's standard deviation, 0 where it was
@@ -54,7 +54,8 @@ way to the rest, and reports how well that recovers them.`,
   ppca impute survey.csv --self-test`,
 		Args: operands("FILE..."),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(test.check(cmd, len(args) > 1), out.check(cmd, modelPath)); err != nil {
+			hasModel := startsWithModel(args)
+			if err := cmp.Or(test.check(cmd, hasModel), out.check(cmd, modelPath)); err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("draws") && (draws < 1 || draws > maxDraws) {
@@ -73,14 +74,16 @@ way to the rest, and reports how well that recovers them.`,
 				}
 			}
 			switch {
-			case len(args) > 1 && modelPath != "":
-				return usagef("--save is for a model that ppca impute chooses itself, from one FILE or folder")
-			case len(args) > 1:
+			case hasModel && len(args) == 1:
+				return usagef("FILE is missing: %s is a model", args[0])
+			case hasModel && modelPath != "":
+				return usagef("--save is for a model that ppca impute chooses itself")
+			case hasModel:
 				return a.apply(args, &flags, run)
 			case !test.wanted:
-				return a.imputeAlone(ctx, args[0], modelPath, &flags, test.seed, run)
+				return a.imputeAlone(ctx, args, modelPath, &flags, test.seed, run)
 			}
-			job, err := a.openAlone(args[0], &flags)
+			job, err := a.openAlone(args, &flags)
 			if err != nil {
 				return err
 			}

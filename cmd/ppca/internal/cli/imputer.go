@@ -2,9 +2,11 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -14,20 +16,36 @@ import (
 
 // This file is the part of ppca impute that needs no MODEL.
 
+// startsWithModel reports whether the first of some operands is a model and not a table.
+// It reads nothing from a pipe, which before other operands is a model.
+func startsWithModel(args []string) bool {
+	if strings.EqualFold(filepath.Ext(args[0]), ".json") {
+		return true
+	}
+	info, err := os.Stat(args[0])
+	if args[0] == "-" || err != nil || !info.Mode().IsRegular() {
+		return len(args) > 1 && (err != nil || !info.IsDir())
+	}
+	f, err := os.Open(args[0])
+	if err != nil {
+		return len(args) > 1
+	}
+	defer f.Close()
+	first, _ := json.NewDecoder(io.LimitReader(f, 1<<10)).Token() // a table may be anything else
+	return first == json.Delim('{')
+}
+
 // openAlone opens a table that is read once to choose a model, and again to be filled.
-func (a *app) openAlone(path string, flags *applyFlags) (*fitJob, error) {
+func (a *app) openAlone(paths []string, flags *applyFlags) (*fitJob, error) {
 	if _, err := newBackend(flags.backend); err != nil {
 		return nil, err
-	}
-	if strings.EqualFold(filepath.Ext(path), ".json") {
-		return nil, usagef("FILE is missing: %s looks like a model", path)
 	}
 	if flags.reading.KeepGoing {
 		return nil, usagef("--keep-going needs a MODEL, since none can be chosen from rows that cannot be read")
 	}
 	reading := flags.reading
 	reading.Verbatim = false
-	return a.openFit([]string{path}, fitFlags{reading: reading, long: longFitFlags{stream: streamAlways}})
+	return a.openFit(paths, fitFlags{reading: reading, long: longFitFlags{stream: streamAlways}})
 }
 
 // holdOrSample returns the table, or a sample of one that is too large to hold.
@@ -45,10 +63,10 @@ func (j *fitJob) holdOrSample(ctx context.Context) (_ dataset, whole bool, _ err
 	return data, false, err
 }
 
-// imputeAlone chooses a model for the table at path, writes it to modelPath unless that
+// imputeAlone chooses a model for the table at paths, writes it to modelPath unless that
 // is "", and calls f with it on the table.
-func (a *app) imputeAlone(ctx context.Context, path, modelPath string, flags *applyFlags, seed uint64, f func(application) error) error {
-	job, err := a.openAlone(path, flags)
+func (a *app) imputeAlone(ctx context.Context, paths []string, modelPath string, flags *applyFlags, seed uint64, f func(application) error) error {
+	job, err := a.openAlone(paths, flags)
 	if err != nil {
 		return err
 	}

@@ -47,6 +47,7 @@ func TestImputeAlone(t *testing.T) {
 		assert.True(t, 0 <= lower[i] && lower[i] < fills[i] && fills[i] < upper[i] && sd > 0, i)
 	}
 	assert.Equal(t, filled, succeed(t, "", "impute", "m.json", "x.csv"), "the saved model")
+	assert.Len(t, column(t, succeed(t, "", "impute", "x.csv", "f.csv"), "a"), 200, "two tables")
 	assert.Equal(t, filled, succeed(t, text, "impute", "-"), "a pipe")
 	assert.GreaterOrEqual(t, slices.Min(column(t, succeed(t, "", "impute", "m.json", "x.csv", "--draws", "5"), "a")), 0.0)
 
@@ -88,6 +89,7 @@ func TestFitTakesCurvesAndLimits(t *testing.T) {
 	for args, want := range map[string]string{
 		"fit x.csv -k 1 --log --sqrt":       "both take feature",
 		"fit x.csv -k 1 --log=z":            `no feature "z"`,
+		"fit x.csv -k 1 --log a":            "as in --log=NAME",
 		"fit x.csv -k 1 --limits 6:1":       "a lower and a higher",
 		"impute m.json":                     "FILE is missing",
 		"impute x.csv --level 0.9":          "needs --lower or --upper",
