@@ -85,8 +85,9 @@ func (r *round) each(ctx context.Context, rows []int, f func(worker, at int, v *
 // wild cells that it has not yet shed inflate its noise.
 func (r *round) measureColumns(ctx context.Context) (values int, err error) {
 	const (
-		size   = 300 // cells of a column, which give its scale to 7%
-		chance = 2   // the factor by which a column's median may fall short by chance
+		size     = 300 // cells of a column, which give its scale to 7%
+		shedding = 2   // rounds, the start's included, after which the model's noise can be trusted
+		chance   = 2   // the factor by which a column's median may fall short by chance
 	)
 	d := r.rows.D
 	rows := r.pick(int(size*float64(r.count())/r.n), func(i int) bool { return r.kept[i] })
@@ -108,6 +109,9 @@ func (r *round) measureColumns(ctx context.Context) (values int, err error) {
 		}
 	}
 	usual := cmp.Or(median(varying), 1)
+	if r.rounds > shedding {
+		usual = max(usual, 1) // or heavy tails would be worn away, round by round
+	}
 	for j, widen := range r.widen {
 		if r.widen[j] = cmp.Or(max(widen, min(usual, chance*widen)), usual); !r.Diagonal {
 			r.floor[j] = max(r.floor[j], usual*r.sd[j]) // a cell within the common noise does no harm

@@ -89,17 +89,13 @@ func cutoff(found, tests, values int) float64 {
 
 // discover returns the cutoff for normal scores, of which NaN is not a test.
 func discover(scores []float64, values int) float64 {
-	for found := len(scores); ; {
-		limit, over := cutoff(found, len(scores), values), 0
-		for _, z := range scores {
-			if z > limit && z < remote {
-				over++
-			}
-		}
-		if over = max(over-1, 0); over >= found {
+	for found, far := len(scores), over(scores, remote); ; {
+		limit := cutoff(found, len(scores), values)
+		others := max(over(scores, limit)-far-1, 0)
+		if others >= found {
 			return limit
 		}
-		found = over
+		found = others
 	}
 }
 

@@ -23,6 +23,7 @@ type trimmer struct {
 	kept     []bool    // the rows of the current fit
 	hidden   [][]int32 // the features of each verdict's wild cells
 	verdicts []verdict // of the last round
+	lenient  bool      // the weights have settled once with many rows aside
 	rounds   int       // so far
 
 	least   []float64 // standard deviation of each feature's cells: 0 unless most are tied
@@ -94,7 +95,14 @@ func (t *trimmer) trim(ctx context.Context, c lingauss.Component) (_ data.Chunk,
 	}
 
 	scores := r.scores(rows)
-	limit := t.sparing(slices.Clone(scores), len(rows), 0)
+	// A large group that is not remote is more likely a part of the bulk, such as one class
+	// of three. So if the weights settle with many rows aside, the cutoffs are widened.
+	const many, wider = 0.25, 2 // a share of the rows; a factor
+	limit, crowded := 1.0, float64(over(scores, 1)) > many*float64(len(rows))
+	if crowded && t.lenient {
+		limit = wider
+	}
+	limit = t.sparing(scores, len(rows), limit)
 	var rowChanges, aside, cellChanges int
 	t.hidden = slices.Clone(t.hidden) // which the last fit may still read
 	for at, i := range rows {
@@ -113,6 +121,9 @@ func (t *trimmer) trim(ctx context.Context, c lingauss.Component) (_ data.Chunk,
 		t.kept[i], t.hidden[i] = !v.aside, features
 	}
 	changed = float64(rowChanges) > unsettled*float64(aside) || float64(cellChanges) > unsettled*float64(wild)
+	if crowded && !t.lenient && !changed {
+		t.lenient, changed = true, true
+	}
 	return t.bulk(), changed, nil
 }
 
@@ -154,10 +165,10 @@ func (r *round) judge(v *view) {
 	out.residual, out.latent = chiSquare{squares, freedom}, chiSquare{v.distance, float64(k)}
 }
 
-// scores returns by how much each listed row passes the cutoff of the test that it
-// fails worst, in standard deviations. It is negative for an ordinary row.
+// scores returns the worst of each listed row's normal scores, each over the cutoff
+// of its test.
 func (r *round) scores(rows []int) []float64 {
-	scores, test := slices.Repeat([]float64{math.Inf(-1)}, len(rows)), make([]float64, len(rows))
+	scores, test := make([]float64, len(rows)), make([]float64, len(rows))
 	amongKept := func() (centre, sd float64) {
 		r.room = r.room[:0]
 		for at, i := range rows {
@@ -175,8 +186,8 @@ func (r *round) scores(rows []int) []float64 {
 		}
 		limit := discover(test, 2*len(r.room))
 		for at, z := range test {
-			if z-limit > scores[at] {
-				scores[at] = z - limit
+			if z/limit > scores[at] {
+				scores[at] = z / limit
 			}
 		}
 	}
@@ -206,7 +217,7 @@ func (r *round) scores(rows []int) []float64 {
 	fold()
 	// Rows that are far within the subspace only stretch it, so the others' discoveries do not lower their cutoff.
 	foldF(r.n/r.spare(), func(at int, v *verdict) (chiSquare, float64) {
-		if scores[at] > 0 && !r.kept[rows[at]] {
+		if scores[at] > 1 && !r.kept[rows[at]] {
 			return chiSquare{}, 1
 		}
 		return v.latent, r.spare()
@@ -217,18 +228,22 @@ func (r *round) scores(rows []int) []float64 {
 // spare returns the degrees of freedom that the fit leaves in a column.
 func (r *round) spare() float64 { return max(r.n-float64(r.latents.Cols+1), 1) }
 
-// sparing raises a limit on scores, which it sorts, until the rows within it are the
-// majority of n, with enough to spare for the axes.
-func (t *trimmer) sparing(scores []float64, n int, limit float64) float64 {
-	least, within := min(max((n+t.K+2)/2, t.K+3), len(scores)), 0
+// over counts the scores above a limit.
+func over(scores []float64, limit float64) (count int) {
 	for _, s := range scores {
-		if s <= limit {
-			within++
+		if s > limit {
+			count++
 		}
 	}
-	if within >= least {
+	return count
+}
+
+// sparing raises a limit on scores until the rows within it are the majority of n,
+// with enough to spare for the axes.
+func (t *trimmer) sparing(scores []float64, n int, limit float64) float64 {
+	least := min(max((n+t.K+2)/2, t.K+3), len(scores))
+	if len(scores)-over(scores, limit) >= least {
 		return limit
 	}
-	slices.Sort(scores)
-	return scores[least-1]
+	return slices.Sorted(slices.Values(scores))[least-1]
 }

@@ -161,7 +161,7 @@ func (t *trimmer) start(ctx context.Context, p search.Problem) error {
 		return err
 	}
 	clear(t.kept)
-	limit := t.sparing(slices.Clone(scores), len(radii), startCutoff)
+	limit := t.sparing(scores, len(radii), startCutoff)
 	for at, i := range rows {
 		t.kept[i] = scores[at] <= limit
 	}
