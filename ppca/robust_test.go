@@ -180,6 +180,24 @@ func TestARobustFitKeepsRareLevels(t *testing.T) {
 	}
 }
 
+// The start's sample may lack such a feature wholly, and a fit predicts it poorly.
+func TestARobustFitKeepsRarelySeenFeatures(t *testing.T) {
+	x := mapCells(planted(7, 2000, 12, 2, 0.1), func(i, j int, v float64) float64 {
+		if j < 5 && (i%97 != j || i >= 97*(j+1)) {
+			return nan
+		}
+		return v
+	})
+	o := fit(t, x, 2, ppca.Options{Robust: true, Starts: 1}).Outliers()
+	assert.False(t, slices.ContainsFunc(o.Cells, func(c ppca.Cell) bool { return c.Feature < 5 }), o.Cells)
+	assert.Less(t, len(o.Rows), 3)
+}
+
+func TestARobustFitKeepsEveryCultivarOfWine(t *testing.T) {
+	m := fit(t, dataset(t, "wine.csv", "cultivar"), 2, ppca.Options{Robust: true, Scale: true})
+	assert.Less(t, m.Summary().RowsSetAside, 10, "the smallest has 48 rows")
+}
+
 func TestRobustSelectionAndCalibration(t *testing.T) {
 	all := planted(4, 2600, 20, 3, 1)
 	x, _ := contaminate(4, mat.DenseCopyOf(all.Slice(0, 600, 0, 20)), 90, 30, 0.01, 30)

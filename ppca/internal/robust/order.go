@@ -87,6 +87,16 @@ func cutoff(found, tests, values int) float64 {
 	return z * (1 + (z*z+1)/(4*efficiency*float64(max(values, 1))))
 }
 
+// over counts the scores above a limit.
+func over(scores []float64, limit float64) (count int) {
+	for _, s := range scores {
+		if s > limit {
+			count++
+		}
+	}
+	return count
+}
+
 // discover returns the cutoff for normal scores, of which NaN is not a test.
 func discover(scores []float64, values int) float64 {
 	for found, far := len(scores), over(scores, remote); ; {

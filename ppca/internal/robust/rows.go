@@ -6,133 +6,42 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/data"
-	"github.com/goppca/goppca/ppca/internal/fitted"
-	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
-// A trimmer holds the weights, 0 or 1, of a table's rows and cells.
-type trimmer struct {
-	Settings
-	rows data.Chunk
-
-	kept     []bool    // the rows of the current fit
-	hidden   [][]int32 // the features of each verdict's wild cells
-	verdicts []verdict // of the last round
-	lenient  bool      // the weights have settled once with many rows aside
-	rounds   int       // so far
-
-	least   []float64 // standard deviation of each feature's cells: 0 unless most are tied
-	radii   []float64 // each row's mean square robust z-score, column by column
-	latents blas64.General
-	room    []float64
-}
-
-// A verdict is what a round found in a row.
-type verdict struct {
-	cells int // observed
-	wild  []fitted.Cause
-	aside bool
-
-	residual, latent chiSquare // distances from the subspace, and within it
-	drift            float64   // towards the rows outside the fit
-}
-
-type chiSquare struct{ value, freedom float64 }
-
-func newTrimmer(rows data.Chunk, s Settings) *trimmer {
-	return &trimmer{
-		Settings: s, rows: rows, kept: make([]bool, rows.N), hidden: make([][]int32, rows.N), verdicts: make([]verdict, rows.N),
-		least: make([]float64, rows.D), radii: make([]float64, rows.N),
-	}
-}
-
-func (t *trimmer) count() (kept int) {
-	for _, k := range t.kept {
-		if k {
-			kept++
+// measureDrift finds the direction in which the rows outside the fit lie.
+func (r *round) measureDrift(ctx context.Context) error {
+	d, k := r.rows.D, r.latents.Cols
+	sums := dense.New(r.Workers, d+k+1)
+	r.drifting = r.pick(r.sampleSize(), func(i int) bool { return r.tested(i) && !r.kept[i] })
+	err := r.each(ctx, r.drifting, func(worker, _ int, v *view) {
+		r.standardise(v)
+		r.residuals(v)
+		if squares := vec.Dot(v.z, v.z); squares > 0 {
+			sum, unit := dense.Row(sums, worker), 1/math.Sqrt(squares)
+			vec.Axpy(sum[:d], unit, v.z)
+			vec.Axpy(sum[d:d+k], unit, v.latent)
+			sum[d+k] += unit
 		}
+	})
+	total := dense.Row(sums, 0)
+	for worker := 1; worker < sums.Rows; worker++ {
+		floats.Add(total, dense.Row(sums, worker))
 	}
-	return kept
-}
-
-// trim is a search.Trimmer: one round of tests.
-func (t *trimmer) trim(ctx context.Context, c lingauss.Component) (_ data.Chunk, changed bool, err error) {
-	// The share of the outliers that must change to be worth another round. It grows,
-	// since those near the cutoffs can go in and out for ever.
-	t.rounds++
-	unsettled := 0.01 * float64(t.rounds)
-	var cells, wild, near int
-	for i, v := range t.verdicts {
-		if t.kept[i] {
-			cells, wild = cells+v.cells, wild+len(v.wild)
-			for _, c := range v.wild {
-				if math.Abs(c.Z) < remote {
-					near++
-				}
-			}
-		}
-	}
-	r := &round{
-		trimmer: t, density: lingauss.NewDensity(t.Backend, t.Workers, lingauss.Single(c)), sd: lingauss.Roots(c.Noise),
-		n: max(float64(cells)/float64(t.rows.D), 1), rate: float64(wild) / float64(cells),
-	}
-	t.latents = dense.Reuse(&t.latents.Data, t.rows.N, c.W.Rows)
-	values, err := r.measureColumns(ctx)
-	if r.cutoff = cutoff(near, 2*cells, values); err == nil {
-		err = r.measureDrift(ctx)
-	}
-	rows := t.pick(t.rows.N, func(i int) bool { return t.verdicts[i].cells > 0 })
-	if err == nil {
-		err = r.each(ctx, rows, func(_, _ int, v *view) { r.judge(v) })
-	}
-	if err != nil {
-		return data.Chunk{}, false, err
-	}
-
-	scores := r.scores(rows)
-	// A large group that is not remote is more likely a part of the bulk, such as one class
-	// of three. So if the weights settle with many rows aside, the cutoffs are widened.
-	const many, wider = 0.25, 2 // a share of the rows; a factor
-	limit, crowded := 1.0, float64(over(scores, 1)) > many*float64(len(rows))
-	if crowded && t.lenient {
-		limit = wider
-	}
-	limit = t.sparing(scores, len(rows), limit)
-	var rowChanges, aside, cellChanges int
-	t.hidden = slices.Clone(t.hidden) // which the last fit may still read
-	for at, i := range rows {
-		v, features := &t.verdicts[i], t.hidden[i][:0:0]
-		for _, c := range v.wild {
-			features = append(features, int32(c.Feature))
-		}
-		if v.aside = scores[at] > limit; v.aside {
-			aside++
-		} else if !slices.Equal(features, t.hidden[i]) {
-			cellChanges += max(1, len(features)-len(t.hidden[i]), len(t.hidden[i])-len(features))
-		}
-		if v.aside == t.kept[i] {
-			rowChanges++
-		}
-		t.kept[i], t.hidden[i] = !v.aside, features
-	}
-	changed = float64(rowChanges) > unsettled*float64(aside) || float64(cellChanges) > unsettled*float64(wild)
-	if crowded && !t.lenient && !changed {
-		t.lenient, changed = true, true
-	}
-	return t.bulk(), changed, nil
+	r.drift, r.shared = total[:d], total[d:]
+	return err
 }
 
 // judge tests the cells of a row, and measures the row.
 func (r *round) judge(v *view) {
 	const (
-		usualShare = 0.02 // of a row's cells, which may always be wild
-		scaleBias  = 4    // over the rows: what the columns' scales, being estimates, add to other rows' squares
-		leastSpare = 2    // cells beyond k, without which any one of them could be the wild one
+		usualShare = 0.02  // of a row's cells, which may always be wild
+		scaleBias  = 4     // over the rows: what the columns' scales, being estimates, add to other rows' squares
+		largest    = 1e100 // square, so that sums stay finite
+		leastSpare = 2     // cells beyond k, without which any one of them could be the wild one
 	)
 	out, k := &r.verdicts[v.i], len(v.latent)
 	copy(dense.Row(r.latents, v.i), v.latent)
@@ -156,11 +65,14 @@ func (r *round) judge(v *view) {
 	}
 
 	// The wild cells that chance does not explain count against the row, the mildest first.
-	excused := min(max(plausible(out.cells, r.rate), int(usualShare*float64(out.cells))), out.cells-r.K-leastSpare)
+	excused := min(max(plausible(out.cells, float64(r.wild)/float64(r.cells)), int(usualShare*float64(out.cells))), out.cells-r.K-leastSpare)
 	if excess := len(out.wild) - max(excused, 0); excess > 0 {
-		for _, c := range slices.SortedFunc(slices.Values(out.wild), func(a, b fitted.Cause) int { return cmp.Compare(a.Z*a.Z, b.Z*b.Z) })[:excess] {
-			squares, freedom = squares+min(c.Z*c.Z, 1e100), freedom+1
+		v.of = v.of[:0]
+		for _, c := range out.wild {
+			v.of = append(v.of, min(c.Z*c.Z, largest))
 		}
+		slices.Sort(v.of)
+		squares, freedom = squares+floats.Sum(v.of[:excess]), freedom+float64(excess)
 	}
 	out.residual, out.latent = chiSquare{squares, freedom}, chiSquare{v.distance, float64(k)}
 }
@@ -227,23 +139,3 @@ func (r *round) scores(rows []int) []float64 {
 
 // spare returns the degrees of freedom that the fit leaves in a column.
 func (r *round) spare() float64 { return max(r.n-float64(r.latents.Cols+1), 1) }
-
-// over counts the scores above a limit.
-func over(scores []float64, limit float64) (count int) {
-	for _, s := range scores {
-		if s > limit {
-			count++
-		}
-	}
-	return count
-}
-
-// sparing raises a limit on scores until the rows within it are the majority of n,
-// with enough to spare for the axes.
-func (t *trimmer) sparing(scores []float64, n int, limit float64) float64 {
-	least := min(max((n+t.K+2)/2, t.K+3), len(scores))
-	if len(scores)-over(scores, limit) >= least {
-		return limit
-	}
-	return slices.Sorted(slices.Values(scores))[least-1]
-}

@@ -65,27 +65,35 @@ func eachColumn(ctx context.Context, c data.Chunk, workers int, f func(j int, x 
 // hideMarginal hides the cells that are wild for their column, and measures how far
 // each row's other cells lie from the medians.
 func (t *trimmer) hideMarginal(ctx context.Context) error {
-	const fewest = 3 // values that are more than a slip
+	const (
+		fewest  = 3 // values that are more than a slip
+		perAxis = 3 // cells from which a column is fitted well
+	)
 	d, sample := t.rows.D, only(t.rows, t.pick(t.sampleSize(), func(int) bool { return true }))
 	centre, spread, bufs := make([]float64, d), make([]float64, d), make([][]float64, t.Workers)
+	constant := make([]bool, d)
 	err := eachColumn(ctx, sample, t.Workers, func(j int, x []float64) {
-		if centre[j], spread[j] = locate(x); spread[j] > 0 {
+		cells := len(x)
+		if centre[j], spread[j] = locate(x); spread[j] > 0 && cells >= min(perAxis*(t.K+2), sample.N/2) {
 			return
 		}
-		// Most cells are tied, so the others set the scale.
-		if x = slices.DeleteFunc(x, func(v float64) bool { return v == 0 }); len(x) < fewest {
-			t.least[j] = math.Inf(1)
-		} else {
-			t.least[j] = median(x)
+		// With most cells tied, the others set the scale. With few cells, which the model
+		// would predict poorly, each is judged against the column's whole spread.
+		x = slices.DeleteFunc(x, func(v float64) bool { return v == 0 })
+		switch {
+		case len(x) < fewest:
+			spread[j], constant[j] = math.Inf(1), cells > 2*fewest
+		case spread[j] == 0:
+			spread[j] = median(x)
 		}
-		spread[j] = t.least[j]
+		t.least[j] = spread[j]
 	})
 	if err != nil {
 		return err
 	}
 	usual := median(slices.DeleteFunc(slices.Clone(spread), func(s float64) bool { return math.IsInf(s, 1) }))
 	for j := range spread {
-		if !t.UnitFree() && usual > 0 && math.IsInf(spread[j], 1) {
+		if !t.UnitFree() && usual > 0 && constant[j] {
 			spread[j], t.least[j] = usual, usual // in common units, a spike in a constant column can still take an axis
 		}
 	}

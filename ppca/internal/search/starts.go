@@ -99,7 +99,9 @@ func (p *Problem) closedForm(ctx context.Context, src data.Source, columns *ling
 		axis := dense.Row(w, i)
 		floats.Scale(math.Sqrt(max(value-noise, leastSignal*value)), axis)
 		for j := range axis {
-			axis[j] *= s.Weight / columns.Seen[j]
+			if columns.Seen[j] > 0 { // some of the rows may lack a feature wholly
+				axis[j] *= s.Weight / columns.Seen[j]
+			}
 			if scaled {
 				axis[j] *= s.Scale[j]
 			}
