@@ -96,7 +96,15 @@ func (r *round) scores(rows []int) []float64 {
 		for at, v := range test {
 			test[at] = (v - centre) / max(sd, 1)
 		}
-		limit := discover(test, 2*len(r.room))
+		// What an earlier test has found does not lower this one's cutoff.
+		values := 2 * len(r.room) // with a floor, the spread errs on one side only
+		r.room = r.room[:0]
+		for at, z := range test {
+			if scores[at] <= 1 {
+				r.room = append(r.room, z)
+			}
+		}
+		limit := discover(r.room, values)
 		for at, z := range test {
 			if z/limit > scores[at] {
 				scores[at] = z / limit
@@ -104,10 +112,10 @@ func (r *round) scores(rows []int) []float64 {
 		}
 	}
 	// A distance has an F law, whose cube root is nearly normal (Paulson 1942).
-	foldF := func(least float64, of func(at int, v *verdict) (c chiSquare, denominator float64)) {
+	foldF := func(least float64, of func(*verdict) (c chiSquare, denominator float64)) {
 		const leastFreedom = 0.5
 		for at, i := range rows {
-			c, _ := of(at, &r.verdicts[i])
+			c, _ := of(&r.verdicts[i])
 			if test[at] = math.NaN(); c.freedom > leastFreedom {
 				test[at] = math.Cbrt(c.value/c.freedom) / (1 - 2/(9*c.freedom))
 			}
@@ -115,25 +123,19 @@ func (r *round) scores(rows []int) []float64 {
 		unit, _ := amongKept()
 		unit = cmp.Or(max(unit, math.Cbrt(least)), 1)
 		for at, i := range rows {
-			c, denominator := of(at, &r.verdicts[i])
+			c, denominator := of(&r.verdicts[i])
 			a, b, root := 2/(9*c.freedom), 2/(9*denominator), test[at]/unit
 			test[at] = (root - 1) * (1 - a) / math.Sqrt(a+b*root*root)
 		}
 		fold()
 	}
 
-	foldF(0, func(_ int, v *verdict) (chiSquare, float64) { return v.residual, r.spare() * v.residual.freedom })
 	for at, i := range rows {
 		test[at] = r.verdicts[i].drift
 	}
 	fold()
-	// Rows that are far within the subspace only stretch it, so the others' discoveries do not lower their cutoff.
-	foldF(r.n/r.spare(), func(at int, v *verdict) (chiSquare, float64) {
-		if scores[at] > 1 && !r.kept[rows[at]] {
-			return chiSquare{}, 1
-		}
-		return v.latent, r.spare()
-	})
+	foldF(0, func(v *verdict) (chiSquare, float64) { return v.residual, r.spare() * v.residual.freedom })
+	foldF(r.n/r.spare(), func(v *verdict) (chiSquare, float64) { return v.latent, r.spare() })
 	return scores
 }
 

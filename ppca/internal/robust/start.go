@@ -127,7 +127,7 @@ func (t *trimmer) sampleSize() int {
 // looks in the span of a fit with spare axes: a cluster of bad rows that could take
 // an axis of the model has one there, and any other shows in the residuals.
 func (t *trimmer) start(ctx context.Context, p search.Problem) error {
-	const spare, iterations = 4, 12 // axes; EM steps, which only undo the filling of holes
+	const spare, iterations = 4, 5 // axes; EM steps, which only undo the filling of holes
 	rows := t.pick(t.sampleSize(), func(i int) bool { return t.verdicts[i].cells > len(t.hidden[i]) })
 	if len(rows) <= t.K+2 {
 		return em.ErrUnbounded

@@ -2,6 +2,7 @@ package robust
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
@@ -61,10 +62,7 @@ func (t *trimmer) tested(i int) bool { return t.verdicts[i].cells > 0 && (t.roun
 
 // trim is a search.Trimmer: one round of tests.
 func (t *trimmer) trim(ctx context.Context, c lingauss.Component) (_ data.Chunk, changed bool, err error) {
-	// The share of the outliers that must change to be worth another round. It grows,
-	// since those near the cutoffs can go in and out for ever.
 	t.rounds++
-	unsettled := 0.01 * float64(t.rounds)
 	r, rows := t.newRound(c), t.pick(t.rows.N, t.tested)
 	if err = r.measureColumns(ctx); err == nil {
 		err = r.measureDrift(ctx)
@@ -76,38 +74,52 @@ func (t *trimmer) trim(ctx context.Context, c lingauss.Component) (_ data.Chunk,
 		return data.Chunk{}, false, err
 	}
 
-	scores := r.scores(rows)
 	// A large group that is not remote is more likely a part of the bulk, such as one class
 	// of three. So if the weights settle with many rows aside, the cutoffs are widened.
 	const many, wider = 0.25, 2 // a share of the rows; a factor
-	limit, crowded := 1.0, float64(over(scores, 1)) > many*float64(len(rows))
+	scores, limit := r.scores(rows), 1.0
+	crowded := float64(over(scores, limit)) > many*float64(len(rows))
 	if crowded && t.lenient {
 		limit = wider
 	}
-	limit = t.sparing(scores, len(rows), limit)
-	var rowChanges, aside, cellChanges int
-	t.hidden = slices.Clone(t.hidden) // which the last fit may still read
-	for at, i := range rows {
-		v := &t.verdicts[i]
-		features := make([]int32, 0, len(v.wild))
-		for _, c := range v.wild {
-			features = append(features, int32(c.Feature))
-		}
-		if v.aside = scores[at] > limit; v.aside {
-			aside++
-		} else if !slices.Equal(features, t.hidden[i]) {
-			cellChanges += max(1, len(features)-len(t.hidden[i]), len(t.hidden[i])-len(features))
-		}
-		if v.aside == t.kept[i] {
-			rowChanges++
-		}
-		t.kept[i], t.hidden[i] = !v.aside, features
-	}
-	changed = float64(rowChanges) > unsettled*float64(aside) || float64(cellChanges) > unsettled*float64(r.wild)
+	changed = r.apply(rows, scores, t.sparing(scores, len(rows), limit))
 	if crowded && !t.lenient && !changed {
 		t.lenient, changed = true, true
 	}
 	return t.bulk(), changed, nil
+}
+
+// apply sets the weights of the listed rows and their cells, and reports whether that
+// is worth another round: if it sets aside something remote, or changes a share of the
+// outliers. The share grows, since those near a cutoff can go in and out for ever.
+func (r *round) apply(rows []int, scores []float64, limit float64) (changed bool) {
+	const sharePerRound, remoteRow = 0.01, 2 // of the outliers; times the limit
+	var aside, rowChanges, cellChanges int
+	r.hidden = slices.Clone(r.hidden) // which the last fit may still read
+	for at, i := range rows {
+		v := &r.verdicts[i]
+		if v.aside = scores[at] > limit; v.aside {
+			aside++
+		}
+		if v.aside == r.kept[i] {
+			rowChanges, changed = rowChanges+1, changed || scores[at] > remoteRow*limit
+		}
+		features, same := make([]int32, len(v.wild)), 0
+		for h, c := range v.wild {
+			features[h] = int32(c.Feature)
+			if _, before := slices.BinarySearch(r.hidden[i], features[h]); before {
+				same++
+			} else if !v.aside && math.Abs(c.Z) > remote {
+				changed = true
+			}
+		}
+		if !v.aside {
+			cellChanges += len(features) + len(r.hidden[i]) - 2*same
+		}
+		r.kept[i], r.hidden[i] = !v.aside, features
+	}
+	share := sharePerRound * float64(r.rounds)
+	return changed || float64(rowChanges) > share*float64(aside) || float64(cellChanges) > share*float64(r.wild)
 }
 
 // sparing raises a limit on scores until the rows within it are the majority of n,

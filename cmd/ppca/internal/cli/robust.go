@@ -113,16 +113,18 @@ func (s *summary) withSetAside(flags *fitFlags) *summary {
 
 // count is the summary's line on s.
 func (s *setAside) count() string {
-	if len(s.Rows)+len(s.Cells) == 0 {
-		return "nothing"
-	}
-	plural := func(n int, what string) string {
-		if n != 1 {
-			what += "s"
+	var parts []string
+	add := func(n int, one, several, how string) {
+		if n == 1 {
+			several = one
 		}
-		return fmt.Sprint(n, " ", what)
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s (%s)", n, several, how))
+		}
 	}
-	return fmt.Sprintf("%s, which Data leaves out, and %s, which it counts as missing", plural(len(s.Rows), "row"), plural(len(s.Cells), "cell"))
+	add(len(s.Rows), "row", "rows", "not counted above")
+	add(len(s.Cells), "cell", "cells", "counted as missing")
+	return cmp.Or(strings.Join(parts, " and "), "nothing")
 }
 
 // list names the first rows and the wildest cells.
