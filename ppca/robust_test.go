@@ -77,6 +77,7 @@ func TestARobustFitIsThatOfTheSoundData(t *testing.T) {
 		"cells and holes":   {n: 200, d: 30, cells: 0.05, holes: 0.1},
 		"all three":         {n: 200, d: 30, rows: 30, cells: 0.03, holes: 0.1},
 		"wide":              {n: 40, d: 200, rows: 6, cells: 0.01},
+		"wide, many cells":  {n: 30, d: 150, cells: 0.08},
 		"from a sample":     {n: 1600, d: 12, rows: 240, cells: 0.01},
 		"standardised":      {n: 200, d: 30, rows: 30, cells: 0.02, opt: ppca.Options{Scale: true}},
 		"factors":           {n: 200, d: 30, rows: 30, cells: 0.02, opt: ppca.Options{Noise: ppca.Diagonal}},
@@ -178,6 +179,19 @@ func TestARobustFitKeepsRareLevels(t *testing.T) {
 		m := fit(t, x, 2, opt)
 		assert.InEpsilon(t, 6.0/299, m.Mean()[0], 0.02)
 	}
+}
+
+// One noise variance fits such a table badly, but its cells are not outliers for that.
+func TestARobustFitKeepsNoisyFeatures(t *testing.T) {
+	noise := normals(seeded(9), 400, 30)
+	x := mapCells(planted(8, 400, 30, 2, 0.1), func(i, j int, v float64) float64 {
+		if j < 4 {
+			v += 0.7 * noise.At(i, j)
+		}
+		return v
+	})
+	s := fit(t, x, 2, ppca.Options{Robust: true}).Summary()
+	assert.Less(t, s.RowsSetAside+s.CellsSetAside, 3)
 }
 
 // The start's sample may lack such a feature wholly, and a fit predicts it poorly.

@@ -19,6 +19,10 @@ func (r *round) measureColumns(ctx context.Context) error {
 		size     = 300 // cells of a column, which give its scale to 7%
 		shedding = 2   // rounds, the start's included, after which the model's noise can be trusted
 		chance   = 2   // the factor by which a column's median may fall short by chance
+
+		// With few rows, a column's wild cells can bend its fit until they all hide. So for
+		// some rounds no column's scale is more than so many times the usual one.
+		unmasking, widest = 4, 1.5
 	)
 	d := r.rows.D
 	rows := r.pick(int(size*float64(r.count())/r.n), func(i int) bool { return r.kept[i] })
@@ -26,7 +30,7 @@ func (r *round) measureColumns(ctx context.Context) error {
 	if err := r.each(ctx, rows, func(_, at int, v *view) { copy(dense.Row(z, at), v.z) }); err != nil {
 		return err
 	}
-	r.widen, r.floor = make([]float64, d), slices.Clone(r.least)
+	r.widen, r.floor, r.capped = make([]float64, d), slices.Clone(r.least), make([]bool, d)
 	err := eachColumn(ctx, data.Of(z), r.Workers, func(j int, x []float64) {
 		for i, v := range x {
 			x[i] = math.Abs(v)
@@ -44,6 +48,9 @@ func (r *round) measureColumns(ctx context.Context) error {
 		usual = max(usual, 1) // or heavy tails would be worn away, round by round
 	}
 	for j, widen := range r.widen {
+		if r.capped[j] = 1 < r.rounds && r.rounds <= unmasking && widen > widest*usual; r.capped[j] {
+			widen = widest * usual
+		}
 		if r.widen[j] = cmp.Or(max(widen, min(usual, chance*widen)), usual); !r.Diagonal {
 			r.floor[j] = max(r.floor[j], usual*r.sd[j]) // a cell within the common noise does no harm
 		}

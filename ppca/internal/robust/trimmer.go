@@ -107,11 +107,11 @@ func (r *round) apply(rows []int, scores []float64, limit float64) (changed bool
 		features, same := make([]int32, len(v.wild)), 0
 		for h, c := range v.wild {
 			features[h] = int32(c.Feature)
-			if _, before := slices.BinarySearch(r.hidden[i], features[h]); before {
+			_, before := slices.BinarySearch(r.hidden[i], features[h])
+			if before {
 				same++
-			} else if !v.aside && math.Abs(c.Z) > remote {
-				changed = true
 			}
+			changed = changed || !v.aside && (r.capped[c.Feature] || !before && math.Abs(c.Z) > remote)
 		}
 		if !v.aside {
 			cellChanges += len(features) + len(r.hidden[i]) - 2*same
