@@ -91,7 +91,7 @@ func (r *round) scores(rows []int) []float64 {
 		return locate(r.room)
 	}
 	// Each test is centred on the rows of the fit, and takes their spread if that is the wider.
-	fold := func() {
+	fold := func() (spread float64) {
 		centre, sd := amongKept()
 		for at, v := range test {
 			test[at] = (v - centre) / max(sd, 1)
@@ -110,9 +110,10 @@ func (r *round) scores(rows []int) []float64 {
 				scores[at] = z / limit
 			}
 		}
+		return max(sd, 1)
 	}
 	// A distance has an F law, whose cube root is nearly normal (Paulson 1942).
-	foldF := func(least float64, of func(*verdict) (c chiSquare, denominator float64)) {
+	foldF := func(least float64, of func(*verdict) (c chiSquare, denominator float64)) (spread float64) {
 		const leastFreedom = 0.5
 		for at, i := range rows {
 			c, _ := of(&r.verdicts[i])
@@ -127,14 +128,14 @@ func (r *round) scores(rows []int) []float64 {
 			a, b, root := 2/(9*c.freedom), 2/(9*denominator), test[at]/unit
 			test[at] = (root - 1) * (1 - a) / math.Sqrt(a+b*root*root)
 		}
-		fold()
+		return fold()
 	}
 
 	for at, i := range rows {
 		test[at] = r.verdicts[i].drift
 	}
 	fold()
-	foldF(0, func(v *verdict) (chiSquare, float64) { return v.residual, r.spare() * v.residual.freedom })
+	r.spread = foldF(0, func(v *verdict) (chiSquare, float64) { return v.residual, r.spare() * v.residual.freedom })
 	foldF(r.n/r.spare(), func(v *verdict) (chiSquare, float64) { return v.latent, r.spare() })
 	return scores
 }

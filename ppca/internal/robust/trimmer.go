@@ -75,12 +75,13 @@ func (t *trimmer) trim(ctx context.Context, c lingauss.Component) (_ data.Chunk,
 	}
 
 	// A large group that is not remote is more likely a part of the bulk, such as one class
-	// of three. So if the weights settle with many rows aside, the cutoffs are widened.
-	const many, wider = 0.25, 2 // a share of the rows; a factor
+	// of three, unless the rest is Gaussian. So if the weights settle with many rows aside,
+	// the cutoffs are widened by the excess variance of the residual distances.
+	const many, widest = 0.25, 2 // a share of the rows; a factor
 	scores, limit := r.scores(rows), 1.0
 	crowded := float64(over(scores, limit)) > many*float64(len(rows))
 	if crowded && t.lenient {
-		limit = wider
+		limit = min(r.spread*r.spread, widest)
 	}
 	changed = r.apply(rows, scores, t.sparing(scores, len(rows), limit))
 	if crowded && !t.lenient && !changed {
