@@ -51,9 +51,12 @@ func (r *round) measureColumns(ctx context.Context) error {
 		if r.capped[j] = 1 < r.rounds && r.rounds <= unmasking && widen > widest*usual; r.capped[j] {
 			widen = widest * usual
 		}
-		if r.widen[j] = cmp.Or(max(widen, min(usual, chance*widen)), usual); !r.Diagonal {
+		if r.Diagonal {
+			widen = max(widen, min(usual, chance*widen))
+		} else {
 			r.floor[j] = max(r.floor[j], usual*r.sd[j]) // a cell within the common noise does no harm
 		}
+		r.widen[j] = cmp.Or(widen, usual)
 	}
 	values := r.n * float64(len(rows)) / float64(r.count()) * float64(d-r.latents.Cols)
 	r.cutoff = cutoff(r.near, 2*r.cells, int(values))
