@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/fitted"
@@ -23,6 +25,10 @@ func (r *round) measureColumns(ctx context.Context) error {
 		// With few rows, a column's wild cells can bend its fit until they all hide. So for
 		// some rounds no column's scale is more than so many times the usual one.
 		unmasking, widest = 4, 1.5
+
+		// They can even win it an axis, which is then overfitted to them. So in those rounds
+		// a column with such a leverage, so many times the mean one, has a narrower scale.
+		owning, standingOut, narrower = 0.25, 4, 0.4
 	)
 	d := r.rows.D
 	rows := r.pick(int(size*float64(r.count())/r.n), func(i int) bool { return r.kept[i] })
@@ -30,12 +36,10 @@ func (r *round) measureColumns(ctx context.Context) error {
 	if err := r.each(ctx, rows, func(_, at int, v *view) { copy(dense.Row(z, at), v.z) }); err != nil {
 		return err
 	}
+	r.centre = make([]float64, d)
 	r.widen, r.floor, r.capped = make([]float64, d), slices.Clone(r.least), make([]bool, d)
 	err := eachColumn(ctx, data.Of(z), r.Workers, func(j int, x []float64) {
-		for i, v := range x {
-			x[i] = math.Abs(v)
-		}
-		r.widen[j] = madToSD * median(x)
+		r.centre[j], r.widen[j] = locate(x)
 	})
 	var varying []float64
 	for j, widen := range r.widen {
@@ -48,9 +52,13 @@ func (r *round) measureColumns(ctx context.Context) error {
 		usual = max(usual, 1) // or heavy tails would be worn away, round by round
 	}
 	for j, widen := range r.widen {
-		if r.capped[j] = 1 < r.rounds && r.rounds <= unmasking && widen > widest*usual; r.capped[j] {
-			widen = widest * usual
+		if 1 < r.rounds && r.rounds <= unmasking {
+			widen = min(widen, widest*usual)
 		}
+		if r.rounds <= unmasking && r.leverages[j] > max(owning, standingOut*float64(r.latents.Cols)/float64(d)) {
+			widen *= narrower
+		}
+		r.capped[j] = widen < r.widen[j]
 		if r.Diagonal {
 			widen = max(widen, min(usual, chance*widen))
 		} else {
@@ -65,6 +73,7 @@ func (r *round) measureColumns(ctx context.Context) error {
 
 // standardise puts v.z in robust standard deviations.
 func (r *round) standardise(v *view) {
+	floats.Sub(v.z, r.centre)
 	for j, sd := range v.sd {
 		if unit := r.widen[j] * sd; unit > r.floor[j] {
 			v.z[j] /= r.widen[j]

@@ -29,7 +29,7 @@ type round struct {
 	mostLeverage         float64
 
 	// A cell's standard deviation is the model's times widen, and at least floor.
-	widen, floor []float64
+	centre, widen, floor []float64
 	capped       []bool // widen is less than was measured, so these columns' verdicts are not final
 
 	// drift is the sum of the unit residuals of the rows outside the fit, and shared
