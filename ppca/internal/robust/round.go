@@ -30,12 +30,9 @@ type round struct {
 
 	// A cell's standard deviation is the model's times widen, and at least floor.
 	centre, widen, floor []float64
-	capped       []bool // widen is less than was measured, so these columns' verdicts are not final
+	capped               []bool // widen is less than was measured, so these columns' verdicts are not final
 
-	// drift is the sum of the unit residuals of the rows outside the fit, and shared
-	// the sum of their [z 1] in the same proportions.
-	drift, shared []float64
-	drifting      []int
+	clusters clusters
 }
 
 func (t *trimmer) newRound(c lingauss.Component) *round {

@@ -2,38 +2,13 @@ package robust
 
 import (
 	"cmp"
-	"context"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/internal/vec"
 )
-
-// measureDrift finds the direction in which the rows outside the fit lie.
-func (r *round) measureDrift(ctx context.Context) error {
-	d, k := r.rows.D, r.latents.Cols
-	sums := dense.New(r.Workers, d+k+1)
-	r.drifting = r.pick(r.sampleSize(), func(i int) bool { return r.tested(i) && !r.kept[i] })
-	err := r.each(ctx, r.drifting, func(worker, _ int, v *view) {
-		r.standardise(v)
-		r.residuals(v)
-		if squares := vec.Dot(v.z, v.z); squares > 0 {
-			sum, unit := dense.Row(sums, worker), 1/math.Sqrt(squares)
-			vec.Axpy(sum[:d], unit, v.z)
-			vec.Axpy(sum[d:d+k], unit, v.latent)
-			sum[d+k] += unit
-		}
-	})
-	total := dense.Row(sums, 0)
-	for worker := 1; worker < sums.Rows; worker++ {
-		floats.Add(total, dense.Row(sums, worker))
-	}
-	r.drift, r.shared = total[:d], total[d:]
-	return err
-}
 
 // judge tests the cells of a row, and measures the row.
 func (r *round) judge(v *view) {
@@ -49,19 +24,8 @@ func (r *round) judge(v *view) {
 	out.wild = r.wildCells(v)
 	squares, freedom := r.residuals(v)
 
-	// A row is not compared with its own part of the drift. Rows outside the fit also
-	// share its error, which makes them look alike.
-	along, length := vec.Dot(v.z, r.drift), vec.Dot(r.drift, r.drift)
-	if norm := math.Sqrt(vec.Dot(v.z, v.z)); !r.kept[v.i] && norm > 0 {
-		shared := vec.Dot(v.latent, r.shared[:k]) + r.shared[k]
-		if _, own := slices.BinarySearch(r.drifting, v.i); own {
-			along, length, shared = along-norm, length-2*along/norm+1, shared-(1+v.distance)/norm
-		}
-		along -= freedom * shared / (r.n + 1 + v.distance)
+	if out.towards = r.clusters.towards(r, v, freedom); !r.kept[v.i] {
 		squares /= 1 + scaleBias/r.spare()
-	}
-	if out.drift = 0; length > 0.5 { // some other row is in it
-		out.drift = along / math.Sqrt(length)
 	}
 
 	// The wild cells that chance does not explain count against the row, the mildest first.
@@ -131,10 +95,12 @@ func (r *round) scores(rows []int) []float64 {
 		return fold()
 	}
 
-	for at, i := range rows {
-		test[at] = r.verdicts[i].drift
+	for g := range r.clusters.sums.Rows {
+		for at, i := range rows {
+			test[at] = r.verdicts[i].towards[g]
+		}
+		fold()
 	}
-	fold()
 	r.spread = foldF(0, func(v *verdict) (chiSquare, float64) { return v.residual, r.spare() * v.residual.freedom })
 	foldF(r.n/r.spare(), func(v *verdict) (chiSquare, float64) { return v.latent, r.spare() })
 	return scores

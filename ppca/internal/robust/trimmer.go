@@ -35,8 +35,8 @@ type verdict struct {
 	wild  []fitted.Cause
 	aside bool
 
-	residual, latent chiSquare // distances from the subspace, and within it
-	drift            float64   // towards the rows outside the fit
+	residual, latent chiSquare                 // distances from the subspace, and within it
+	towards          [mostClusters + 1]float64 // the rows outside the fit
 }
 
 type chiSquare struct{ value, freedom float64 }
@@ -65,7 +65,7 @@ func (t *trimmer) trim(ctx context.Context, c lingauss.Component) (_ data.Chunk,
 	t.rounds++
 	r, rows := t.newRound(c), t.pick(t.rows.N, t.tested)
 	if err = r.measureColumns(ctx); err == nil {
-		err = r.measureDrift(ctx)
+		err = r.findClusters(ctx)
 	}
 	if err == nil {
 		err = r.each(ctx, rows, func(_, _ int, v *view) { r.judge(v) })
