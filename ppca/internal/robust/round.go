@@ -18,7 +18,6 @@ type round struct {
 	density *lingauss.Density
 	sd      []float64 // of the noise
 	n       float64   // rows of the fit, for each feature
-	spread  float64   // of their residual distances, over a Gaussian's; at least 1
 	cutoff  float64   // for a cell
 
 	cells, wild, near int // in those rows: observed, wild, and wild but not remote

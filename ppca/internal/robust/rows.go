@@ -55,7 +55,7 @@ func (r *round) scores(rows []int) []float64 {
 		return locate(r.room)
 	}
 	// Each test is centred on the rows of the fit, and takes their spread if that is the wider.
-	fold := func() (spread float64) {
+	fold := func(wider float64) (spread float64) {
 		centre, sd := amongKept()
 		for at, v := range test {
 			test[at] = (v - centre) / max(sd, 1)
@@ -68,7 +68,7 @@ func (r *round) scores(rows []int) []float64 {
 				r.room = append(r.room, z)
 			}
 		}
-		limit := discover(r.room, values)
+		limit := wider * discover(r.room, values)
 		for at, z := range test {
 			if z/limit > scores[at] {
 				scores[at] = z / limit
@@ -92,14 +92,16 @@ func (r *round) scores(rows []int) []float64 {
 			a, b, root := 2/(9*c.freedom), 2/(9*denominator), test[at]/unit
 			test[at] = (root - 1) * (1 - a) / math.Sqrt(a+b*root*root)
 		}
-		return fold()
+		return fold(1)
 	}
 
+	// A bulk that is not Gaussian has clusters of its own, so it takes more to tell a bad one.
+	const widest = 1.5
 	for g := range r.clusters.sums.Rows {
 		for at, i := range rows {
 			test[at] = r.verdicts[i].towards[g]
 		}
-		fold()
+		fold(min(r.spread, widest))
 	}
 	r.spread = foldF(0, func(v *verdict) (chiSquare, float64) { return v.residual, r.spare() * v.residual.freedom })
 	foldF(r.n/r.spare(), func(v *verdict) (chiSquare, float64) { return v.latent, r.spare() })

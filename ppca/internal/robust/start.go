@@ -159,6 +159,7 @@ func (t *trimmer) start(ctx context.Context, p search.Problem) error {
 		return err
 	}
 
+	t.spread = 1 // that of so rough a fit says nothing of the bulk
 	rows = slices.DeleteFunc(rows, func(i int) bool { return !t.kept[i] })
 	latents := dense.New(len(rows), t.latents.Cols)
 	for at, i := range rows {

@@ -21,6 +21,7 @@ type trimmer struct {
 	hidden   [][]int32 // the features of each verdict's wild cells
 	verdicts []verdict // of the last round
 	lenient  bool      // the weights have settled once with many rows aside
+	spread   float64   // of the kept rows' residual distances in the last round, over a Gaussian's; at least 1
 	rounds   int       // so far
 
 	least   []float64 // standard deviation of each feature's cells: 0 unless most are tied
@@ -43,7 +44,7 @@ type chiSquare struct{ value, freedom float64 }
 
 func newTrimmer(rows data.Chunk, s Settings) *trimmer {
 	return &trimmer{
-		Settings: s, rows: rows, kept: make([]bool, rows.N), hidden: make([][]int32, rows.N), verdicts: make([]verdict, rows.N),
+		Settings: s, rows: rows, spread: 1, kept: make([]bool, rows.N), hidden: make([][]int32, rows.N), verdicts: make([]verdict, rows.N),
 		least: make([]float64, rows.D), radii: make([]float64, rows.N),
 	}
 }

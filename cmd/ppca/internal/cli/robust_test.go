@@ -18,9 +18,10 @@ func mistyped() string {
 		for j := range cells {
 			cells[j] = fmt.Sprintf("%.2f", z+random.NormFloat64())
 		}
-		if i == 10 {
+		switch i {
+		case 10:
 			cells[2] = "9999"
-		} else if i == 30 {
+		case 30:
 			cells = strings.Fields("300 -300 300 -300 300 -300")
 		}
 		text += strings.Join(cells, ",") + "\n"
