@@ -27,11 +27,11 @@ bench_peers = out/bin/peers -python '$(PYTHON)'
 bench_save = mkdir -p $(BENCH_OUT); f=$(BENCH_OUT)/$(1); { $(2) || rm $$f.new; } | tee $$f.new && mv $$f.new $$f
 
 .PHONY: bench bench-backends bench-threads bench-kernels bench-row bench-blas64 bench-compare \
-	bench-gate-check bench-history bench-study bench-cores bench-peers bench-imputers bench-peers-setup bench-docs bench-publish bench-smoke bench-tools bench-gate-tools
+	bench-gate-check bench-history bench-study bench-cores bench-outliers bench-peers bench-imputers bench-peers-setup bench-docs bench-publish bench-smoke bench-tools bench-gate-tools
 
 bench-tools:
 	go test -c -tags '$(BENCH_TAGS)' -o out/bin/bench.test ./bench
-	go build -tags '$(BENCH_TAGS)' -o out/bin/ ./bench/cmd/study ./bench/cmd/peers ./bench/cmd/cores ./bench/cmd/imputers
+	go build -tags '$(BENCH_TAGS)' -o out/bin/ ./bench/cmd/study ./bench/cmd/peers ./bench/cmd/cores ./bench/cmd/imputers ./bench/cmd/outliers
 
 bench-gate-tools:
 	go build -o out/bin/ ./bench/cmd/benchgate ./bench/cmd/benchhistory
@@ -96,12 +96,15 @@ bench-peers: bench-tools ## Time goppca beside its peers
 bench-imputers: bench-tools ## Compare the fills of ppca impute with its peers'
 	$(call bench_save,imputers.md,out/bin/imputers -python '$(PYTHON)' -rscript '$(RSCRIPTS)' $(IMPUTERS_ARGS))
 
+bench-outliers: bench-tools ## Compare robust fits with ROBPCA
+	$(call bench_save,outliers.md,out/bin/outliers $(OUTLIERS_ARGS))
+
 bench-peers-setup: ## Install the peers from conda-forge and Debian
 	[ -x $(PEERS_ENV)/bin/python ] || $(or $(shell command -v micromamba || command -v mamba || command -v conda),$(error install micromamba or conda first)) \
 		create -y -p $(abspath $(PEERS_ENV)) --override-channels -c conda-forge scikit-learn pandas pyarrow \
 		r-softimpute r-missforest r-pls r-mass 'libblas=*=*openblas'
-	dpkg -s r-bioc-pcamethods dataset-fashion-mnist >/dev/null 2>&1 || \
-		$(if $(filter 0,$(shell id -u)),,sudo) sh -c 'apt-get update && apt-get install -y --no-install-recommends r-bioc-pcamethods dataset-fashion-mnist'
+	dpkg -s r-bioc-pcamethods r-cran-rrcov dataset-fashion-mnist >/dev/null 2>&1 || \
+		$(if $(filter 0,$(shell id -u)),,sudo) sh -c 'apt-get update && apt-get install -y --no-install-recommends r-bioc-pcamethods r-cran-rrcov dataset-fashion-mnist'
 
 bench-docs: ## Copy the tables and plots measured so far into docs/
 	sh bench/publish.sh docs/benchmarks.md $(wildcard $(BENCH_OUT)/*.md)
@@ -118,5 +121,6 @@ bench-smoke: bench-tools ## Run each benchmark once, and each tool, at a tiny si
 	$(call bench_save,once.txt,out/bin/bench.test -test.run '^$$' -test.bench . -test.benchtime 1x -test.short -backends all)
 	out/bin/study -out $(BENCH_OUT) -n 60 -k 2 -min-d 8 -max-d 64 -budget 0 -rounds 3
 	out/bin/peers -suites all -workloads 200x24x3,200x24x3:missing=0.2 -budget 0 -stream 1 -python '' -rscript ''
+	out/bin/outliers -draws 1 -unseen 2 -rscript ''
 
 include docker/docker.mk

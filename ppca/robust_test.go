@@ -113,6 +113,17 @@ func TestARobustFitIsThatOfTheSoundData(t *testing.T) {
 	}
 }
 
+// Each cluster is too near to tell by a row's distance, and their mean direction serves none.
+func TestARobustFitFindsSeveralNearClusters(t *testing.T) {
+	x := planted(2, 400, 150, 2, 1)
+	for g := range 3 {
+		rows := x.Slice(30*g, 30*(g+1), 0, 150).(*mat.Dense)
+		moved, _ := contaminate(uint64(g), rows, 30, 9, 0, 0)
+		rows.Copy(moved)
+	}
+	assert.Equal(t, upTo(90), fit(t, x, 2, ppca.Options{Robust: true}).Outliers().Rows)
+}
+
 // Trimming a Gaussian's tails would shrink the noise, and with it every interval.
 func TestARobustFitOfCleanDataIsThePlainOne(t *testing.T) {
 	same, tables := 0, 0

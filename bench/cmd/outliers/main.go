@@ -1,7 +1,7 @@
 // Outliers compares robust fits with ROBPCA, from R's rrcov, and prints a Markdown
 // table of the largest angle between each fit and the true subspace.
 //
-//	outliers [-draws 5] [-only REGEXP] [-unseen 40 -seed 1] [-rscript '']
+//	outliers [-draws 2] [-only REGEXP] [-unseen 40 -seed 1] [-rscript '']
 //
 // "Oracle" is the plain fit that is told which rows and cells are contaminated. For a real
 // table it is the truth.
@@ -31,7 +31,7 @@ func main() { cli.Main(run) }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags := cli.Flags("outliers [flags]", stderr)
-	draws := flags.Int("draws", 5, "average over `N` tables of each kind")
+	draws := flags.Int("draws", 2, "average over `N` tables of each kind")
 	only := flags.String("only", "", "run the kinds whose names match `regexp`")
 	unseen := flags.Int("unseen", 0, "run `N` random shapes and contaminations, in place of the standard ones")
 	seed := flags.Uint64("seed", 1, "the `seed` of the tables")

@@ -13,9 +13,9 @@ import (
 	"github.com/goppca/goppca/ppca/internal/fitted"
 )
 
-// measureColumns sets the cutoff for cells, and their standard deviations from the median residual of
-// each column, since a model of real data fits some columns better than others, and
-// wild cells that it has not yet shed inflate its noise.
+// measureColumns sets the cutoff for cells, and the centre and scale of each column's
+// z-scores from their medians. A model of real data fits some columns better than
+// others, and wild cells that it has not yet shed inflate its noise.
 func (r *round) measureColumns(ctx context.Context) error {
 	const (
 		size     = 300 // cells of a column, which give its scale to 7%
@@ -36,11 +36,8 @@ func (r *round) measureColumns(ctx context.Context) error {
 	if err := r.each(ctx, rows, func(_, at int, v *view) { copy(dense.Row(z, at), v.z) }); err != nil {
 		return err
 	}
-	r.centre = make([]float64, d)
-	r.widen, r.floor, r.capped = make([]float64, d), slices.Clone(r.least), make([]bool, d)
-	err := eachColumn(ctx, data.Of(z), r.Workers, func(j int, x []float64) {
-		r.centre[j], r.widen[j] = locate(x)
-	})
+	r.centre, r.widen, r.floor, r.capped = make([]float64, d), make([]float64, d), slices.Clone(r.least), make([]bool, d)
+	err := eachColumn(ctx, data.Of(z), r.Workers, func(j int, x []float64) { r.centre[j], r.widen[j] = locate(x) })
 	var varying []float64
 	for j, widen := range r.widen {
 		if r.least[j] == 0 {
@@ -86,7 +83,7 @@ func (r *round) standardise(v *view) {
 // residuals turns v.z into residuals, with zeros in the holes and wild cells clipped.
 // It returns the sum of squares of the other cells, and its degrees of freedom.
 func (r *round) residuals(v *view) (squares, freedom float64) {
-	const clipped = 3 // under any cutoff, so that one cell cannot fail its row
+	const clipped = 3 // standard deviations: about the least cutoff, so that one cell seldom fails its row
 	for j, z := range v.z {
 		switch free := r.sd[j] / v.sd[j]; {
 		case math.Abs(z) <= r.cutoff:
@@ -104,7 +101,7 @@ func (r *round) residuals(v *view) (squares, freedom float64) {
 // a wilder one, which shifts what the row predicts. They wait for the next round.
 func (r *round) wildCells(v *view) []fitted.Cause {
 	hidden, wildest, shift := r.hidden[v.i], 0.0, 0.0
-	v.found, v.of = v.found[:0], v.of[:0]
+	v.found, v.spare = v.found[:0], v.spare[:0]
 	for j, z := range v.z {
 		if !(math.Abs(z) > r.cutoff) {
 			continue
@@ -117,14 +114,14 @@ func (r *round) wildCells(v *view) []fitted.Cause {
 			pull = max(v.sd[j]*v.sd[j]/(r.sd[j]*r.sd[j])-1, 0)
 			wildest, shift = max(wildest, math.Abs(z)), shift+z*z*pull
 		}
-		v.found, v.of = append(v.found, j), append(v.of, pull)
+		v.found, v.spare = append(v.found, j), append(v.spare, pull)
 	}
 	if len(v.found) == 0 {
 		return nil
 	}
 	wild, row := r.verdicts[v.i].wild[:0], dense.Row(r.rows.Tile(v.i, v.i+1, 0, r.rows.D, &v.cells), 0)
 	for at, j := range v.found {
-		if z, pull := v.z[j], v.of[at]; math.Abs(z) >= wildest || math.Abs(z)-math.Sqrt(pull*max(shift-z*z*pull, 0)) > r.cutoff {
+		if z, pull := v.z[j], v.spare[at]; math.Abs(z) >= wildest || math.Abs(z)-math.Sqrt(pull*max(shift-z*z*pull, 0)) > r.cutoff {
 			wild = append(wild, fitted.Cause{Feature: j, Seen: row[j], Expected: row[j] - v.miss[j], Z: z})
 		}
 	}

@@ -27,7 +27,8 @@ type round struct {
 	leverages, inflation []float64
 	mostLeverage         float64
 
-	// A cell's standard deviation is the model's times widen, and at least floor.
+	// A column's z-scores have this centre. A cell's standard deviation is the model's
+	// times widen, and at least floor.
 	centre, widen, floor []float64
 	capped               []bool // widen is less than was measured, so these columns' verdicts are not final
 
@@ -61,16 +62,16 @@ func (t *trimmer) newRound(c lingauss.Component) *round {
 
 // A view is one row under the model of a round, and a worker's room for it.
 type view struct {
-	i                 int
-	z, sd             []float64 // of each cell given the rest of the row; z is NaN in a hole
-	miss              []float64 // each cell less that expectation
-	latent            []float64
-	distance          float64 // |latent|², as if the fit had not seen the row
-	expected, of      []float64
-	cells, deviations []float64
-	holes             []int32
-	found             []int
-	block             latents
+	i        int
+	z, sd    []float64 // of each cell given the rest of the row; z is NaN in a hole
+	miss     []float64 // each cell less its expectation
+	latent   []float64
+	distance float64 // |latent|², as if the fit had not seen the row
+
+	block                              latents
+	expected, spare, cells, deviations []float64
+	holes                              []int32
+	found                              []int
 }
 
 // each calls f, in parallel, on the listed rows. The z-scores are studentised, since
@@ -93,12 +94,12 @@ func (r *round) each(ctx context.Context, rows []int, f func(worker, at int, v *
 			vec.Scale(v.z, outside)
 		}
 		if hidden := r.hidden[v.i]; len(hidden) > 0 {
-			v.expected, v.of = slices.Grow(v.expected[:0], len(hidden))[:len(hidden)], slices.Grow(v.of[:0], len(hidden))[:len(hidden)]
+			v.expected, v.spare = slices.Grow(v.expected[:0], len(hidden))[:len(hidden)], slices.Grow(v.spare[:0], len(hidden))[:len(hidden)]
 			b.Expected(v.expected, at, hidden)
-			b.HoleVariances(v.of, at, hidden)
+			b.HoleVariances(v.spare, at, hidden)
 			for h, c := range r.verdicts[v.i].wild {
 				j := c.Feature
-				v.miss[j], v.sd[j] = c.Seen-v.expected[h], math.Sqrt(v.of[h])
+				v.miss[j], v.sd[j] = c.Seen-v.expected[h], math.Sqrt(v.spare[h])
 				v.z[j] = v.miss[j] / v.sd[j] * outside
 			}
 		}

@@ -31,12 +31,12 @@ func (r *round) judge(v *view) {
 	// The wild cells that chance does not explain count against the row, the mildest first.
 	excused := min(max(plausible(out.cells, float64(r.wild)/float64(r.cells)), int(usualShare*float64(out.cells))), out.cells-r.K-leastSpare)
 	if excess := len(out.wild) - max(excused, 0); excess > 0 {
-		v.of = v.of[:0]
+		v.spare = v.spare[:0]
 		for _, c := range out.wild {
-			v.of = append(v.of, min(c.Z*c.Z, largest))
+			v.spare = append(v.spare, min(c.Z*c.Z, largest))
 		}
-		slices.Sort(v.of)
-		squares, freedom = squares+floats.Sum(v.of[:excess]), freedom+float64(excess)
+		slices.Sort(v.spare)
+		squares, freedom = squares+floats.Sum(v.spare[:excess]), freedom+float64(excess)
 	}
 	out.residual, out.latent = chiSquare{squares, freedom}, chiSquare{v.distance, float64(k)}
 }

@@ -63,7 +63,7 @@ func eachColumn(ctx context.Context, c data.Chunk, workers int, f func(j int, x 
 }
 
 // hideMarginal hides the cells that are wild for their column, and measures how far
-// each row's other cells lie from the medians.
+// each row's cells lie from the medians.
 func (t *trimmer) hideMarginal(ctx context.Context) error {
 	const (
 		fewest  = 3 // values that are more than a slip
@@ -168,6 +168,12 @@ func (t *trimmer) start(ctx context.Context, p search.Problem) error {
 	scores, err := outlyingness(ctx, t.Backend.WithWorkers(1), latents)
 	if err != nil {
 		return err
+	}
+	// A bad row may pass for a good one without its wildest cells, so such rows go too.
+	for at, i := range rows {
+		if len(t.hidden[i]) > 0 {
+			scores[at] = max(scores[at], math.Nextafter(startCutoff, math.Inf(1)))
+		}
 	}
 	clear(t.kept)
 	limit := t.sparing(scores, len(radii), startCutoff)
