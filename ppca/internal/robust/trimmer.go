@@ -95,7 +95,11 @@ func (t *trimmer) trim(ctx context.Context, c lingauss.Component) (_ data.Chunk,
 // is worth another round: if it sets aside something remote, or changes a share of the
 // outliers. The share grows, since those near a cutoff can go in and out for ever.
 func (r *round) apply(rows []int, scores []float64, limit float64) (changed bool) {
-	const sharePerRound, remoteRow = 0.01, 2 // of the outliers; times the limit
+	const (
+		sharePerRound = 0.01
+		few           = 25 // outliers added to their count, so that from round 4 one change is not enough
+		remoteRow     = 2  // times the limit
+	)
 	var aside, rowChanges, cellChanges int
 	r.hidden = slices.Clone(r.hidden) // which the last fit may still read
 	for at, i := range rows {
@@ -121,7 +125,7 @@ func (r *round) apply(rows []int, scores []float64, limit float64) (changed bool
 		r.kept[i], r.hidden[i] = !v.aside, features
 	}
 	share := sharePerRound * float64(r.rounds)
-	return changed || float64(rowChanges) > share*float64(aside) || float64(cellChanges) > share*float64(r.wild)
+	return changed || float64(rowChanges) > share*float64(aside+few) || float64(cellChanges) > share*float64(r.wild+few)
 }
 
 // sparing raises a limit on scores until the rows within it are the majority of n,
