@@ -115,6 +115,9 @@ func TestARobustFitIsThatOfTheSoundData(t *testing.T) {
 
 // Each cluster is too near to tell by a row's distance, and their mean direction serves none.
 func TestARobustFitFindsSeveralNearClusters(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under the race detector")
+	}
 	x := planted(2, 400, 150, 2, 1)
 	for g := range 3 {
 		rows := x.Slice(30*g, 30*(g+1), 0, 150).(*mat.Dense)
@@ -126,6 +129,9 @@ func TestARobustFitFindsSeveralNearClusters(t *testing.T) {
 
 // Trimming a Gaussian's tails would shrink the noise, and with it every interval.
 func TestARobustFitOfCleanDataIsThePlainOne(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under the race detector")
+	}
 	same, tables := 0, 0
 	for seed := range uint64(5) {
 		for _, shape := range [][3]int{{300, 20, 3}, {25, 150, 2}, {60, 4, 1}, {100, 6, 0}} {
@@ -207,6 +213,9 @@ func TestARobustFitKeepsNoisyFeatures(t *testing.T) {
 
 // The start's sample may lack such a feature wholly, and a fit predicts it poorly.
 func TestARobustFitKeepsRarelySeenFeatures(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under the race detector")
+	}
 	x := mapCells(planted(7, 2000, 12, 2, 0.1), func(i, j int, v float64) float64 {
 		if j < 5 && (i%97 != j || i >= 97*(j+1)) {
 			return nan
@@ -224,6 +233,9 @@ func TestARobustFitKeepsEveryCultivarOfWine(t *testing.T) {
 }
 
 func TestRobustSelectionAndCalibration(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under the race detector")
+	}
 	all := planted(4, 2600, 20, 3, 1)
 	x, _ := contaminate(4, mat.DenseCopyOf(all.Slice(0, 600, 0, 20)), 90, 30, 0.01, 30)
 	s, err := ppca.Select(t.Context(), x, &ppca.SelectOptions{Options: ppca.Options{Robust: true}})

@@ -97,8 +97,9 @@ func (t *trimmer) trim(ctx context.Context, c lingauss.Component) (_ data.Chunk,
 func (r *round) apply(rows []int, scores []float64, limit float64) (changed bool) {
 	const (
 		sharePerRound = 0.01
-		few           = 25 // outliers added to their count, so that from round 4 one change is not enough
-		remoteRow     = 2  // times the limit
+		few           = 25  // outliers added to their count, so that from round 4 one change is not enough
+		perCell       = 200 // and one more wild cell for so many cells
+		remoteRow     = 2   // times the limit
 	)
 	var aside, rowChanges, cellChanges int
 	r.hidden = slices.Clone(r.hidden) // which the last fit may still read
@@ -125,7 +126,7 @@ func (r *round) apply(rows []int, scores []float64, limit float64) (changed bool
 		r.kept[i], r.hidden[i] = !v.aside, features
 	}
 	share := sharePerRound * float64(r.rounds)
-	return changed || float64(rowChanges) > share*float64(aside+few) || float64(cellChanges) > share*float64(r.wild+few)
+	return changed || float64(rowChanges) > share*float64(aside+few) || float64(cellChanges) > share*float64(r.wild+few+r.cells/perCell)
 }
 
 // sparing raises a limit on scores until the rows within it are the majority of n,
