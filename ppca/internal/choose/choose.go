@@ -114,7 +114,7 @@ func Select(ctx context.Context, p Problem) (*Selection, error) {
 	if s.Criterion == Evidence && !(s.closed && s.size() > 1) {
 		return nil, errors.New("ppca: the evidence is for PPCA of several complete rows, with one group: use another criterion")
 	}
-	if s.Criterion == Relevance && !(s.holes && s.Bayesian) {
+	if s.Criterion == Relevance && (!s.holes || !s.Bayesian) {
 		return nil, errors.New("ppca: relevance is for data with holes, under the prior: use another criterion")
 	}
 	if p.Criterion == Auto && s.MaxGroups > s.Groups {
@@ -284,7 +284,7 @@ func (s *selector) selection() *Selection {
 	}
 	chosen := s.tried[r.Choices[s.Criterion]]
 	r.K, r.Groups = chosen.K, chosen.Groups
-	r.AtLimit, r.GroupsAtLimit = r.K > s.K && !(s.Criterion == Variance && s.reaches(chosen)), r.Groups > s.Groups
+	r.AtLimit, r.GroupsAtLimit = r.K > s.K && (s.Criterion != Variance || !s.reaches(chosen)), r.Groups > s.Groups
 	for _, c := range s.tried {
 		if _, ok := c.Scores[s.Criterion]; ok {
 			r.AtLimit = r.AtLimit && (c.Groups != r.Groups || c.K <= r.K)

@@ -61,6 +61,10 @@ type Settings struct {
 	Textbook bool // no extrapolation
 	Progress func(best Outcome)
 	Workers  int
+
+	// Curvature, unless it is nil, measures that of one component, at the cost of so many iterations.
+	Curvature     func(context.Context, lingauss.Component) (*lingauss.Curvature, error)
+	CurvatureCost func(k int) float64
 }
 
 // An Outcome is the best mixture that a run saw.
@@ -126,8 +130,10 @@ func (l *loop) ascend(ctx context.Context, start *lingauss.Mixture) (pruned bool
 	l.record(at, l.best.Components != nil)
 	l.move, l.best.Converged, l.stopping.quiet = make([]float64, len(at.Step)), false, 0
 	l.history.reset()
+	l.history.precondition(nil)
 
 	var (
+		crawled float64 // slow iterations since the curvature was measured
 		slow    bool    // plain EM has been seen to crawl
 		stretch float64 // if positive, go on along the last move, times this
 	)
@@ -169,6 +175,7 @@ func (l *loop) ascend(ctx context.Context, start *lingauss.Mixture) (pruned bool
 		slow = slow || !l.Textbook && l.best.Iterations > 1 && rate > slowRate && !math.IsInf(gain, 1)
 		if stretch = 0; next.Rotated {
 			l.history.reset()
+			l.history.precondition(nil)
 		} else if slow {
 			if curvature := promised - l.history.dot(next.Gradient, l.move); curvature > leastCurvature*promised {
 				l.history.add(l.move, at, next, curvature)
@@ -181,8 +188,37 @@ func (l *loop) ascend(ctx context.Context, start *lingauss.Mixture) (pruned bool
 			l.best.Converged = true
 			return false, nil
 		}
+		if slow && l.Curvature != nil {
+			if crawled++; l.worthMeasuring(at, crawled, rate) {
+				newton, err := l.Curvature(ctx, at.Components[0])
+				if err != nil {
+					return false, err
+				}
+				l.history.precondition(newton)
+				crawled = 0
+			}
+		}
 	}
 	return false, nil
+}
+
+// worthMeasuring reports whether to measure the curvature at p, given the slow
+// iterations since the last time, and the share of the slope that the last one left.
+func (l *loop) worthMeasuring(p *Point, crawled, rate float64) bool {
+	const (
+		dearest = 4 // iterations, beyond which a measurement seldom saves its cost
+
+		// In multiples of that cost: the wait for the first one, that for each later
+		// one, and the iterations that must seem to be left.
+		first, again, left = 2, 5, 3
+	)
+	_, k := p.Dims()
+	cost := l.CurvatureCost(k)
+	wait := first * cost
+	if l.history.newton != nil {
+		wait = again * cost
+	}
+	return k > 0 && cost <= dearest && crawled >= wait && math.Abs(p.Slope)*math.Pow(min(rate, 1), left*cost) > l.stopping.target
 }
 
 const (

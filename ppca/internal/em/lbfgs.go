@@ -19,6 +19,8 @@ type lbfgs struct {
 	memory  int      // the most pairs
 	workers int
 	work    []float64
+
+	newton *lingauss.Curvature // if not nil, it preconditions the EM step further
 }
 
 // newLBFGS gives a model as long a memory as stays in the cache, which hard ones
@@ -64,12 +66,31 @@ func (h *lbfgs) add(move []float64, from, to *Point, curvature float64) {
 		*p = secant{move: make([]float64, len(move)), gradient: make([]float64, len(move)), step: make([]float64, len(move))}
 	}
 	p.curvature = curvature
-	p.reach = curvature / h.sweep(len(move), func(lo, hi int) float64 {
+	h.sweep(len(move), func(lo, hi int) float64 {
 		copy(p.move[lo:hi], move[lo:hi])
 		floats.SubTo(p.gradient[lo:hi], from.Gradient[lo:hi], to.Gradient[lo:hi])
 		floats.SubTo(p.step[lo:hi], from.Step[lo:hi], to.Step[lo:hi])
-		return vec.Dot(p.gradient[lo:hi], p.step[lo:hi])
+		return 0
 	})
+	h.measureReach(p)
+}
+
+func (h *lbfgs) measureReach(p *secant) {
+	step := p.step
+	if h.newton != nil {
+		h.work = append(h.work[:0], step...)
+		step = h.work
+		h.newton.Lengthen(step)
+	}
+	p.reach = p.curvature / h.dot(p.gradient, step)
+}
+
+// precondition sets h.newton, and keeps the pairs.
+func (h *lbfgs) precondition(newton *lingauss.Curvature) {
+	h.newton = newton
+	for i := range h.pairs {
+		h.measureReach(&h.pairs[i])
+	}
 }
 
 // stride returns the factor by which to lengthen the EM step in the directions
@@ -101,6 +122,9 @@ func (h *lbfgs) direction(dst []float64, p *Point) {
 		alpha[i] = h.dot(s.move, work) / s.curvature
 		axpy(work, -alpha[i], s.gradient)
 		axpy(dst, -alpha[i], s.step)
+	}
+	if h.newton != nil {
+		h.newton.Lengthen(dst)
 	}
 	h.sweep(len(dst), func(lo, hi int) float64 { vec.Scale(dst[lo:hi], h.stride()); return 0 })
 	for i := range h.pairs {

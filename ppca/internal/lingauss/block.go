@@ -181,7 +181,6 @@ func (b *Block) cancelled() bool {
 // measureResiduals recomputes the distances as |r − Qᵀu|² + |z|², in which
 // nothing cancels.
 func (b *Block) measureResiduals() {
-	u := dense.Cols(b.U, 0, b.C.K)
 	z := dense.Reuse(&b.scratch, b.N, b.C.K)
 	b.Latent(z)
 	vec.RowDots(b.Distance, z, z)
@@ -191,16 +190,25 @@ func (b *Block) measureResiduals() {
 		b.scratch[b.C.constantTerm()] = 0 // which LogProb has
 		b.Distance[i] += packedQuadratic(b.scratch, dense.Row(b.U, i))
 	}
+	b.sweepResiduals(func(tile blas64.General, _ int) {
+		for i := range b.N {
+			b.Distance[i] += vec.Dot(dense.Row(tile, i), dense.Row(tile, i))
+		}
+	})
+}
+
+// sweepResiduals calls f on each tile of r − Qᵀu, with zeros in its holes.
+func (b *Block) sweepResiduals(f func(tile blas64.General, j0 int)) {
 	b.sweep(func(tile blas64.General, j0 int, _ blas64.General) {
 		b.held = false
-		b.be.Gemm(plain, plain, -1, u, dense.Cols(b.C.Q, j0, j0+tile.Cols), 1, tile)
+		b.be.Gemm(plain, plain, -1, dense.Cols(b.U, 0, b.C.K), dense.Cols(b.C.Q, j0, j0+tile.Cols), 1, tile)
 		for i := range b.N {
 			e := dense.Row(tile, i)
 			b.list = b.tileHoles(b.list[:0], i, j0, tile.Cols)
 			for _, j := range b.list {
 				e[j] = 0
 			}
-			b.Distance[i] += vec.Dot(e, e)
 		}
+		f(tile, j0)
 	})
 }
