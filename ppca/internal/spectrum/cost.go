@@ -275,7 +275,9 @@ func (t *table) planRefinement(k int, s Settings) plan {
 	if t.chunk.Single && t.multipliesSingle(k) {
 		p.precision, flops = inFloat32, flops/2
 	}
-	p.step = c.product(t.cells(), flops)
+	if p.step = c.product(t.cells(), flops); t.multipliesSparse() {
+		p.step = t.sparseStep(p.width, p.precision)
+	}
 	if over := t.plan(k, s); over.cost < steps*p.step {
 		return over
 	}
@@ -295,10 +297,7 @@ func (t *table) cheapestKrylov(c costs, k int, s Settings) plan {
 
 // krylovIn plans Lanczos with products in the given precision.
 func (t *table) krylovIn(in precision, c costs, k int, s Settings) plan {
-	perLine, converting := vec.Line[float64](), 0.0
-	if in == inFloat32 {
-		perLine = vec.Line[float32]()
-	}
+	converting := 0.0
 	if share := t.chunk.Bytes() / (8 * t.cells()); !t.stream && share < 1 {
 		c.cells, converting = c.cells/max(share, 1.0/8), wideningCost
 	}
@@ -306,15 +305,11 @@ func (t *table) krylovIn(in precision, c costs, k int, s Settings) plan {
 		converting = 0
 	}
 	p := c.lanczos(t.size, k, s.Rough, in, func(vectors int) float64 {
-		lines := float64((vectors + perLine - 1) / perLine) // of the cache, in a row of a vec.Table
 		switch {
 		case t.multipliesSparse():
-			if in == inFloat64 && t.chunk.Single {
-				lines *= 1.25 // each row is widened first
-			}
-			return lines * (entryCost*float64(t.sparse.Entries) + 4*entryCost*float64(t.n+t.d)) / float64(t.threads)
+			return t.sparseStep(vectors, in)
 		case in == inFloat32:
-			return c.product(t.cells(), 2*lines*float64(perLine)+narrowingCost+converting)
+			return c.product(t.cells(), 2*float64(vectors)+narrowingCost+converting)
 		}
 		return c.product(t.cells(), 4*float64(vectors)+converting)
 	})
@@ -325,4 +320,16 @@ func (t *table) krylovIn(in precision, c costs, k int, s Settings) plan {
 		}
 	}
 	return p
+}
+
+// sparseStep is the cost of both products of sparse data with so many vectors.
+func (t *table) sparseStep(vectors int, in precision) float64 {
+	perLine, widening := vec.Line[float32](), 1.0
+	if in == inFloat64 {
+		if perLine = vec.Line[float64](); t.chunk.Single {
+			widening = 1.25
+		}
+	}
+	lines := float64((vectors + perLine - 1) / perLine) // of the cache, in a row of a vec.Table
+	return widening * lines * entryCost * float64(t.sparse.Entries+4*(t.n+t.d)) / float64(t.threads)
 }

@@ -30,8 +30,8 @@ func (t *table) byKrylov(ctx context.Context, k int, s Settings, p plan) (*estim
 			return nil, errCoarse
 		}
 	}
-	verified := p.precision == inFloat32 && !s.Rough && !t.chunk.Single
-	if verified {
+	checked := p.precision == inFloat32 && !s.Rough
+	if checked && !t.multipliesSparse() {
 		if p.spare = guards; !t.suitsSingle(ctx, k, s) {
 			return nil, errCoarse
 		}
@@ -50,14 +50,15 @@ func (t *table) byKrylov(ctx context.Context, k int, s Settings, p plan) (*estim
 		return t.trace, err
 	})
 	switch {
-	case err != nil || p.precision != inFloat32 || s.Rough:
+	case err != nil || !checked:
 		return e, err
-	case verified:
+	case t.bearsSingle(e, k):
+		return e.leading(k, krylovMargin), nil
+	case p.spare > 0:
 		return t.verified(ctx, e, k, s, true)
-	case e.residual < singleKrylovMargin*e.trace:
-		return nil, errCoarse
 	}
-	return e, nil
+	t.nearly = e.vectors
+	return nil, errCoarse
 }
 
 var errFaint = errors.New("spectrum: the residual needs refining, on the smaller side")

@@ -1,6 +1,7 @@
 package spectrum
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"testing"
@@ -213,6 +214,24 @@ func TestWideTablesAreReadByRowsUnlessTheNoiseIsFaint(t *testing.T) {
 		}
 		require.NoError(t, err)
 		exact(t, x, nil, true).check(t, r, s.K)
+	}
+}
+
+// The rounding of a row that outweighs the rest does not average out.
+func TestADominantRowInFloat32(t *testing.T) {
+	for _, seed := range seeds() {
+		rng, s := seeded(seed), settings(1, Krylov)
+		x := affine(factors(rng, 120, 100, 1), 1, 5)
+		vec.Scale(x.RawRowView(9), 6+20*rng.Float64())
+		view := viewOf[float32](t, x)
+		want := leading(t, data.Wrap(x, nil, 0), settings(1, Gram))
+		r, err := following(t, view, nil, s, func(tb *table) plan {
+			return tb.krylovIn(inFloat32, tb.costs(), s.K, s).against(math.Inf(1))
+		})
+		if !errors.Is(err, errCoarse) {
+			require.NoError(t, err)
+			require.InEpsilon(t, want.Residual, r.Residual, 3e-7)
+		}
 	}
 }
 

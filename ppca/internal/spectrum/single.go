@@ -61,10 +61,21 @@ func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate,
 	if err != nil {
 		return nil, err
 	}
-	if t.chunk.Single && !t.wide && e.trace-floats.Sum(e.values[:k]) >= 2*singleKrylovMargin*e.trace && !t.repeatsValues() {
+	if !t.wide && t.bearsSingle(e, k) && !t.repeatsValues() {
 		return e.leading(k, singleMargin), nil
 	}
 	return t.verified(ctx, e, k, s, true)
+}
+
+// bearsSingle reports whether k pairs from products in float32 keep the promise unchecked.
+// Together their values are out by about 3e-8 of the trace. Each is also out on its own,
+// by up to 1e-6 of itself if it comes from one wild row, so that nothing averages out.
+func (t *table) bearsSingle(e *estimate, k int) bool {
+	if !t.chunk.Single || len(e.values) < k {
+		return false
+	}
+	residual := e.trace - floats.Sum(e.values[:k])
+	return residual >= 0.1*e.trace && residual >= 2*floats.Norm(e.values[:k], 2)
 }
 
 // leading cuts e down to k pairs, whose residual has the given margin.
@@ -75,8 +86,7 @@ func (e *estimate) leading(k int, margin float64) *estimate {
 }
 
 // repeatsValues reports whether some feature often has the same value. Sums in float32
-// then round the same way again and again, where otherwise their errors cancel to about
-// 1e-8 of the trace, which float32 data can bear unchecked.
+// then round the same way again and again, which bearsSingle does not allow for.
 func (t *table) repeatsValues() bool {
 	const rows, often = 24, 4
 	features := dense.Transposed(t.chunk.Spread(rows, 0, t.d))

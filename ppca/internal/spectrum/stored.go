@@ -16,10 +16,6 @@ import (
 // This file multiplies vectors by sparse data as it is stored, or by dense data in
 // float32, and centres and scales the results. The vectors are the columns of a vec.Table.
 
-// singleKrylovMargin is the margin of a residual whose eigenvalues come from
-// products in float32, and are out by about 1e-8 of the trace.
-const singleKrylovMargin = 0.05
-
 // multipliesSparse reports whether products may pass over the stored cells alone.
 // Centring them afterwards loses as many digits as the mean has over the spread.
 func (t *table) multipliesSparse() bool {
