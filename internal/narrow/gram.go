@@ -4,7 +4,6 @@ package narrow
 
 import (
 	"slices"
-	"sync/atomic"
 	"unsafe"
 
 	"gonum.org/v1/gonum/blas/blas64"
@@ -142,24 +141,17 @@ func (g *Gram) multiply(sum blas64.General, workers, runs, k int, bytes bool) {
 	const taskPanels = 2 // of rows
 	set, panels := isa.Current(), len(g.states)
 	down := (panels + taskPanels - 1) / taskPanels
-	var taken atomic.Int64
-	parallel.Do(min(workers, down), func(int) {
+	parallel.Each(min(workers, down), (panels+blockPanels-1)/blockPanels*down, func(task int) {
 		var partial [25 * panel]float32
 		scratch := &partial[-uintptr(unsafe.Pointer(&partial))/4%panel]
-		for {
-			task := int(taken.Add(1)) - 1
-			right, top := panels-task/down*blockPanels, task%down*taskPanels
-			if right <= 0 {
-				return
-			}
-			for i := top * panel; i < min(min(top+taskPanels, right)*panel, g.d); i += set.Lanes() {
-				left := max(right-blockPanels, i/panel)
-				a, b, c := &g.words[i/panel*g.stride+i%panel], &g.words[left*g.stride], &sum.Data[i*sum.Stride+left*panel]
-				if bytes {
-					int8Kernel(set, right-left, runs, k, a, b, g.stride, c, sum.Stride, scratch)
-				} else {
-					int16Kernel(set, right-left, runs, k, a, b, g.stride, c, sum.Stride, scratch)
-				}
+		right, top := panels-task/down*blockPanels, task%down*taskPanels
+		for i := top * panel; i < min(min(top+taskPanels, right)*panel, g.d); i += set.Lanes() {
+			left := max(right-blockPanels, i/panel)
+			a, b, c := &g.words[i/panel*g.stride+i%panel], &g.words[left*g.stride], &sum.Data[i*sum.Stride+left*panel]
+			if bytes {
+				int8Kernel(set, right-left, runs, k, a, b, g.stride, c, sum.Stride, scratch)
+			} else {
+				int16Kernel(set, right-left, runs, k, a, b, g.stride, c, sum.Stride, scratch)
 			}
 		}
 	})
