@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/goppca/goppca/internal/table"
 	"github.com/goppca/goppca/ppca"
 )
 
@@ -27,6 +28,22 @@ type setAside struct {
 type asideRow struct {
 	Row   int    `json:"row"`
 	Place string `json:"place"`
+	Label string `json:"label,omitempty"` // in the first column that is not a feature
+}
+
+func (d dataset) row(i int) asideRow {
+	r := asideRow{Row: i + 1, Place: d.Place(i)}
+	if len(d.Labels) > 0 {
+		r.Label = d.Labels[0][i]
+	}
+	return r
+}
+
+func (r asideRow) where() string {
+	if r.Label == "" {
+		return r.Place
+	}
+	return fmt.Sprintf("%s (%s)", r.Place, table.List([]string{r.Label}))
 }
 
 type asideCell struct {
@@ -45,7 +62,7 @@ func (f *fitFlags) addRobust(cmd *cobra.Command) {
 	f.aside = new(setAside)
 }
 
-// checkRobust refuses what --robust does not go with, and keeps the table in memory.
+// checkRobust refuses what --robust does not go with, and keeps the table and its labels in memory.
 func (f *fitFlags) checkRobust() error {
 	switch {
 	case !f.options.Robust:
@@ -57,17 +74,17 @@ func (f *fitFlags) checkRobust() error {
 	case f.long.stream == streamAlways:
 		return usagef("--robust holds the table in memory, so it does not go with --stream yes")
 	}
-	f.long.stream = streamNever
+	f.long.stream, f.reading.Labels = streamNever, true
 	return nil
 }
 
 func (d dataset) name(o ppca.Outliers) setAside {
 	s := setAside{[]asideRow{}, []asideCell{}}
 	for _, i := range o.Rows {
-		s.Rows = append(s.Rows, asideRow{i + 1, d.Place(i)})
+		s.Rows = append(s.Rows, d.row(i))
 	}
 	for _, c := range o.Cells {
-		s.Cells = append(s.Cells, asideCell{asideRow{c.Row + 1, d.Place(c.Row)}, d.features[c.Feature], c.Seen, c.Expected, c.Z, c.Digits()})
+		s.Cells = append(s.Cells, asideCell{d.row(c.Row), d.features[c.Feature], c.Seen, c.Expected, c.Z, c.Digits()})
 	}
 	return s
 }
@@ -139,11 +156,11 @@ func (s *setAside) list() string {
 		return min(n, mostNamed)
 	}
 	for _, r := range s.Rows[:heading("Rows", "first", len(s.Rows))] {
-		fmt.Fprintln(&text, r.Place)
+		fmt.Fprintln(&text, r.where())
 	}
 	cells := slices.SortedStableFunc(slices.Values(s.Cells), func(a, b asideCell) int { return cmp.Compare(math.Abs(b.Z), math.Abs(a.Z)) })
 	for _, c := range cells[:heading("Cells", "wildest", len(cells))] {
-		fmt.Fprintf(&text, "%s, column %q: %v, expected %.*g (z = %.3g)\n", c.Place, c.Column, c.Seen, c.digits, c.Expected, c.Z)
+		fmt.Fprintf(&text, "%s, column %q: %v, expected %.*g (z = %.3g)\n", c.where(), c.Column, c.Seen, c.digits, c.Expected, c.Z)
 	}
 	return text.String()
 }

@@ -12,7 +12,7 @@ import (
 
 // mistyped returns a table of one factor with a wild cell on line 12 and a bad row on line 32.
 func mistyped() string {
-	text, random := "a,b,c,d,e,f\n", rand.New(rand.NewPCG(1, 1))
+	text, random := "name,a,b,c,d,e,f\n", rand.New(rand.NewPCG(1, 1))
 	for i := range 100 {
 		z, cells := 3*random.NormFloat64(), make([]string, 6)
 		for j := range cells {
@@ -24,7 +24,7 @@ func mistyped() string {
 		case 30:
 			cells = strings.Fields("300 -300 300 -300 300 -300")
 		}
-		text += strings.Join(cells, ",") + "\n"
+		text += fmt.Sprintf("r%d,%s\n", i+1, strings.Join(cells, ","))
 	}
 	return text
 }
@@ -44,11 +44,11 @@ func TestRobustNamesWhatItSetsAside(t *testing.T) {
 		r := run("", args...)
 		require.Zero(t, r.code, r.stderr)
 		assert.NotContains(t, r.stderr, "dominates")
-		for _, want := range []string{"99 rows × 6 features, 1 missing", "k = 1,", "Rows set aside\nt.csv: line 32\n", `t.csv: line 12, column "c": 9999, expected `} {
+		for _, want := range []string{"99 rows × 6 features, 1 missing", "k = 1,", "Rows set aside\nt.csv: line 32 (\"r31\")\n", `t.csv: line 12 ("r11"), column "c": 9999, expected `} {
 			assert.Contains(t, r.stdout, want)
 		}
 		aside := object(t, succeed(t, "", append(args, "--json")...))["set_aside"].(map[string]any)
-		assert.Equal(t, []any{map[string]any{"row": 31.0, "place": "t.csv: line 32"}}, aside["rows"])
+		assert.Equal(t, []any{map[string]any{"row": 31.0, "place": "t.csv: line 32", "label": "r31"}}, aside["rows"])
 		assert.Subset(t, aside["cells"].([]any)[0], map[string]any{"row": 11.0, "column": "c", "seen": 9999.0})
 		assert.NotContains(t, readFile(t, "m.json"), ":9999")
 	}
