@@ -28,7 +28,7 @@ func (f *fitter) problem() *search.Problem {
 	}
 	if f.Prior == PriorAuto && f.columns.Holes() {
 		if p.Prior = p.NewPrior(f.unit); f.wholePrior {
-			p.Prior = p.Prior.Whole()
+			p.Prior, p.NoSpare = p.Prior.Whole(), true
 		}
 	}
 	return p

@@ -317,3 +317,13 @@ func TestRatingsMakeNoGroupsOfTheirOwn(t *testing.T) {
 func TestAGenerousFitBacksOffFromAnExactOne(t *testing.T) {
 	assert.Contains(t, []int{2, 3}, choose(t, punch(1, planted(1, 60, 10, 3, 0), 0.1), ppca.SelectOptions{}).K)
 }
+
+func TestProteomicsHasStructureThatIsNotOverfitted(t *testing.T) {
+	if testing.Short() {
+		t.Skip("many fits")
+	}
+	x := diubi(t)
+	assert.InDelta(t, 9, choose(t, x, ppca.SelectOptions{}).K, 4, "ten conditions span nine dimensions")
+	some := x.Slice(0, 30, 0, 150)
+	assert.NotContains(t, failures(diagnose(t, fit(t, some, 3, ppca.Options{}), some, ppca.DiagnoseOptions{})), "overfit")
+}

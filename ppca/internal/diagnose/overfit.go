@@ -110,10 +110,15 @@ func (e *diagnosis) holdOut(ctx context.Context, rows data.Chunk, k int) (t tria
 		folds = 10 // so that each fit has nearly the model's rows
 		z95   = 1.96
 
-		enoughRows = 60 // to measure a share to a few hundredths
+		// To measure a share to a few hundredths takes so many rows, or fewer long ones.
+		usualRows, leastRows, enoughCells = 60, 12, 20000
 	)
+	enoughRows := min(usualRows, max(leastRows, int(enoughCells*float64(e.Rows)/floats.Sum(e.total.cells))))
 	// Noise that the model misjudges even in these rows is for other checks to name.
 	bound := z95 * math.Sqrt(max(1, floats.Sum(e.total.squares)/floats.Sum(e.total.cells)))
+	if e.m.Bayesian { // its intervals include the error of each feature's coefficients
+		bound *= math.Sqrt(1 + float64(k+1)/e.m.RowsPerFeature(floats.Min(e.m.Params.Weights)))
+	}
 	of := crossval.Deal(rows.N, min(folds, rows.N), false, e.seed)
 	covered, cells, logProbs := make([]float64, rows.N), make([]float64, rows.N), make([]float64, rows.N)
 	err = crossval.EachFold(rows, of, e.m.Workers, func(s crossval.Split, workers int) error {
@@ -124,7 +129,7 @@ func (e *diagnosis) holdOut(ctx context.Context, rows data.Chunk, k int) (t tria
 		if err != nil {
 			return err
 		}
-		r := fitted.Request{Form: e.m.Form, Starts: 1, Tol: 1e-5, MaxIter: 300, Workers: workers}
+		r := fitted.Request{Form: e.m.Form, Starts: 1, Tol: 1e-4, MaxIter: 300, Workers: workers}
 		if r.K, r.Prior = k, fitted.NoPrior; e.m.Bayesian || e.m.Missing == 0 {
 			r.Prior = fitted.AutoPrior
 		}

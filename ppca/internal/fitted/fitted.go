@@ -84,7 +84,7 @@ const (
 	UsualPrior Prior = iota // as the Fitter's options say
 	AutoPrior               // the default
 	NoPrior                 // maximum likelihood
-	WholePrior              // at full strength however few the holes, so that it prunes
+	WholePrior              // at full strength however few the holes, so that it prunes, and with no spare axes
 )
 
 // A Request asks for a fit. Starts, MaxIter and Tol may be 0 for the usual effort.

@@ -28,6 +28,7 @@ type Problem struct {
 	Remote func(want lingauss.Wanted) lingauss.EStep
 
 	Prior    *lingauss.Prior // nil for maximum likelihood
+	NoSpare  bool            // fit no more than K axes, so that the bound is theirs
 	Textbook bool            // no acceleration
 	Tol      float64
 	MaxIter  int
@@ -70,7 +71,7 @@ type Result struct {
 // Solve returns the best maximum that it finds. It fails with em.ErrUnbounded if
 // the noise of one Gaussian vanishes.
 func (p *Problem) Solve(ctx context.Context) (Result, error) {
-	if p.Prior != nil && p.Groups == 1 && !p.Diagonal {
+	if p.Prior != nil && p.Groups == 1 && !p.Diagonal && !p.NoSpare {
 		return p.solveOvercomplete(ctx)
 	}
 	return p.solve(ctx)
