@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -106,7 +107,8 @@ func (c randomCase) check(t *testing.T, x, scaled *mat.Dense) (outcome string) {
 	}
 	if column, ok := errors.AsType[*ppca.ColumnError](err); ok {
 		cells := withoutNaN(mat.Col(nil, column.Column, x))
-		require.True(t, len(cells) == 0 || c.opt.Noise == ppca.Diagonal && floats.Min(cells) == floats.Max(cells), err)
+		lost := c.opt.Robust && strings.Contains(column.Cause, "set aside") // the few cells of an ill-posed column
+		require.True(t, lost || len(cells) == 0 || c.opt.Noise == ppca.Diagonal && floats.Min(cells) == floats.Max(cells), err)
 		return "column error"
 	}
 	if err != nil {
