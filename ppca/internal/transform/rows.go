@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/fitted"
 )
@@ -66,26 +67,56 @@ func (s *Set) Curved() bool { return s != nil && len(s.curved) > 0 }
 // Enter transforms a row in place. number is the row's in a [data.CellError]. A cell
 // that is too large for any model stays as it is, to be refused as usual.
 func (s *Set) Enter(row []float64, number int) error {
-	for _, j := range s.curved {
-		x := row[j]
-		if !(math.Abs(x) <= data.Largest) {
-			continue
+	const batch = 64 // cells whose logs are taken together
+	var (
+		logs   [batch]float64
+		places [batch]int
+	)
+	for features := range slices.Chunk(s.curved, batch) {
+		n := 0
+		for _, j := range features {
+			m, x := &s.maps[j], row[j]
+			switch shifted := x + m.Shift; {
+			case !(math.Abs(x) <= data.Largest):
+			case m.Curve == Log && shifted >= leastNormal && m.touching(x) == x:
+				logs[n], places[n] = shifted, j
+				n++
+			default:
+				if row[j] = m.Apply(x); !(math.Abs(row[j]) <= data.Largest) {
+					return &data.CellError{Row: number, Column: j, Value: x, Cause: m.Refusal(x)}
+				}
+			}
 		}
-		if row[j] = s.maps[j].Apply(x); !(math.Abs(row[j]) <= data.Largest) {
-			return &data.CellError{Row: number, Column: j, Value: x, Cause: s.maps[j].Refusal(x)}
+		vec.Log(logs[:n])
+		for i, j := range places[:n] {
+			row[j] = logs[i]
 		}
 	}
 	return nil
 }
 
-// LogJacobian returns what a row's log-density gains in the input's units.
+// leastNormal is the least positive float64 that has all its digits.
+const leastNormal = 0x1p-1022
+
+// LogJacobian returns what a row's log-density gains in the input's units. It
+// multiplies the slopes, and takes a log only before their product leaves its range.
 func (s *Set) LogJacobian(row []float64) (sum float64) {
-	for i := 0; s != nil && i < len(s.curved); i++ {
-		if j := s.curved[i]; !math.IsNaN(row[j]) {
-			sum += math.Log(s.maps[j].Slope(row[j]))
+	if !s.Curved() {
+		return 0
+	}
+	product := 1.0
+	for _, j := range s.curved {
+		if math.IsNaN(row[j]) {
+			continue
+		}
+		slope := s.maps[j].Slope(row[j])
+		if next := product * slope; leastNormal <= next && next <= math.MaxFloat64 {
+			product = next
+		} else {
+			sum, product = sum+math.Log(product), slope
 		}
 	}
-	return sum
+	return sum + math.Log(product)
 }
 
 // Rows returns the transformed rows of c, and the weighted sum of their LogJacobian.

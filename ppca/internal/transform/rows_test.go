@@ -1,0 +1,66 @@
+package transform
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func TestARowEntersAsItsCellsDo(t *testing.T) {
+	kinds := []Map{{Curve: Log}, {Curve: Log, Shift: 1}, {Curve: Log, From: 0.5, To: 2}, {Curve: Sqrt}, {Curve: Asinh}, {Shift: 3}, {}}
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 200 {
+		d := 1 + rng.IntN(300)
+		maps, row := make([]Map, d), make([]float64, d)
+		decades, lean := math.Pow(140, rng.Float64()), float64(rng.IntN(3)) // products of slopes overflow and underflow
+		for j := range row {
+			maps[j], row[j] = kinds[rng.IntN(len(kinds))], math.Pow(10, decades*(rng.Float64()-lean/2))
+			if rng.IntN(10) == 0 {
+				row[j] = []float64{math.NaN(), 1, 1e-308}[rng.IntN(3)]
+			}
+		}
+		set, err := NewSet(maps, d)
+		if err != nil {
+			t.Fatal(err)
+		}
+		entered := slices.Clone(row)
+		if err := set.Enter(entered, 0); err != nil {
+			t.Fatal(err)
+		}
+		var jacobian, size float64
+		for j, x := range row {
+			if math.IsNaN(x) != math.IsNaN(entered[j]) {
+				t.Fatalf("%+v takes %g to %g", maps[j], x, entered[j])
+			} else if math.IsNaN(x) {
+				continue
+			}
+			if want := maps[j].Apply(x); !(math.Abs(entered[j]-want) <= 1e-15*math.Abs(want)) {
+				t.Fatalf("%+v takes %g to %g, want %g", maps[j], x, entered[j], want)
+			}
+			term := math.Log(maps[j].Slope(x))
+			jacobian, size = jacobian+term, size+1+math.Abs(term)
+		}
+		if got := set.LogJacobian(row); !(math.Abs(got-jacobian) <= 1e-14*size) {
+			t.Fatalf("the log of the Jacobian is %g, want %g", got, jacobian)
+		}
+	}
+}
+
+func BenchmarkEnter(b *testing.B) {
+	const d = 100
+	set, err := NewSet([]Map{{Curve: Log}}, d)
+	if err != nil {
+		b.Fatal(err)
+	}
+	row := make([]float64, d)
+	b.ReportAllocs()
+	for b.Loop() {
+		for j := range row {
+			row[j] = float64(1 + j)
+		}
+		if set.LogJacobian(row) >= 0 || set.Enter(row, 0) != nil {
+			b.Fatal("the row did not enter")
+		}
+	}
+}
