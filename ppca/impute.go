@@ -27,7 +27,31 @@ func (m *Model) ImputeTo(dst, sd *mat.Dense, x mat.Matrix) error {
 }
 
 func (m *Model) impute(ctx context.Context, dst, sd *mat.Dense, x mat.Matrix) error {
-	return m.predict(ctx, dst, sd, x, func(back *transform.Inverse, mean, sd float64) (float64, float64) { return back.Moments(mean, sd) }, 0)
+	return m.predict(ctx, dst, sd, x, func(j int, mean, sd float64) (float64, float64) {
+		return m.transforms.Inverse(j).CappedMoments(mean, sd, m.widest(j))
+	}, 0)
+}
+
+// widest returns the most spread that may skew a fill of feature j: twice the variance
+// that the feature has before any of its row is seen. An error bar is wider than that
+// only by doubt about the fit. An ensemble's curves end in tangents, and need no limit.
+func (m *Model) widest(j int) float64 {
+	if m.ensemble != nil {
+		return math.Inf(1)
+	}
+	variance, low, high, own := 0.0, math.Inf(1), math.Inf(-1), m.errors()
+	for g, c := range m.params.Components {
+		v := c.Noise[j]
+		if own != nil {
+			v = max(v, own.Groups[g].Noise[j])
+		}
+		for a := range c.W.Rows {
+			w := dense.Row(c.W, a)[j]
+			v += w * w
+		}
+		variance, low, high = max(variance, v), min(low, c.Mean[j]), max(high, c.Mean[j])
+	}
+	return math.Sqrt(2 * (variance + (high-low)*(high-low)/4))
 }
 
 // IntervalsTo sets the n×d lower and upper to the limits between which each hole of x
@@ -45,7 +69,8 @@ func (m *Model) IntervalsTo(lower, upper *mat.Dense, x mat.Matrix, level float64
 	if m.transforms == nil {
 		with.transforms, _ = transform.NewSet([]Transform{{}}, m.d) // which is valid
 	}
-	return with.predict(context.Background(), lower, upper, x, func(back *transform.Inverse, mean, sd float64) (float64, float64) {
+	return with.predict(context.Background(), lower, upper, x, func(j int, mean, sd float64) (float64, float64) {
+		back := with.transforms.Inverse(j)
 		return back.At(mean - z*sd), back.At(mean + z*sd)
 	}, 1)
 }
@@ -53,7 +78,7 @@ func (m *Model) IntervalsTo(lower, upper *mat.Dense, x mat.Matrix, level float64
 // predict sets the holes of dst to their means, and those of second, unless it is nil,
 // to their standard deviations. Under transforms they get what finish makes of those.
 // An observed cell is copied to dst, and times the given factor to second.
-func (m *Model) predict(ctx context.Context, dst, second *mat.Dense, x mat.Matrix, finish func(back *transform.Inverse, mean, sd float64) (float64, float64), factor float64) (err error) {
+func (m *Model) predict(ctx context.Context, dst, second *mat.Dense, x mat.Matrix, finish func(feature int, mean, sd float64) (float64, float64), factor float64) (err error) {
 	defer guard(&err)
 	outputs, want := []output{{dst, m.d}}, vec.WantNothing
 	if second != nil {
@@ -84,7 +109,7 @@ func (m *Model) predict(ctx context.Context, dst, second *mat.Dense, x mat.Matri
 		}
 		w.eachGiven(func(i, j int, x float64) {
 			if a, b := &dense.Row(out, i)[j], &dense.Row(sd, i)[j]; math.IsNaN(x) {
-				*a, *b = finish(m.transforms.Inverse(j), *a, *b)
+				*a, *b = finish(j, *a, *b)
 			} else {
 				*a, *b = x, factor*x+0 // not −0
 			}

@@ -257,3 +257,24 @@ func TestTransformsRefuseClearly(t *testing.T) {
 	_, err := ppca.Load(bytes.NewReader(bytes.Replace(saved(t, m), []byte(`"log"`), []byte(`"cube"`), 1)))
 	assert.ErrorContains(t, err, `unknown curve "cube"`)
 }
+
+// A row far beyond those that had a feature has a wide error bar there, which must not
+// carry the mean of its log-normal off with it.
+func TestDoubtAboutTheFitDoesNotInflateAFill(t *testing.T) {
+	y := mapCells(planted(1, 40, 8, 1, 1), func(_, _ int, v float64) float64 { return v / 4 })
+	for i := 6; i < 40; i++ {
+		y.Set(i, 0, math.NaN())
+	}
+	m, err := ppca.Fit(context.Background(), exps(y), 1, &ppca.Options{Transforms: allLogs})
+	require.NoError(t, err)
+	far, w := mat.NewDense(1, 8, m.Mean()), m.Loadings()
+	far.Apply(func(_, j int, mean float64) float64 { return mean - 12*w.At(j, 0)/w.At(0, 0) }, far)
+	far.Set(0, 0, math.NaN())
+
+	var filled mat.Dense
+	require.NoError(t, m.ImputeTo(&filled, nil, exps(far)))
+	lower, upper := intervals(t, m, exps(far), 0.95)
+	low, high := math.Log(lower.At(0, 0)), math.Log(upper.At(0, 0))
+	require.Greater(t, high-low, 20.0, "the error bar is wide")
+	assert.InDelta(t, (low+high)/2, math.Log(filled.At(0, 0)), 3)
+}

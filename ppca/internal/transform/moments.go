@@ -24,6 +24,13 @@ var hermite = sync.OnceValues(func() (nodes, weights []float64) {
 // and standard deviation. The fill is the mean before the limits, brought within them:
 // a model that was fitted to cells within its limits already allows for those.
 func (v *Inverse) Moments(mean, sd float64) (float64, float64) {
+	return v.CappedMoments(mean, sd, sd)
+}
+
+// CappedMoments is Moments with the fill that a standard deviation of at most widest
+// gives. The mean of a skewed law grows without bound with its spread: a log-normal one
+// as exp(sd²/2), which passes the top of its 95% interval at sd = 4.
+func (v *Inverse) CappedMoments(mean, sd, widest float64) (float64, float64) {
 	const far = 6 // standard deviations, beyond which a limit moves nothing by 1e-9 of one
 	centre := v.unlimited(mean)
 	if v.curve == nil && min(centre-v.min, v.max-centre) > far*sd {
@@ -34,6 +41,9 @@ func (v *Inverse) Moments(mean, sd float64) (float64, float64) {
 	for i, z := range nodes {
 		x := v.unlimited(mean + sd*z)
 		offset := v.limited(x) - v.limited(centre)
+		if widest < sd {
+			x = v.unlimited(mean + widest*z)
+		}
 		free, first, second = free+weights[i]*(x-centre), first+weights[i]*offset, second+weights[i]*offset*offset
 	}
 	fill := v.limited(centre + free)
