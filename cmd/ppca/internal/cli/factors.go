@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -115,6 +116,9 @@ func (p application) testFit(ctx context.Context, covariance uint) (*ppca.ChiSqu
 	data, err := p.readAll(ctx, p.table)
 	if err != nil {
 		return nil, err
+	}
+	if s := p.model.Summary(); s.RowsSetAside+s.CellsSetAside > 0 {
+		return nil, errors.New("the test of fit needs the table that the model was fitted to, and --robust set part of this one aside; name no table to get the loadings alone")
 	}
 	if fitted, n := p.model.Summary().Rows, cmp.Or(int(covariance), data.Rows); fitted > 0 && fitted != n {
 		return nil, fmt.Errorf("the test of fit needs the %d rows that the model was fitted to, or --covariance %[1]d for their covariance, and it was given %d", fitted, n)

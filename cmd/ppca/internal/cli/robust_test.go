@@ -51,6 +51,7 @@ func TestRobustNamesWhatItSetsAside(t *testing.T) {
 		assert.Equal(t, []any{map[string]any{"row": 31.0, "place": "t.csv: line 32", "label": "r31"}}, aside["rows"])
 		assert.Subset(t, aside["cells"].([]any)[0], map[string]any{"row": 11.0, "column": "c", "seen": 9999.0})
 		assert.NotContains(t, readFile(t, "m.json"), ":9999")
+		assert.Contains(t, run("", "factors", "m.json", "t.csv").stderr, "--robust set part of this one aside")
 	}
 	for _, flag := range []string{"--groups=2", "--groups=auto", "--stream=yes", "--covariance=9"} {
 		r := run("", "fit", "t.csv", "-k", "1", "--robust", flag)
