@@ -5,5 +5,5 @@
 // job for each iteration, so [Driver] builds and runs pipelines of its own.
 //
 // The program must call beam.Init, and import the runner and the file systems
-// that it uses. docs/scale.md is the manual.
+// that it uses. docs/beam.md is the manual.
 package ppcabeam

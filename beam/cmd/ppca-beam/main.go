@@ -1,5 +1,5 @@
 // Command ppca-beam fits a model to sharded files on an Apache Beam runner.
-// docs/scale.md is its manual.
+// docs/beam.md is its manual.
 package main
 
 import (
