@@ -15,6 +15,7 @@ import (
 type Shrunk struct {
 	Rows    *lingauss.Sorted
 	Prior   lingauss.Shrinkage
+	Freedom float64 // of Student's t; 0 for a Gaussian
 	Backend backend.Backend
 	Workers int
 
@@ -37,7 +38,7 @@ func (o *Shrunk) Evaluate(ctx context.Context, p *Point, m lingauss.Mixture) err
 	err := parallel.Try(len(o.sums), func(w int) error {
 		o.sums[w].Reset(d)
 		for lo := w * lingauss.SweepRows; lo < n && ctx.Err() == nil; lo += len(o.sums) * lingauss.SweepRows {
-			o.sums[w].Add(be, precision, o.Rows, lo, min(lo+lingauss.SweepRows, n))
+			o.sums[w].Add(be, precision, o.Rows, lo, min(lo+lingauss.SweepRows, n), o.Freedom)
 		}
 		return ctx.Err()
 	})

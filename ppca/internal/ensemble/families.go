@@ -39,7 +39,8 @@ type job struct {
 	be      backend.Backend // on one goroutine
 	workers int
 	seed    uint64
-	from    *fit // a start, or nil
+	from    *fit    // a start, or nil
+	freedom float64 // of Student's t, for rows with long tails; 0 for a Gaussian
 }
 
 // A fit is the result of a job.
@@ -60,7 +61,7 @@ func (j job) climb(rows *lingauss.Sorted, prior lingauss.Shrinkage, start lingau
 	n, d := len(rows.Rows), rows.X.Cols
 	cells := n*d - len(rows.Holes.Index)
 	columns := &lingauss.Columns{Rows: n, Missing: len(rows.Holes.Index), Seen: slices.Repeat([]float64{float64(cells) / float64(d)}, d)}
-	objective := &em.Shrunk{Rows: rows, Prior: prior, Backend: j.be, Workers: j.workers}
+	objective := &em.Shrunk{Rows: rows, Prior: prior, Freedom: j.freedom, Backend: j.be, Workers: j.workers}
 	_, err := em.Maximise(j.ctx, objective, lingauss.Single(start), em.Settings{Columns: columns, Tol: tolerance * min(1, 1000/float64(cells)), MaxIter: iterations - 1, Workers: 1})
 	if err != nil {
 		return start, err

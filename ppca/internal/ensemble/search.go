@@ -190,6 +190,9 @@ func (t *trial) bayes(pass float64) *candidate {
 	return &candidate{kind: Bayes, fit: func(j job, _ *fit) (*fit, error) { return j.bayes(t.Fitter, k) }}
 }
 
+// worthwhile is the least share of the loss for which a search goes on in some direction.
+const worthwhile = 0.01
+
 // widen tries the other families that the table may have a use for.
 func (t *trial) widen(ctx context.Context, first *candidate) error {
 	const (
@@ -232,6 +235,13 @@ func (t *trial) widen(ctx context.Context, first *candidate) error {
 	if base == nil {
 		return nil
 	}
+	long := base.longTailed()
+	if err := t.try(ctx, long, base); err != nil {
+		return err
+	}
+	if long.loss < (1-worthwhile)*base.loss {
+		base = long
+	}
 	return t.localise(ctx, base)
 }
 
@@ -241,7 +251,6 @@ func (t *trial) localise(ctx context.Context, base *candidate) error {
 		usual, most = 8, 32 // groups
 		smallest    = 6     // rows a group
 		factor      = 3     // between one strength and the next
-		worthwhile  = 0.01  // share of the loss
 	)
 	limit := min(most, t.rows.Rows/smallest, t.mostFull()/2)
 	if limit < 2 || t.rows.Rows < t.d {

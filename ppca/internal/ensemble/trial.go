@@ -70,7 +70,7 @@ func each(n, workers int, f func(i, worker, workers int) error) error {
 
 // run fits c to a table.
 func (s *search) run(ctx context.Context, c *candidate, t *table, base, from *fit, use, workers int) (*fit, error) {
-	f, err := c.fit(job{t, ctx, s.Backend.WithWorkers(1), workers, stream(s.Seed, use).Uint64(), from}, base)
+	f, err := c.fit(job{table: t, ctx: ctx, be: s.Backend.WithWorkers(1), workers: workers, seed: stream(s.Seed, use).Uint64(), from: from}, base)
 	if err != nil {
 		return nil, err
 	}
@@ -192,6 +192,16 @@ func shrinkTo(kind Kind, target blas64.General) func(float64) *candidate {
 	return func(strength float64) *candidate {
 		return &candidate{kind: kind, fit: func(j job, _ *fit) (*fit, error) { return j.shrunk(target, strength) }}
 	}
+}
+
+// longTailed returns c for rows that follow Student's t, so that the far ones do not
+// decide the covariance.
+func (c *candidate) longTailed() *candidate {
+	const freedom = 8
+	return &candidate{kind: c.kind, fit: func(j job, base *fit) (*fit, error) {
+		j.freedom = freedom
+		return c.fit(j, base)
+	}}
 }
 
 // An average is some candidates, each as often as its weight asks.

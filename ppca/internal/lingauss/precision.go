@@ -147,11 +147,12 @@ const SweepRows = 128
 
 // A Sweep conditions Precisions on a few rows. The zero value is ready to use.
 type Sweep struct {
-	Centred blas64.General // the rows less the mean, with each hole at its expectation
-	LogProb []float64      // of each row's observed cells
+	Centred  blas64.General // the rows less the mean, with each hole at its expectation
+	LogProb  []float64      // of each row's observed cells
+	Distance []float64      // their squared Mahalanobis distance
 
-	centred, products, systems, sides, pivots, norms, work []float64
-	pairs                                                  []int32
+	centred, products, systems, sides, pivots, work []float64
+	pairs                                           []int32
 }
 
 // Condition conditions p on rows [lo, hi) of s. Unless it is nil, covariance is
@@ -159,7 +160,7 @@ type Sweep struct {
 func (w *Sweep) Condition(be backend.Backend, p *Precision, s *Sorted, lo, hi int, covariance func(at int, packed []float64)) {
 	const lanes = 8 // systems that SolvePacked takes at once
 	n, d := hi-lo, len(p.Mean)
-	w.Centred, w.LogProb, w.norms = dense.Reuse(&w.centred, n, d), grown(w.LogProb, n), grown(w.norms, n)
+	w.Centred, w.LogProb, w.Distance = dense.Reuse(&w.centred, n, d), grown(w.LogProb, n), grown(w.Distance, n)
 	for i := range n {
 		r := dense.Row(w.Centred, i)
 		copy(r, dense.Row(s.X, s.Rows[lo+i]))
@@ -170,7 +171,7 @@ func (w *Sweep) Condition(be backend.Backend, p *Precision, s *Sorted, lo, hi in
 	}
 	products := dense.Reuse(&w.products, n, d)
 	be.Gemm(plain, plain, 1, w.Centred, p.P, 0, products)
-	vec.RowDots(w.norms, w.Centred, products)
+	vec.RowDots(w.Distance, w.Centred, products)
 
 	want := vec.WantNothing
 	if covariance != nil {
@@ -188,15 +189,15 @@ func (w *Sweep) Condition(be backend.Backend, p *Precision, s *Sorted, lo, hi in
 		for i := range rows {
 			at := first + i
 			holes, r, b := s.Holes.List(lo+at), dense.Row(w.Centred, at), dense.Row(products, at)
-			fills, sum := dense.Row(sides, i), w.norms[at]+p.LogDet+float64(d-len(holes))*log2Pi
+			fills, sum := dense.Row(sides, i), p.LogDet+float64(d-len(holes))*log2Pi
 			for a, j := range holes {
 				r[j] = -fills[a]
-				sum -= fills[a] * b[j]
+				w.Distance[at] -= fills[a] * b[j]
 			}
 			for _, logPivot := range dense.Row(pivots, i) {
 				sum += logPivot
 			}
-			w.LogProb[at] = -sum / 2
+			w.LogProb[at] = -(sum + w.Distance[at]) / 2
 			if covariance != nil && len(holes) > 0 {
 				covariance(lo+at, dense.Row(systems, i)[:vec.Packed(len(holes))])
 			}
@@ -223,22 +224,24 @@ func gatherSystem(system, side, p, b []float64, holes, pairs []int32) {
 // rows r less its mean.
 type Scatter struct {
 	LogLikelihood float64
+	Weight        float64 // of the rows
 	Sum           []float64
 	Squares       blas64.General // the lower triangle
 
 	sweep   Sweep
 	squares []float64
-	ones    []float64
+	roots   []float64 // of the rows' weights
 }
 
 // Reset empties e, for rows of d features.
 func (e *Scatter) Reset(d int) {
-	e.LogLikelihood, e.Sum, e.Squares = 0, zeroed(e.Sum, d), dense.Reuse(&e.squares, d, d)
+	e.LogLikelihood, e.Weight, e.Sum, e.Squares = 0, 0, zeroed(e.Sum, d), dense.Reuse(&e.squares, d, d)
 	clear(e.Squares.Data)
 }
 
-// Add adds rows [lo, hi) of s.
-func (e *Scatter) Add(be backend.Backend, p *Precision, s *Sorted, lo, hi int) {
+// Add adds rows [lo, hi) of s. With positive degrees of freedom they follow Student's t
+// with p's scale, so that a far row weighs less (Little 1988), and LogLikelihood lacks a constant.
+func (e *Scatter) Add(be backend.Backend, p *Precision, s *Sorted, lo, hi int, freedom float64) {
 	e.sweep.Condition(be, p, s, lo, hi, func(at int, packed []float64) {
 		squares, pairs := e.Squares.Data, s.pairsOf(at, &e.sweep.pairs)
 		for from, v := range packed[:len(pairs)] {
@@ -246,16 +249,23 @@ func (e *Scatter) Add(be backend.Backend, p *Precision, s *Sorted, lo, hi int) {
 		}
 	})
 	r := e.sweep.Centred
+	e.roots = grown(e.roots, r.Rows)
+	fill(e.roots, 1)
+	e.LogLikelihood += vec.Dot(e.roots, e.sweep.LogProb)
+	for i := 0; freedom > 0 && i < r.Rows; i++ {
+		cells, distance := float64(r.Cols-len(s.Holes.List(lo+i))), max(0, e.sweep.Distance[i])
+		e.roots[i] = math.Sqrt((freedom + cells) / (freedom + distance))
+		e.LogLikelihood += (e.sweep.Distance[i] - (freedom+cells)*math.Log1p(distance/freedom)) / 2
+		vec.Scale(dense.Row(r, i), e.roots[i])
+	}
 	be.Syrk(transposed, 1, r, 1, lower(e.Squares))
-	e.ones = grown(e.ones, r.Rows)
-	fill(e.ones, 1)
-	vec.AddMulVecTrans(e.Sum, 1, r, e.ones)
-	e.LogLikelihood += vec.Dot(e.ones, e.sweep.LogProb)
+	vec.AddMulVecTrans(e.Sum, 1, r, e.roots)
+	e.Weight += vec.Dot(e.roots, e.roots)
 }
 
 // Merge adds f to e.
 func (e *Scatter) Merge(f *Scatter) {
-	e.LogLikelihood += f.LogLikelihood
+	e.LogLikelihood, e.Weight = e.LogLikelihood+f.LogLikelihood, e.Weight+f.Weight
 	vec.Axpy(e.Sum, 1, f.Sum)
 	vec.Axpy(e.Squares.Data, 1, f.Squares.Data)
 }
@@ -282,7 +292,7 @@ func (s Shrinkage) Solve(be backend.Backend, c Component, p *Precision, e *Scatt
 	vec.Axpy(e.Sum, 1, offset)
 	move := dense.Row(step.Linear, d)
 	for j := range d {
-		move[j] = e.Sum[j] / float64(n+1)
+		move[j] = e.Sum[j] / (e.Weight + 1)
 	}
 	vec.MulVec(dense.Row(gradient.Linear, d), p.P, e.Sum)
 
