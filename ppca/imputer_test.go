@@ -48,13 +48,13 @@ func recovered(t testing.TB, m *ppca.Model, x, truth *mat.Dense) recovery {
 			if !math.IsNaN(x.At(i, j)) || math.IsNaN(value) || sd == 0 {
 				continue
 			}
-			r.rmse, r.baseline = r.rmse+math.Pow((r.filled.At(i, j)-value)/sd, 2), r.baseline+math.Pow((mean-value)/sd, 2)
+			r.rmse, r.baseline = math.Hypot(r.rmse, (r.filled.At(i, j)-value)/sd), math.Hypot(r.baseline, (mean-value)/sd)
 			if cells++; lower.At(i, j) <= value && value <= upper.At(i, j) {
 				r.coverage++
 			}
 		}
 	}
-	r.rmse, r.baseline, r.coverage = math.Sqrt(r.rmse/cells), math.Sqrt(r.baseline/cells), r.coverage/cells
+	r.rmse, r.baseline, r.coverage = r.rmse/math.Sqrt(cells), r.baseline/math.Sqrt(cells), r.coverage/cells
 	return r
 }
 

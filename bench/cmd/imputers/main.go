@@ -131,6 +131,12 @@ func (c *config) report(ctx context.Context, w io.Writer, group []source) error 
 		add("Geometric mean", "", hidden, all)
 	}
 	header := append([]string{"Table", "n × d", "Hidden", "Coverage", "Time", "Speed over " + iterative, "Column means", "goppca"}, c.peers...)
+	if timed := slices.Index(header, "Time"); group[0].group != "speed" { // small tables time only a peer's start
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], timed, timed+2)
+		}
+		header = slices.Delete(header, timed, timed+2)
+	}
 	_, err := fmt.Fprintf(w, "**Imputation, %s**\n\n%s\n", group[0].group, markdown.Table(header, rows))
 	return err
 }

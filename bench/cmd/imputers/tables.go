@@ -53,7 +53,6 @@ var sources = []source{
 
 	{group: "speed", name: "Gaussian", synthetic: [3]int{1000, 50, 1}},
 	{group: "speed", name: "five clusters", synthetic: [3]int{1000, 50, 5}},
-	{group: "speed", name: "five clusters, wider", synthetic: [3]int{2000, 100, 5}},
 }
 
 // read returns the table, thinned, and without columns that hardly vary.

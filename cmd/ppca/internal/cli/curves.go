@@ -62,7 +62,7 @@ func (t *transformFlags) bounds() (least, most *float64, err error) {
 		return &x
 	}
 	if least, most = bound(from), bound(to); t.limits != "" && (!ok || least != nil && most != nil && *least >= *most) {
-		return nil, nil, errors.New("give a lower and a higher number, as in 1:6, or one of them, as in 0:")
+		return nil, nil, errors.New("give a lower and a higher number, as in 1:6, or leave either out")
 	}
 	return least, most, nil
 }
