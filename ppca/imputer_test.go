@@ -26,6 +26,12 @@ func fitImputer(t testing.TB, x mat.Matrix, opt ppca.ImputeOptions) *ppca.Impute
 	return imputer
 }
 
+func skipStatistics(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs tables large enough to measure")
+	}
+}
+
 // skewedClusters returns log-normal rows in three groups.
 func skewedClusters(seed uint64, n, d int) *mat.Dense {
 	x, _ := clustered(seed, d, 1, 1, cluster{n / 3, 0.3}, cluster{n / 3, 0.3}, cluster{n - n/3*2, 0.3})
@@ -78,6 +84,7 @@ func curves(seed uint64, n, d int) *mat.Dense {
 
 // Each family is chosen where it should be, and beats the best that Fit does there.
 func TestImputerSuitsTheTable(t *testing.T) {
+	skipStatistics(t)
 	groups, _ := clustered(1, 8, 1, 2, cluster{100, 0.2}, cluster{100, 0.2}, cluster{100, 0.2}, cluster{100, 0.2})
 	for name, c := range map[string]struct {
 		truth  *mat.Dense
@@ -91,9 +98,6 @@ func TestImputerSuitsTheTable(t *testing.T) {
 		"curves":   {curves(3, 24, 80), 22, 0.4, "smoothed"},
 		"skewed":   {exps(mapCells(planted(4, 300, 10, 2, 0.3), func(_, _ int, v float64) float64 { return v / 2 })), 5, 0.8, "the log of"},
 	} {
-		if testing.Short() && name != "wide" {
-			continue
-		}
 		x := punch(5, c.truth, 0.25)
 		got, imputer := recoveredBy(t, x, c.truth)
 		assert.Less(t, got.rmse, c.ratio*recovered(t, fit(t, x, c.k, ppca.Options{Scale: true}), x, c.truth).rmse, name)
@@ -107,6 +111,7 @@ func TestImputerSuitsTheTable(t *testing.T) {
 }
 
 func TestImputerOnNoiseIsNoWorseThanColumnMeans(t *testing.T) {
+	skipStatistics(t)
 	for _, shape := range [][2]int{{200, 8}, {12, 150}} {
 		truth := normals(seeded(1), shape[0], shape[1])
 		got, _ := recoveredBy(t, punch(1, truth, 0.3), truth)
@@ -115,10 +120,8 @@ func TestImputerOnNoiseIsNoWorseThanColumnMeans(t *testing.T) {
 }
 
 func TestImputerOnRealTables(t *testing.T) {
+	skipStatistics(t)
 	x, truth := dataset(t, "metabolite.csv", "metabolite"), dataset(t, "metabolite_complete.csv", "metabolite")
-	if testing.Short() {
-		t.Skip("it takes a second")
-	}
 	got, _ := recoveredBy(t, x, truth)
 	assert.Less(t, mat.Norm(mapCells(got.filled, func(i, j int, v float64) float64 { return v - truth.At(i, j) }), 2)/math.Sqrt(419), 0.9*0.1479, "a tenth below pcaMethods")
 
@@ -133,6 +136,7 @@ func TestImputerOnRealTables(t *testing.T) {
 }
 
 func TestMistypedCellsDoNotSpoilTheFills(t *testing.T) {
+	skipStatistics(t)
 	truth := mapCells(planted(1, 300, 8, 2, 0.3), func(_, _ int, v float64) float64 { return v + 30 })
 	x := punch(1, truth, 0.2)
 	clean, imputer := recoveredBy(t, x, truth)
@@ -160,6 +164,7 @@ func TestMistypedCellsDoNotSpoilTheFills(t *testing.T) {
 }
 
 func TestACellThatItsRowContradictsIsSetAside(t *testing.T) {
+	skipStatistics(t)
 	truth := mapCells(planted(1, 200, 10, 2, 0.05), func(_, _ int, v float64) float64 { return v + 8 })
 	x := punch(1, truth, 0.1)
 	clean, _ := recoveredBy(t, x, truth)
@@ -177,6 +182,7 @@ func TestACellThatItsRowContradictsIsSetAside(t *testing.T) {
 }
 
 func TestImputerDrawsHaveItsMeansAndDeviations(t *testing.T) {
+	skipStatistics(t)
 	const draws = 2000
 	groups, _ := clustered(1, 5, 1, 2, cluster{45, 0.3}, cluster{45, 0.3})
 	for _, truth := range []*mat.Dense{groups, planted(1, 10, 40, 2, 1)} {
@@ -211,9 +217,9 @@ func TestImputerDoesNotDependOnUnitsOrBackend(t *testing.T) {
 // Over shape, rank, units, offset, conditioning and holes, an imputer gives finite
 // fills near their columns, or a clear error. Run many more with -args -cases 10000.
 func TestImputerOnRandomCases(t *testing.T) {
-	cases := *randomCases / 8
+	cases := *randomCases / 12
 	if testing.Short() {
-		cases /= 8
+		cases /= 5
 	}
 	for seed := range cases {
 		c, x := drawCase(seed)

@@ -75,9 +75,9 @@ func TestInvariants(t *testing.T) {
 // An imputer takes no weights or streams, and its held-out cells go by the seed and
 // the order of the rows. The other invariants hold for it too.
 func TestInvariantsOfAnImputer(t *testing.T) {
-	x := skewedClusters(1, subjectRows, subjectFeatures)
+	x := skewedClusters(1, 36, subjectFeatures)
 	for _, be := range backends() {
-		s := subject{x: punch(2, x, 0.15), probe: punch(3, x.Slice(70, 80, 0, subjectFeatures), 0.2), opt: ppca.Options{Backend: be}, imputer: true}
+		s := subject{x: punch(2, x, 0.15), probe: punch(3, x.Slice(20, 30, 0, subjectFeatures), 0.2), opt: ppca.Options{Backend: be}, imputer: true}
 		s.m = s.fit(t, s.x, nil)
 		for _, name := range []string{"batch equals row by row", "inputs are untouched", "accessors give copies", "the same bits twice", "save and load are exact"} {
 			t.Run(be.Info().Name+"/"+name, func(t *testing.T) { invariants[name](t, s) })

@@ -57,7 +57,7 @@ type fit struct {
 // climb returns the posterior mode of a full covariance. The loop stops far short of its
 // usual tolerance, since a path of priors goes on from each mode to the next.
 func (j job) climb(rows *lingauss.Sorted, prior lingauss.Shrinkage, start lingauss.Component, iterations int) (lingauss.Component, error) {
-	const tolerance = 300 // which the loop's margin, as undone below, makes 3e-4 a cell
+	const tolerance = 1000 // which the loop's margin, as undone below, makes 1e-3 a cell
 	n, d := len(rows.Rows), rows.X.Cols
 	cells := n*d - len(rows.Holes.Index)
 	columns := &lingauss.Columns{Rows: n, Missing: len(rows.Holes.Index), Seen: slices.Repeat([]float64{float64(cells) / float64(d)}, d)}

@@ -145,9 +145,10 @@ func FindSuspects(ctx context.Context, x data.Chunk, workers int) ([]Place, erro
 }
 
 // trimmed fits f again without the few rows that lie furthest from it. A mistyped cell
-// inflates the covariance that is fitted to it, and so hides itself.
-func (j job) trimmed(f *fit) (lingauss.Component, error) {
-	const far, mostShare = 8, 0.05 // standard deviations of χ², and of the rows
+// inflates the covariance that is fitted to it, and so hides itself. It also reports
+// whether the other rows are about as near as a Gaussian's.
+func (j job) trimmed(f *fit) (_ lingauss.Component, normal bool, _ error) {
+	const near, far, mostShare = 2.5, 8, 0.05 // standard deviations of χ², and a share of the rows
 	rows, p := j.sorted(), f.groups[0].full
 	filled, products, distances := j.filled(p, rows), dense.New(j.x.Rows, j.x.Cols), make([]float64, j.x.Rows)
 	j.be.Gemm(blas.NoTrans, blas.NoTrans, 1, filled, p.P, 0, products)
@@ -156,12 +157,13 @@ func (j job) trimmed(f *fit) (lingauss.Component, error) {
 		cells := float64(j.x.Cols - len(rows.Holes.List(at)))
 		distances[i] = (distances[i] - cells) / math.Sqrt(2*max(cells, 1))
 	}
-	bar := max(far, slices.Sorted(slices.Values(distances))[int((1-mostShare)*float64(j.x.Rows-1))])
-	kept := slices.DeleteFunc(slices.Clone(rows.Rows), func(i int) bool { return distances[i] > bar })
+	edge := slices.Sorted(slices.Values(distances))[int((1-mostShare)*float64(j.x.Rows-1))]
+	kept := slices.DeleteFunc(slices.Clone(rows.Rows), func(i int) bool { return distances[i] > max(far, edge) })
 	if len(kept) == j.x.Rows {
-		return f.factored, j.ctx.Err()
+		return f.factored, edge < near, j.ctx.Err()
 	}
-	return j.climb(sorted(j.x, kept), f.prior, f.factored, pathIterations)
+	c, err := j.climb(sorted(j.x, kept), f.prior, f.factored, pathIterations)
+	return c, false, err
 }
 
 // newScreen returns the screen of a full covariance, or nil if that has too few rows to
@@ -181,8 +183,8 @@ func (t *trial) newScreen(ctx context.Context, c *candidate) (*Screen, error) {
 	if c.kind != Ridge || n < max(fewest, perFeature*t.d) {
 		return nil, nil
 	}
-	gaussian, err := job{table: fold, ctx: ctx, be: be, workers: t.Workers}.trimmed(c.fits[0])
-	if err != nil {
+	gaussian, normal, err := job{table: fold, ctx: ctx, be: be, workers: t.Workers}.trimmed(c.fits[0])
+	if t.normal = normal; err != nil {
 		return nil, err
 	}
 	v, sizes := sieve{be: be, precision: lingauss.FactoredPrecision(be, gaussian)}, make([][]float64, t.d)

@@ -99,7 +99,7 @@ func Choose(ctx context.Context, x data.Chunk, settings Settings) (_ *Result, er
 // fills are about the best, it returns the trial with the tightest predictions, and its
 // best candidate. Fills alone tell options apart poorly, as a few large cells decide.
 func (s *search) chooseTransforms(ctx context.Context) (*trial, *candidate, error) {
-	const runUp = 9 // times the best strength of the first option, from which the others start
+	const runUp = 3 // times the best strength of the first option, from which the others start
 	type option struct {
 		*trial
 		first  *candidate
@@ -235,12 +235,14 @@ func (t *trial) widen(ctx context.Context, first *candidate) error {
 	if base == nil {
 		return nil
 	}
-	long := base.longTailed()
-	if err := t.try(ctx, long, base); err != nil {
-		return err
-	}
-	if long.loss < (1-worthwhile)*base.loss {
-		base = long
+	if !t.normal {
+		long := base.longTailed()
+		if err := t.try(ctx, long, base); err != nil {
+			return err
+		}
+		if long.loss < (1-worthwhile)*base.loss {
+			base = long
+		}
 	}
 	return t.localise(ctx, base)
 }

@@ -32,8 +32,8 @@ type survey struct {
 const (
 	straight = iota
 	ownCurves
-	allRoots
 	allLogs
+	allRoots
 	optionCount
 )
 
@@ -64,7 +64,11 @@ func newSurvey(ctx context.Context, x data.Chunk, workers int) (*survey, error) 
 	// Curves for all are worth a trial where the usual column leans to the right.
 	const leaning = 1 // standard error
 	if slices.Sort(s.skews); s.skews[x.D/2] < leaning {
-		s.options = s.options[:allRoots]
+		s.options = s.options[:allLogs]
+	}
+	// Roots lie between logs and no curve, so they are no use where every column asks for a log.
+	if len(s.options) > allLogs && slices.Equal(s.options[ownCurves], s.options[allLogs]) {
+		s.options = s.options[:allLogs]
 	}
 	s.options = slices.CompactFunc(s.options, func(a, b []transform.Map) bool { return slices.Equal(a, b) })
 	return s, nil

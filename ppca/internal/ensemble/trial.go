@@ -24,7 +24,8 @@ type trial struct {
 	// reciprocal of its column's standard deviation.
 	truth, weights []float64
 
-	pool []*candidate // all that have been tried
+	normal bool         // the rows are known to have short tails
+	pool   []*candidate // all that have been tried
 }
 
 // A candidate is a way to fit a table, and what came of it on the folds.
