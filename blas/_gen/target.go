@@ -110,7 +110,7 @@ type target interface {
 	Broadcast(dst Vec, a Addr)
 	Arith(op Op, dst, a, b Vec)
 	AddLoaded(dst Vec, a Addr, spare Vec) // dst += the vector at a; may overwrite spare
-	Shift(op Op, v Vec, bits int) // Shl or Shr, on uint64 lanes
+	Shift(op Op, v Vec, bits int)         // Shl or Shr, on uint64 lanes
 
 	// KeepNumbers zeroes the lanes of x in which probe is NaN, and sets a bit of
 	// kept for each other lane. It overwrites probe.

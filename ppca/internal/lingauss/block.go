@@ -29,6 +29,9 @@ type Block struct {
 	downdated downdatedRows
 	factored  factoredRows
 
+	listed bool // products go through cells
+	cells  cellLists
+
 	u, weighted, scratch []float64
 	list                 []int32
 	observed             vec.Lists
@@ -63,10 +66,14 @@ func (b *Block) Condition(want vec.Want) error {
 	k := b.C.K
 	b.U, b.twice = dense.Reuse(&b.u, b.N, k+1), want == vec.WantMoment
 	b.Distance, b.LogProb = grown(b.Distance, b.N), grown(b.LogProb, b.N)
-	if u := dense.Cols(b.U, 0, k); !b.sparseTimesQ(u) {
-		if err := b.times(u, b.C.Q); err != nil {
-			return err
-		}
+	var err error
+	if u := dense.Cols(b.U, 0, k); b.listed {
+		err = b.cellsTimesQ(u)
+	} else if !b.sparseTimesQ(u) {
+		err = b.times(u, b.C.Q)
+	}
+	if err != nil {
+		return err
 	}
 
 	if b.C.bias != nil {

@@ -46,6 +46,8 @@ type Conditioner struct {
 	byFeature func() blas64.General
 	// projection returns Q as a map of rows that are not yet whitened.
 	projection func() *data.Projection
+	// inLines returns Qᵀ with its rows padded to cache lines.
+	inLines func() vec.Table[float64]
 	// terms returns the table of featureTerms, or no rows if it is too large.
 	terms func() blas64.General
 	// uncertainty returns the packed covariance of each feature's [q; μ/√ψ].
@@ -85,6 +87,11 @@ func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
 		return byFeature
 	})
 	p.projection = sync.OnceValue(func() *data.Projection { return data.NewProjection(p.Q, p.whiten, c.Mean, 0) })
+	p.inLines = sync.OnceValue(func() vec.Table[float64] {
+		t := vec.ReuseTable[float64](new([]float64), d, k)
+		t.SetColumns(p.Q, 0, d)
+		return t
+	})
 	p.terms = sync.OnceValue(func() blas64.General { return p.tabulate(workers) })
 	p.decoder = sync.OnceValue(func() blas64.General {
 		decoder := dense.New(p.K+1, p.D)

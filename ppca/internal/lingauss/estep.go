@@ -90,21 +90,35 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 	if s.stacks(p) {
 		return s.expectStacked(ctx, be, p)
 	}
+	listed := s.listsCells()
 	err := data.Visit(ctx, s.Data, len(s.workers), s.blockRows(d, k), func(w int, run data.Chunk, lo, hi int) error {
 		worker := &s.workers[w]
 		worker.batch.Load(be, p, run, lo, hi)
-		return worker.add(run.Slice(lo, hi), s.common)
+		return worker.add(run.Slice(lo, hi), s.common, listed)
 	})
+	if listed {
+		parallel.Do(len(s.workers), func(w int) {
+			for g := range s.workers[w].batch.Blocks {
+				s.workers[w].batch.Blocks[g].flushCells(&s.workers[w].Groups[g])
+			}
+		})
+	}
 	if err != nil {
 		return nil, err
 	}
 	return s.merge(), nil
 }
 
-// blockRows is BlockRows, or more where the holes are likely to be summed through a mask.
+// missing returns the share of the cells that are holes.
+func (s *Pass) missing() float64 {
+	return float64(s.Columns.Missing) / float64(s.Columns.Rows) / float64(len(s.Columns.Seen))
+}
+
+// blockRows is BlockRows, or more where the holes are likely to be summed through a mask,
+// or no tile need stay in the cache.
 func (s *Pass) blockRows(d, k int) int {
 	const longLists = 1.0 / 8 // of the features
-	if missing := float64(s.Columns.Missing) / float64(s.Columns.Rows) / float64(d); min(missing, 1-missing) > longLists {
+	if missing := s.missing(); min(missing, 1-missing) > longLists || s.listsCells() && d <= tileWidth(d) {
 		return max(BlockRows(d, k)&^63, maskedRows)
 	}
 	return BlockRows(d, k)
@@ -143,10 +157,10 @@ func (s *Pass) prepare(d, k, groups int) {
 	}
 }
 
-func (w *passWorker) add(block data.Chunk, common []bool) error {
+func (w *passWorker) add(block data.Chunk, common []bool, listed bool) error {
 	b := &w.batch
 	for g := range b.Blocks {
-		b.Blocks[g].Common = common
+		b.Blocks[g].Common, b.Blocks[g].listed = common, listed
 	}
 	if err := b.Condition(vec.WantMoment); err != nil {
 		return err

@@ -101,14 +101,18 @@ func (b *Block) accumulate(s *Sums, weights []float64) {
 	}
 
 	weighted, cross := b.weigh(weights), dense.Of(k+1, d, s.Cross)
-	b.sweep(func(tile blas64.General, j0 int, ahead blas64.General) {
-		j1 := j0 + tile.Cols
-		backend.GemmAhead(b.be, transposed, plain, 1, weighted, tile, 1, dense.Cols(cross, j0, j1), ahead)
-		if s.Squares != nil {
-			b.scratch = zeroed(b.scratch, tile.Cols)
-			vec.AddColumns(b.scratch, s.Squares[j0:j1], tile, weights)
-		}
-	})
+	if b.listed {
+		b.accumulateCells(s, weighted, weights)
+	} else {
+		b.sweep(func(tile blas64.General, j0 int, ahead blas64.General) {
+			j1 := j0 + tile.Cols
+			backend.GemmAhead(b.be, transposed, plain, 1, weighted, tile, 1, dense.Cols(cross, j0, j1), ahead)
+			if s.Squares != nil {
+				b.scratch = zeroed(b.scratch, tile.Cols)
+				vec.AddColumns(b.scratch, s.Squares[j0:j1], tile, weights)
+			}
+		})
+	}
 
 	if b.missing > 0 {
 		b.accumulateDowndated(s, weights)
