@@ -54,7 +54,8 @@ func (t *table) guessLevels() {
 func (t *table) sumIntegers(ctx context.Context, span, columns int, add func(*worker, block) error) (blas64.General, error) {
 	size := narrow.Padded(t.size)
 	speedup, _ := narrow.Speedups()
-	c := t.schedule(size*(size+narrow.PackedCells()), float64(t.size)/speedup, spanRule{least: 1, most: 1})
+	cells := size + narrow.PackedCells() + span/2 // for each column: sums, panels and a block in float32
+	c := t.schedule(size*cells, float64(t.size)/speedup, spanRule{least: 1, most: 1})
 	c.span = span
 	err := t.visit(ctx, c, func(w *worker, b block) error {
 		t.gramSum(w)

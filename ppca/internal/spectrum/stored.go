@@ -146,9 +146,7 @@ func (t *table) multiplySingle(ctx context.Context, dst, v blas64.General) error
 	v, centre := t.forStored(v, rest)
 	table := asTable[float32](t, &t.tables[0], v)
 	c := t.schedule(table.Cols*t.size, 2*float64(table.Cols), singleSpan)
-	if c.span = narrow.Padded(c.span); t.wide {
-		c.span = singleSpan.most // nothing prefetches strips, so they must be long
-	}
+	c.span = narrow.Padded(c.span)
 	err := t.visit(ctx, c, func(w *worker, b block) error {
 		w.tile.Load(b.run, b.i0, b.i1, b.j0, b.j1, origin)
 		defer w.tile.Return()
