@@ -20,13 +20,13 @@ import (
 
 // takesIntegers reports whether integer products may be used on the table.
 func (t *table) takesIntegers() bool {
-	return isa.IntegerDots() && narrow.Serves(t.be) && !t.stream && t.locked.Rows == 0
+	return isa.IntegerDots() && narrow.Serves(t.be) && !t.stream && (t.locked.Rows == 0 || t.lockedSquares > 0)
 }
 
 // takesBytes reports whether the cells seem to keep to t.levels, which it sets.
 func (t *table) takesBytes() bool {
-	const leastSize, leastCells = 96, 1 << 19                                                      // from which rounding the cells to bytes is repaid
-	if !t.takesIntegers() || t.coarse[inBytes] || t.chunk.Weights != nil || t.wide && t.standard { // a line takes no factor
+	const leastSize, leastCells = 96, 1 << 19                                                                           // from which rounding the cells to bytes is repaid
+	if !t.takesIntegers() || t.coarse[inBytes] || t.locked.Rows > 0 || t.chunk.Weights != nil || t.wide && t.standard { // a line takes no factor
 		return false
 	}
 	origin, stored := t.chunk.ByteOrigin()

@@ -25,6 +25,9 @@ type plan struct {
 	step   float64 // the cost of one Lanczos step
 	costs  costs
 
+	noiseBudget float64 // budget, if the k-th value proves to be noise; 0 for the same
+	beside      bool    // the Gram matrix is of what the signal leaves
+
 	byRows bool           // the table is wide, but is to be taken as tall
 	start  blas64.General // the first block, or empty for a random one
 }
@@ -46,7 +49,8 @@ type costs struct {
 	cells  float64 // float64s read from memory a second
 	factor float64 // operations a second in a factorisation
 
-	waits bool // reading a block does not overlap with multiplying the last
+	inNoise bool // the k-th value is noise
+	waits   bool // reading a block does not overlap with multiplying the last
 }
 
 func costsOf(be backend.Backend, workers int) costs {
@@ -61,6 +65,7 @@ func costsOf(be backend.Backend, workers int) costs {
 
 func (t *table) costs() costs {
 	c := costsOf(t.be, t.threads)
+	c.inNoise = t.noiseShare > 0
 	c.waits = t.wide && !t.chunk.Transposed() // rows are prefetched far better than strips of columns
 	return c
 }
@@ -101,8 +106,10 @@ func (c costs) lanczos(size, k int, rough bool, in precision, product func(vecto
 		steps := max(2+7*math.Pow(blocks, 0.55), 4+2.8*blocks)
 		if rough {
 			steps = 2 + 1.8*blocks
+		} else if c.inNoise {
+			steps = max(steps, noiseSteps(size, k, width))
 		}
-		basis := min(steps*b, float64(size))
+		basis := min(steps*b, float64(size), float64(4*k+24*width))
 		orthogonalise := (basis/2 + 6*b) * 4 * b * float64(size) / (c.flops / 2) // thin products run at half the rate
 		step := product(width) + orthogonalise + 10e-6
 		if cost := steps*step + 4*c.eigen(int(basis), k); cost < best.cost {
@@ -211,6 +218,8 @@ func (t *table) planGram(k int, s Settings) plan {
 		return plan{route: Gram, cost: math.Inf(1)}
 	case t.takesBytes():
 		return plan{route: Gram, cost: cost(byteSpeedup, inFloat64)}
+	case t.signal != nil && t.takesIntegers() && !t.coarse[inInt16] && t.locked.Rows == 0:
+		return plan{route: Gram, beside: true, cost: cost(quantisedSpeedup, inInt16)}
 	case t.quantisedRun(k, s) > 0:
 		return plan{route: Gram, precision: inInt16, cost: cost(quantisedSpeedup, inInt16)}
 	}
@@ -251,6 +260,10 @@ func (t *table) planKrylov(k int, s Settings) plan {
 	direct := t.planGram(k, s).cost + c.eigen(t.size, k)/4
 	if s.Route == Krylov {
 		direct = max(direct, 3*p.cost)
+	}
+	if c.inNoise = true; !t.stream && t.noiseShare == 0 {
+		const restarting = 1.3 // times the cost of a plan that allows for noise
+		p.noiseBudget = p.against(min(direct, restarting*t.cheapestKrylov(c, k, s).cost)).budget
 	}
 	p = p.against(direct)
 	if t.stream && t.n < t.d {

@@ -111,7 +111,7 @@ func (t *table) ofMatrix(ctx context.Context, g blas64.General, k int, in precis
 	if in != inFloat64 {
 		spare = guards
 	}
-	if !narrow.Serves(t.be) {
+	if !narrow.Serves(t.be) || in == inFloat32 && !s.Rough && !t.chunk.Single { // rounding g would outweigh its errors
 		in = inFloat64
 	}
 	if p := t.costs().onMatrix(g.Rows, k, s.Rough, in); p.route == Krylov {
@@ -121,6 +121,8 @@ func (t *table) ofMatrix(ctx context.Context, g blas64.General, k int, in precis
 			multiply, restore = t.roundInPlace(g)
 		}
 		p.spare = spare
+		share, signal := t.noiseShare, t.signal
+		defer func() { t.noiseShare, t.signal = share, signal }() // the matrix is no guide to another pass
 		e, err := t.lanczos(ctx, k, s, p, func(dst, v blas64.General) (float64, error) {
 			multiply(dst, v)
 			return trace, ctx.Err()

@@ -68,7 +68,7 @@ var errFaint = errors.New("spectrum: the residual needs refining, on the smaller
 func (t *table) byKrylovOnRows(ctx context.Context, k int, s Settings, p plan) (*estimate, error) {
 	defer t.asTall()()
 	e, err := t.byKrylov(ctx, k, s, p)
-	if t.nearly = (blas64.General{}); err == nil && (len(e.values) == 0 || !e.trusted(s)) {
+	if t.nearly, t.signal = (blas64.General{}), nil; err == nil && (len(e.values) == 0 || !e.trusted(s)) {
 		return nil, errFaint
 	}
 	return e, err
@@ -231,6 +231,10 @@ func (t *table) lift(ctx context.Context, e *estimate) error {
 	t.eachRow(e.vectors, func(_ int, row []float64) {
 		vec.Scale(row, 1/math.Sqrt(max(vec.Dot(row, row), tiny)))
 	})
+	if e.apart > 0 {
+		newOrthogonaliser(t.be, 0).finish(e.vectors, e.apart)
+		return nil
+	}
 	// Two vectors overlap by rounding in the first value over their own geometric mean.
 	const orthogonal = 1e-4 // the share of the first value that keeps this to 1e-12
 	if first := slices.IndexFunc(e.values, func(value float64) bool { return value < orthogonal*e.values[0] }); first >= 0 && !wellConditioned {

@@ -35,8 +35,8 @@ func (t *table) lanczos(ctx context.Context, k int, s Settings, p plan, op opera
 		l.edge = math.Pow(1+math.Sqrt(float64(t.size)/float64(t.lines())), 2)
 	}
 	e, err := l.run(ctx, min(p.width, t.size))
-	if errors.Is(err, errSlow) {
-		t.noiseShare = l.noiseShare
+	if l.noiseShare > 0 && t.noiseShare == 0 {
+		t.noiseShare, t.signal, t.signalIsSingle = l.noiseShare, l.signal, p.precision != inFloat64
 	}
 	if errors.Is(err, errHidden) {
 		// A block finds as many copies of an eigenvalue as it has vectors.
@@ -66,8 +66,9 @@ type iteration struct {
 	steps        int
 	products     int // vectors multiplied
 
-	noiseShare     float64 // of the trace, if the k-th value seems to be noise
-	signals, quiet int     // Ritz values above those of noise, and the steps since the last appeared
+	signals, lastSignal int       // Ritz values above those of noise, and the step at which the last appeared
+	noiseShare          float64   // of the trace, once the k-th value is found to be noise
+	signal              *estimate // the pairs that then swamp the noise, or nil
 }
 
 // Ritz pairs are the best approximations to eigenpairs within the basis.
@@ -101,11 +102,11 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 		if l.trace < tiny {
 			return &estimate{route: Krylov, passes: l.steps}, nil
 		}
-		if slow, err := l.reachesNoise(ctx, width); err != nil || slow {
-			return nil, cmp.Or(err, errSlow)
-		}
 		full := l.m >= limit
 		if l.m < min(due, l.size) && !full {
+			if slow, err := l.reachesNoise(ctx, ritz{}, width); err != nil || slow {
+				return nil, cmp.Or(err, errSlow)
+			}
 			continue
 		}
 		wanted := l.k + l.plan.spare + 1
@@ -126,12 +127,18 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 			}
 			return l.estimate(r), nil
 		}
-		ahead := max(stepsAhead(r.values, excess, l.k, width), l.stepsInNoise(r, width))
+		if slow, err := l.reachesNoise(ctx, r, width); err != nil || slow {
+			return nil, cmp.Or(err, errSlow)
+		}
+		ahead := stepsAhead(r.values, excess, l.k, width)
 		if ahead*float64(width) > l.plan.budget || float64(l.products) > 2*l.plan.budget {
 			return nil, errSlow
 		}
 		if full {
 			l.restart(r)
+		}
+		if l.plan.costs.inNoise && l.plan.start.Rows == 0 {
+			ahead = max(ahead, noiseSteps(l.size, l.k, width)-float64(l.steps))
 		}
 		due = l.m + width*l.plan.stepsUntilCheck(l.m, ahead)
 	}
@@ -238,45 +245,4 @@ func stepsAhead(values []float64, excess float64, k, width int) float64 {
 	rate := math.Acosh(1 + 2*max(values[k-1]/beyond-1, 1e-3))
 	// Convergence gathers pace as the basis takes in the values that follow.
 	return math.Log(excess) / (1.5 * rate)
-}
-
-// stepsInNoise returns the steps that remain if the k-th value is settling among
-// those of pure noise, and otherwise 0. They crowd so closely that the early
-// Ritz values, from which stepsAhead judges, give no warning.
-func (l *iteration) stepsInNoise(r ritz, width int) float64 {
-	last := r.values[l.k-1]
-	mean := (1 - floats.Sum(r.values[:l.k])) / float64(l.size-l.k)
-	if last > l.edge*mean || r.norms[l.k-1] > last/5 {
-		return 0
-	}
-	l.noiseShare = mean * float64(l.size)
-	return noiseSteps(l.k, width) - float64(l.steps)
-}
-
-// noiseSteps is about how many steps k pairs take if the last lie among those of noise.
-func noiseSteps(k, width int) float64 { return 20 + 6*float64(k)/float64(width) }
-
-// reachesNoise reports, long before there are k Ritz values to judge, that the k-th
-// will be noise and will take more steps than the plan allows. A value well above
-// the noise shows within two steps, so the signal is all in hand when two bring none.
-func (l *iteration) reachesNoise(ctx context.Context, width int) (bool, error) {
-	const largest = 96 // vectors, up to which the Ritz values cost little
-	if l.edge == 0 || l.plan.start.Rows > 0 || l.m > largest || l.signals >= l.k || noiseSteps(l.k, width)*float64(width) <= l.plan.budget {
-		return false, nil
-	}
-	r, err := l.ritz(ctx, 0, l.m)
-	signals, left := 0, 1.0
-	for j, value := range r.values {
-		if left -= value; value > l.edge*left/float64(l.size-j-1) {
-			signals = j + 1
-		}
-	}
-	if l.quiet++; signals > l.signals {
-		l.signals, l.quiet = signals, 0
-	}
-	if l.quiet < 2 || l.steps <= 2 || l.signals+2*width > l.m {
-		return false, err
-	}
-	l.noiseShare = 1 - floats.Sum(r.values[:l.signals])
-	return true, err
 }

@@ -239,22 +239,28 @@ func TestADominantRowInFloat32(t *testing.T) {
 func TestAxesInTheNoiseKeepTheNoiseVariance(t *testing.T) {
 	needIntegerDots(t)
 	skipIfShort(t)
-	for _, shape := range [][2]int{{2500, 520}, {520, 2500}} {
+	for c, shape := range [][2]int{{1800, 300}, {300, 1800}, {1800, 300}, {300, 1800}} {
 		x, s := factors(seeded(3), shape[0], shape[1], 2), settings(24, Gram)
+		strong := c >= 2
+		if strong {
+			x.Add(x, planted(seeded(4), shape[0], shape[1], []float64{1e9, 1e7}, 0))
+		}
 		r, err := following(t, x, nil, s, func(tb *table) plan {
 			p := tb.krylovIn(inFloat64, tb.costs(), s.K, s)
-			p.width, p.budget = 4, 100
+			p.width, p.budget = 4, 60
 			_, err := tb.byKrylov(t.Context(), s.K, s, p)
 			require.ErrorIs(t, err, errSlow)
-			require.InDelta(t, 0.4, tb.noiseShare, 0.05) // the factors add 1 + ½ to a variance of 1
+			require.InEpsilon(t, float64(shape[1])/tb.trace, tb.noiseShare, 0.05)
 			p = tb.planGram(s.K, s)
-			require.Equal(t, inInt16, p.precision)
+			require.True(t, strong && p.beside || !strong && p.precision == inInt16)
+			t.Cleanup(func() { require.False(t, tb.coarse[inInt16]) })
 			return p
 		})
 		require.NoError(t, err)
 		noise, loadings := errorsOf(t, r, x, nil, s)
 		require.Less(t, noise, 1e-8)
 		require.Less(t, loadings, 1e-5)
+		require.InDelta(t, 0, vec.Dot(dense.Row(r.Vectors, 0), dense.Row(r.Vectors, s.K-1)), 1e-12)
 	}
 }
 

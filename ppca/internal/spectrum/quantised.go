@@ -106,7 +106,7 @@ func (t *table) byQuantisedGram(ctx context.Context, k int, s Settings) (e *esti
 	switch {
 	case len(e.values) < k:
 		return nil, errCoarse
-	case s.Rough || !t.wide && t.chunk.Single && t.keepsAccuracy(e, k, variances, rounding, false):
+	case s.Rough || !t.wide && t.locked.Rows == 0 && t.chunk.Single && t.keepsAccuracy(e, k, variances, rounding, false):
 		return e.leading(k, singleMargin), nil
 	case !inPlace && t.keepsAccuracy(e, k, variances, rounding, true):
 		return t.verified(ctx, e, k, s, false)
@@ -234,7 +234,7 @@ func (t *table) keepsAccuracy(e *estimate, k int, diagonal, h []float64, verifie
 	beside := max(floats.Sum(h)-floats.Sum(along), 0)
 
 	var inLoadings, inValues squareSum
-	noise, floor, norm := residual/float64(t.d-k), residual/float64(t.size-k), 0.0
+	noise, floor, norm := residual/float64(t.d-k), residual/float64(t.size-k), t.lockedSquares
 	// Past the guards, the eigenvalues are taken to fall at their rate, down to the noise.
 	decay := math.Pow(e.values[k+guards-1]/max(e.values[k], tiny), 1.0/(guards-1))
 	for a, value := range e.values[:k] {

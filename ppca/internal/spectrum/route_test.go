@@ -126,7 +126,7 @@ func TestKrylovSoonHandsOverWhenTheLastAxisIsNoise(t *testing.T) {
 	tb := newTable(data.Wrap(planted(seeded(4), 1200, 300, harmonic(3), 0.1), nil, 0), s)
 	defer tb.release()
 	p, passes := tb.planKrylov(s.K, s), 0
-	p.width, p.budget = 8, 8*12
+	p.width, p.budget, p.noiseBudget = 8, 8*12, 8*12
 	_, err := tb.lanczos(t.Context(), s.K, s, p, func(dst, v blas64.General) (float64, error) {
 		passes++
 		err := tb.multiply(t.Context(), dst, v)

@@ -99,7 +99,7 @@ type worker struct {
 }
 
 // A member is the scratch space of one thread of a team.
-type member struct{ tile, cells, lines, norms, weights []float64 }
+type member struct{ tile, cells, lines, coordinates, norms, weights []float64 }
 
 var idle = sync.Pool{New: func() any { return new(worker) }}
 

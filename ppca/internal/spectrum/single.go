@@ -180,11 +180,12 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal, judge bo
 	e.values = e.values[:m]
 	u := dense.Rows(e.vectors, 0, m)
 	e.vectors = u
-	if t.wide {
+	lifts := t.wide && t.locked.Rows == 0
+	if lifts {
 		e.vectors = dense.New(m, t.d) // the same pass lifts them
 	}
 	err := t.project(ctx, t.schedule(m*m, 2*float64(m), productSpan), u, t.readsInPlace(denseReach), func(w *worker, b block, y blas64.General) {
-		if t.wide {
+		if lifts {
 			dense.Copy(dense.Cols(e.vectors, b.j0, b.j1), y)
 		}
 		w.be.Syrk(blas.NoTrans, 1, y, 1, upper(w.sum(m, m)))

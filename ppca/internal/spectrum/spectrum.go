@@ -109,6 +109,7 @@ type estimate struct {
 	vectors  blas64.General
 	next     float64 // the eigenvalue after values
 	settled  int     // how many of the pairs are right to a few digits or better
+	apart    int     // how many of the first were found apart from the rest, if they were
 	trace    float64
 	residual float64
 
@@ -124,11 +125,11 @@ type estimate struct {
 // for or the cheapest. When the data proves unsuited to a plan, it plans again.
 func (t *table) solve(ctx context.Context, k int, s Settings) (*estimate, error) {
 	for {
-		p := t.plan(k, s)
+		p, knewNoise := t.plan(k, s), t.noiseShare > 0
 		e, err := t.follow(ctx, p, k, s)
 		switch {
 		case errors.Is(err, errSlow):
-			t.slow = true
+			t.slow = t.slow || knewNoise || t.noiseShare == 0 || t.stream // or else the plan was made in ignorance
 		case errors.Is(err, errFaint):
 			t.faint = true
 		case errors.Is(err, errCoarse):
@@ -153,6 +154,8 @@ func (t *table) follow(ctx context.Context, p plan, k int, s Settings) (*estimat
 		return t.byKrylovOnRows(ctx, k, s, p)
 	case p.route == Krylov:
 		return t.byKrylov(ctx, k, s, p)
+	case p.beside:
+		return t.besideSignal(ctx, k, s)
 	case p.precision == inInt16:
 		return t.byQuantisedGram(ctx, k, s)
 	case p.precision == inFloat32:

@@ -44,14 +44,19 @@ type table struct {
 	scale, inverse []float64 // nil unless standard; the inverse is 0 for a constant feature
 	trace          float64   // of the covariance, less its locked part
 
-	slow       bool             // Krylov has been found wanting
-	faint      bool             // the residual is too small for a wide table to be taken as tall
-	nearly     blas64.General   // the vectors of an attempt that has just fallen short of the accuracy
-	flatness   float64          // of the spectrum, once sampleFlatness has judged it
-	noiseShare float64          // of the trace, once Krylov has found the k-th value to be noise
-	coarse     [precisions]bool // likewise
-	levels     narrow.Levels    // that the cells seem to keep to
-	tables     [3][]float64     // storage for vectors: on each side of the data, and for forStored
+	slow     bool             // Krylov has been found wanting
+	faint    bool             // the residual is too small for a wide table to be taken as tall
+	nearly   blas64.General   // the vectors of an attempt that has just fallen short of the accuracy
+	flatness float64          // of the spectrum, once sampleFlatness has judged it
+	coarse   [precisions]bool // likewise
+	levels   narrow.Levels    // that the cells seem to keep to
+	tables   [3][]float64     // storage for vectors: on each side of the data, and for forStored
+
+	// What Lanczos has learnt, if the k-th value is noise.
+	noiseShare     float64   // of the trace; otherwise 0
+	signal         *estimate // pairs to lock before a Gram matrix is formed, or nil
+	signalIsSingle bool      // they come from products in float32
+	lockedSquares  float64   // of their values, once they are locked
 
 	// locked holds orthonormal vectors that are projected out of every line.
 	locked blas64.General
@@ -235,8 +240,8 @@ func (t *table) centre(h *member, b block) {
 // of w, and calls f on each: as it is in A if centred is set, and otherwise as it is stored.
 func (t *table) eachLine(w *worker, b block, centred bool, f func(i int, line []float64)) {
 	strip := 4 // lines that are read at a time
-	if t.wide || b.run.ByColumns() {
-		strip = 32 // and so the length of a run in memory
+	if t.wide || b.run.ByColumns() || t.locked.Rows > 0 {
+		strip = 32 // for long runs in memory, and quick products
 	}
 	parallel.Do(len(w.members), func(part int) {
 		h := &w.members[part]
@@ -245,7 +250,11 @@ func (t *table) eachLine(w *worker, b block, centred bool, f func(i int, line []
 			own := t.place(b.run, first, first+min(strip, end-lo))
 			if centred {
 				own.General = padded(&h.cells, own.i1-own.i0, own.j1-own.j0)
-				t.centre(h, own)
+				if t.centre(h, own); t.locked.Rows > 0 {
+					alone := worker{be: t.be.WithWorkers(1), coordinates: h.coordinates}
+					t.deflate(&alone, own, t.locked)
+					h.coordinates = alone.coordinates
+				}
 			} else {
 				own.General = b.run.Tile(own.i0, own.i1, own.j0, own.j1, &h.tile)
 			}
