@@ -49,6 +49,13 @@ func (m *Model) scores(dst *mat.Dense, x mat.Matrix, finish func(out blas64.Gene
 	if err != nil {
 		return err
 	}
+	if m.transforms.KeepsSparse(src) {
+		plain := *m
+		if src, _, err = m.transforms.Rows(context.Background(), src, m.workers); err != nil {
+			return err
+		}
+		m, plain.transforms = &plain, nil
+	}
 	byTiles := func(m *Model, out blas64.General, src data.Chunk) error {
 		return m.classical(out, src, func(w *workspace, g int, a *principalAxes, out blas64.General) error {
 			err := w.Blocks[g].Project(out, a.encoder)

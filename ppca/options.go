@@ -33,6 +33,7 @@ type Options struct {
 
 	// Transforms has none, one for all the features, or one for each. The fit is of
 	// the transformed features, which it holds in memory unless they are streamed.
+	// Sparse data stays sparse if they all take 0 to 0.
 	Transforms []Transform
 
 	// Weights has one finite, non-negative value for each row, and counts as

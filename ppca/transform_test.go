@@ -278,3 +278,45 @@ func TestDoubtAboutTheFitDoesNotInflateAFill(t *testing.T) {
 	require.Greater(t, high-low, 20.0, "the error bar is wide")
 	assert.InDelta(t, (low+high)/2, math.Log(filled.At(0, 0)), 3)
 }
+
+func TestTransformsOfSparseDataMatchDense(t *testing.T) {
+	const n, d = 60, 12
+	x := mapCells(planted(2, n, d, 2, 1), func(i, _ int, v float64) float64 { return float64(min(i%20, 1)) * math.Floor(max(v, 0)) })
+	weights := make([]float64, n)
+	for i := range weights {
+		weights[i] = float64(i % 3)
+	}
+	compressed := func(x mat.Matrix) *matrix.Sparse {
+		rows, columns := x.Dims()
+		starts, indices, values := []int{0}, []int(nil), []float64(nil)
+		for i := range rows {
+			for j := range columns {
+				if x.At(i, j) != 0 {
+					indices, values = append(indices, j), append(values, x.At(i, j))
+				}
+			}
+			starts = append(starts, len(values))
+		}
+		s, err := matrix.CSR(rows, columns, starts, indices, values)
+		require.NoError(t, err)
+		return s
+	}
+	transforms := slices.Repeat([]ppca.Transform{{Curve: ppca.Log, Shift: 1}, {Curve: ppca.Sqrt}, {Curve: ppca.Asinh}, {}}, d/4)
+	for _, cell := range []float64{1, math.NaN(), -5} {
+		x.Set(7, 4, cell)
+		for _, opt := range []*ppca.Options{{Transforms: transforms}, {Transforms: transforms, Weights: weights}} {
+			want, refusal := ppca.Fit(context.Background(), x, 2, opt)
+			for _, sparse := range []mat.Matrix{compressed(x), compressed(x.T()).T()} {
+				got, err := ppca.Fit(context.Background(), sparse, 2, opt)
+				if require.Equal(t, refusal, err); cell < 0 {
+					require.ErrorContains(t, err, "log takes only values above 0")
+					continue
+				}
+				assert.InEpsilon(t, want.Summary().LogLikelihood, got.Summary().LogLikelihood, 1e-8)
+				var a, b mat.Dense
+				require.NoError(t, errors.Join(want.ScoresTo(&a, x), got.ScoresTo(&b, sparse)))
+				assert.InDeltaSlice(t, a.RawMatrix().Data, b.RawMatrix().Data, 1e-5)
+			}
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"context"
 	"sort"
 
@@ -180,4 +181,39 @@ func AddProduct[T vec.Float](ctx context.Context, dst vec.Table[T], s *Sparse, t
 		}
 	})
 	return err
+}
+
+// Mapped returns a sparse copy of the rows, with each stored cell x of row i and column j
+// replaced by f of it. There must be under 2³¹ of them. A worker stops at f's first error.
+func (s *Sparse) Mapped(ctx context.Context, workers int, f func(worker, i, j int, x float64) (float64, error)) (Chunk, error) {
+	starts := make([]int32, s.lines+1)
+	for line := range s.lines {
+		starts[line+1] = starts[line] + int32(s.cells.Entries(s.stored(line)+1)-s.cells.Entries(s.stored(line)))
+	}
+	indices, values, failed := make([]int32, starts[s.lines]), make([]float64, starts[s.lines]), make([]error, s.share(workers, 0))
+	err := s.walk(ctx, len(failed), blockLines, func(w int, block Range) {
+		eachRun(s, w, block, func(first int, rows vec.SparseRows[float64]) {
+			for line := first; line < first+rows.N; line++ {
+				for to := starts[line]; to < starts[line+1] && failed[w] == nil; to++ {
+					e := int(to - starts[first])
+					i, j := line, rows.Column(e)
+					if indices[to] = int32(j); s.chunk.transposed {
+						i, j = j, i
+					}
+					if x, err := f(w, i, j, rows.Values[e]); err != nil {
+						failed[w] = err
+					} else {
+						values[to] = x
+					}
+				}
+			}
+		})
+	})
+	if err := cmp.Or(err, cmp.Or(failed...)); err != nil {
+		return Chunk{}, err
+	}
+	mapped := s.chunk.Over(blas64.General{})
+	mapped.N, mapped.D, mapped.Single, mapped.transposed = s.chunk.N, s.chunk.D, false, s.chunk.transposed
+	mapped.other, err = storage.NewCSR(s.lines, s.length, starts, indices, values)
+	return mapped, err
 }

@@ -20,6 +20,9 @@ type Set struct {
 	maps     []Map
 	inverses []Inverse
 	curved   []int
+
+	// atZero has the log of each map's slope at 0, or is nil unless they all take 0 to 0.
+	atZero []float64
 }
 
 // NewSet checks and copies the maps of d features: none, one for all, or one for each.
@@ -39,6 +42,11 @@ func NewSet(maps []Map, d int) (*Set, error) {
 		}
 		if s.maps[j], s.inverses[j] = m, m.Inverse(); m.Curved() {
 			s.curved = append(s.curved, j)
+		}
+	}
+	if !slices.ContainsFunc(s.maps, func(m Map) bool { return m.Apply(0) != 0 }) {
+		for _, m := range s.maps {
+			s.atZero = append(s.atZero, math.Log(m.Slope(0)))
 		}
 	}
 	return s, nil
@@ -66,7 +74,7 @@ func (s *Set) Curved() bool { return s != nil && len(s.curved) > 0 }
 
 // Enter transforms a row in place. number is the row's in a [data.CellError]. A cell
 // that is too large for any model stays as it is, to be refused as usual.
-func (s *Set) Enter(row []float64, number int) error {
+func (s *Set) Enter(row []float64, number int) (err error) {
 	const batch = 64 // cells whose logs are taken together
 	var (
 		logs   [batch]float64
@@ -76,15 +84,11 @@ func (s *Set) Enter(row []float64, number int) error {
 		n := 0
 		for _, j := range features {
 			m, x := &s.maps[j], row[j]
-			switch shifted := x + m.Shift; {
-			case !(math.Abs(x) <= data.Largest):
-			case m.Curve == Log && shifted >= leastNormal && m.touching(x) == x:
+			if shifted := x + m.Shift; m.Curve == Log && shifted >= leastNormal && math.Abs(x) <= data.Largest && m.touching(x) == x {
 				logs[n], places[n] = shifted, j
 				n++
-			default:
-				if row[j] = m.Apply(x); !(math.Abs(row[j]) <= data.Largest) {
-					return &data.CellError{Row: number, Column: j, Value: x, Cause: m.Refusal(x)}
-				}
+			} else if row[j], err = m.enter(x, number, j); err != nil {
+				return err
 			}
 		}
 		vec.Log(logs[:n])
@@ -93,6 +97,18 @@ func (s *Set) Enter(row []float64, number int) error {
 		}
 	}
 	return nil
+}
+
+// enter is [Set.Enter] for one cell.
+func (m *Map) enter(x float64, row, column int) (float64, error) {
+	if !(math.Abs(x) <= data.Largest) {
+		return x, nil
+	}
+	y := m.Apply(x)
+	if !(math.Abs(y) <= data.Largest) {
+		return y, &data.CellError{Row: row, Column: column, Value: x, Cause: m.Refusal(x)}
+	}
+	return y, nil
 }
 
 // leastNormal is the least positive float64 that has all its digits.
@@ -125,8 +141,11 @@ func (s *Set) Rows(ctx context.Context, c data.Chunk, workers int) (_ data.Chunk
 	if !s.Curved() {
 		return c, 0, nil
 	}
+	if s.KeepsSparse(c) {
+		return s.sparseRows(ctx, c, workers)
+	}
 	if c.N*c.D > mostSparse && c.Sparse() != nil {
-		return c, 0, fmt.Errorf("ppca: a transform makes a sparse matrix dense, and this one has over %d cells: transform its stored values beforehand", mostSparse)
+		return c, 0, fmt.Errorf("ppca: a transform that moves 0 makes a sparse matrix dense, and this one has over %d cells", mostSparse)
 	}
 	cells, sums := dense.New(c.N, c.D), make([]float64, max(1, min(workers, c.N*c.D/blockCells)))
 	err := data.VisitAt(ctx, c, len(sums), 1+blockCells/c.D, func(w int, run data.Chunk, lo, hi, first int) error {
@@ -145,6 +164,34 @@ func (s *Set) Rows(ctx context.Context, c data.Chunk, workers int) (_ data.Chunk
 	entered := c.Over(cells)
 	entered.Single = false
 	return entered, floats.Sum(sums), err
+}
+
+// KeepsSparse reports whether c is sparse, and its absent cells stay 0 while others change.
+func (s *Set) KeepsSparse(c data.Chunk) bool {
+	if !s.Curved() || s.atZero == nil {
+		return false
+	}
+	sparse := c.Sparse()
+	return sparse != nil && sparse.Entries < math.MaxInt32
+}
+
+// sparseRows is Rows for the stored cells alone. Each corrects the Jacobian of a table of zeros.
+func (s *Set) sparseRows(ctx context.Context, c data.Chunk, workers int) (_ data.Chunk, logJacobian float64, _ error) {
+	const apart = 16 // values between the workers' sums, which keeps them off one cache line
+	sums := make([]float64, apart*max(1, workers))
+	entered, err := c.Sparse().Mapped(ctx, workers, func(w, i, j int, x float64) (float64, error) {
+		change := -s.atZero[j]
+		if !math.IsNaN(x) {
+			change += math.Log(s.maps[j].Slope(x))
+		}
+		sums[apart*w] += c.Weight(i) * change
+		return s.maps[j].enter(x, c.Number(i), j)
+	})
+	weight := float64(c.N)
+	if c.Weights != nil {
+		weight = floats.Sum(c.Weights)
+	}
+	return entered, weight*floats.Sum(s.atZero) + floats.Sum(sums), err
 }
 
 // Back takes rows of transformed values to the input's units, in place.

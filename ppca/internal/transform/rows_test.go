@@ -1,10 +1,14 @@
 package transform
 
 import (
+	"context"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/goppca/goppca/matrix"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 func TestARowEntersAsItsCellsDo(t *testing.T) {
@@ -43,6 +47,21 @@ func TestARowEntersAsItsCellsDo(t *testing.T) {
 		}
 		if got := set.LogJacobian(row); !(math.Abs(got-jacobian) <= 1e-14*size) {
 			t.Fatalf("the log of the Jacobian is %g, want %g", got, jacobian)
+		}
+	}
+}
+
+func TestOnlyAMapThatMovesZeroMakesRowsDense(t *testing.T) {
+	x, err := matrix.CSR(2, 3, []int{0, 1, 1}, []int{2}, []float32{3})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for shift, sparse := range map[float64]bool{1: true, 2: false} {
+		set, _ := NewSet([]Map{{Curve: Log, Shift: shift}}, 3)
+		rows, jacobian, err := set.Rows(context.Background(), data.Wrap(x, nil, 0), 2)
+		want := -math.Log(3+shift) - 5*math.Log(shift)
+		if err != nil || rows.IsSparse() != sparse || !(math.Abs(jacobian-want) < 1e-14) {
+			t.Errorf("shift %g: error %v, sparse %v, log of the Jacobian %g, want %g", shift, err, rows.IsSparse(), jacobian, want)
 		}
 	}
 }
