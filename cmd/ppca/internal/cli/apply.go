@@ -51,6 +51,9 @@ func (a *app) apply(args []string, flags *applyFlags, f func(application) error)
 	}
 	opt := flags.reading
 	opt.Features, opt.Labels, opt.Live = m.Features(), true, true
+	if opt.KeepGoing || slices.ContainsFunc(m.Transforms(), func(t ppca.Transform) bool { return t.Apply(0) != 0 }) {
+		opt.Compact = false // bad rows are blanked in Block.Values, and a large sparse block must not turn dense
+	}
 	if marks := m.MissingMarks(); marks != nil {
 		opt.NA = append(marks, opt.NA...)
 		a.console.inform("missing, as in the fit: " + table.List(marks))

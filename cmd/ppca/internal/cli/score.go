@@ -43,6 +43,7 @@ and then learnt from. --state keeps what was learnt for the next run.`,
 			if follow.state != "" && !following {
 				return usagef("--state goes with --half-life")
 			}
+			flags.reading.Compact = !following
 			return a.apply(args, &flags, func(p application) error {
 				if following {
 					return p.follow(cmd.Context(), output, follow)
@@ -53,7 +54,7 @@ and then learnt from. --state keeps what was learnt for the next run.`,
 				var result table.Block
 				return p.write(cmd.Context(), output, p.labelsAnd(numberColumns("log_prob")...), func(b *table.Block) (*table.Block, error) {
 					resultFor(&result, b, 1)
-					return &result, p.model.LogProbTo(mat.NewVecDense(b.Rows, result.Values), b.Matrix())
+					return &result, p.model.LogProbTo(mat.NewVecDense(b.Rows, result.Values), b.View())
 				})
 			})
 		},
@@ -81,7 +82,7 @@ func (p application) assess(ctx context.Context, output string, assess func(mat.
 	)
 	names := p.model.Features()
 	err := p.write(ctx, output, p.labelsAnd(columns...), func(b *table.Block) (*table.Block, error) {
-		all, err := assess(b.Matrix())
+		all, err := assess(b.View())
 		if err != nil {
 			return nil, err
 		}
