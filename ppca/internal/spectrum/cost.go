@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 
 	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/isa"
 	"github.com/goppca/goppca/internal/narrow"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
@@ -54,8 +55,12 @@ type costs struct {
 }
 
 func costsOf(be backend.Backend, workers int) costs {
-	const cellsPerWorker, saturating = 2.3e9, 12 // a few workers use up the bandwidth
-	info := be.Info()
+	const saturating = 12 // workers, which use up the bandwidth
+	// One core reads about 18 GB/s on processors recent enough for AVX-512, and 11 on others.
+	info, cellsPerWorker := be.Info(), 1.4e9
+	if isa.Current() == isa.AVX512 {
+		cellsPerWorker = 2.3e9
+	}
 	return costs{
 		flops:  1e9 * cmp.Or(info.GemmRate, 10) * float64(workers),
 		cells:  cellsPerWorker * float64(min(workers, saturating)),
