@@ -203,7 +203,7 @@ func (t *table) plan(k int, s Settings) plan {
 
 const (
 	entryCost     = 2e-9 // seconds for a worker to gather and scatter a cache line
-	wideningCost  = 24   // operations that take as long as reading a narrow cell as float64
+	wideningCost  = 12   // operations that take as long as reading a narrow cell as float64
 	narrowingCost = 8    // and as centring a cell into a float32 tile
 
 	// sparseRoom bounds a sparse table's Gram matrix, in values for each of k·(n + d).
