@@ -41,15 +41,22 @@ type Shards struct {
 // which columns are features, and reads on while any of them has shown no value.
 func Find(ctx context.Context, glob string, reading Reading) (Shards, error) {
 	s := Shards{Reading: reading}
-	err := withFiles(ctx, glob, func(fs filesystem.Interface) (err error) {
-		if s.Paths, err = fs.List(ctx, glob); err != nil {
+	err := withFiles(ctx, glob, func(fs filesystem.Interface) error {
+		matches, err := fs.List(ctx, glob)
+		if err != nil {
 			return err
 		}
-		if slices.Sort(s.Paths); len(s.Paths) == 0 {
+		if slices.Sort(matches); len(matches) == 0 {
 			return fmt.Errorf("no file matches %s", glob)
 		}
-		if s.Paths, err = table.Shards(s.Paths); err != nil {
-			return err
+		for _, match := range matches {
+			inputs, err := table.Shards(match)
+			if err != nil {
+				return err
+			}
+			for _, in := range inputs {
+				s.Paths = append(s.Paths, in.Name)
+			}
 		}
 		r, err := s.open(ctx, fs, s.Paths...)
 		if err != nil {
