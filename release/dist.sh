@@ -61,7 +61,7 @@ pack() (
 	archive=$name.tar.gz
 	[ "$GOOS" != windows ] || archive=$name.zip
 	git -c tar.umask=022 archive -o "$out/$archive" --prefix="$name/" \
-		--add-file="$program" --add-file="$work/THIRD-PARTY-NOTICES" HEAD LICENSE README.md docs examples
+		--add-file="$program" --add-file="$work/THIRD-PARTY-NOTICES" HEAD LICENSE README.md CHANGELOG.md docs examples
 	echo "$archive" >>"$work/archives"
 )
 
