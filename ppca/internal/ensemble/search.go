@@ -174,7 +174,7 @@ func (t *trial) orMeans(ctx context.Context, a average) (*trial, average, error)
 		}
 		losses[i], baselines[i] = huber(miss), huber(baseline.errors[i])
 	}
-	if clearlyLess(losses, baselines) {
+	if t.d > 1 && clearlyLess(losses, baselines) {
 		return t, a, nil
 	}
 	t = t.newTrial(t.options[straight])
