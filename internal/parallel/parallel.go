@@ -20,7 +20,7 @@ type Loop struct {
 	Polled         bool // the workers are those of a Pool, and so already awake
 }
 
-// Simulator, if set, is given each loop to run in place of the goroutines. It
+// Simulator is given each loop to run in place of the goroutines, if it is set. It
 // lets bench/cmd/cores measure a job for more cores than the machine has.
 var Simulator func(Loop)
 
