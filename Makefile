@@ -26,8 +26,11 @@ test-pure:
 	CGO_ENABLED=0 go test -short ./...
 	CGO_ENABLED=0 go vet -tags noasm ./blas/... ./internal/isa/... ./internal/vec/... ./internal/narrow/...
 
+# These judge where long searches end, on code that quicker tests also race.
+LONG_SEARCHES = SampleMisses|ReachTheMaximum|TennesseeEastman|TooFewAxes|AResumedFit|AwkwardHoles|Proteomics|TimeOrder
+
 test-race:
-	CGO_ENABLED=1 go test -race -short -tags openblas $$(go list ./... | grep -v /bench)
+	CGO_ENABLED=1 go test -race -short -skip '$(LONG_SEARCHES)' -tags openblas $$(go list ./... | grep -v /bench)
 
 test-arm64:
 	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec $(QEMU) ./blas/... ./internal/vec/... ./internal/narrow/...
