@@ -22,15 +22,19 @@ setup:
 
 check: lint lint-python check-generated test-pure test-race test-arm64
 
+# Only the backends differ without cgo, and make test has run the rest on each.
 test-pure:
-	CGO_ENABLED=0 go test -short ./...
+	CGO_ENABLED=0 go build ./...
+	CGO_ENABLED=0 go test -short ./backend/... ./cmd/ppca
+	CGO_ENABLED=0 go test -short -run 'Invariants|RandomCases' ./ppca
 	CGO_ENABLED=0 go vet -tags noasm ./blas/... ./internal/isa/... ./internal/vec/... ./internal/narrow/...
 
-# These judge where long searches end, on code that quicker tests also race.
-LONG_SEARCHES = SampleMisses|ReachTheMaximum|TennesseeEastman|TooFewAxes|AResumedFit|AwkwardHoles|Proteomics|TimeOrder
+# Most of package ppca's tests judge estimates, on code that these also run.
+CONCURRENT_TESTS = Concurren|Worker|Invariants|Cancellation|Monitor|Stream|ClusterWithHoles|ARace|Views|Calibrat|Select|Diagnos|RandomCases
 
 test-race:
-	CGO_ENABLED=1 go test -race -short -skip '$(LONG_SEARCHES)' -tags openblas $$(go list ./... | grep -v /bench)
+	CGO_ENABLED=1 go test -race -short -tags openblas $$(go list ./... | grep -v -e /bench -e /goppca/ppca$$)
+	CGO_ENABLED=1 go test -race -short -tags openblas -run '$(CONCURRENT_TESTS)' ./ppca
 
 test-arm64:
 	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec $(QEMU) ./blas/... ./internal/vec/... ./internal/narrow/...
