@@ -2,7 +2,6 @@ package predictive
 
 import (
 	"context"
-	"slices"
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/ppca/internal/data"
@@ -42,13 +41,13 @@ func Measure(ctx context.Context, rows Rows, form fitted.Form, m lingauss.Mixtur
 	if err != nil {
 		return nil, 0, err
 	}
-	e, axes := new(Errors), make([]int, form.Groups)
+	e, axes := new(Errors), 0
 	for g, c := range density.Groups {
-		axes[g] = c.K
+		axes = max(axes, c.K)
 		residuals := step.Residuals(c, &sums.Groups[g], m.Components[g].Covariances, unit)
 		e.Groups = append(e.Groups, newGroup(c.Component, residuals, form.UnitFree(), mostCovariances/form.Groups))
 	}
-	few := float64(rowsPerParameter * (slices.Max(axes) + 1))
+	few := float64(rowsPerParameter * (axes + 1))
 	if rare := rareFeatures(rows.Columns, few/unit); len(rare) > 1 && rows.Sample != nil {
 		sample, err := rows.Sample(ctx)
 		if err != nil {

@@ -40,7 +40,7 @@ func (p *Problem) planPPCA(ctx context.Context) (*plan, error) {
 	searches := p.Columns.Holes() && p.Data != nil && (p.Start == nil || p.Start.Unfinished)
 	spare := 0
 	if searches {
-		if p.Prior == nil { // which keeps its spare axes to the end
+		if p.Prior == nil { // under a prior, K already includes them
 			var err error
 			if spare, err = p.spareAxes(ctx); err != nil {
 				return nil, err
