@@ -70,12 +70,12 @@ type Summary struct {
 	Rows    int    `json:"rows"`    // of positive weight
 	Missing int    `json:"missing"` // cells
 
-	// Iterations counts Krylov steps, or the iterations of one EM run, without
-	// those of rival starts.
+	// Iterations counts Krylov steps, or the EM iterations that Progress reports,
+	// which leaves out the races among starts.
 	Iterations int `json:"iterations"`
 
 	// Starts counts the starts that EM tried, and RaceIterations the iterations
-	// that the winner of their race had before that run.
+	// that the winner of their race had before those.
 	Starts         int `json:"starts,omitempty"`
 	RaceIterations int `json:"race_iterations,omitempty"`
 

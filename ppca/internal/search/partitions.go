@@ -77,30 +77,36 @@ func (s *partitioner) patches(random *rand.Rand) []int {
 	return s.plain.Patches(random, s.groups, min(share, max(4*(s.k+2), share/8)))
 }
 
-// start returns the start that fits a group to each part of a partition.
-func (s *partitioner) start(partition func(*rand.Rand) []int) start {
-	return func(ctx context.Context, p *Problem, i int) (m lingauss.Mixture, err error) {
-		random := p.random(i)
-		labels := partition(random)
-		for g := range s.groups {
-			part := s.rows.Filter(func(row int) bool { return labels[row] == g })
-			if part.N == 0 {
-				row := random.IntN(s.rows.N)
-				part = s.rows.Slice(row, row+1)
-			}
-			columns, err := lingauss.Describe(ctx, part, p.Workers)
-			if err != nil {
-				return m, err
-			}
-			c, err := p.group(ctx, part, columns)
-			if err != nil {
-				return m, err
-			}
-			m.Weights, m.Components = append(m.Weights, columns.Weight), append(m.Components, c)
+// kind returns the kind of start that a way to partition the rows gives.
+func (s *partitioner) kind(partition func(*rand.Rand) []int) kind {
+	return func(i int) start {
+		return func(ctx context.Context, p *Problem) (lingauss.Mixture, error) {
+			random := p.random(i)
+			return s.fit(ctx, p, partition(random), random)
 		}
-		floats.Scale(1/floats.Sum(m.Weights), m.Weights)
-		return m, nil
 	}
+}
+
+// fit fits a group to the rows of each label, or to a random row if it has none.
+func (s *partitioner) fit(ctx context.Context, p *Problem, labels []int, random *rand.Rand) (m lingauss.Mixture, err error) {
+	for g := range s.groups {
+		part := s.rows.Filter(func(row int) bool { return labels[row] == g })
+		if part.N == 0 {
+			row := random.IntN(s.rows.N)
+			part = s.rows.Slice(row, row+1)
+		}
+		columns, err := lingauss.Describe(ctx, part, p.Workers)
+		if err != nil {
+			return m, err
+		}
+		c, err := p.group(ctx, part, columns)
+		if err != nil {
+			return m, err
+		}
+		m.Weights, m.Components = append(m.Weights, columns.Weight), append(m.Components, c)
+	}
+	floats.Scale(1/floats.Sum(m.Weights), m.Weights)
+	return m, nil
 }
 
 // group returns a rough fit of one part. A part too small or too flat to fit gets

@@ -18,74 +18,87 @@ const (
 	mostPPCAStarts, mostStarts = 8, 48
 )
 
-func fromGiven(ctx context.Context, p *Problem, _ int) (lingauss.Mixture, error) {
-	m, be := p.given(), p.Backend.WithWorkers(p.Workers)
-	if m.Components[0].W.Rows <= p.K {
-		return m, nil
+// afford returns Starts, or else as many starts as the budget pays for, from least to most.
+func (p *Problem) afford(least, most int, budget float64) int {
+	if p.Starts > 0 {
+		return p.Starts
 	}
-	c, lengths, err := m.Components[0].Canonical(ctx, be)
-	return lingauss.Single(c.Truncated(be, lengths, p.K)), err
+	// The work for each row and for each cell is about that of so many more features and axes.
+	const perRow, perCell = 32, 16
+	work := float64(p.Groups) * float64(p.Columns.Rows+2*p.K) * float64(p.features()+perRow) * float64(p.K+perCell)
+	return max(least, int(min(float64(most), budget/work)))
 }
 
-// planPPCA reports the run from its first start, and races others only where
-// that suggests local maxima. Complete data has none.
-func (p *Problem) planPPCA(ctx context.Context) (*plan, error) {
+// A kind of start makes start i, which has random numbers of its own.
+type kind func(i int) start
+
+// table returns starts 1 to n−1: those of opening, and then the kinds of cycle in turn.
+func table(n int, opening []start, cycle ...kind) []start {
+	starts := slices.Clone(opening[:min(len(opening), n-1)])
+	for turn := 0; len(starts) < n-1; turn++ {
+		starts = append(starts, cycle[turn%len(cycle)](1+len(starts)))
+	}
+	return starts
+}
+
+// plan returns that of p's model, and sets p's floor.
+func (p *Problem) plan(ctx context.Context) (*plan, error) {
+	switch p.floor = p.LeastNoise(); {
+	case p.Groups > 1:
+		return p.planMixture(ctx)
+	case p.Diagonal:
+		return p.planFactors(ctx)
+	}
+	return p.planPPCA(ctx)
+}
+
+// planPPCA races other starts only where the run from the first suggests local
+// maxima. Complete data has none.
+func (p *Problem) planPPCA(ctx context.Context) (_ *plan, err error) {
 	const (
 		manyHoles = 0.25 // the missing share from which a small table's likelihood often has several maxima
 		longRun   = 20   // iterations, which a run with only one maximum in reach seldom takes
 		doubtful  = 3    // starts that doubt is worth on a table of any size, and the factor on the budget
-		patience  = 200  // iterations before any is cut, since the way to the best maximum is often the slowest
+		leg       = 200  // iterations, since the way to the best maximum is often the slowest
 	)
-	pl := &plan{Problem: p, opening: []start{randomStart}, cycle: []start{randomStart}, probe: whole, leg: patience}
-	searches := p.Columns.Holes() && p.Data != nil && (p.Start == nil || p.Start.Unfinished)
-	spare := 0
-	if searches {
-		if p.Prior == nil { // under a prior, K already includes them
-			var err error
-			if spare, err = p.spareAxes(ctx); err != nil {
-				return nil, err
-			}
+	pl := &plan{Problem: p, first: randomStart(0), hopeful: true}
+	if p.Columns.Holes() && p.Data != nil && (p.Start == nil || p.Start.Unfinished) {
+		var opening []start
+		if opening, err = p.principalStarts(ctx); err != nil {
+			return nil, err
 		}
-		if pl.opening[0] = principalStart(spare); spare > 0 {
-			pl.opening = append(pl.opening, principalStart((spare+1)/3), principalStart(0))
+		n := 1 // starts
+		rivals := func(_ context.Context, first runner) ([]start, int, error) {
+			long, budget := first.Iterations > longRun || p.Start != nil, ppcaBudget
+			if long {
+				budget *= doubtful
+			}
+			switch {
+			case !first.Converged:
+			case long && (len(opening) > 1 || p.dominatedByOneFeature(first.Components[0])):
+				n = p.afford(doubtful, mostPPCAStarts, budget)
+			case p.Prior == nil && p.missing() > manyHoles, p.Spare > 0, p.Starts > 0:
+				n = p.afford(1, mostPPCAStarts, budget)
+			}
+			return table(n, opening[1:], randomStart), leg, nil
+		}
+		// A resumed run has lost its secants, and so may reach another maximum than
+		// it was heading for. Where that is cheap, the start that it replaced is a rival.
+		replaced := func(context.Context, runner) ([]start, int, error) {
+			if p.Start == nil || n == 1 && p.Spare == 0 || p.afford(1, 2, doubtful*ppcaBudget) == 1 {
+				return nil, 0, nil
+			}
+			return opening[:1], leg, nil
+		}
+		if pl.first = opening[0]; p.K > 0 && !p.Textbook {
+			pl.rounds = []round{rivals, replaced}
 		}
 	}
 	if p.Start != nil {
-		pl.opening[0] = fromGiven
+		pl.first = givenStart
 	}
-	if !searches || p.K == 0 || p.Textbook {
-		return pl, nil
-	}
-	pl.entrants = func(_ context.Context, first runner) (int, error) {
-		long, budget := first.Iterations > longRun || p.Start != nil, ppcaBudget
-		if long {
-			budget *= doubtful
-		}
-		switch {
-		case !first.Converged || first.Iterations == p.MaxIter:
-			return 1, nil
-		case long && (spare > 0 || p.dominatedByOneFeature(first.Components[0])):
-			return p.afford(doubtful, mostPPCAStarts, budget), nil
-		case p.Prior == nil && p.missing() > manyHoles, p.Spare > 0:
-			return p.afford(1, mostPPCAStarts, budget), nil
-		}
-		return max(1, p.Starts), nil
-	}
-	if p.Start != nil && p.afford(1, mostPPCAStarts, doubtful*ppcaBudget) > 1 {
-		// A resumed run has lost its secants, and so may reach another maximum than
-		// it was heading for. Where that is cheap, the uninterrupted search is a rival.
-		pl.improve = func(ctx context.Context, winner runner, n int) (runner, error) {
-			if n == 1 && p.Spare == 0 {
-				return winner, nil
-			}
-			afresh := p.brief(p.MaxIter)
-			afresh.Start = nil
-			r, err := afresh.solve(ctx)
-			if err == nil && r.Value > winner.Value {
-				winner = runner{Outcome: r.Outcome}
-			}
-			return winner, err
-		}
+	if p.Spare > 0 {
+		pl.rounds = append(pl.rounds, p.withoutSpareAxes)
 	}
 	return pl, nil
 }
@@ -107,7 +120,7 @@ func (p *Problem) planFactors(ctx context.Context) (_ *plan, err error) {
 		probe, leg = 40, 10 // iterations: what an easy fit takes at most, and what ranks the starts
 	)
 	if p.Start != nil {
-		return &plan{Problem: p, opening: []start{fromGiven}}, nil
+		return &plan{Problem: p, first: givenStart}, nil
 	}
 	standard := *p
 	standard.Diagonal, standard.Scaled, standard.floor = false, true, nil
@@ -118,12 +131,12 @@ func (p *Problem) planFactors(ctx context.Context) (_ *plan, err error) {
 	if err != nil {
 		return nil, err
 	}
-	principal, err := principalStart(spare)(ctx, &standard, 0)
+	principal, err := principalStart(spare)(ctx, &standard)
 	if err != nil {
 		return nil, err
 	}
-	first := func(context.Context, *Problem, int) (lingauss.Mixture, error) { return principal, nil }
-	pl, budget := &plan{Problem: p, opening: []start{first}}, factorBudget
+	pl, budget := &plan{Problem: p}, factorBudget
+	pl.first = func(context.Context, *Problem) (lingauss.Mixture, error) { return principal, nil }
 	if p.Columns.Holes() {
 		budget *= withHoles
 	}
@@ -132,19 +145,17 @@ func (p *Problem) planFactors(ctx context.Context) (_ *plan, err error) {
 	}
 
 	anchored := anchoredStart(principal.Components[0])
-	pl.cycle, pl.probe, pl.leg = []start{anchored, scatteredStart, anchored}, probe, leg
-	pl.entrants = func(_ context.Context, first runner) (int, error) {
+	pl.probe, pl.rounds = probe, []round{func(_ context.Context, first runner) ([]start, int, error) {
 		if first.Converged && len(AtFloor(first.Mixture, p.floor)) == 0 {
 			budget /= whenEasy
 		}
-		return pl.afford(1, mostStarts, budget), nil
-	}
+		return table(pl.afford(1, mostStarts, budget), nil, anchored, scatteredStart, anchored), leg, nil
+	}}
 	pl.Problem, err = p.sample(ctx)
 	return pl, err
 }
 
-// planMixture races partitions of a sample, and improves the winner by
-// split-and-merge. It sets p's floor for the last run.
+// planMixture races partitions of a sample, and improves the winner by split-and-merge.
 func (p *Problem) planMixture(ctx context.Context) (_ *plan, err error) {
 	const (
 		leastStarts = 6 // one or two of each kind
@@ -161,11 +172,7 @@ func (p *Problem) planMixture(ctx context.Context) (_ *plan, err error) {
 		p.floor = p.Start.Floor
 	}
 	if p.Start != nil {
-		pl := &plan{Problem: p, opening: []start{fromGiven}}
-		pl.improve = func(ctx context.Context, r runner, _ int) (runner, error) {
-			return p.splitForEmptyGroups(ctx, r.Mixture)
-		}
-		return pl, nil
+		return &plan{Problem: p, first: givenStart, settle: p.splitForEmptyGroups}, nil
 	}
 
 	s, err := small.newPartitioner(ctx)
@@ -173,31 +180,24 @@ func (p *Problem) planMixture(ctx context.Context) (_ *plan, err error) {
 		return nil, err
 	}
 	// k-means finds groups that lie apart, and the others find groups that cross.
-	kMeans, sphered, random, patches := s.start(s.kMeans), s.start(s.spheredKMeans), s.start(s.random), s.start(s.patches)
-	pl := &plan{
-		Problem: small, leg: leg, opening: []start{kMeans},
-		cycle: slices.Concat(
-			[]start{random, sphered, random, kMeans, random, patches, random, patches},
-			[]start{random, patches, random, kMeans, random, patches, random, patches}),
-		entrants: func(context.Context, runner) (int, error) {
-			return small.afford(leastStarts, mostStarts, mixtureBudget), nil
-		},
-		degenerate: func(m lingauss.Mixture) bool { return len(small.collapsed(m)) > 0 },
+	kMeans, sphered, random, patches := s.kind(s.kMeans), s.kind(s.spheredKMeans), s.kind(s.random), s.kind(s.patches)
+	n := small.afford(leastStarts, mostStarts, mixtureBudget)
+	partitions := func(context.Context, runner) ([]start, int, error) {
+		return table(n, nil,
+			random, sphered, random, kMeans, random, patches, random, patches,
+			random, patches, random, kMeans, random, patches, random, patches), leg, nil
 	}
-	pl.improve = func(ctx context.Context, winner runner, n int) (runner, error) {
-		winner, err := pl.splitAndMerge(ctx, winner, n)
-		if err != nil {
-			return winner, err
-		}
+	pl := &plan{Problem: small, first: kMeans(0)}
+	pl.rounds = append([]round{partitions}, slices.Repeat([]round{pl.splitAndMerge(n-1, leg)}, p.Groups)...)
+	pl.settle = func(ctx context.Context, winner runner) (_ lingauss.Mixture, err error) {
 		judge := small
 		if winner.degenerate && small.rows() < p.rows() { // a group may be short of rows in the sample alone
-			judge, winner.Converged = p, false
-			if winner.Outcome, err = p.brief(pl.leg).runEM(ctx, winner.Mixture); err != nil {
-				return winner, err
+			judge = p
+			if winner.Outcome, err = p.brief(leg).runEM(ctx, winner.Mixture); err != nil {
+				return winner.Mixture, err
 			}
 		}
-		winner.Mixture, err = p.settleFloor(winner.Mixture, judge.collapsed(winner.Mixture))
-		return winner, err
+		return p.settleFloor(winner.Mixture, judge.collapsed(winner.Mixture))
 	}
 	return pl, nil
 }

@@ -1,5 +1,5 @@
 // Package search finds the best maximum of a fit that needs EM. Every model has a
-// plan, which is a table of starts and a budget, and one race runs them all.
+// plan, which is a first start and rounds of rivals, and one race runs each round.
 package search
 
 import (
@@ -58,39 +58,6 @@ type Start struct {
 	Unfinished bool
 }
 
-// A Result is the best maximum found. Its Trace begins, below iteration 0, with
-// the race, if that was over all the rows.
-type Result struct {
-	em.Outcome
-	First  lingauss.Mixture // the first start
-	Floor  []float64
-	Starts int // that were tried
-	Raced  int // iterations of the winner, before those of Outcome
-}
-
-// Solve returns the best maximum that it finds. It fails with em.ErrUnbounded if
-// the noise of one Gaussian vanishes.
-func (p *Problem) Solve(ctx context.Context) (Result, error) {
-	if p.Prior != nil && p.Groups == 1 && !p.Diagonal && !p.NoSpare {
-		return p.solveOvercomplete(ctx)
-	}
-	return p.solve(ctx)
-}
-
-func (p *Problem) solve(ctx context.Context) (Result, error) {
-	makePlan := (*Problem).planPPCA
-	if p.floor = p.LeastNoise(); p.Groups > 1 {
-		makePlan = (*Problem).planMixture
-	} else if p.Diagonal {
-		makePlan = (*Problem).planFactors
-	}
-	plan, err := makePlan(p, ctx)
-	if err != nil {
-		return Result{}, err
-	}
-	return p.follow(ctx, plan)
-}
-
 // EStep returns the E-step over all the rows.
 func (p *Problem) EStep(want lingauss.Wanted) lingauss.EStep {
 	if p.Remote != nil {
@@ -140,23 +107,6 @@ func (p *Problem) runEM(ctx context.Context, start lingauss.Mixture) (em.Outcome
 func (p Problem) brief(iterations int) *Problem {
 	p.Progress, p.Textbook, p.MaxIter = nil, false, iterations
 	return &p
-}
-
-// given returns Start, with its noise pooled if the fit's is. Under a prior, its
-// zero axes are regrown, since these rows may support them.
-func (p *Problem) given() lingauss.Mixture {
-	return p.Start.Mapped(func(g int, c lingauss.Component) lingauss.Component {
-		if !p.Diagonal {
-			c.Noise = p.pool(c.Noise)
-		}
-		if kept := c.Axes(); p.Prior != nil && kept < p.K {
-			c = c.Known(p.K).Clone()
-			for i, random := kept, p.random(g); i < p.K; i++ {
-				em.Regrow(c, i, 0, random)
-			}
-		}
-		return c.Raised(p.floor)
-	})
 }
 
 // Scale returns what each feature is divided by before its noise is pooled, or nil.

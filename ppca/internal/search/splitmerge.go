@@ -13,16 +13,21 @@ import (
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
-// splitAndMerge takes away the group that the winner of n starts can best spare,
-// and races the ways to split another in its place, for as long as that gains
-// (Ueda et al. 2000). It mends a start that put two groups on one cluster and one
-// on two, or let a group die or collapse.
-func (pl *plan) splitAndMerge(ctx context.Context, best runner, n int) (runner, error) {
+// splitAndMerge returns the round that takes away the group that the leader can best
+// spare, and splits another in its place (Ueda et al. 2000). It mends a start that put two
+// groups on one cluster and one on two, or let a group die or collapse. Repeated, it has
+// rivals for as long as the last ones won, up to so many times unless the leader is degenerate.
+func (pl *plan) splitAndMerge(times, leg int) round {
 	const tried = 8 // of the groups to split
-	for round := 0; round < pl.Groups && (round < n-1 || best.degenerate); round++ {
-		m, err := pl.withoutSpare(ctx, best.Mixture)
+	last := math.NaN()
+	return func(ctx context.Context, leader runner) (rivals []start, _ int, err error) {
+		if leader.Value == last || times <= 0 && !leader.degenerate {
+			return nil, 0, nil
+		}
+		last, times = leader.Value, times-1
+		m, err := pl.merged(ctx, leader.Mixture)
 		if err != nil {
-			return best, err
+			return nil, 0, err
 		}
 		// The groups that spread the most weight the widest come first.
 		bulk, order := make([]float64, len(m.Weights)), make([]int, len(m.Weights))
@@ -31,20 +36,15 @@ func (pl *plan) splitAndMerge(ctx context.Context, best runner, n int) (runner, 
 			bulk[g] = -m.Weights[g] * floats.Sum(floats.DivTo(variances, variances, pl.LeastNoise()))
 		}
 		floats.ArgsortStable(bulk, order)
-		next, err := pl.race(ctx, nil, min(tried, len(order)), func(ctx context.Context, p *Problem, i int) (lingauss.Mixture, error) {
-			return p.split(ctx, m, order[i])
-		})
-		bar := best
-		if bar.Value += pl.margin(); err != nil || compareRunners(bar, next) <= 0 {
-			return best, err
+		for _, g := range order[:min(tried, len(order))] {
+			rivals = append(rivals, func(ctx context.Context, p *Problem) (lingauss.Mixture, error) { return p.split(ctx, m, g) })
 		}
-		best = next
+		return rivals, leg, nil
 	}
-	return best, nil
 }
 
-// withoutSpare returns m less a collapsed group, or else the one that the rows miss least.
-func (pl *plan) withoutSpare(ctx context.Context, m lingauss.Mixture) (lingauss.Mixture, error) {
+// merged returns m less a collapsed group, or else the one that the rows miss least.
+func (pl *plan) merged(ctx context.Context, m lingauss.Mixture) (lingauss.Mixture, error) {
 	if collapsed := pl.collapsed(m); len(collapsed) > 0 {
 		return without(m, collapsed[0]), nil
 	}
@@ -58,12 +58,13 @@ func (pl *plan) withoutSpare(ctx context.Context, m lingauss.Mixture) (lingauss.
 
 // splitForEmptyGroups returns the given start with any group that no row belongs to
 // replaced by half of the heaviest, and sets the floor for its run.
-func (p *Problem) splitForEmptyGroups(ctx context.Context, m lingauss.Mixture) (r runner, err error) {
+func (p *Problem) splitForEmptyGroups(ctx context.Context, given runner) (lingauss.Mixture, error) {
 	const dead = 1e-3 // rows
+	m := given.Mixture
 	for range p.Groups {
 		probe, err := p.brief(1).runEM(ctx, m)
 		if err != nil {
-			return r, err
+			return m, err
 		}
 		lightest := floats.MinIdx(probe.Weights)
 		if probe.Weights[lightest]*float64(p.Columns.Rows) > dead {
@@ -71,15 +72,14 @@ func (p *Problem) splitForEmptyGroups(ctx context.Context, m lingauss.Mixture) (
 		}
 		m = without(probe.Mixture, lightest)
 		if m, err = p.split(ctx, m, floats.MaxIdx(m.Weights)); err != nil {
-			return r, err
+			return m, err
 		}
 	}
 	var collapsed []int
 	if len(AtFloor(p.Start.Mixture, p.Start.Floor)) > 0 { // so that a resumed fit keeps a floor that had to rise
 		collapsed = p.collapsed(m)
 	}
-	m, err = p.settleFloor(m, collapsed)
-	return newRunner(m), err
+	return p.settleFloor(m, collapsed)
 }
 
 // without returns m less one of its groups.

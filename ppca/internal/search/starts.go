@@ -15,7 +15,37 @@ import (
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
-// This file holds the starts of one Gaussian.
+// This file holds the starts of one Gaussian, and the one that the caller gives.
+
+// givenStart is Start, with its noise pooled if the fit's is. Under a prior, its
+// zero axes are regrown, since these rows may support them.
+func givenStart(ctx context.Context, p *Problem) (lingauss.Mixture, error) {
+	return p.truncated(ctx, p.Start.Mapped(func(g int, c lingauss.Component) lingauss.Component {
+		if !p.Diagonal {
+			c.Noise = p.pool(c.Noise)
+		}
+		if kept := c.Axes(); p.Prior != nil && kept < p.K {
+			c = c.Known(p.K).Clone()
+			for i, random := kept, p.random(g); i < p.K; i++ {
+				em.Regrow(c, i, 0, random)
+			}
+		}
+		return c
+	}), p.K)
+}
+
+// truncated returns m with its k strongest axes. Only one Gaussian can have more.
+func (p *Problem) truncated(ctx context.Context, m lingauss.Mixture, k int) (lingauss.Mixture, error) {
+	if m.Components[0].W.Rows <= k {
+		return m, nil
+	}
+	be := p.Backend.WithWorkers(p.Workers)
+	c, lengths, err := m.Components[0].Canonical(ctx, be)
+	if err != nil {
+		return m, err
+	}
+	return lingauss.Single(c.Truncated(be, lengths, k)), nil
+}
 
 // RandomStart returns random loadings with little noise. With as much noise as
 // the data has variance, the first steps would shrink the weak axes to nothing.
@@ -32,14 +62,29 @@ func (p *Problem) RandomStart(i int) lingauss.Component {
 	return lingauss.Component{Mean: p.Columns.Mean, W: w, Noise: noise}
 }
 
-func randomStart(_ context.Context, p *Problem, i int) (lingauss.Mixture, error) {
-	return lingauss.Single(p.RandomStart(i)), nil
+func randomStart(i int) start {
+	return func(_ context.Context, p *Problem) (lingauss.Mixture, error) {
+		return lingauss.Single(p.RandomStart(i)), nil
+	}
+}
+
+// principalStarts returns the first start of PPCA with holes. If that has spare
+// axes which the fit will not keep, starts with fewer follow.
+func (p *Problem) principalStarts(ctx context.Context) (_ []start, err error) {
+	spare := 0
+	if p.Prior == nil {
+		spare, err = p.spareAxes(ctx)
+	}
+	if spare == 0 {
+		return []start{principalStart(0)}, err
+	}
+	return []start{principalStart(spare), principalStart((spare + 1) / 3), principalStart(0)}, nil
 }
 
 // principalStart is the rough closed form or, given spare axes, the k strongest of
 // a short overcomplete fit of a sample, in which an axis has room to turn round.
 func principalStart(spare int) start {
-	return func(ctx context.Context, p *Problem, i int) (lingauss.Mixture, error) {
+	return func(ctx context.Context, p *Problem) (lingauss.Mixture, error) {
 		const iterations, tolerance = 30, 0.2 // enough to turn, since the fit itself follows
 		over := p.brief(iterations)
 		over.K, over.Tol = min(p.K+spare, p.features()-1, p.rows()-2), tolerance
@@ -56,7 +101,7 @@ func principalStart(spare int) start {
 			outcome, err = over.runEM(ctx, lingauss.Single(c))
 		}
 		if errors.Is(err, em.ErrUnbounded) {
-			return principalStart(spare/2)(ctx, p, i)
+			return principalStart(spare/2)(ctx, p)
 		} else if err != nil {
 			return lingauss.Mixture{}, err
 		}
@@ -124,35 +169,39 @@ func (p *Problem) closedForm(ctx context.Context, src data.Source, columns *ling
 }
 
 // scatteredStart has random loadings and random uniquenesses.
-func scatteredStart(_ context.Context, p *Problem, i int) (lingauss.Mixture, error) {
+func scatteredStart(i int) start {
 	const least, spread = 0.01, 0.5 // of a uniqueness
-	random, d := p.random(i), p.features()
-	c := lingauss.Component{Mean: p.Columns.Mean, W: dense.New(p.K, d), Noise: make([]float64, d)}
-	for j, variance := range p.Columns.Variance {
-		c.Noise[j] = variance * (least + spread*random.Float64())
-		for l := range p.K {
-			dense.Row(c.W, l)[j] = math.Sqrt(variance) * random.NormFloat64()
+	return func(_ context.Context, p *Problem) (lingauss.Mixture, error) {
+		random, d := p.random(i), p.features()
+		c := lingauss.Component{Mean: p.Columns.Mean, W: dense.New(p.K, d), Noise: make([]float64, d)}
+		for j, variance := range p.Columns.Variance {
+			c.Noise[j] = variance * (least + spread*random.Float64())
+			for l := range p.K {
+				dense.Row(c.W, l)[j] = math.Sqrt(variance) * random.NormFloat64()
+			}
 		}
+		return lingauss.Single(c), nil
 	}
-	return lingauss.Single(c), nil
 }
 
 // anchoredStart is principal with some of its weaker factors each replaced by a
 // single feature with little noise, since local maxima differ mostly in which
 // features the factors follow closely. Every feature has its turn as the first.
-func anchoredStart(principal lingauss.Component) start {
+func anchoredStart(principal lingauss.Component) kind {
 	const uniqueness = 0.05 // low enough to hold the factor, and high enough for EM to move it
-	return func(_ context.Context, p *Problem, i int) (lingauss.Mixture, error) {
-		random, c, variances := p.random(i), principal.Clone(), p.Columns.Variance
-		copy(c.Noise, variances)
-		turn := i - 1 - i/3 // every third start is scattered
-		j := p.random(0).Perm(len(variances))[turn%len(variances)]
-		for l := range 1 + random.IntN(c.W.Rows) {
-			axis := dense.Row(c.W, c.W.Rows-1-l)
-			clear(axis)
-			axis[j], c.Noise[j] = math.Sqrt(variances[j]), uniqueness*variances[j]
-			j = random.IntN(len(variances))
+	return func(i int) start {
+		return func(_ context.Context, p *Problem) (lingauss.Mixture, error) {
+			random, c, variances := p.random(i), principal.Clone(), p.Columns.Variance
+			copy(c.Noise, variances)
+			turn := i - 1 - i/3 // every third start is scattered
+			j := p.random(0).Perm(len(variances))[turn%len(variances)]
+			for l := range 1 + random.IntN(c.W.Rows) {
+				axis := dense.Row(c.W, c.W.Rows-1-l)
+				clear(axis)
+				axis[j], c.Noise[j] = math.Sqrt(variances[j]), uniqueness*variances[j]
+				j = random.IntN(len(variances))
+			}
+			return lingauss.Single(c), nil
 		}
-		return lingauss.Single(c), nil
 	}
 }
