@@ -78,7 +78,7 @@ func (c *cluster) pass(ctx context.Context, want sumsState) (sumsState, error) {
 		return want, err
 	}
 	c.count++
-	want.Step.D, want.Step.Number, want.Columns = c.d, c.count, new(lingauss.Columns)
+	want.Step.D, want.Step.Number, want.Columns = c.d, c.count, new(data.Marginals)
 	s := &Sums{Backend: c.Backend, Workers: c.Workers, state: want}
 	if err := c.gather(ctx, s); err != nil {
 		return want, err
@@ -145,9 +145,9 @@ func (c *cluster) sample(ctx context.Context, size int) (x *mat.Dense, weights [
 	if c.columns.Rows > margin*size {
 		beyond = math.MaxUint64 / uint64(c.columns.Rows) * uint64(margin*size)
 	}
-	s, err := c.pass(ctx, sumsState{Sample: &data.Reservoir{Size: size, Beyond: beyond}})
+	s, err := c.pass(ctx, sumsState{Sample: &data.Sampler{Size: size, Beyond: beyond}})
 	if err == nil && beyond != 0 && len(s.Sample.Rows) < size {
-		s, err = c.pass(ctx, sumsState{Sample: &data.Reservoir{Size: size}})
+		s, err = c.pass(ctx, sumsState{Sample: &data.Sampler{Size: size}})
 	}
 	if err != nil {
 		return nil, nil, err
@@ -158,7 +158,7 @@ func (c *cluster) sample(ctx context.Context, size int) (x *mat.Dense, weights [
 
 // patchColumns gives two plausible values to each feature that the sample x
 // happens to show as absent or constant, and returns those features.
-func patchColumns(x *mat.Dense, all *lingauss.Columns) (patched []int) {
+func patchColumns(x *mat.Dense, all *data.Marginals) (patched []int) {
 	n, _ := x.Dims()
 	column := make([]float64, n)
 	for j, mean := range all.Mean {

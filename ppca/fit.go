@@ -63,8 +63,8 @@ type fitter struct {
 	Options // resolved
 	d, k    int
 	data    data.Source
-	unit    float64           // the caller's weight of a row that has weight 1 in data
-	columns *lingauss.Columns // nil until describe
+	unit    float64         // the caller's weight of a row that has weight 1 in data
+	columns *data.Marginals // nil until describe
 
 	wholePrior bool // at full strength, however few the holes
 
@@ -152,7 +152,7 @@ func (f *fitter) describe(ctx context.Context) (err error) {
 	if f.data, err = data.Held(ctx, f.data, f.Workers); err != nil {
 		return err
 	}
-	if f.columns, err = lingauss.Describe(ctx, f.data, f.Workers); err != nil {
+	if f.columns, err = data.Describe(ctx, f.data, f.Workers); err != nil {
 		return err
 	}
 	if err := f.checkColumns(); err != nil {

@@ -36,7 +36,7 @@ type momentsState struct {
 }
 
 // Rows returns the number of rows of positive weight so far.
-func (m *Moments) Rows() int { return m.state.Sums.Rows + m.waiting.Len() }
+func (m *Moments) Rows() int { return m.state.Sums.Rows() + m.waiting.Len() }
 
 // Add adds the rows of x, with weights as for a [Source]. It fails with
 // [ErrMissing] on a hole, with a [*CellError], or on another number of features
@@ -131,7 +131,7 @@ func (m *Moments) UnmarshalBinary(data []byte) (err error) {
 	defer guard(&err)
 	var s momentsState
 	valid := func() bool {
-		return (s.D > 0) == (s.Sums.Rows != 0) && 0 <= s.D && s.D <= widestMoments && s.Sums.Valid(s.D)
+		return (s.D > 0) == (s.Sums.Rows() != 0) && 0 <= s.D && s.D <= widestMoments && s.Sums.Valid(s.D)
 	}
 	if err := decode("moments", data, &s, valid); err != nil {
 		return err
@@ -157,10 +157,11 @@ func (f *fitter) fitMoments(ctx context.Context, m *spectrum.Moments) (*Model, e
 		}
 		return f.fromSpectrum(s)
 	}
-	model, err := f.fitCovariance(ctx, m.Covariance(f.Backend.WithWorkers(f.Workers)), m.Mean(), m.Weight, m.Single)
+	columns := m.Columns()
+	model, err := f.fitCovariance(ctx, m.Covariance(f.Backend.WithWorkers(f.Workers)), columns.Mean, columns.Weight, columns.Single)
 	if err != nil {
 		return nil, err
 	}
-	model.summary.Rows = m.Rows
+	model.summary.Rows = columns.Rows
 	return model, nil
 }

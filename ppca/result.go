@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/predictive"
 	"github.com/goppca/goppca/ppca/internal/search"
@@ -99,7 +100,7 @@ func (f *fitter) assemble(p *search.Problem, r search.Result) (*Model, error) {
 
 // extrapolated counts the features whose holes a model expects to lie far further
 // from their column's mean than the observed cells and the noise do.
-func extrapolated(m lingauss.Mixture, columns *lingauss.Columns) (count int) {
+func extrapolated(m lingauss.Mixture, columns *data.Marginals) (count int) {
 	const (
 		far      = 3    // standard deviations
 		sampling = 0.5  // the excess, as a share of the variance, that a few holes can have by chance

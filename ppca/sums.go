@@ -36,9 +36,9 @@ type sumsState struct {
 	Step   step
 	Digest data.Digest
 
-	Columns     *lingauss.Columns
+	Columns     *data.Marginals
 	Moments     *spectrum.Moments // until a row has holes
-	Sample      *data.Reservoir
+	Sample      *data.Sampler
 	Expectation *lingauss.Expectation // at Step.At
 }
 
@@ -56,7 +56,7 @@ func (s step) equal(o step) bool {
 
 // NewSums returns empty sums of an E-step at m, for [Model.Update].
 func (m *Model) NewSums() *Sums {
-	state := sumsState{Step: m.step(), Columns: new(lingauss.Columns), Expectation: new(lingauss.Expectation)}
+	state := sumsState{Step: m.step(), Columns: new(data.Marginals), Expectation: new(lingauss.Expectation)}
 	return &Sums{Backend: m.backend, Workers: m.workers, state: state}
 }
 
@@ -149,7 +149,7 @@ func (s *Sums) flush(ctx context.Context) error { return s.waiting.flush(ctx, s.
 func (s *Sums) take(ctx context.Context, c data.Chunk) (err error) {
 	be, workers := engine(s.Backend, s.Workers)
 	part := sumsState{}
-	if part.Columns, err = lingauss.Describe(ctx, c, workers); err != nil {
+	if part.Columns, err = data.Describe(ctx, c, workers); err != nil {
 		return err
 	}
 	if s.state.Expectation != nil {
@@ -170,7 +170,7 @@ func (s *Sums) take(ctx context.Context, c data.Chunk) (err error) {
 		}
 	}
 	if s.state.Sample != nil {
-		s.state.Sample.Add(c)
+		s.state.Sample.AddDistinct(c)
 	}
 	part.Digest.Add(c, workers)
 	s.state.merge(&part)
@@ -181,6 +181,7 @@ func (s *Sums) take(ctx context.Context, c data.Chunk) (err error) {
 func (s *sumsState) merge(o *sumsState) {
 	s.Digest.Merge(o.Digest)
 	s.Columns.Merge(o.Columns)
+	s.Columns.DropRounding()
 	if s.Sample != nil && o.Sample != nil {
 		s.Sample.Merge(o.Sample)
 	}

@@ -35,6 +35,15 @@ func Reuse(buf *[]float64, r, c int) blas64.General {
 	return Of(r, c, *buf)
 }
 
+// Zeroed returns s with length n and zero contents, in new storage if its own is too small.
+func Zeroed[T any](s []T, n int) []T {
+	if cap(s) < n {
+		return make([]T, n)
+	}
+	clear(s[:n])
+	return s[:n]
+}
+
 // Row returns row i of a.
 func Row(a blas64.General, i int) []float64 {
 	if a.Cols == 0 {

@@ -57,6 +57,12 @@ func Aligned(buf *[]float64, n int) []float64 {
 // of cache lines, so that a column spreads over the sets of the cache.
 func OddStride(n int) int { return Padded(n) | 8 }
 
+// AlignedRows is dense.Reuse with rows that start on cache lines, OddStride apart.
+func AlignedRows(buf *[]float64, rows, cols int) blas64.General {
+	stride := OddStride(cols)
+	return blas64.General{Rows: rows, Cols: cols, Stride: stride, Data: Aligned(buf, rows*stride)}
+}
+
 // Dot returns Σ x[i]·y[i].
 func Dot(x, y []float64) float64 {
 	set, sum := isa.Current(), 0.0

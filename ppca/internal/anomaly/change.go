@@ -10,7 +10,7 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
-	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/order"
 )
 
 // This file holds how a monitor learns a lasting change. Fading would not do: the
@@ -108,7 +108,7 @@ func (m *Monitor) inliers(rows blas64.General) blas64.General {
 	for _, v := range m.verdicts(rows) {
 		distances = append(distances, v.Distance/float64(v.Cells))
 	}
-	limit := 2 * quantile(distances, 0.9)
+	limit := 2 * order.Quantile(distances, 0.9)
 	for i, distance := range distances {
 		if distance <= limit {
 			kept = append(kept, dense.Row(rows, i)...)
@@ -119,7 +119,7 @@ func (m *Monitor) inliers(rows blas64.General) blas64.General {
 
 // moveTo shifts the model, and its constants, to the mean of the rows.
 func (m *Monitor) moveTo(rows blas64.General) error {
-	columns, err := lingauss.Describe(context.Background(), data.Of(rows), 1)
+	columns, err := data.Describe(context.Background(), data.Of(rows), 1)
 	if err != nil {
 		return err
 	}

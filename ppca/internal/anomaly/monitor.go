@@ -313,7 +313,7 @@ func (m *Monitor) quietShare() float64 { return (m.Alpha + m.incident()) / 2 }
 // step fades the past to the share keep, and adds rows to the model, which is
 // then to be installed.
 func (m *Monitor) step(rows blas64.General, keep float64) error {
-	columns, err := lingauss.Describe(context.Background(), data.Of(rows), 1)
+	columns, err := data.Describe(context.Background(), data.Of(rows), 1)
 	if err != nil {
 		return err
 	}
@@ -335,7 +335,7 @@ func (m *Monitor) step(rows blas64.General, keep float64) error {
 // rescale adds new columns to the features' means and variances, and has the scale
 // follow, with any noise that is pooled in it. A constant that has varied gets a
 // scale of its own.
-func (m *Monitor) rescale(columns *lingauss.Columns) {
+func (m *Monitor) rescale(columns *data.Marginals) {
 	for j, seen := range columns.Seen {
 		if seen > 0 {
 			share, gap := seen/(seen+m.Seen[j]), columns.Mean[j]-m.Mean[j]

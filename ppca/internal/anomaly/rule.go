@@ -8,7 +8,6 @@ import (
 
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/fitted"
-	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
 // A Rule gives a row its p-value.
@@ -53,7 +52,7 @@ func findConstants(ctx context.Context, m *fitted.Model, src data.Chunk) (consta
 	if !m.Scaled || m.Diagonal {
 		return nil, nil
 	}
-	columns, err := lingauss.Describe(ctx, src, m.Workers)
+	columns, err := data.Describe(ctx, src, m.Workers)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/order"
 )
 
 // This file measures how alike neighbouring rows are.
@@ -166,7 +167,7 @@ func runLength(scores []Distance) float64 {
 	for i := range all {
 		all[i] = math.Sqrt(max(scores[i].Value, 0)) // which is nearly Gaussian
 	}
-	level, above := quantile(all, 1-high), make([]float64, len(all))
+	level, above := order.Quantile(all, 1-high), make([]float64, len(all))
 	for i, score := range all {
 		if score > level {
 			above[i] = 1

@@ -3,6 +3,8 @@ package anomaly
 import (
 	"math"
 	"slices"
+
+	"github.com/goppca/goppca/ppca/internal/order"
 )
 
 // This file holds how a monitor's curve follows the rows. Its Inflation follows
@@ -25,7 +27,7 @@ func (c *Curve) meanDistance(cells int) float64 {
 // clippedMean returns the m that is the mean of min(x, clipped·m).
 func clippedMean(x []float64) float64 {
 	const steps = 20 // from the median, each of which closes most of the gap
-	mean := max(quantile(x, 0.5), leastInflation)
+	mean := max(order.Quantile(x, 0.5), leastInflation)
 	for range steps {
 		sum := 0.0
 		for _, v := range x {
@@ -34,10 +36,6 @@ func clippedMean(x []float64) float64 {
 		mean = sum / float64(len(x))
 	}
 	return max(mean, leastInflation)
-}
-
-func quantile(x []float64, share float64) float64 {
-	return slices.Sorted(slices.Values(x))[int(share*float64(len(x)-1))]
 }
 
 // refined returns the same curve with scores at most a tenth apart, to far beyond

@@ -12,7 +12,6 @@ import (
 	"github.com/goppca/goppca/ppca/internal/crossval"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/fitted"
-	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
@@ -73,8 +72,8 @@ type Candidate struct {
 	K, Groups, Parameters int
 	Scores                map[Criterion]Score
 
-	unearned float64   // of its log-likelihood
-	errors   []float64 // each row's mean squared error on its held-out cells
+	discreteGain float64   // of its log-likelihood
+	errors       []float64 // each row's mean squared error on its held-out cells
 }
 
 // A Score is the value of a criterion, and its standard error or 0.
@@ -83,7 +82,7 @@ type Score struct{ Value, SE float64 }
 // A selector is one selection in progress.
 type selector struct {
 	Problem       // Criterion is the one that steers the search, and in the end the one that decides
-	columns       *lingauss.Columns
+	columns       *data.Marginals
 	holes, closed bool
 	discrete      []map[float64]float64 // from discreteFeatures, if the default chooses groups
 
@@ -145,7 +144,7 @@ func (s *selector) describe(ctx context.Context) error {
 		return err
 	}
 	s.Data = held.(data.Chunk)
-	if s.columns, err = lingauss.Describe(ctx, s.Data, s.Workers); err != nil || !slices.Contains(s.columns.Variance, 0) {
+	if s.columns, err = data.Describe(ctx, s.Data, s.Workers); err != nil || !slices.Contains(s.columns.Variance, 0) {
 		return err
 	}
 	// What no model can take, such as a feature that is never seen, fails at k = 0.
@@ -157,7 +156,7 @@ func (s *selector) describe(ctx context.Context) error {
 		return err
 	}
 	s.Data = data.WithoutEmpty(varying.Train).(data.Chunk)
-	s.columns, err = lingauss.Describe(ctx, s.Data, s.Workers)
+	s.columns, err = data.Describe(ctx, s.Data, s.Workers)
 	return err
 }
 
@@ -223,11 +222,11 @@ func (s *selector) merit(c Candidate, by Criterion) float64 {
 	case !ok:
 		return math.Inf(-1)
 	case by == BIC:
-		return -score.Value - 2*c.unearned
+		return -score.Value - 2*c.discreteGain
 	case by == Likelihood:
-		return score.Value - c.unearned/s.size()
+		return score.Value - c.discreteGain/s.size()
 	case by == Relevance:
-		return score.Value - c.unearned
+		return score.Value - c.discreteGain
 	case by == Cells:
 		return -score.Value
 	case by == Variance && s.reaches(c):

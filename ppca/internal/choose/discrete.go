@@ -42,11 +42,11 @@ func (s *selector) discreteFeatures() []map[float64]float64 {
 	return tallies
 }
 
-// unearned returns the part of a mixture's log-likelihood that is no sign of groups.
+// discreteGain returns the part of a mixture's log-likelihood that is no sign of groups.
 // No rating or flag is Gaussian, so a mixture gains on such features even if they are
 // independent. That gain is taken back, but no more of it than the entropy of the
 // rows' groups (Biernacki, Celeux and Govaert 2000), which spares groups that lie apart.
-func (s *selector) unearned(ctx context.Context, m *fitted.Model) (float64, error) {
+func (s *selector) discreteGain(ctx context.Context, m *fitted.Model) (float64, error) {
 	if m.Groups == 1 || s.discrete == nil {
 		return 0, nil
 	}

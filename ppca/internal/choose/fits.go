@@ -116,7 +116,7 @@ func (s *selector) scoreFit(ctx context.Context, c *Candidate, opt fitted.Reques
 	c.Scores[BIC] = s.bic(*c, m.LogLikelihood*s.Unit)
 	c.Scores[Variance] = Score{Value: m.Explained()}
 	if s.Criterion != Relevance { // which has judged its own fit
-		c.unearned, err = s.unearned(ctx, m)
+		c.discreteGain, err = s.discreteGain(ctx, m)
 	}
 	return err
 }

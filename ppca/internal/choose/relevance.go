@@ -20,7 +20,7 @@ func (s *selector) prune(ctx context.Context, groups int) (found []Candidate, er
 	if err != nil {
 		return nil, err
 	}
-	unearned, err := s.unearned(ctx, m)
+	discreteGain, err := s.discreteGain(ctx, m)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (s *selector) prune(ctx context.Context, groups int) (found []Candidate, er
 	// With one more axis, which the prior prunes, it is the same model.
 	for k := first; k <= min(kept+1, m.K); k = max(k+1, min(nextK(k), kept)) {
 		c := s.candidate(k, groups)
-		if c.unearned = unearned; k >= kept {
+		if c.discreteGain = discreteGain; k >= kept {
 			c.Scores[Relevance] = Score{Value: s.evidence(m)}
 		}
 		if s.All {

@@ -81,7 +81,7 @@ func EachFold(src data.Chunk, of []int, workers int, f func(s Split, workers int
 // Fittable returns s without the features that its training rows never observe
 // or, if they must vary, in which they are constant.
 func (s Split) Fittable(ctx context.Context, mustVary bool, workers int) (Split, error) {
-	columns, err := lingauss.Describe(ctx, s.Train, workers)
+	columns, err := data.Describe(ctx, s.Train, workers)
 	if err != nil {
 		return s, err
 	}

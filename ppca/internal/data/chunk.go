@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
@@ -100,6 +101,21 @@ func (c Chunk) Weight(i int) float64 {
 		return 1
 	}
 	return c.Weights[i]
+}
+
+// TotalWeight returns the sum of the weights.
+func (c Chunk) TotalWeight() float64 {
+	if c.Weights == nil {
+		return float64(c.N)
+	}
+	return floats.SumCompensated(c.Weights)
+}
+
+func (c Chunk) leastWeight() float64 {
+	if c.Weights == nil {
+		return 1
+	}
+	return floats.Min(c.Weights)
 }
 
 // Slice returns rows [lo, hi).
@@ -200,20 +216,37 @@ func Of(a blas64.General) Chunk { return Chunk{N: a.Rows, D: a.Cols, raw: a} }
 // Storage returns the float64 matrix behind c, if there is one.
 func (c Chunk) Storage() blas64.General { return c.raw }
 
+// Pick returns a view of the listed rows, which are in order.
+func (c Chunk) Pick(rows []int) Chunk {
+	picked := c
+	picked.N, picked.index, picked.Weights = len(rows), make([]int, len(rows)), nil
+	for at, i := range rows {
+		if picked.index[at] = c.stored(i); c.Weights != nil {
+			picked.Weights = append(picked.Weights, c.Weights[i])
+		}
+	}
+	return picked
+}
+
 // Filter returns the rows i for which keep(i) is true.
 func (c Chunk) Filter(keep func(i int) bool) Chunk {
-	kept := c
-	kept.index, kept.Weights = []int{}, nil
+	var rows []int
 	for i := range c.N {
-		if !keep(i) {
-			continue
-		}
-		if kept.index = append(kept.index, c.stored(i)); c.Weights != nil {
-			kept.Weights = append(kept.Weights, c.Weights[i])
+		if keep(i) {
+			rows = append(rows, i)
 		}
 	}
-	if kept.N = len(kept.index); kept.N == c.N {
+	if len(rows) == c.N {
 		return c
 	}
-	return kept
+	return c.Pick(rows)
+}
+
+// Spread returns a copy of n evenly spaced rows of c, with d columns from j0 on.
+func (c Chunk) Spread(n, j0, d int) blas64.General {
+	rows := dense.New(n, d)
+	for i := range n {
+		c.CopyTo(dense.Rows(rows, i, i+1), (2*i+1)*c.N/(2*n), j0)
+	}
+	return rows
 }

@@ -28,8 +28,8 @@ func (g *Digest) Add(c Chunk, workers int) {
 	parallel.Do(len(parts), func(w int) {
 		run := c.Slice(parallel.Span(c.N, len(parts), w))
 		part := Digest{Rows: run.N}
-		run.eachRow(func(i int, row []float64) {
-			part.Sum += fold(hash(row), math.Float64bits(run.Weight(i))^golden)
+		run.eachHash(func(i int, hash uint64) {
+			part.Sum += fold(hash, math.Float64bits(run.Weight(i))^golden)
 			part.Heaviest = max(part.Heaviest, run.Weight(i))
 		})
 		parts[w] = part
@@ -39,15 +39,15 @@ func (g *Digest) Add(c Chunk, workers int) {
 	}
 }
 
-// eachRow calls f on each row, which is valid until f returns.
-func (c Chunk) eachRow(f func(i int, row []float64)) {
+// eachHash calls f on the hash of each row.
+func (c Chunk) eachHash(f func(i int, hash uint64)) {
 	var buf []float64
-	for lo, step := 0, max(8, 1<<13/c.D); lo < c.N; lo += step {
-		tile := c.Tile(lo, min(lo+step, c.N), 0, c.D, &buf)
+	Blocks(c.N, 1, max(8, 1<<13/c.D), func(_, lo, hi int) {
+		tile := c.Tile(lo, hi, 0, c.D, &buf)
 		for i := range tile.Rows {
-			f(lo+i, dense.Row(tile, i))
+			f(lo+i, hash(dense.Row(tile, i)))
 		}
-	}
+	})
 }
 
 // golden is 2⁶⁴ over the golden ratio, whose multiples are spread evenly.

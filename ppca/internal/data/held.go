@@ -21,11 +21,20 @@ func (c Chunk) Opaque() bool {
 // Held returns src in a form that is cheap to read many times: a copy of an
 // Opaque chunk that is not too large, and otherwise src itself.
 func Held(ctx context.Context, src Source, workers int) (Source, error) {
-	const blockCells = 1 << 15
-	c, ok := src.(Chunk)
-	if !ok || !c.Opaque() || c.N*c.D > mostHeld {
-		return src, nil
+	if c, ok := src.(Chunk); ok && c.Opaque() && c.N*c.D <= mostHeld {
+		return c.Compact(ctx, workers)
 	}
+	return src, nil
+}
+
+// Compact returns c in a form for many passes: a copy whose rows follow one another in
+// memory, unless they do already or the copy would be wider than the storage.
+func (c Chunk) Compact(ctx context.Context, workers int) (Chunk, error) {
+	_, narrow := c.other.(storage.Addressed)
+	if narrow || c.IsSparse() || c.View(0, 1, 0, 1).Rows > 0 {
+		return c, nil
+	}
+	const blockCells = 1 << 15
 	cells := dense.New(c.N, c.D)
 	workers = min(workers, c.N*c.D/blockCells)
 	err := VisitAt(ctx, c, workers, 1+blockCells/c.D, func(_ int, run Chunk, lo, hi, first int) error {

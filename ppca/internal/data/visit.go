@@ -2,8 +2,12 @@ package data
 
 import (
 	"context"
+	"math"
+	"slices"
 
+	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
+	"github.com/goppca/goppca/internal/vec"
 )
 
 // A Range is the rows, or the columns, from Lo up to but not including Hi.
@@ -53,5 +57,21 @@ func Visit(ctx context.Context, src Source, workers, size int, f func(worker int
 func VisitAt(ctx context.Context, c Chunk, workers, size int, f func(worker int, run Chunk, lo, hi, first int) error) error {
 	return Walk(ctx, c.N, workers, size, false, func(worker int, run, block Range) error {
 		return f(worker, c.Slice(run.Lo, run.Hi), block.Lo-run.Lo, block.Hi-run.Lo, block.Lo)
+	})
+}
+
+// EachColumn calls f, in parallel, on a copy of the observed cells of each column.
+func (c Chunk) EachColumn(ctx context.Context, workers int, f func(j int, cells []float64) error) error {
+	strip := min(max(1<<16/(c.N+1), 8), 16) // columns that are read together: one or two cache lines of each row
+	bufs := make([][2][]float64, workers)
+	return Walk(ctx, c.D, workers, strip, false, func(w int, _, block Range) error {
+		columns := dense.Reuse(&bufs[w][0], block.Hi-block.Lo, c.N)
+		vec.Transpose(columns, c.Tile(0, c.N, block.Lo, block.Hi, &bufs[w][1]))
+		for j := range columns.Rows {
+			if err := f(block.Lo+j, slices.DeleteFunc(dense.Row(columns, j), math.IsNaN)); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }

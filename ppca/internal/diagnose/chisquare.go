@@ -8,7 +8,6 @@ import (
 	"github.com/goppca/goppca/ppca/internal/anomaly"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/fitted"
-	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
 // A ChiSquare converts to ppca.ChiSquare.
@@ -49,7 +48,7 @@ func LikelihoodRatio(ctx context.Context, m *fitted.Model, rows data.Chunk, unit
 	if err := CheckChiSquare(m); err != nil {
 		return test, err
 	}
-	columns, err := lingauss.Describe(ctx, rows, m.Workers)
+	columns, err := data.Describe(ctx, rows, m.Workers)
 	if err != nil {
 		return test, err
 	}

@@ -79,7 +79,7 @@ func (e *diagnosis) varianceInflation(ctx context.Context) (float64, error) {
 	if m.Missing == 0 || int(floats.Sum(e.total.cells)) != m.Rows*m.D-m.Missing {
 		return 1, nil
 	}
-	columns, err := lingauss.Describe(ctx, e.data, m.Workers)
+	columns, err := data.Describe(ctx, e.data, m.Workers)
 	if err != nil {
 		return 0, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/rand/v2"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -36,8 +37,7 @@ func thinned(c data.Chunk, n int, seed uint64) data.Chunk {
 	if c.N <= n {
 		return c
 	}
-	of := crossval.Deal(c.N, c.N, false, seed)
-	return c.Filter(func(i int) bool { return of[i] < n })
+	return c.Pick(data.AtRandom(c.N, n, rand.New(rand.NewPCG(normal.Mix(seed), 0))))
 }
 
 // testShape runs the checks that need a refit, if the rows allow one.

@@ -55,8 +55,8 @@ type Point struct {
 
 // Settings control [Maximise].
 type Settings struct {
-	Columns  *lingauss.Columns // of the data that the objective reads
-	Tol      float64           // the allowed shortfall in the objective per observed cell
+	Columns  *data.Marginals // of the data that the objective reads
+	Tol      float64         // the allowed shortfall in the objective per observed cell
 	MaxIter  int
 	Textbook bool // no extrapolation
 	Progress func(best Outcome)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
@@ -16,7 +17,7 @@ import (
 type Likelihood struct {
 	EStep   lingauss.EStep
 	MStep   lingauss.MStep
-	Columns *lingauss.Columns // of the data that EStep reads
+	Columns *data.Marginals // of the data that EStep reads
 	Random  *rand.Rand
 }
 

@@ -60,7 +60,7 @@ func (j job) climb(rows *lingauss.Sorted, prior lingauss.Shrinkage, start lingau
 	const tolerance = 1000 // which the loop's margin, as undone below, makes 1e-3 a cell
 	n, d := len(rows.Rows), rows.X.Cols
 	cells := n*d - len(rows.Holes.Index)
-	columns := &lingauss.Columns{Rows: n, Missing: len(rows.Holes.Index), Seen: slices.Repeat([]float64{float64(cells) / float64(d)}, d)}
+	columns := &data.Marginals{Rows: n, Missing: len(rows.Holes.Index), Seen: slices.Repeat([]float64{float64(cells) / float64(d)}, d)}
 	objective := &em.Shrunk{Rows: rows, Prior: prior, Freedom: j.freedom, Backend: j.be, Workers: j.workers}
 	_, err := em.Maximise(j.ctx, objective, lingauss.Single(start), em.Settings{Columns: columns, Tol: tolerance * min(1, 1000/float64(cells)), MaxIter: iterations - 1, Workers: 1})
 	if err != nil {

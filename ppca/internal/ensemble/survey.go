@@ -38,7 +38,6 @@ const (
 )
 
 func newSurvey(ctx context.Context, x data.Chunk, workers int) (*survey, error) {
-	const strip = 8 // columns, which share a cache line
 	missing, err := x.Check(0, x.N)
 	if err != nil {
 		return nil, err
@@ -47,18 +46,7 @@ func newSurvey(ctx context.Context, x data.Chunk, workers int) (*survey, error) 
 	for range optionCount {
 		s.options = append(s.options, make([]transform.Map, x.D))
 	}
-	tiles, columns := make([][]float64, workers), make([][]float64, workers)
-	err = data.Walk(ctx, x.D, workers, strip, false, func(w int, _, r data.Range) error {
-		cells := dense.Reuse(&columns[w], r.Hi-r.Lo, x.N)
-		dense.Transpose(cells, x.Tile(0, x.N, r.Lo, r.Hi, &tiles[w]))
-		for j := r.Lo; j < r.Hi; j++ {
-			if err := s.read(j, slices.DeleteFunc(dense.Row(cells, j-r.Lo), math.IsNaN)); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
+	if err := x.EachColumn(ctx, workers, s.read); err != nil {
 		return nil, err
 	}
 	// Curves for all are worth a trial where the usual column leans to the right.

@@ -192,7 +192,7 @@ func (b *Block) measureResiduals() {
 	b.Latent(z)
 	vec.RowDots(b.Distance, z, z)
 	for i := 0; i < b.N && b.C.Covariances != nil; i++ {
-		b.scratch = zeroed(b.scratch, b.C.termsWidth())
+		b.scratch = dense.Zeroed(b.scratch, b.C.termsWidth())
 		b.addUncertainty(b.scratch, i)
 		b.scratch[b.C.constantTerm()] = 0 // which LogProb has
 		b.Distance[i] += packedQuadratic(b.scratch, dense.Row(b.U, i))

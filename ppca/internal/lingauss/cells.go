@@ -39,7 +39,7 @@ func (b *Block) listCells() {
 	l, d := &b.cells, b.C.D
 	l.N, l.Step, l.Starts, l.Index, l.Values = b.N, 1, append(l.Starts[:0], 0), l.Index[:0], l.Values[:0]
 	for lo := 0; lo < b.N; lo += together {
-		tile := aligned(&b.centred, min(together, b.N-lo), d)
+		tile := vec.AlignedRows(&b.centred, min(together, b.N-lo), d)
 		vec.CentreMasked(tile, b.run.Tile(b.lo+lo, b.lo+lo+tile.Rows, 0, d, &b.raw), b.shift, b.scale, b.norms[lo:], b.mask[lo*b.words:], b.words)
 		for i := range tile.Rows {
 			row, at := dense.Row(tile, i), len(l.Index)

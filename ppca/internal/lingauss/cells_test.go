@@ -32,13 +32,13 @@ func TestListedCellsGiveTheDenseSums(t *testing.T) {
 	for _, k := range []int{9, 0} {
 		m.Components = append(m.Components, Component{Mean: draw(d, 0), W: dense.Of(k, d, draw(k*d, 0)), Noise: draw(d, 0)})
 	}
-	columns, err := Describe(t.Context(), rows, 1)
+	columns, err := data.Describe(t.Context(), rows, 1)
 	require.NoError(t, err)
 	understated := *columns
 	understated.Missing = 1
 
 	var results [2]*Expectation
-	for i, c := range []*Columns{columns, &understated} {
+	for i, c := range []*data.Marginals{columns, &understated} {
 		pass := &Pass{Data: rows, Wanted: Wanted{Diagonal: true, Observed: true}, Columns: c, Backend: be, Workers: 2}
 		require.Equal(t, i == 0, pass.listsCells())
 		for range 2 { // the second reuses the workspace

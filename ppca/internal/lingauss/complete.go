@@ -135,7 +135,7 @@ func weighRows(a blas64.General, weights []float64) {
 
 // complete finishes s, whose Cross holds V·XᵀX for V = Q/√ψ, and returns the
 // log-likelihood.
-func (s *Sums) complete(be backend.Backend, workers int, c *Conditioner, v blas64.General, columns *Columns) float64 {
+func (s *Sums) complete(be backend.Backend, workers int, c *Conditioner, v blas64.General, columns *data.Marginals) float64 {
 	d, k, weight := c.D, c.K, columns.Weight
 	cross := dense.Of(k+1, d, s.Cross)
 	total, distance := dense.Row(cross, k), 0.0

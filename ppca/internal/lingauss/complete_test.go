@@ -34,7 +34,7 @@ func TestInPlaceAgreesWithRowByRow(t *testing.T) {
 			weights = draw(n, 0.1)
 		}
 		src := data.Wrap(mat.NewDense(n, d, draw(n*d, origin)), weights, 0)
-		columns, err := Describe(t.Context(), src, 1)
+		columns, err := data.Describe(t.Context(), src, 1)
 		require.NoError(t, err)
 		p := NewDensity(be, 1, Single(Component{Mean: draw(d, origin), W: dense.Of(k, d, draw(k*d, -1)), Noise: draw(d, 0.5)}))
 		expect := func(part data.Chunk, inPlace bool) *Expectation {

@@ -198,7 +198,7 @@ func (p *Conditioner) tabulate(workers int) blas64.General {
 	if size > MaxTable || p.byProducts() {
 		return blas64.General{}
 	}
-	table := aligned(p.storage(0), p.D, p.termsWidth())
+	table := vec.AlignedRows(p.storage(0), p.D, p.termsWidth())
 	workers = Share(workers, size*ScalarCost)
 	parallel.Do(workers, func(w int) {
 		lo, hi := parallel.Span(p.D, workers, w)

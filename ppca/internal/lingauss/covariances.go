@@ -75,7 +75,7 @@ func (v *Covariances) table(be backend.Backend, workers int, storage *[]float64,
 	const stripCells = 16 << 10 // numbers in a strip's matrices, so that three of those stay in the L2 cache
 	basis := product(be, plain, plain, r, v.Basis)
 	m, n := basis.Rows, basis.Cols
-	table := aligned(storage, v.Table.Rows, vec.Padded(vec.Packed(m)))
+	table := vec.AlignedRows(storage, v.Table.Rows, vec.Padded(vec.Packed(m)))
 	workers = Share(workers, table.Rows*n*n*(n+ScalarCost))
 	buffers := make([][4][]float64, workers)
 	// Each matrix of a strip has a row for each entry and a column for each feature,

@@ -29,7 +29,7 @@ type Curvature struct {
 }
 
 // CurvatureCost returns about how many E-steps [MeasureCurvature] costs, on data with holes.
-func CurvatureCost(columns *Columns, k int) float64 {
+func CurvatureCost(columns *data.Marginals, k int) float64 {
 	const conditioning, perEigen = 0.6, 20 // of an E-step; multiply-adds for each of d³
 	n, d := float64(columns.Rows), float64(len(columns.Seen))
 	// In multiply-adds, a term of a sum over holes costs about two, and no more than a quarter of the cells are terms.
@@ -39,7 +39,7 @@ func CurvatureCost(columns *Columns, k int) float64 {
 }
 
 // MeasureCurvature takes a pass over src, which the columns describe.
-func MeasureCurvature(ctx context.Context, be backend.Backend, workers int, src data.Source, columns *Columns, at Component) (*Curvature, error) {
+func MeasureCurvature(ctx context.Context, be backend.Backend, workers int, src data.Source, columns *data.Marginals, at Component) (*Curvature, error) {
 	const leastShare = 0.1 // of the way, below which the estimate is mostly error
 	d, k, serial := len(at.Mean), at.W.Rows, be.WithWorkers(1)
 	c := NewConditioner(be, workers, at.Known(k))

@@ -21,7 +21,7 @@ func TestCurvatureUndoesThePowerMethodsRate(t *testing.T) {
 	for j, value := range append([]float64{8, 6, 2}, slices.Repeat([]float64{1}, d-3)...) {
 		dense.Row(x, 2*j)[j], dense.Row(x, 2*j+1)[j] = math.Sqrt(d*value), -math.Sqrt(d*value)
 	}
-	columns, err := Describe(t.Context(), data.Of(x), 1)
+	columns, err := data.Describe(t.Context(), data.Of(x), 1)
 	require.NoError(t, err)
 	top := Component{Mean: make([]float64, d), W: dense.New(1, d), Noise: slices.Repeat([]float64{noise}, d)}
 	top.W.Data[0] = math.Sqrt(8 - noise)

@@ -45,7 +45,7 @@ type Wanted struct {
 type Pass struct {
 	Data data.Source
 	Wanted
-	Columns *Columns // of Data, or of data that it is a part of
+	Columns *data.Marginals // of Data, or of data that it is a part of
 	Backend backend.Backend
 	Workers int
 

@@ -27,7 +27,7 @@ func BenchmarkEStep(b *testing.B) {
 	}
 	for _, c := range []struct{ n, d, k, groups int }{{20000, 100, 10, 1}, {200, 20000, 10, 1}, {20000, 12, 2, 5}, {5000, 200, 5, 5}} {
 		src := data.Wrap(mat.NewDense(c.n, c.d, normals(c.n*c.d)), nil, 0)
-		columns, err := Describe(b.Context(), src, 1)
+		columns, err := data.Describe(b.Context(), src, 1)
 		require.NoError(b, err)
 		m := Mixture{Weights: slices.Repeat([]float64{1 / float64(c.groups)}, c.groups)}
 		for range c.groups {

@@ -35,7 +35,7 @@ func momentWidth(k int) int { return vec.Padded(vec.Packed(k + 1)) }
 func (b *Block) conditionFactored(want vec.Want) {
 	c, h := b.C, &b.factored
 	n, packed := len(h.rows), vec.Packed(c.K)
-	h.second = aligned(&h.cells, n, momentWidth(c.K))
+	h.second = vec.AlignedRows(&h.cells, n, momentWidth(c.K))
 	sides, means, pivots := dense.Reuse(&h.sides, n, c.K), dense.Reuse(&h.means, n, c.K), dense.Reuse(&h.pivots, n, c.K)
 	h.explained, h.determinants = grown(h.explained, n), grown(h.determinants, n)
 	for slot, i := range h.rows {
@@ -106,7 +106,7 @@ func (b *Block) selectTerms(scatter bool) {
 func (b *Block) gatherPrecisions() {
 	c, h := b.C, &b.factored
 	packed := vec.Packed(c.K)
-	h.bases = zeroed(h.bases, 2*c.termsWidth())
+	h.bases = dense.Zeroed(h.bases, 2*c.termsWidth())
 	all, none := h.bases[:c.termsWidth()], h.bases[c.termsWidth():]
 	for i := range c.K {
 		all[vec.Packed(i)+i] = 1

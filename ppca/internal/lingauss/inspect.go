@@ -62,7 +62,7 @@ func (p *Inspector) Hotelling(b *Block, i int) float64 {
 		b.Covariance(factor, i)
 		p.meanFactor(factor)
 	}
-	p.solved = zeroed(p.solved, p.c.K)
+	p.solved = dense.Zeroed(p.solved, p.c.K)
 	for l, u := range b.Mean(i) {
 		if row := dense.Row(factor, l); row[l] > 0 {
 			p.solved[l] = (u - vec.Dot(row[:l], p.solved[:l])) / row[l]

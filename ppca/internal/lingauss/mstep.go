@@ -169,7 +169,7 @@ func (r *MStep) prepare(c *Conditioner, s *Sums, v *Covariances) (workers int) {
 		r.inverse, workers = product(r.serial, transposed, plain, root, root), shareFeatures(r.Workers, d, k)
 	} else {
 		addPacked(r.second, r.correction(d))
-		r.base, workers = zeroed(r.base, momentWidth(k)), Share(r.Workers, d*momentWidth(k)*(8*ScalarCost+k))
+		r.base, workers = dense.Zeroed(r.base, momentWidth(k)), Share(r.Workers, d*momentWidth(k)*(8*ScalarCost+k))
 		pack(r.base, r.second)
 		addPacked(r.second, r.correction(d+1))
 	}
@@ -213,7 +213,7 @@ func (r *MStep) regress(t *strip, j0, j1 int) {
 		return
 	}
 	if r.prior != nil {
-		t.pulled, t.falls, t.uncertain = dense.Reuse(&t.pulledCells, k+1, n), grown(t.falls, n), zeroed(t.uncertain, n)
+		t.pulled, t.falls, t.uncertain = dense.Reuse(&t.pulledCells, k+1, n), grown(t.falls, n), dense.Zeroed(t.uncertain, n)
 		r.prior.pull(r.serial, t.pulled, r.prior.coefficients(&t.priorCells, r.c, j0, j1), j0)
 	}
 	const batch = 32 // features, whose moments stay in the L1 cache at a usual k
@@ -231,7 +231,7 @@ func (r *MStep) regressApart(t *strip, lo, hi int) {
 	if r.prior != nil {
 		a, want = dense.Rows(r.next.Table, t.j0+lo, t.j0+hi), vec.WantInverse
 	}
-	coefficients := zeroed(t.perFeature, k+1)
+	coefficients := dense.Zeroed(t.perFeature, k+1)
 	t.perFeature = coefficients
 	vec.Transpose(x, dense.Cols(t.score, lo, hi))
 	for i := range n {

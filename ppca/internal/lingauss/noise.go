@@ -83,7 +83,7 @@ func (r *MStep) squares(dst []float64, t *strip) []float64 {
 // strip. It may be called once.
 func (r *MStep) falls(t *strip) []float64 {
 	if r.prior == nil {
-		t.falls = zeroed(t.falls, len(t.counts))
+		t.falls = dense.Zeroed(t.falls, len(t.counts))
 		t.addColumnDots(t.falls, 1, t.change, t.score)
 		return t.falls
 	}

@@ -54,7 +54,7 @@ type onlineSums struct {
 }
 
 func (s *onlineSums) reset(d, k int) {
-	s.cells = zeroed(s.cells, (k+1)*(k+1)+k*k+(2*k+3)*d)
+	s.cells = dense.Zeroed(s.cells, (k+1)*(k+1)+k*k+(2*k+3)*d)
 	rest := s.cells
 	take := func(r, c int) blas64.General {
 		a := dense.Of(r, c, rest[:r*c])
@@ -71,7 +71,7 @@ func (s *onlineSums) reset(d, k int) {
 func (o *Online) Step(p *Density, past Past, rows blas64.General, floor []float64) (Mixture, error) {
 	const leastWeight = 1e-9 // of a component, which may come back into use
 	d, k := p.Dims()
-	o.groups, o.Deviation = grown(o.groups, len(p.Groups)), zeroed(o.Deviation, d)
+	o.groups, o.Deviation = grown(o.groups, len(p.Groups)), dense.Zeroed(o.Deviation, d)
 	for g := range o.groups {
 		o.groups[g].reset(d, k)
 	}

@@ -235,7 +235,7 @@ type Scatter struct {
 
 // Reset empties e, for rows of d features.
 func (e *Scatter) Reset(d int) {
-	e.LogLikelihood, e.Weight, e.Sum, e.Squares = 0, 0, zeroed(e.Sum, d), dense.Reuse(&e.squares, d, d)
+	e.LogLikelihood, e.Weight, e.Sum, e.Squares = 0, 0, dense.Zeroed(e.Sum, d), dense.Reuse(&e.squares, d, d)
 	clear(e.Squares.Data)
 }
 

@@ -64,7 +64,7 @@ func (r *reader) load(run data.Chunk, lo, hi int, shift, scale []float64) {
 	if r.width = tileWidth(run.D); r.N*r.width > 2*tileCells { // a block of maskedRows
 		r.width = min(r.width, 2*tileCells/r.N&^63)
 	}
-	r.norms, r.spare = zeroed(r.norms, r.N), grown(r.spare, r.N)
+	r.norms, r.spare = dense.Zeroed(r.norms, r.N), grown(r.spare, r.N)
 	r.holes, r.mask = grown(r.holes, r.N), grown(r.mask, r.N*r.words)
 }
 
@@ -79,7 +79,7 @@ func (r *reader) sweep(f func(tile blas64.General, j0 int, ahead blas64.General)
 	}
 	for j0 := 0; j0 < d; j0 += r.width {
 		j1 := min(j0+r.width, d)
-		tile := aligned(&r.centred, r.N, j1-j0)
+		tile := vec.AlignedRows(&r.centred, r.N, j1-j0)
 		if !r.held {
 			vec.CentreMasked(tile, r.run.Tile(r.lo, hi, j0, j1, &r.raw), r.shift[j0:j1], r.scale[j0:j1], norms, r.mask[j0/64:], r.words)
 			r.held = d <= r.width
@@ -90,12 +90,6 @@ func (r *reader) sweep(f func(tile blas64.General, j0 int, ahead blas64.General)
 		r.swept = true
 		r.countHoles()
 	}
-}
-
-// aligned is dense.Reuse with rows that start on cache lines, vec.OddStride apart.
-func aligned(buf *[]float64, rows, cols int) blas64.General {
-	stride := vec.OddStride(cols)
-	return blas64.General{Rows: rows, Cols: cols, Stride: stride, Data: vec.Aligned(buf, rows*stride)}
 }
 
 // ahead returns the data to prefetch while multiplying the tile that ends at

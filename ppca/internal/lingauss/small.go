@@ -140,13 +140,6 @@ func grown[T any](s []T, n int) []T {
 	return s[:n]
 }
 
-// zeroed returns s with length n and zero contents.
-func zeroed[T any](s []T, n int) []T {
-	s = grown(s, n)
-	clear(s)
-	return s
-}
-
 func fill(s []float64, x float64) {
 	for i := range s {
 		s[i] = x

@@ -80,7 +80,7 @@ func (s *Pass) expectStacked(ctx context.Context, be backend.Backend, p *Density
 	d, k := p.Dims()
 	t := newStack(p, s.Columns.Mean)
 	for w := range s.workers {
-		s.workers[w].sums = zeroed(s.workers[w].sums, len(t.basis.Data))
+		s.workers[w].sums = dense.Zeroed(s.workers[w].sums, len(t.basis.Data))
 	}
 	size := max(24, min(96, 8*tileCells/d))
 	if d <= 32 {
@@ -115,7 +115,7 @@ func (w *passWorker) addStacked(be backend.Backend, t *stack, run data.Chunk, lo
 	d, k := t.Dims()
 	n, groups := hi-lo, len(t.Groups)
 	y := dense.Cols(dense.Of(n, vec.Padded(d+1), vec.Aligned(&w.centred, n*vec.Padded(d+1))), 0, d+1)
-	w.norms, w.discarded = zeroed(w.norms, n), zeroed(w.discarded, max(n, k+1))
+	w.norms, w.discarded = dense.Zeroed(w.norms, n), dense.Zeroed(w.discarded, max(n, k+1))
 	vec.Centre(dense.Cols(y, 0, d), run.Tile(lo, hi, 0, d, &w.tile), t.centre, t.whiten, w.norms)
 	for i := range n {
 		dense.Row(y, i)[d] = 1

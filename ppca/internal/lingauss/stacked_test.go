@@ -27,7 +27,7 @@ func TestStackedAgreesWithRowByRow(t *testing.T) {
 	}
 	for k, weights := range [][]float64{nil, uniform(n, 0.1), nil, uniform(n, 0.1)} {
 		src, shape := data.Wrap(mat.NewDense(n, d, uniform(n*d, 1e6)), weights, 0), uniform(d, 0.5)
-		columns, err := Describe(t.Context(), src, 1)
+		columns, err := data.Describe(t.Context(), src, 1)
 		require.NoError(t, err)
 		m := Mixture{Weights: []float64{0.5, 0.3, 0.2}}
 		for _, noise := range uniform(3, 0.5) {

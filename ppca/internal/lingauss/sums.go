@@ -39,9 +39,9 @@ type Sums struct {
 // reset empties s for a component of the given shape, and keeps its storage.
 func (s *Sums) reset(d, k int, diagonal bool) {
 	s.Misfit = 0
-	s.Second, s.Cross = zeroed(s.Second, (k+1)*(k+1)), zeroed(s.Cross, (k+1)*d)
+	s.Second, s.Cross = dense.Zeroed(s.Second, (k+1)*(k+1)), dense.Zeroed(s.Cross, (k+1)*d)
 	if diagonal {
-		s.Squares = zeroed(s.Squares, d)
+		s.Squares = dense.Zeroed(s.Squares, d)
 	}
 	if len(s.Latent) != d*(k+1) {
 		s.Latent = nil
@@ -108,7 +108,7 @@ func (b *Block) accumulate(s *Sums, weights []float64) {
 			j1 := j0 + tile.Cols
 			backend.GemmAhead(b.be, transposed, plain, 1, weighted, tile, 1, dense.Cols(cross, j0, j1), ahead)
 			if s.Squares != nil {
-				b.scratch = zeroed(b.scratch, tile.Cols)
+				b.scratch = dense.Zeroed(b.scratch, tile.Cols)
 				vec.AddColumns(b.scratch, s.Squares[j0:j1], tile, weights)
 			}
 		})

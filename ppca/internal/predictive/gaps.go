@@ -30,7 +30,7 @@ const rowsPerParameter, mostShared = 2, 0.125
 
 // rareFeatures returns the features that are missing so often that some other might be
 // seen with them in rows of no more than the weight few.
-func rareFeatures(c *lingauss.Columns, few float64) (features []int) {
+func rareFeatures(c *data.Marginals, few float64) (features []int) {
 	rarest := slices.Min(c.Seen)
 	for j, seen := range c.Seen {
 		if seen+rarest <= c.Weight*(1+1e-9)+min(few, mostShared*rarest) {

@@ -11,7 +11,7 @@ import (
 
 // Rows are the data of a fit.
 type Rows struct {
-	Columns *lingauss.Columns
+	Columns *data.Marginals
 	EStep   func(lingauss.Wanted) lingauss.EStep
 	Sample  func(context.Context) (data.Chunk, error) // nil if the rows are elsewhere
 	Prior   *lingauss.Prior                           // of the fit, if there are holes

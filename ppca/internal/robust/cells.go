@@ -11,6 +11,7 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/fitted"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
 // measureColumns sets the cutoff for cells, and the centre and scale of each column's
@@ -18,9 +19,9 @@ import (
 // others, and wild cells that it has not yet shed inflate its noise.
 func (r *round) measureColumns(ctx context.Context) error {
 	const (
-		size     = 300 // cells of a column, which give its scale to 7%
-		shedding = 2   // rounds, the start's included, after which the model's noise can be trusted
-		chance   = 2   // the factor by which a column's median may fall short by chance
+		size   = 300 // cells of a column, which give its scale to 7%
+		burnIn = 2   // rounds, the start's included, after which the model's noise can be trusted
+		chance = 2   // the factor by which a column's median may fall short by chance
 
 		// With few rows, a column's wild cells can bend its fit until they all hide. So for
 		// some rounds no column's scale is more than so many times the usual one.
@@ -28,7 +29,7 @@ func (r *round) measureColumns(ctx context.Context) error {
 
 		// They can even win it an axis, which is then overfitted to them. So in those rounds
 		// a column with such a leverage, so many times the mean one, has a narrower scale.
-		owning, standingOut, narrower = 0.25, 4, 0.4
+		highLeverage, overMean, narrower = 0.25, 4, 0.4
 	)
 	d := r.rows.D
 	rows := r.pick(int(size*float64(r.count())/r.n), func(i int) bool { return r.kept[i] })
@@ -37,7 +38,10 @@ func (r *round) measureColumns(ctx context.Context) error {
 		return err
 	}
 	r.centre, r.widen, r.floor, r.capped = make([]float64, d), make([]float64, d), slices.Clone(r.least), make([]bool, d)
-	err := eachColumn(ctx, data.Of(z), r.Workers, func(j int, x []float64) { r.centre[j], r.widen[j] = locate(x) })
+	err := data.Of(z).EachColumn(ctx, lingauss.Share(r.Workers, z.Rows*d*lingauss.ScalarCost), func(j int, x []float64) error {
+		r.centre[j], r.widen[j] = locate(x)
+		return nil
+	})
 	var varying []float64
 	for j, widen := range r.widen {
 		if r.least[j] == 0 {
@@ -45,14 +49,14 @@ func (r *round) measureColumns(ctx context.Context) error {
 		}
 	}
 	usual := cmp.Or(median(varying), 1)
-	if r.rounds > shedding {
+	if r.rounds > burnIn {
 		usual = max(usual, 1) // or heavy tails would be worn away, round by round
 	}
 	for j, widen := range r.widen {
 		if 1 < r.rounds && r.rounds <= unmasking {
 			widen = min(widen, widest*usual)
 		}
-		if r.rounds <= unmasking && r.leverages[j] > max(owning, standingOut*float64(r.latents.Cols)/float64(d)) {
+		if r.rounds <= unmasking && r.leverages[j] > max(highLeverage, overMean*float64(r.latents.Cols)/float64(d)) {
 			widen *= narrower
 		}
 		r.capped[j] = widen < r.widen[j]

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mathext"
+
+	"github.com/goppca/goppca/ppca/internal/order"
 )
 
 // madToSD is the standard deviation of a Gaussian over its median absolute deviation.
@@ -15,35 +17,7 @@ func median(x []float64) float64 {
 	if len(x) == 0 {
 		return 0
 	}
-	// Quickselect. The partitions do not branch, which makes them several times as fast.
-	for at := len(x) / 2; ; {
-		a, b, c := x[0], x[len(x)/2], x[len(x)-1]
-		pivot := max(min(a, b), min(max(a, b), c))
-		below := partition(x, pivot)
-		if below == 0 { // the pivot is the least, so split off its ties
-			if below = partition(x, math.Nextafter(pivot, math.Inf(1))); at < below || below == 0 {
-				return pivot
-			}
-		}
-		if at < below {
-			x = x[:below]
-		} else {
-			x, at = x[below:], at-below
-		}
-	}
-}
-
-// partition moves the values under pivot to the front, and counts them.
-func partition(x []float64, pivot float64) (below int) {
-	for i, v := range x {
-		x[i], x[below] = x[below], v
-		step := 0
-		if v < pivot {
-			step = 1
-		}
-		below += step
-	}
-	return below
+	return order.Nth(x, len(x)/2)
 }
 
 // locate returns the median of x and the standard deviation that its median

@@ -18,7 +18,6 @@ import (
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/em"
 	"github.com/goppca/goppca/ppca/internal/fitted"
-	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/search"
 )
 
@@ -51,7 +50,7 @@ func Screen(ctx context.Context, rows data.Chunk, s Settings) (*Outliers, error)
 		iterations = 60    // the weights seldom take twenty to settle
 		tolerance  = 0.003 // log-likelihood per cell; only the weights are kept
 	)
-	columns, err := lingauss.Describe(ctx, rows, s.Workers)
+	columns, err := data.Describe(ctx, rows, s.Workers)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +62,7 @@ func Screen(ctx context.Context, rows data.Chunk, s Settings) (*Outliers, error)
 		return nil, err
 	}
 	p := &search.Problem{Form: s.Form, Tol: tolerance, MaxIter: iterations, Seed: s.Seed, Backend: s.Backend, Workers: s.Workers}
-	if p.Columns, err = lingauss.Describe(ctx, rows.Hiding(t.hidden), s.Workers); err != nil {
+	if p.Columns, err = data.Describe(ctx, rows.Hiding(t.hidden), s.Workers); err != nil {
 		return nil, err
 	}
 	if columns.Holes() {

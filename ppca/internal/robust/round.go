@@ -79,7 +79,7 @@ type view struct {
 func (r *round) each(ctx context.Context, rows []int, f func(worker, at int, v *view)) error {
 	const mostLeverage = 0.9
 	views := make([]view, r.Workers)
-	return r.density.Inspect(ctx, r.Backend.WithWorkers(1), r.Workers, only(r.rows.Hiding(r.hidden), rows), func(p *lingauss.Inspection, at int) {
+	return r.density.Inspect(ctx, r.Backend.WithWorkers(1), r.Workers, r.rows.Hiding(r.hidden).Pick(rows), func(p *lingauss.Inspection, at int) {
 		v, b := &views[p.Worker], &p.Blocks[0]
 		v.i, v.latent = rows[p.Start+at], v.block.of(p, at)
 		r.condition(v, p, at)

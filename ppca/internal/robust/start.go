@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/em"
 	"github.com/goppca/goppca/ppca/internal/fitted"
@@ -20,7 +20,7 @@ import (
 // It may be eager, since the tests that follow take back what is ordinary.
 const startCutoff = 3.3
 
-// pick returns about size of the rows that are eligible, or all if they are few.
+// pick returns size of the rows that are eligible, or all if they are few.
 func (t *trimmer) pick(size int, eligible func(i int) bool) (rows []int) {
 	for i := range t.rows.N {
 		if eligible(i) {
@@ -30,36 +30,11 @@ func (t *trimmer) pick(size int, eligible func(i int) bool) (rows []int) {
 	if 2*len(rows) <= 3*size {
 		return rows
 	}
-	rate := float64(size) / float64(len(rows))
-	return slices.DeleteFunc(rows, func(i int) bool {
-		random := normal.ForRow(normal.Mix(t.Seed), i)
-		return random.Uniform() > rate
-	})
-}
-
-// only returns the listed rows of c. The list is in order.
-func only(c data.Chunk, rows []int) data.Chunk {
-	return c.Filter(func(i int) bool {
-		listed := len(rows) > 0 && rows[0] == i
-		if listed {
-			rows = rows[1:]
-		}
-		return listed
-	})
-}
-
-// eachColumn calls f, in parallel, on a copy of the observed cells of each column.
-func eachColumn(ctx context.Context, c data.Chunk, workers int, f func(j int, x []float64)) error {
-	const strip = 16 // columns that are read together
-	bufs := make([][2][]float64, lingauss.Share(workers, c.N*c.D*lingauss.ScalarCost))
-	return data.Walk(ctx, c.D, len(bufs), strip, false, func(w int, _, block data.Range) error {
-		columns := dense.Reuse(&bufs[w][0], block.Hi-block.Lo, c.N)
-		vec.Transpose(columns, c.Tile(0, c.N, block.Lo, block.Hi, &bufs[w][1]))
-		for j := range columns.Rows {
-			f(block.Lo+j, slices.DeleteFunc(dense.Row(columns, j), math.IsNaN))
-		}
-		return nil
-	})
+	picked := data.AtRandom(len(rows), size, rand.New(rand.NewPCG(normal.Mix(t.Seed), 1)))
+	for at, i := range picked {
+		picked[at] = rows[i]
+	}
+	return picked
 }
 
 // hideMarginal hides the cells that are wild for their column, and measures how far
@@ -69,13 +44,13 @@ func (t *trimmer) hideMarginal(ctx context.Context) error {
 		fewest  = 3 // values that are more than a slip
 		perAxis = 3 // cells from which a column is fitted well
 	)
-	d, sample := t.rows.D, only(t.rows, t.pick(t.sampleSize(), func(int) bool { return true }))
+	d, sample := t.rows.D, t.rows.Pick(t.pick(t.sampleSize(), func(int) bool { return true }))
 	centre, spread, bufs := make([]float64, d), make([]float64, d), make([][]float64, t.Workers)
 	constant := make([]bool, d)
-	err := eachColumn(ctx, sample, t.Workers, func(j int, x []float64) {
+	err := sample.EachColumn(ctx, lingauss.Share(t.Workers, sample.N*d*lingauss.ScalarCost), func(j int, x []float64) error {
 		cells := len(x)
 		if centre[j], spread[j] = locate(x); spread[j] > 0 && cells >= min(perAxis*(t.K+2), sample.N/2) {
-			return
+			return nil
 		}
 		// With most cells tied, the others set the scale. With few cells, which the model
 		// would predict poorly, each is judged against the column's whole spread.
@@ -87,6 +62,7 @@ func (t *trimmer) hideMarginal(ctx context.Context) error {
 			spread[j] = median(x)
 		}
 		t.least[j] = spread[j]
+		return nil
 	})
 	if err != nil {
 		return err
@@ -176,7 +152,7 @@ func (t *trimmer) start(ctx context.Context, p search.Problem) error {
 		}
 	}
 	clear(t.kept)
-	limit := t.sparing(scores, len(radii), startCutoff)
+	limit := t.majorityCutoff(scores, len(radii), startCutoff)
 	for at, i := range rows {
 		t.kept[i] = scores[at] <= limit
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/fitted"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
+	"github.com/goppca/goppca/ppca/internal/order"
 )
 
 // A trimmer holds the weights, 0 or 1, of a table's rows and cells.
@@ -84,7 +85,7 @@ func (t *trimmer) trim(ctx context.Context, c lingauss.Component) (_ data.Chunk,
 	if crowded && t.lenient {
 		limit = min(r.spread*r.spread, widest)
 	}
-	changed = r.apply(rows, scores, t.sparing(scores, len(rows), limit))
+	changed = r.apply(rows, scores, t.majorityCutoff(scores, len(rows), limit))
 	if crowded && !t.lenient && !changed {
 		t.lenient, changed = true, true
 	}
@@ -129,12 +130,12 @@ func (r *round) apply(rows []int, scores []float64, limit float64) (changed bool
 	return changed || float64(rowChanges) > share*float64(aside+few) || float64(cellChanges) > share*float64(r.wild+few+r.cells/perCell)
 }
 
-// sparing raises a limit on scores until the rows within it are the majority of n,
+// majorityCutoff raises a limit on scores until the rows within it are the majority of n,
 // with enough to spare for the axes.
-func (t *trimmer) sparing(scores []float64, n int, limit float64) float64 {
+func (t *trimmer) majorityCutoff(scores []float64, n int, limit float64) float64 {
 	least := min(max((n+t.K+2)/2, t.K+3), len(scores))
 	if len(scores)-over(scores, limit) >= least {
 		return limit
 	}
-	return slices.Sorted(slices.Values(scores))[least-1]
+	return order.Nth(slices.Clone(scores), least-1)
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
+	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/fitted"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
@@ -60,15 +60,14 @@ func (p *Problem) LeastNoise() []float64 {
 // Isotropic noise has the least of those floors.
 func (p *Problem) withSteps(floor []float64) []float64 {
 	const rows = 512 // distinct ones, since a repeated row says nothing of any feature's step
-	distinct := data.Reservoir{Size: rows}
-	distinct.Add(p.Data.(data.Chunk))
-	x, _ := distinct.Matrix(len(floor))
-	steps, column, scale, least := make([]float64, len(floor)), make([]float64, len(distinct.Rows)), p.Scale(), math.Inf(1)
+	distinct := p.Data.(data.Chunk).Distinct(rows)
+	steps, column, scale, least := make([]float64, len(floor)), dense.New(distinct.N, 1), p.Scale(), math.Inf(1)
 	for j, variance := range p.Columns.Variance {
 		if variance == 0 {
 			continue
 		}
-		h := step(slices.DeleteFunc(mat.Col(column, j, x), math.IsNaN), variance)
+		distinct.CopyTo(column, 0, j)
+		h := step(slices.DeleteFunc(column.Data, math.IsNaN), variance)
 		if steps[j] = h * h / (2 * math.Pi); scale != nil {
 			h /= scale[j]
 		}

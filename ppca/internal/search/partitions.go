@@ -95,7 +95,7 @@ func (s *partitioner) fit(ctx context.Context, p *Problem, labels []int, random 
 			row := random.IntN(s.rows.N)
 			part = s.rows.Slice(row, row+1)
 		}
-		columns, err := lingauss.Describe(ctx, part, p.Workers)
+		columns, err := data.Describe(ctx, part, p.Workers)
 		if err != nil {
 			return m, err
 		}
@@ -111,7 +111,7 @@ func (s *partitioner) fit(ctx context.Context, p *Problem, labels []int, random 
 
 // group returns a rough fit of one part. A part too small or too flat to fit gets
 // a share of the whole data's spread around its own mean.
-func (p *Problem) group(ctx context.Context, part data.Chunk, columns *lingauss.Columns) (lingauss.Component, error) {
+func (p *Problem) group(ctx context.Context, part data.Chunk, columns *data.Marginals) (lingauss.Component, error) {
 	const share = 0.01 // of the variance
 	d := p.features()
 	for j, seen := range columns.Seen {

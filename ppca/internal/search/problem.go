@@ -22,7 +22,7 @@ import (
 type Problem struct {
 	fitted.Form
 	Data    data.Source
-	Columns *lingauss.Columns
+	Columns *data.Marginals
 
 	// Remote takes the E-steps in place of Data, which is then nil. There must be a Start.
 	Remote func(want lingauss.Wanted) lingauss.EStep

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 
 	"github.com/goppca/goppca/ppca/internal/data"
-	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
 // SampleRows returns rows in memory that stand for the data: all of them if they
@@ -29,7 +28,7 @@ func (p *Problem) SampleRows(ctx context.Context) (data.Chunk, error) {
 		}
 		rate = math.Inf(1)
 	}
-	return data.Sample(ctx, src, p.Workers, rate, rand.New(rand.NewPCG(p.Seed, 2)))
+	return data.Sample(ctx, src, rate, rand.New(rand.NewPCG(p.Seed, 2)))
 }
 
 // sample returns the same problem on SampleRows.
@@ -38,7 +37,11 @@ func (p Problem) sample(ctx context.Context) (*Problem, error) {
 	if p.Data = rows; err != nil || rows.N == p.Columns.Rows {
 		return &p, err
 	}
-	columns, err := lingauss.Describe(ctx, rows, p.Workers)
+	if rows, err = rows.Compact(ctx, p.Workers); err != nil {
+		return nil, err
+	}
+	p.Data = rows
+	columns, err := data.Describe(ctx, rows, p.Workers)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ func TestASampleHasItsOwnLikelihood(t *testing.T) {
 	x.Apply(func(int, int, float64) float64 { return random.ExpFloat64() }, x)
 	p := Problem{Form: fitted.Form{Groups: 1, Diagonal: true}, Data: data.Wrap(x, nil, 0), Backend: backend.Default(), Workers: 1}
 	var err error
-	p.Columns, err = lingauss.Describe(t.Context(), p.Data, 1)
+	p.Columns, err = data.Describe(t.Context(), p.Data, 1)
 	require.NoError(t, err)
 	small, err := p.sample(t.Context())
 	require.NoError(t, err)

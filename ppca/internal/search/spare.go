@@ -38,10 +38,8 @@ func (p *Problem) spareAxes(ctx context.Context) (_ int, err error) {
 	}
 	random := rand.New(rand.NewPCG(p.Seed, 3))
 	columns := spaced(random, p.features(), features)
-	sample, held := p.Data.(data.Chunk)
-	if rate := rows / p.Columns.Weight; held { // only a few columns are read, so a view will do
-		sample = sample.Filter(func(i int) bool { return random.Float64() < rate*sample.Weight(i) })
-	} else if sample, err = data.Sample(ctx, p.Data, p.Workers, rate, random); err != nil {
+	sample, err := data.Sample(ctx, p.Data, rows/p.Columns.Weight, random)
+	if err != nil {
 		return 0, err
 	}
 	masks, n := data.Presence(sample, p.Workers, columns)

@@ -114,7 +114,7 @@ func principalStart(spare int) start {
 // mean. Filling shrinks a feature's covariances by the share of it that is seen,
 // which the loadings undo. Under a prior it has fewer than K axes if the rows
 // allow no more.
-func (p *Problem) closedForm(ctx context.Context, src data.Source, columns *lingauss.Columns, scaled bool) (lingauss.Component, error) {
+func (p *Problem) closedForm(ctx context.Context, src data.Source, columns *data.Marginals, scaled bool) (lingauss.Component, error) {
 	const (
 		leastSignal = 0.1  // of an eigenvalue, so that no axis starts collapsed
 		leastNoise  = 0.01 // of the filled data's noise

@@ -49,12 +49,12 @@ var errSettled = errors.New("search: the weights have settled")
 type trimmed struct {
 	em.Objective
 	*Problem // on those
-	whole    *lingauss.Columns
+	whole    *data.Marginals
 	trim     Trimmer
 }
 
 func (o *trimmed) keep(ctx context.Context, kept data.Chunk) (err error) {
-	if o.Columns, err = lingauss.Describe(ctx, kept, o.Workers); err != nil {
+	if o.Columns, err = data.Describe(ctx, kept, o.Workers); err != nil {
 		return err
 	}
 	for j, seen := range o.Columns.Seen {

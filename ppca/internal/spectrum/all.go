@@ -37,7 +37,7 @@ func (t *table) all(ctx context.Context, route Route) (*estimate, error) {
 		if err != nil {
 			return nil, err
 		}
-		varying := len(slices.DeleteFunc(slices.Clone(t.Variances), func(v float64) bool { return v == 0 }))
+		varying := len(slices.DeleteFunc(slices.Clone(t.Variance), func(v float64) bool { return v == 0 }))
 		e := &estimate{values: make([]float64, min(t.fullRank(), varying)), vectors: dense.New(0, t.size), route: Gram}
 		if err := t.be.Eigen(ctx, upper(g), e.values, e.vectors); err != nil {
 			return nil, err

@@ -105,12 +105,13 @@ func (t *table) gramOfBytes(ctx context.Context) (blas64.General, error) {
 	}
 	t.eachRow(g, func(i int, row []float64) { vec.Scale(row[i:], t.levels.Step*t.levels.Step/float64(t.n)) })
 	if !t.wide {
-		m := t.marginalsOfBytes(g, totals.Data, shift)
-		if rounded && slices.Contains(m.Variances, 0) { // which may be a feature in far smaller units
-			if g = dense.Clone(g); t.describe(ctx) != nil || !slices.EqualFunc(m.Variances, t.Variances, func(a, b float64) bool { return (a == 0) == (b == 0) }) {
+		m, offset := t.marginalsOfBytes(g, totals.Data, shift)
+		if rounded && slices.Contains(m.Variance, 0) { // which may be a feature in far smaller units
+			if g = dense.Clone(g); t.describe(ctx) != nil || !slices.EqualFunc(m.Variance, t.Variance, func(a, b float64) bool { return (a == 0) == (b == 0) }) {
 				return g, errCoarse
 			}
 		}
+		t.offset = offset
 		t.adopt(m)
 	}
 	t.recentre(g)
@@ -145,16 +146,18 @@ func (t *table) centreBothSides(g blas64.General) {
 	})
 }
 
-// marginalsOfBytes returns the marginals, given the totals of the levels, and the
+// marginalsOfBytes returns what data.Survey would, given the totals of the levels, and the
 // covariance g about the levels in shift.
-func (t *table) marginalsOfBytes(g blas64.General, totals, shift []float64) data.Marginals {
+func (t *table) marginalsOfBytes(g blas64.General, totals, shift []float64) (m data.Marginals, offset []float64) {
 	n := float64(t.n)
-	m := data.Marginals{Rows: t.n, Weight: n, Shift: make([]float64, t.d), Offset: make([]float64, t.d), Variances: make([]float64, t.d), Single: t.chunk.Single}
+	origin, squares := make([]float64, t.d), make([]float64, t.d)
+	offset = make([]float64, t.d)
 	for j, total := range totals {
-		if !t.uncentred {
-			m.Shift[j], m.Offset[j] = t.levels.Origin+t.levels.Step*shift[j], t.levels.Step*(total-n*shift[j])/n
+		if squares[j] = dense.Row(g, j)[j]; !t.uncentred {
+			origin[j], offset[j] = t.levels.Origin+t.levels.Step*shift[j], t.levels.Step*(total-n*shift[j])/n
 		}
-		m.Variances[j] = max(dense.Row(g, j)[j]-m.Offset[j]*m.Offset[j], 0)
 	}
-	return m
+	m = data.Marginals{Rows: t.n, Weight: n, Single: t.chunk.Single}
+	m.SetMoments(origin, offset, squares)
+	return m, offset
 }

@@ -22,10 +22,10 @@ func OfCovariance(ctx context.Context, cov blas64.Symmetric, s Settings) (*Resul
 	if cov.Uplo == blas.Lower {
 		g = dense.Transposed(g)
 	}
-	m := data.Marginals{Shift: make([]float64, d), Offset: make([]float64, d), Variances: make([]float64, d)}
+	m := data.Marginals{Mean: make([]float64, d), Variance: make([]float64, d)}
 	for j := range d {
-		if m.Variances[j] = dense.Row(g, j)[j]; m.Variances[j] < 0 {
-			return nil, fmt.Errorf("ppca: the covariance is not positive semidefinite: variance %d is %g", j, m.Variances[j])
+		if m.Variance[j] = dense.Row(g, j)[j]; m.Variance[j] < 0 {
+			return nil, fmt.Errorf("ppca: the covariance is not positive semidefinite: variance %d is %g", j, m.Variance[j])
 		}
 	}
 	t := bareTable(m, s)

@@ -75,7 +75,7 @@ func (t *table) gramBy(ctx context.Context, add func(*worker, block)) (blas64.Ge
 // recentre takes Offset out of a Gram matrix of blocks centred on Shift.
 func (t *table) recentre(g blas64.General) {
 	if !t.wide {
-		t.eachRow(g, func(i int, row []float64) { vec.Axpy(row[i:], -t.Offset[i], t.Offset[i:]) })
+		t.eachRow(g, func(i int, row []float64) { vec.Axpy(row[i:], -t.offset[i], t.offset[i:]) })
 		return
 	}
 	// (I − qqᵀ)·G·(I − qqᵀ) = G − qpᵀ − pqᵀ, where p = Gq − ½(qᵀGq)·q.

@@ -98,7 +98,7 @@ func (t *table) multiply(ctx context.Context, dst, v blas64.General) error {
 		reject(dst, t.meanDirection())
 	case first:
 		for i := range v.Rows {
-			vec.Axpy(dense.Row(dst, i), -vec.Dot(dense.Row(v, i), t.Offset), t.Offset)
+			vec.Axpy(dense.Row(dst, i), -vec.Dot(dense.Row(v, i), t.offset), t.offset)
 		}
 	}
 	return nil
@@ -116,7 +116,7 @@ func (t *table) readsInPlace(reach float64) bool {
 
 // meanSquare returns the squared length of the scaled mean.
 func (t *table) meanSquare() (sum float64) {
-	for j, x := range t.Mean() {
+	for j, x := range t.Mean {
 		sum += x * x * t.unitSquare(j)
 	}
 	return sum
@@ -159,7 +159,7 @@ func (t *table) project(ctx context.Context, c schedule, v blas64.General, inPla
 		}
 		return t.sweep(ctx, c, func(w *worker, b block) { f(w, b, t.coordinates(w, b, v)) })
 	}
-	v, centre := t.forStored(v, t.Mean())
+	v, centre := t.forStored(v, t.Mean)
 	return t.visit(ctx, c, func(w *worker, b block) error {
 		if b.run.Transposed() {
 			b.General, b.upright = b.run.Stored(b.i0, b.i1, b.j0, b.j1), !b.upright

@@ -28,16 +28,6 @@ func sumSquares(a blas64.General) float64 {
 	return sum
 }
 
-// zeroed is padded with the cells set to zero.
-func zeroed(buf *[]float64, r, c int) blas64.General {
-	before := cap(*buf)
-	a := padded(buf, r, c)
-	if cap(*buf) == before { // a new buffer is zero already
-		clear(a.Data)
-	}
-	return a
-}
-
 // padded is dense.Reuse with rows that start on cache lines, and that do not
 // compete for the same few sets of the cache.
 func padded(buf *[]float64, r, c int) blas64.General {

@@ -140,8 +140,8 @@ func (t *table) quantiseRows(ctx context.Context, q *narrow.Quantiser, seed uint
 	if err != nil {
 		return g, nil, err
 	}
-	for j, v := range t.Variances {
-		if dense.Row(columns, narrow.Errors)[j] > 0 && v < 1/singleRange && !data.Constant(t.Shift[j], 1/singleRange, true) {
+	for j, v := range t.Variance {
+		if dense.Row(columns, narrow.Errors)[j] > 0 && v < 1/singleRange && !data.Constant(t.Mean[j], 1/singleRange, true) {
 			return g, nil, errCoarse // its squares may have underflowed
 		}
 	}

@@ -167,7 +167,7 @@ func (t *table) arithmeticFloor() float64 {
 // marginals and the rank. A residual below floor times the trace counts as none.
 func (t *table) result(ctx context.Context, e *estimate, s Settings, floor float64) (*Result, error) {
 	r := &Result{
-		Rows: t.Rows, Weight: t.Weight, Mean: t.Mean(), Variances: t.Variances, Scale: t.scale,
+		Rows: t.Rows, Weight: t.Weight, Mean: t.Mean, Variances: t.Variance, Scale: t.scale,
 		Values: e.values, Vectors: e.vectors, Residual: e.residual, Rank: s.K + 1, Route: e.route, Passes: e.passes,
 	}
 	if err := data.CheckUnderflow(ctx, t.src, r.Mean, r.Variances, t.standard && !s.Rough); err != nil {
@@ -180,7 +180,7 @@ func (t *table) result(ctx context.Context, e *estimate, s Settings, floor float
 	if r.Vectors.Rows == 0 {
 		r.Vectors = dense.New(0, t.d)
 	}
-	for j, v := range t.Variances {
+	for j, v := range t.Variance {
 		for i := 0; v == 0 && i < r.Vectors.Rows; i++ {
 			dense.Row(r.Vectors, i)[j] = 0
 		}
@@ -202,8 +202,8 @@ func (t *table) result(ctx context.Context, e *estimate, s Settings, floor float
 // as far as the feature lies outside the span of the vectors.
 func (t *table) rank(e *estimate, floor float64) (rank int, ok bool) {
 	rounding := make([]float64, t.d)
-	for j, mean := range t.Shift {
-		if v := t.Variances[j]; v > 0 {
+	for j, mean := range t.Mean {
+		if v := t.Variance[j]; v > 0 {
 			rounding[j] = min(epsilon*mean*epsilon*mean, (1+1e-6)*v) * t.unitSquare(j)
 		}
 	}

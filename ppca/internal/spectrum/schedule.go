@@ -130,19 +130,19 @@ func (t *table) release() {
 }
 
 // sum returns the worker's r×c sums, which are zero at the start of a pass.
-func (w *worker) sum(r, c int) blas64.General {
-	if w.sums.Rows == 0 {
-		w.sums = zeroed(&w.sumsStore, r, c)
-	}
-	return w.sums
-}
+func (w *worker) sum(r, c int) blas64.General { return begun(&w.sums, &w.sumsStore, r, c) }
 
 // columnSums is sum for the worker's columns.
-func (w *worker) columnSums(r, c int) blas64.General {
-	if w.columns.Rows == 0 {
-		w.columns = zeroed(&w.columnsStore, r, c)
+func (w *worker) columnSums(r, c int) blas64.General { return begun(&w.columns, &w.columnsStore, r, c) }
+
+// begun returns *sums, which it first makes r×c zeros in *store if they are empty.
+func begun(sums *blas64.General, store *[]float64, r, c int) blas64.General {
+	if before := cap(*store); sums.Rows == 0 {
+		if *sums = padded(store, r, c); cap(*store) == before { // a new buffer is zero already
+			clear(sums.Data)
+		}
 	}
-	return w.columns
+	return *sums
 }
 
 // addColumns adds the workers' columns to total, and returns it.

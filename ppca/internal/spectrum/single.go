@@ -90,7 +90,7 @@ func (e *estimate) leading(k int, margin float64) *estimate {
 func (t *table) repeatsValues() bool {
 	const rows, often = 24, 4
 	features := dense.Transposed(t.chunk.Spread(rows, 0, t.d))
-	for j, variance := range t.Variances {
+	for j, variance := range t.Variance {
 		values := dense.Row(features, j)
 		slices.Sort(values)
 		for i := often - 1; i < rows && variance > 0; i++ {

@@ -36,7 +36,7 @@ func (t *table) multipliesSingle(k int) bool {
 	if t.Rows == 0 {
 		return true
 	}
-	if t.standard && slices.ContainsFunc(t.Variances, func(v float64) bool { return v > 0 && !inSingleRange(v) }) {
+	if t.standard && slices.ContainsFunc(t.Variance, func(v float64) bool { return v > 0 && !inSingleRange(v) }) {
 		return false
 	}
 	return inSingleRange(t.trace/float64(t.d)) && (byTiles || t.meanSquare() <= data.SingleReach*t.trace)
@@ -82,7 +82,7 @@ func (t *table) lineFactor(line int) float64 {
 // sparseCoordinates returns, in a row for each line, its inner products with the
 // rows of v. The line is centred but not yet scaled.
 func sparseCoordinates[T vec.Float](ctx context.Context, t *table, v blas64.General) (vec.Table[T], error) {
-	v, centre := t.forStored(v, t.Mean())
+	v, centre := t.forStored(v, t.Mean)
 	y := vec.ReuseTable[T](&t.tables[1], t.lines(), v.Rows)
 	start := make([]T, y.Cols)
 	for l, x := range centre {
@@ -115,7 +115,7 @@ func multiplySparse[T vec.Float](ctx context.Context, t *table, dst, v blas64.Ge
 	}
 	t.eachRange(t.size, v.Rows, func(lo, hi int) { z.Columns(dst, lo, hi, 1/t.mass()) })
 	if !t.wide && !t.readsInPlace(data.SingleReach) { // y sums to zero but for rounding, which the mean magnifies
-		mean := t.Mean()
+		mean := t.Mean
 		for l := range v.Rows {
 			sum := 0.0
 			for line := range y.Rows {
@@ -139,10 +139,8 @@ func (t *table) liftSparse(ctx context.Context, dst, u blas64.General) error {
 
 // multiplySingle is multiply for dense data, in float32.
 func (t *table) multiplySingle(ctx context.Context, dst, v blas64.General) error {
-	origin, rest := data.NewOrigin(t.Mean(), data.Stores[float32](t.chunk), t.meanSquare(), t.trace)
-	for j := range rest {
-		rest[j] += (t.Shift[j] - (t.Shift[j] + t.Offset[j])) + t.Offset[j] // what Mean rounds off
-	}
+	origin, rest := data.NewOrigin(t.Mean, data.Stores[float32](t.chunk), t.meanSquare(), t.trace)
+	vec.Axpy(rest, 1, t.Residue)
 	v, centre := t.forStored(v, rest)
 	table := asTable[float32](t, &t.tables[0], v)
 	c := t.schedule(table.Cols*t.size, 2*float64(table.Cols), singleSpan)

@@ -3,7 +3,6 @@ package spectrum
 import (
 	"context"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
@@ -25,45 +24,27 @@ func (t *table) survey(ctx context.Context, c schedule, f func(*worker, block)) 
 // returns the weighted sums of the columns less shift, above those of their squares.
 type summer func(shift []float64, onChunk func(data.Chunk) error) (blas64.General, error)
 
-// findMarginals centres on a guess at the mean, and starts over from the mean
-// itself in the rare case that the guess was far enough out to cost precision.
+// findMarginals is data.Survey of the table, by sum.
 func (t *table) findMarginals(ctx context.Context, sum summer) error {
-	m := data.Marginals{Shift: make([]float64, t.d)}
 	guessed := false
-	onChunk := func(chunk data.Chunk) error {
-		m.Rows, m.Weight, m.Single = m.Rows+chunk.N, m.Weight+totalWeight(chunk), m.Single || chunk.Single
-		if guessed {
-			return nil
+	m, offset, err := data.Survey(t.d, t.standard, func(m *data.Marginals) (blas64.General, error) {
+		columns, err := sum(m.Mean, func(chunk data.Chunk) error {
+			m.Rows, m.Weight, m.Single = m.Rows+chunk.N, m.Weight+chunk.TotalWeight(), m.Single || chunk.Single
+			if guessed {
+				return nil
+			}
+			guessed = true
+			return t.guess(ctx, chunk, m.Mean)
+		})
+		if vec.Scale(columns.Data, t.unit/m.Weight); t.uncentred && err == nil {
+			clear(dense.Row(columns, 0))
 		}
-		guessed = true
-		return t.guess(ctx, chunk, m.Shift)
+		return columns, err
+	})
+	if t.offset = offset; err == nil {
+		t.adopt(m)
 	}
-	for {
-		columns, err := sum(m.Shift, onChunk)
-		if err != nil {
-			return err
-		}
-		vec.Scale(columns.Data, t.unit/m.Weight)
-		m.Offset, m.Variances = dense.Row(columns, 0), dense.Row(columns, 1)
-		if t.uncentred {
-			clear(m.Offset)
-		}
-		for j, offset := range m.Offset {
-			m.Variances[j] = max(m.Variances[j]-offset*offset, 0)
-		}
-		if wellCentred(&m, t.standard) || slices.Equal(m.Mean(), m.Shift) {
-			t.adopt(m)
-			return nil
-		}
-		m = data.Marginals{Shift: m.Mean()}
-	}
-}
-
-func totalWeight(c data.Chunk) float64 {
-	if c.Weights == nil {
-		return float64(c.N)
-	}
-	return floats.SumCompensated(c.Weights)
+	return err
 }
 
 // guess sets shift and the unit of weight from the first chunk. A second pass
@@ -82,7 +63,7 @@ func (t *table) guess(ctx context.Context, c data.Chunk, shift []float64) error 
 	first := newRowTable(c, t.be, t.threads)
 	defer first.release()
 	err := first.describe(ctx)
-	copy(shift, first.Mean())
+	copy(shift, first.Mean)
 	return err
 }
 
@@ -144,23 +125,6 @@ func explain(b block, buf *[]float64) error {
 	return nil
 }
 
-// wellCentred reports whether sums taken about Shift lose little when Offset is
-// taken out: about a digit overall, and four in any one feature.
-func wellCentred(m *data.Marginals, standard bool) bool {
-	var offsets, variances float64
-	for j, v := range m.Variances {
-		square := m.Offset[j] * m.Offset[j]
-		if square > 1e4*v {
-			return false
-		}
-		if standard && v > 0 {
-			square, v = square/v, 1
-		}
-		offsets, variances = offsets+square, variances+v
-	}
-	return offsets <= 16*variances
-}
-
 // describe surveys the data, unless that has been done.
 func (t *table) describe(ctx context.Context) error {
 	if t.Rows > 0 {
@@ -176,18 +140,16 @@ func (t *table) describe(ctx context.Context) error {
 // out, since it would blow its rounding up into an axis.
 func (t *table) adopt(m data.Marginals) {
 	t.Marginals, t.n = m, m.Rows
-	t.trace = floats.Sum(m.Variances)
+	t.trace = floats.Sum(m.Variance)
 	if !t.standard {
 		return
 	}
-	t.scale, t.inverse, t.trace = make([]float64, t.d), make([]float64, t.d), 0
-	for j, v := range m.Variances {
-		if data.Constant(m.Shift[j]+m.Offset[j], v, m.Single) {
-			t.scale[j], t.Variances[j] = data.ConstantScale(v), 0
-			continue
+	t.DropRounding()
+	t.scale, t.inverse, t.trace = t.Scale(), make([]float64, t.d), 0
+	for j, v := range t.Variance {
+		if v > 0 {
+			t.inverse[j] = 1 / t.scale[j]
+			t.trace++
 		}
-		t.scale[j] = math.Sqrt(v)
-		t.inverse[j] = 1 / t.scale[j]
-		t.trace++
 	}
 }

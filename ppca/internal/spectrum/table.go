@@ -40,6 +40,7 @@ type table struct {
 	backwards bool // the direction of the last pass
 
 	data.Marginals           // empty until the first pass
+	offset         []float64 // of the mean from where that pass centred the data
 	unit           float64   // a typical weight, which keeps the sums in range
 	scale, inverse []float64 // nil unless standard; the inverse is 0 for a constant feature
 	trace          float64   // of the covariance, less its locked part
@@ -95,7 +96,7 @@ func (t *table) asTall() (restore func()) {
 
 // bareTable returns a table that has marginals but no data to pass over.
 func bareTable(m data.Marginals, s Settings) *table {
-	d := len(m.Shift)
+	d := len(m.Mean)
 	t := &table{d: d, size: d, standard: s.Scale, be: s.Backend.WithWorkers(s.Workers), threads: s.Workers}
 	t.adopt(m)
 	return t
@@ -127,7 +128,7 @@ func (t *table) meanDirection() []float64 {
 	if t.uncentred {
 		return make([]float64, t.n)
 	}
-	return t.rootWeights(totalWeight(t.chunk))
+	return t.rootWeights(t.chunk.TotalWeight())
 }
 
 // A block is a run of lines.
@@ -201,7 +202,7 @@ func (b *block) expect(next block, twoProducts bool) {
 // sweep calls f on every block of A, which f may overwrite.
 //
 // The first sweep also surveys the data. Its blocks are not scaled, and are
-// centred on Shift, so they are off by Offset, which the caller must take out
+// centred on a guess, so they are off by t.offset, which the caller must take out
 // of its sums. It may start over, with the workers' sums reset.
 func (t *table) sweep(ctx context.Context, c schedule, f func(*worker, block)) error {
 	if t.Rows == 0 {
@@ -231,8 +232,8 @@ func (t *table) centre(h *member, b block) {
 		inverse = t.inverse[b.j0:b.j1]
 	}
 	norms := dense.Reuse(&h.norms, 1, b.Rows).Data
-	vec.Centre(b.General, b.run.Tile(b.i0, b.i1, b.j0, b.j1, &h.tile), t.Shift[b.j0:b.j1], nil, norms)
-	vec.Centre(b.General, b.General, t.Offset[b.j0:b.j1], inverse, norms)
+	vec.Centre(b.General, b.run.Tile(b.i0, b.i1, b.j0, b.j1, &h.tile), t.Mean[b.j0:b.j1], nil, norms)
+	vec.Centre(b.General, b.General, t.Residue[b.j0:b.j1], inverse, norms)
 	t.weigh(b)
 }
 

@@ -12,25 +12,25 @@ import (
 
 // Limits returns the map that keeps values where the column shows that they belong:
 // on its side of 0, on its rating scale, under 1 or 100 if it comes right up to that,
-// and on this side of an end at which cells pile up.
+// and on this side of an end at which many cells are tied.
 func Limits(sorted []float64) (m Map) {
 	const (
 		longestScale = 11   // points: 0 to 10
 		repeats      = 3    // cells, for a value to be no accident
-		pile         = 0.05 // share of the cells
+		tiedShare    = 0.05 // share of the cells
 		near         = 0.98 // share of a whole
 	)
 	n, least, most := len(sorted), sorted[0], sorted[len(sorted)-1]
 	scale := most-least < longestScale && float64(n) >= repeats*(most-least+1) && !slices.ContainsFunc(sorted, func(x float64) bool { return x != math.Round(x) })
-	piled := max(repeats, int(pile*float64(n)))
+	tied := max(repeats, int(tiedShare*float64(n)))
 	switch {
-	case scale || piled <= n && sorted[piled-1] == least:
+	case scale || tied <= n && sorted[tied-1] == least:
 		m.Min = &least
 	case least >= 0 && n >= repeats:
 		m.Min = new(0.0)
 	}
 	switch {
-	case scale || piled <= n && sorted[n-piled] == most:
+	case scale || tied <= n && sorted[n-tied] == most:
 		m.Max = &most
 	case most <= 0 && n >= repeats:
 		m.Max = new(0.0)
