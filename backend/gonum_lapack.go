@@ -3,6 +3,7 @@ package backend
 import (
 	"context"
 	"errors"
+	"math"
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
@@ -51,6 +52,9 @@ func (gonumCore) SVD(ctx context.Context, a blas64.General, values []float64, ve
 	dense.Copy(vectors, dense.Rows(vt, 0, vectors.Rows))
 	return ctx.Err()
 }
+
+// Panel leaves all the blocking to gonum.
+func (gonumCore) Panel() int { return math.MaxInt32 }
 
 func (gonumCore) LQ(a blas64.General, tau []float64) {
 	routine.WithWork(func(work []float64, size int) bool {

@@ -50,8 +50,10 @@ type Core interface {
 type TriangularCore interface {
 	Core
 
-	// LQ is LAPACK's Dgelqf.
+	// LQ is LAPACK's Dgelqf. It is given panels of at most Panel rows, and the
+	// Solver applies their reflections to the rest, on all its workers.
 	LQ(a blas64.General, tau []float64)
+	Panel() int
 
 	// Cholesky is LAPACK's Dpotrf on the upper triangle.
 	Cholesky(a blas64.General) (ok bool)

@@ -52,15 +52,7 @@ type lq struct {
 func (e engine) factorLQ(ctx context.Context, a, l blas64.General) (reflections, error) {
 	n := l.Cols
 	f := lq{engine: e, a: a, l: l, q: reflections{dense.Rows(a, 0, n), make([]float64, n)}}
-	if e.triangular == nil {
-		f.factor(ctx, 0, n, a.Rows)
-	} else if ctx.Err() == nil {
-		e.triangular.LQ(a, f.q.tau)
-		for i := range n {
-			copy(dense.Row(l, i), dense.Row(a, i)[:i+1])
-			dense.Row(a, i)[i] = 1
-		}
-	}
+	f.factor(ctx, 0, n, a.Rows)
 	dense.Copy(dense.Rows(l, n, l.Rows), dense.Slice(a, n, a.Rows, 0, n))
 	return f.q, ctx.Err()
 }
@@ -69,9 +61,13 @@ func (e engine) factorLQ(ctx context.Context, a, l blas64.General) (reflections,
 // recurses on its panels, as in Elmroth and Gustavson (2000), so that all but a
 // sliver of the work is matrix products.
 func (f *lq) factor(ctx context.Context, lo, hi, end int) {
-	const leaf, widest = 8, 64
+	const widest = 64
+	leaf := 8
+	if f.triangular != nil {
+		leaf = f.triangular.Panel()
+	}
 	for lo < hi && ctx.Err() == nil {
-		mid := min(lo+min(max((end-lo)/4/leaf*leaf, leaf), widest), hi)
+		mid := min(lo+max(min((end-lo)/4, widest)/leaf*leaf, leaf), hi)
 		if mid-lo > leaf {
 			f.factor(ctx, lo, mid, mid)
 		} else {
@@ -85,6 +81,14 @@ func (f *lq) factor(ctx context.Context, lo, hi, end int) {
 }
 
 func (f *lq) factorRows(lo, hi int) {
+	if f.triangular != nil {
+		f.triangular.LQ(dense.Slice(f.a, lo, hi, lo, f.a.Cols), f.q.tau[lo:hi])
+		for i := lo; i < hi; i++ {
+			copy(dense.Row(f.l, i), dense.Row(f.a, i)[:i+1])
+			dense.Row(f.a, i)[i] = 1
+		}
+		return
+	}
 	work := dense.Reuse(&f.work, 1, hi-lo).Data
 	for i := lo; i < hi; i++ {
 		row, out := dense.Row(f.a, i), dense.Row(f.l, i)
@@ -105,10 +109,7 @@ type split struct {
 }
 
 func (e engine) split(long, short int) split {
-	cache := 1 << 16 // elements of a block that stays in a core's own cache
-	if e.triangular != nil {
-		cache *= 4 // LAPACK's many small inner calls cost more than the misses
-	}
+	const cache = 1 << 16 // elements of a block that stays in a core's own cache
 	blocks := max(long/max(8*short, cache/short), min(e.workers, long/(4*short), long*short/cache), 1)
 	groups := min(blocks, e.workers)
 	e.workers /= groups

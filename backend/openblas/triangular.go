@@ -5,35 +5,31 @@ package openblas
 /*
 #define LAPACK_COL_MAJOR 102
 
-int LAPACKE_dgeqrt_work(int layout, int m, int n, int nb, double *a, int lda, double *t, int ldt, double *work);
+int LAPACKE_dgeqrf_work(int layout, int m, int n, double *a, int lda, double *tau, double *work, int lwork);
 int LAPACKE_dpotrf_work(int layout, char uplo, int n, double *a, int lda);
 */
 import "C"
 
-import (
-	"gonum.org/v1/gonum/blas/blas64"
-
-	"github.com/goppca/goppca/internal/dense"
-)
+import "gonum.org/v1/gonum/blas/blas64"
 
 // A row-major matrix is its transpose in column-major order. These routines are
 // called in that order, which the Go binding lacks, and so make no copy.
 
-// LQ is the QR of the transpose. Dgeqrt factorises its panels recursively, and so
-// is faster than Dgeqrf on a long matrix.
+// panel is the rows of an LQ. Given more, LAPACK would work on one core, could not be
+// cancelled, and on a long matrix would spend its time in small triangular products.
+const panel = 8
+
+func (core) Panel() int { return panel }
+
+// LQ is the QR of the transpose.
 func (core) LQ(a blas64.General, tau []float64) {
-	const panel = 32 // columns
-	size := min(panel, len(tau))
-	t, work := dense.New(len(tau), size), make([]float64, size*a.Rows)
-	checkSizes(a.Rows, a.Stride)
+	var work [panel]C.double
+	checkSizes(a.Stride)
 	enter()
 	defer leave()
-	if C.LAPACKE_dgeqrt_work(C.LAPACK_COL_MAJOR, C.int(a.Cols), C.int(a.Rows), C.int(size),
-		first(a), C.int(a.Stride), first(t), C.int(size), (*C.double)(&work[0])) != 0 {
-		panic("openblas: Dgeqrt refused its arguments")
-	}
-	for i := range tau {
-		tau[i] = dense.Row(t, i)[i%size]
+	if C.LAPACKE_dgeqrf_work(C.LAPACK_COL_MAJOR, C.int(a.Cols), C.int(a.Rows), first(a), C.int(a.Stride),
+		(*C.double)(&tau[:a.Rows][0]), &work[0], panel) != 0 {
+		panic("openblas: Dgeqrf refused its arguments")
 	}
 }
 
