@@ -61,7 +61,7 @@ func (p *Problem) planPPCA(ctx context.Context) (_ *plan, err error) {
 		doubtful  = 3    // starts that doubt is worth on a table of any size, and the factor on the budget
 		leg       = 200  // iterations, since the way to the best maximum is often the slowest
 	)
-	pl := &plan{Problem: p, first: randomStart(0), hopeful: true}
+	pl := &plan{Problem: p, first: randomStart(0), reportFirst: true}
 	if p.Columns.Holes() && p.Data != nil && (p.Start == nil || p.Start.Unfinished) {
 		var opening []start
 		if opening, err = p.principalStarts(ctx); err != nil {

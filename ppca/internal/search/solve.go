@@ -20,10 +20,10 @@ type plan struct {
 	*Problem // on which the races are run: all the rows, or a sample
 
 	// The first start runs alone for probe iterations, and leads into the first
-	// round. If hopeful, it is expected to win, and takes the reported run instead.
-	first   start
-	probe   int
-	hopeful bool
+	// round. With reportFirst it is expected to win, and takes the reported run instead.
+	first       start
+	probe       int
+	reportFirst bool
 
 	rounds []round
 
@@ -69,7 +69,7 @@ func (p *Problem) search(ctx context.Context) (r Result, err error) {
 		return r, err
 	}
 	leader := newRunner(r.First.Mapped(func(_ int, c lingauss.Component) lingauss.Component { return c.Raised(pl.floor) }))
-	if r.Starts = 1; pl.hopeful {
+	if r.Starts = 1; pl.reportFirst {
 		err = p.report(ctx, &r, leader)
 		leader = runner{Outcome: r.Outcome, finished: true, reported: true}
 	} else if pl.probe > 0 {
