@@ -30,6 +30,8 @@ class Case(NamedTuple):
     features: int = 100
     decimals: int | None = None
     quoted: bool = False
+    codec: str = "snappy"
+    dtype: str = "float64"
 
 
 CASES = {
@@ -39,6 +41,9 @@ CASES = {
     "wide": Case("wide.csv", 500, 50_000, decimals=5),
     "tall-npy": Case("tall.npy"),
     "tall-parquet": Case("tall.parquet"),
+    "tall-parquet-zstd": Case("zstd.parquet", codec="zstd"),
+    "tall-parquet-float32": Case("float32.parquet", dtype="float32"),
+    "wide-parquet": Case("wide.parquet", 1_000, 10_000),
 }
 
 
@@ -54,9 +59,9 @@ def write(case: Case, path: Path) -> None:
         return
     if case.decimals is not None:
         x = x.round(case.decimals)
-    table = pa.table({f"x{j + 1}": x[:, j] for j in range(d)})
+    table = pa.table({f"x{j + 1}": x[:, j].astype(case.dtype) for j in range(d)})
     if path.suffix == ".parquet":
-        pyarrow.parquet.write_table(table, path)
+        pyarrow.parquet.write_table(table, path, compression=case.codec)
         return
     style = "all_valid" if case.quoted else "needed"
     pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style=style))
@@ -89,7 +94,10 @@ def compare(ppca: str, name: str, path: Path, runs: int) -> str:
     solver = "covariance_eigh" if n > d else "randomized"
     fit, model = best(partial(PCA(K, svd_solver=solver).fit, x), runs)
     leading = json.loads(output)["eigenvalues"][0] * n / (n - 1)
-    np.testing.assert_allclose(leading, model.explained_variance_[0], rtol=1e-6)
+    rtol = (
+        1e-6 if CASES[name].dtype == "float64" else 1e-3
+    )  # the peer sums in that type
+    np.testing.assert_allclose(leading, model.explained_variance_[0], rtol=rtol)
     engines = ", ".join(f"{t:.3f} {engine}" for engine, (t, _) in reads.items())
     return (
         f"| {name} | {path.stat().st_size / 1e6:.0f} | {ours:.3f} | {engines} "
