@@ -139,11 +139,17 @@ func (x x86) Arith(op Op, dst, a, b Vec) {
 	map[Op]func(...operand.Op){
 		Add: x.c.VADDPD, Sub: x.c.VSUBPD, Mul: x.c.VMULPD, Div: x.c.VDIVPD, AddInt: x.c.VPADDQ,
 		Max: x.c.VMAXPD, Min: x.c.VMINPD, MulAdd: x.c.VFMADD231PD, MulAdd32: x.c.VFMADD231PS,
-		Add32: x.c.VADDPS, Sub32: x.c.VSUBPS,
+		Add32: x.c.VADDPS, Sub32: x.c.VSUBPS, Mul32: x.c.VMULPS, Div32: x.c.VDIVPS,
 	}[op](x.vec(b), x.vec(a), x.vec(dst))
 }
 
-func (x x86) AddLoaded(dst Vec, a Addr, _ Vec) { x.c.VADDPD(x.mem(a), x.vec(dst), x.vec(dst)) }
+func (x x86) AddLoaded(op Op, dst Vec, a Addr, _ Vec) {
+	map[Op]func(...operand.Op){Add: x.c.VADDPD, Add32: x.c.VADDPS}[op](x.mem(a), x.vec(dst), x.vec(dst))
+}
+
+func (x x86) RotateRight(dst, src Reg, bits int) {
+	x.c.RORXQ(operand.U8(bits), x86Regs[src], x86Regs[dst])
+}
 
 func (x x86) Shift(op Op, v Vec, bits int) {
 	map[Op]func(...operand.Op){Shl: x.c.VPSLLQ, Shr: x.c.VPSRLQ}[op](operand.U8(bits), x.vec(v), x.vec(v))

@@ -149,10 +149,10 @@ func (n neon) Arith(op Op, dst, a, b Vec) {
 		n.emit("VADD V%d.D2, V%d.D2, V%d.D2", b, a, dst)
 	case MulAdd32:
 		n.emit("VFMLA V%d.S4, V%d.S4, V%d.S4", b, a, dst)
-	case Add32:
-		n.word(fmt.Sprintf("fadd v%d.4s, v%d.4s, v%d.4s", dst, a, b), 0x4e20d400, dst, a, b)
-	case Sub32:
-		n.word(fmt.Sprintf("fsub v%d.4s, v%d.4s, v%d.4s", dst, a, b), 0x4ea0d400, dst, a, b)
+	case Add32, Sub32, Mul32, Div32:
+		name := map[Op]string{Add32: "fadd", Sub32: "fsub", Mul32: "fmul", Div32: "fdiv"}[op]
+		opcode := map[Op]uint32{Add32: 0x4e20d400, Sub32: 0x4ea0d400, Mul32: 0x6e20dc00, Div32: 0x6e20fc00}[op]
+		n.word(fmt.Sprintf("%s v%d.4s, v%d.4s, v%d.4s", name, dst, a, b), opcode, dst, a, b)
 	default:
 		name := map[Op]string{Add: "fadd", Sub: "fsub", Mul: "fmul", Div: "fdiv", Max: "fmax", Min: "fmin"}[op]
 		opcode := map[Op]uint32{Add: 0x4e60d400, Sub: 0x4ee0d400, Mul: 0x6e60dc00, Div: 0x6e60fc00, Max: 0x4e60f400, Min: 0x4ee0f400}[op]
@@ -160,10 +160,12 @@ func (n neon) Arith(op Op, dst, a, b Vec) {
 	}
 }
 
-func (n neon) AddLoaded(dst Vec, a Addr, spare Vec) {
+func (n neon) AddLoaded(op Op, dst Vec, a Addr, spare Vec) {
 	n.Load(spare, a, all)
-	n.Arith(Add, dst, dst, spare)
+	n.Arith(op, dst, dst, spare)
 }
+
+func (n neon) RotateRight(dst, src Reg, bits int) { n.emit("ROR $%d, R%d, R%d", bits, src, dst) }
 
 func (n neon) Shift(op Op, v Vec, bits int) {
 	n.emit("%s $%d, V%[3]d.D2, V%[3]d.D2", map[Op]string{Shl: "VSHL", Shr: "VUSHR"}[op], bits, v)

@@ -4,14 +4,40 @@ import "math"
 
 var laneKernels = []kernel{
 	{"transposeKernel", "rows, n int, dst *float64, ldd int, src *float64, lds int", "writes the transpose of the rows×n matrix src to dst.", transposeBlocks},
-	{"factorKernel", "k int, packed, inverse *float64, ld int, pivots, reciprocals, t *float64",
+	{"swapHalvesKernel", "n int, x *float64",
+		`takes n pairs of vectors, and swaps the high half of each word in the
+first with the low half of that word in the second.`, swapHalves},
+	factorKernel, inFloat32(factorKernel), invertKernel, inFloat32(invertKernel),
+}
+
+var (
+	factorKernel = kernel{"factorKernel", "k int, packed, inverse *float64, ld int, pivots, reciprocals, t *float64",
 		`works on one system in each lane, so each entry is a vector. It factors
 the first k+1 rows of packed as LDLᵀ, and writes L⁻¹ to inverse, whose rows lie ld
 apart, D to pivots and D⁻¹ to reciprocals. t is two such rows of scratch. Each output has room for
-three more entries, and inverse for three more rows.`, factor},
-	{"invertKernel", "k, terms int, packed, inverse *float64, ld int, reciprocals, t *float64",
+three more entries, and inverse for three more rows.`, factor}
+	invertKernel = kernel{"invertKernel", "k, terms int, packed, inverse *float64, ld int, reciprocals, t *float64",
 		`follows factorKernel. It overwrites the first k rows of packed with the sum of
-mᵀm/d over the first terms rows m of inverse, and may spoil the next and three more entries.`, invert},
+mᵀm/d over the first terms rows m of inverse, and may spoil the next and three more entries.`, invert}
+)
+
+func swapHalves(m *machine) {
+	x := m.reg(m.arg("x"))
+	m.countdown(m.reg(m.arg("n")), 1, 1, func() {
+		low, high := m.vectors(2), m.vectors(2)
+		m.loadAll(low, at(x, 0), all)
+		m.loadAll(high, at(x, 0), all)
+		for i := range low {
+			m.Shift(Shl, low[i], 32)
+			m.Shift(Shr, high[i], 32)
+		}
+		m.Shift(Shr, low[0], 32)
+		m.Shift(Shl, high[1], 32)
+		m.Arith(AddInt, low[0], low[0], low[1])
+		m.Arith(AddInt, high[0], high[0], high[1])
+		m.storeAll(at(x, 0), []Vec{low[0], high[0]}, all)
+		m.Calc(Add, x, Imm(2*m.bytes()))
+	})
 }
 
 func transposeBlocks(m *machine) {
@@ -126,7 +152,11 @@ func (m *machine) rowOf(i Reg) Reg {
 func factor(m *machine) {
 	m.toBytes("ld")
 	entry, block, ld := Imm(m.bytes()), together*m.bytes(), m.arg("ld")
-	zero, one := m.zeros(1)[0], m.constant(math.Float64bits(1))
+	unit := math.Float64bits(1)
+	if m.paired {
+		unit = uint64(math.Float32bits(1)) * (1<<32 + 1)
+	}
+	zero, one := m.zeros(1)[0], m.constant(unit)
 	m.Calc(Add, m.arg("k"), Imm(1))
 	m.Calc(Shl, m.arg("k"), Imm(log2(m.bytes())))
 	first := m.reg(m.arg("k"))

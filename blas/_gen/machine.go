@@ -19,7 +19,29 @@ type machine struct {
 	shape
 	*function
 	regsUsed, vecsUsed, masksUsed int
+
+	paired bool // each word holds two float32 values, and Arith works on those
 }
+
+// inFloat32 returns k for words that each hold two float32 values. k must keep
+// its lanes apart.
+func inFloat32(k kernel) kernel {
+	return kernel{k.name + "32", k.params, "is " + k.name + " for words that each hold two float32 values.", func(m *machine) {
+		m.paired = true
+		k.body(m)
+	}}
+}
+
+// laneOp returns op for the type of m's lanes.
+func (m *machine) laneOp(op Op) Op {
+	if !m.paired {
+		return op
+	}
+	return map[Op]Op{Add: Add32, Sub: Sub32, Mul: Mul32, Div: Div32, MulAdd: MulAdd32}[op]
+}
+
+// Arith is the target's, for the type of m's lanes.
+func (m *machine) Arith(op Op, dst, a, b Vec) { m.target.Arith(m.laneOp(op), dst, a, b) }
 
 // bytes returns the size of a vector.
 func (m *machine) bytes() int { return 8 * m.lanes }
@@ -288,7 +310,7 @@ func (m *machine) addFrom(vs []Vec, a Addr, k Mask) {
 		t := m.vec()
 		for i, v := range vs {
 			if lastOf(i, len(vs), k) == all {
-				m.AddLoaded(v, a.plus(i*m.bytes()), t)
+				m.AddLoaded(m.laneOp(Add), v, a.plus(i*m.bytes()), t)
 				continue
 			}
 			m.Load(t, a.plus(i*m.bytes()), k)

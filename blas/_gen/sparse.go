@@ -2,6 +2,12 @@ package main
 
 const listParams = "n int, a, table *float64, ld, limit int, list *int32, count int, coef float64, used *int"
 
+var (
+	gatherKernel = kernel{"gatherKernel", listParams, `is Gather for one row of n > 0 columns. It stops at the first entry
+of the list that is negative or not below limit, and reports how many it used.`, gather}
+	scatterKernel = kernel{"scatterKernel", listParams, "is the transpose of gatherKernel.", scatter}
+)
+
 var sparseKernels = []kernel{
 	{"centreMaskedKernel", "rows, n int, dst *float64, ldd int, src *float64, lds int, shift, scale, norms *float64, mask *uint64, ldm int",
 		"is CentreMasked for n > 0 columns. It writes ⌈n/8⌉ bytes of each mask.", centreMasked},
@@ -9,9 +15,7 @@ var sparseKernels = []kernel{
 	{"listBitsKernel", "n int, mask *uint64, flip int, positions *[256][8]int32, counts *[256]uint8, list *int32",
 		`lists the set bits of the first n bytes of mask xor flip, given the
 positions and the count of the bits of each byte. It writes up to 8 entries too many.`, listBits},
-	{"gatherKernel", listParams, `is Gather for one row of n > 0 columns. It stops at the first entry
-of the list that is negative or not below limit, and reports how many it used.`, gather},
-	{"scatterKernel", listParams, "is the transpose of gatherKernel.", scatter},
+	gatherKernel, inFloat32(gatherKernel), scatterKernel, inFloat32(scatterKernel),
 	{"listDotsKernel", "count, n int, y, table *float64, ld int, list *int32, x *float64", "is ListDots for n > 0 columns.", listDots},
 }
 

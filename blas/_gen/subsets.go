@@ -1,11 +1,11 @@
 package main
 
-var subsetKernels = []kernel{
-	{"subsetsKernel", "rows, lines, count int, c *float64, ldc int, b *float64, ldb int, nibbles *uint64, table *float64",
-		`is AddMasked for count rows of b, from 1 to 64, that are so many cache lines
-long. Each row of c has two words of nibbles: the even ones of its mask, and the odd,
-each in the top of a byte. table has 16 lines for each nibble, of which the first is zero.`, subsets},
-}
+var subsetKernels = []kernel{subsetsKernel, inFloat32(subsetsKernel)}
+
+var subsetsKernel = kernel{"subsetsKernel", "rows, lines, count int, c *float64, ldc int, b *float64, ldb int, mask *uint64, table *float64",
+	`is AddMasked for count rows of b, from 1 to 64, that are so many cache lines
+long. Each row of c has a word of mask, with no bit past count. table has 16 lines for
+each four bits, of which the first is zero.`, subsets}
 
 // subsets takes a cache line of columns at a time. It tabulates the sums of all
 // subsets of each four rows of b, and then adds one entry for each nibble.
@@ -58,12 +58,16 @@ func tabulateSubsets(m *machine) {
 func addSubsets(m *machine, groups int) {
 	const chains = 2 // of additions, which hide each other's latency
 	width := lineBytes / m.bytes()
-	c, ldc, nibbles, table, entry := m.reg(m.arg("c")), m.reg(m.arg("ldc")), m.reg(m.arg("nibbles")), m.reg(m.arg("table")), m.reg(Imm(0))
+	c, ldc, mask, table := m.reg(m.arg("c")), m.reg(m.arg("ldc")), m.reg(m.arg("mask")), m.reg(m.arg("table"))
+	word, entry := m.reg(Imm(0)), m.reg(Imm(0))
 	sums := [chains][]Vec{m.vectors(width), m.vectors(width)}
 	m.countdown(m.reg(m.arg("rows")), 1, 1, func() {
+		m.Move(word, at(mask, 0))
 		for g := range groups {
-			m.LoadUint(entry, at(nibbles, 8*(g%2)+g/2), 1)
-			if a := (Addr{base: table, index: entry, scale: lineBytes / 16, off: 16 * lineBytes * g}); g < chains {
+			// The loads of the entries set the pace, so the nibbles come from a register.
+			m.RotateRight(entry, word, (4*g-log2(lineBytes))&63)
+			m.Calc(And, entry, Imm(15*lineBytes))
+			if a := (Addr{base: table, index: entry, scale: 1, off: 16 * lineBytes * g}); g < chains {
 				m.loadAll(sums[g], a, all)
 			} else {
 				m.addFrom(sums[g%chains], a, all)
@@ -76,6 +80,6 @@ func addSubsets(m *machine, groups int) {
 		m.storeAll(at(c, 0), sums[0], all)
 		m.Prefetch(at(c, lineBytes))
 		m.Calc(Add, c, ldc)
-		m.Calc(Add, nibbles, Imm(16))
+		m.Calc(Add, mask, Imm(8))
 	})
 }

@@ -58,6 +58,8 @@ const (
 	MulAdd32 // dst += a·b on float32 lanes
 	Add32
 	Sub32
+	Mul32
+	Div32
 )
 
 // A Kind is a type that is narrower than float64.
@@ -99,6 +101,7 @@ type target interface {
 	Calc(op Op, dst, src Int)            // dst = dst op src
 	LoadUint(dst Reg, a Addr, bytes int) // of 1 or 4 bytes
 	StoreByte(a Addr, src Reg)
+	RotateRight(dst, src Reg, bits int)
 
 	// SetMask makes mask register id select count lanes, from 1 to all.
 	SetMask(id int, count Reg)
@@ -109,8 +112,8 @@ type target interface {
 	Store(a Addr, src Vec, k Mask)
 	Broadcast(dst Vec, a Addr)
 	Arith(op Op, dst, a, b Vec)
-	AddLoaded(dst Vec, a Addr, spare Vec) // dst += the vector at a; may overwrite spare
-	Shift(op Op, v Vec, bits int)         // Shl or Shr, on uint64 lanes
+	AddLoaded(op Op, dst Vec, a Addr, spare Vec) // dst += the vector at a, by Add or Add32; may overwrite spare
+	Shift(op Op, v Vec, bits int)                // Shl or Shr, on uint64 lanes
 
 	// KeepNumbers zeroes the lanes of x in which probe is NaN, and sets a bit of
 	// kept for each other lane. It overwrites probe.

@@ -85,10 +85,20 @@ func listBitsKernel(set isa.Set, n int, mask *uint64, flip int, positions *[256]
 //go:noescape
 func gatherKernel(set isa.Set, n int, a, table *float64, ld, limit int, list *int32, count int, coef float64, used *int)
 
+// gatherKernel32 is gatherKernel for words that each hold two float32 values.
+//
+//go:noescape
+func gatherKernel32(set isa.Set, n int, a, table *float64, ld, limit int, list *int32, count int, coef float64, used *int)
+
 // scatterKernel is the transpose of gatherKernel.
 //
 //go:noescape
 func scatterKernel(set isa.Set, n int, a, table *float64, ld, limit int, list *int32, count int, coef float64, used *int)
+
+// scatterKernel32 is scatterKernel for words that each hold two float32 values.
+//
+//go:noescape
+func scatterKernel32(set isa.Set, n int, a, table *float64, ld, limit int, list *int32, count int, coef float64, used *int)
 
 // listDotsKernel is ListDots for n > 0 columns.
 //
@@ -96,16 +106,27 @@ func scatterKernel(set isa.Set, n int, a, table *float64, ld, limit int, list *i
 func listDotsKernel(set isa.Set, count, n int, y, table *float64, ld int, list *int32, x *float64)
 
 // subsetsKernel is AddMasked for count rows of b, from 1 to 64, that are so many cache lines
-// long. Each row of c has two words of nibbles: the even ones of its mask, and the odd,
-// each in the top of a byte. table has 16 lines for each nibble, of which the first is zero.
+// long. Each row of c has a word of mask, with no bit past count. table has 16 lines for
+// each four bits, of which the first is zero.
 //
 //go:noescape
-func subsetsKernel(set isa.Set, rows, lines, count int, c *float64, ldc int, b *float64, ldb int, nibbles *uint64, table *float64)
+func subsetsKernel(set isa.Set, rows, lines, count int, c *float64, ldc int, b *float64, ldb int, mask *uint64, table *float64)
+
+// subsetsKernel32 is subsetsKernel for words that each hold two float32 values.
+//
+//go:noescape
+func subsetsKernel32(set isa.Set, rows, lines, count int, c *float64, ldc int, b *float64, ldb int, mask *uint64, table *float64)
 
 // transposeKernel writes the transpose of the rows×n matrix src to dst.
 //
 //go:noescape
 func transposeKernel(set isa.Set, rows, n int, dst *float64, ldd int, src *float64, lds int)
+
+// swapHalvesKernel takes n pairs of vectors, and swaps the high half of each word in the
+// first with the low half of that word in the second.
+//
+//go:noescape
+func swapHalvesKernel(set isa.Set, n int, x *float64)
 
 // factorKernel works on one system in each lane, so each entry is a vector. It factors
 // the first k+1 rows of packed as LDLᵀ, and writes L⁻¹ to inverse, whose rows lie ld
@@ -115,11 +136,21 @@ func transposeKernel(set isa.Set, rows, n int, dst *float64, ldd int, src *float
 //go:noescape
 func factorKernel(set isa.Set, k int, packed, inverse *float64, ld int, pivots, reciprocals, t *float64)
 
+// factorKernel32 is factorKernel for words that each hold two float32 values.
+//
+//go:noescape
+func factorKernel32(set isa.Set, k int, packed, inverse *float64, ld int, pivots, reciprocals, t *float64)
+
 // invertKernel follows factorKernel. It overwrites the first k rows of packed with the sum of
 // mᵀm/d over the first terms rows m of inverse, and may spoil the next and three more entries.
 //
 //go:noescape
 func invertKernel(set isa.Set, k, terms int, packed, inverse *float64, ld int, reciprocals, t *float64)
+
+// invertKernel32 is invertKernel for words that each hold two float32 values.
+//
+//go:noescape
+func invertKernel32(set isa.Set, k, terms int, packed, inverse *float64, ld int, reciprocals, t *float64)
 
 // logKernel is Log.
 //

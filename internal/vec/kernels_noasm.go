@@ -66,7 +66,15 @@ func gatherKernel(set isa.Set, n int, a, table *float64, ld, limit int, list *in
 	panic("vec: built without assembly")
 }
 
+func gatherKernel32(set isa.Set, n int, a, table *float64, ld, limit int, list *int32, count int, coef float64, used *int) {
+	panic("vec: built without assembly")
+}
+
 func scatterKernel(set isa.Set, n int, a, table *float64, ld, limit int, list *int32, count int, coef float64, used *int) {
+	panic("vec: built without assembly")
+}
+
+func scatterKernel32(set isa.Set, n int, a, table *float64, ld, limit int, list *int32, count int, coef float64, used *int) {
 	panic("vec: built without assembly")
 }
 
@@ -74,7 +82,11 @@ func listDotsKernel(set isa.Set, count, n int, y, table *float64, ld int, list *
 	panic("vec: built without assembly")
 }
 
-func subsetsKernel(set isa.Set, rows, lines, count int, c *float64, ldc int, b *float64, ldb int, nibbles *uint64, table *float64) {
+func subsetsKernel(set isa.Set, rows, lines, count int, c *float64, ldc int, b *float64, ldb int, mask *uint64, table *float64) {
+	panic("vec: built without assembly")
+}
+
+func subsetsKernel32(set isa.Set, rows, lines, count int, c *float64, ldc int, b *float64, ldb int, mask *uint64, table *float64) {
 	panic("vec: built without assembly")
 }
 
@@ -82,11 +94,23 @@ func transposeKernel(set isa.Set, rows, n int, dst *float64, ldd int, src *float
 	panic("vec: built without assembly")
 }
 
+func swapHalvesKernel(set isa.Set, n int, x *float64) {
+	panic("vec: built without assembly")
+}
+
 func factorKernel(set isa.Set, k int, packed, inverse *float64, ld int, pivots, reciprocals, t *float64) {
 	panic("vec: built without assembly")
 }
 
+func factorKernel32(set isa.Set, k int, packed, inverse *float64, ld int, pivots, reciprocals, t *float64) {
+	panic("vec: built without assembly")
+}
+
 func invertKernel(set isa.Set, k, terms int, packed, inverse *float64, ld int, reciprocals, t *float64) {
+	panic("vec: built without assembly")
+}
+
+func invertKernel32(set isa.Set, k, terms int, packed, inverse *float64, ld int, reciprocals, t *float64) {
 	panic("vec: built without assembly")
 }
 

@@ -22,46 +22,82 @@ const (
 )
 
 // SolvePacked solves many small positive definite systems A·x = b, with
-// k = x.Cols unknowns each. Row i of a starts with a packed A, and what follows
-// it is left alone; row i of x holds b on entry and x on return. Row i of pivots
-// gets the diagonal of D in A = LDLᵀ. The first pivot that is not positive is
-// reported as it is, and spoils the results of that row alone. *work is scratch
-// space that grows as needed.
-func SolvePacked(a, x, pivots blas64.General, want Want, work *[]float64) {
+// k = x.Cols unknowns each. Row i of a starts with a packed A in the format f, and
+// the words that follow it are left alone. Row i of x holds b on entry and x on
+// return. Row i of pivots gets the diagonal of D in A = LDLᵀ. The first pivot that is
+// not positive is reported as it is, and spoils the results of that row alone.
+// *work is scratch space that grows as needed.
+func (f Format) SolvePacked(a, x, pivots blas64.General, want Want, work *[]float64) {
 	set, k := isa.Current(), x.Cols
 	if set == isa.None || k == 0 || a.Rows == 0 {
 		solveRows(a, x, pivots, want, work)
 		return
 	}
-	// Each lane takes one system, so an entry is a row of the workspace. With −b
+	factor, invert := factorKernel, invertKernel
+	if f == Float32 {
+		factor, invert = factorKernel32, invertKernel32
+	}
+	// Each lane takes one system, so an entry is a vector of the workspace. With −b
 	// as a last row of A, the last row of L⁻¹ is x, and it adds xxᵀ to the inverse.
 	const spare = 3 // entries that the kernels may overrun
-	lanes, size, side := set.Lanes(), Packed(k), (k+1+spare)|1
-	all := Aligned(work, (Packed(k+1)+spare+side*(side+4))*lanes)
+	vector, size, side := set.Lanes(), Packed(k), (k+1+spare)|1
+	all := Aligned(work, (Packed(k+1)+spare+side*(side+6))*vector)
 	take := func(entries int) (part []float64) {
-		part, all = all[:entries*lanes], all[entries*lanes:]
+		part, all = all[:entries*vector], all[entries*vector:]
 		return part
 	}
 	packed, inverse, d, reciprocals, t := take(Packed(k+1)+spare), take(side*side), take(side), take(side), take(2*side)
-	b, solution := packed[size*lanes:][:k*lanes], inverse[k*side*lanes:]
+	lanes := vector << f
+	wide := all[:k*lanes] // k entries in float64
 	for i := 0; i < a.Rows; i += lanes {
 		rows := min(lanes, a.Rows-i)
-		transposeKernel(set, rows, size, &packed[0], lanes, firstRows(&a, i, rows, size), a.Stride)
-		transposeKernel(set, rows, k, &b[0], lanes, firstRows(&x, i, rows, k), x.Stride)
-		Scale(b, -1)
-		factorKernel(set, k, &packed[0], &inverse[0], side*lanes, &d[0], &reciprocals[0], &t[0])
-		transposeKernel(set, k, rows, firstRows(&x, i, rows, k), x.Stride, &solution[0], lanes)
-		transposeKernel(set, k, rows, firstRows(&pivots, i, rows, k), pivots.Stride, &d[0], lanes)
+		unload := func(dst *blas64.General, entries []float64) {
+			f.Load(wide, entries, 0)
+			transposeKernel(set, k, rows, firstRows(dst, i, rows, k), dst.Stride, &wide[0], lanes)
+		}
+		f.toLanes(set, packed, dense.Rows(a, i, i+rows), size)
+		transposeKernel(set, rows, k, &wide[0], lanes, firstRows(&x, i, rows, k), x.Stride)
+		Scale(wide, -1)
+		f.Store(packed, size*lanes, wide)
+		factor(set, k, &packed[0], &inverse[0], side*vector, &d[0], &reciprocals[0], &t[0])
+		unload(&x, inverse[k*side*vector:])
+		unload(&pivots, d)
 		if want == WantNothing {
 			continue
 		}
 		terms := k
 		if want == WantMoment {
 			terms++
-			copy(reciprocals[k*lanes:], inverse[k*(side+1)*lanes:][:lanes]) // a diagonal entry, 1
+			copy(reciprocals[k*vector:], inverse[k*(side+1)*vector:][:vector]) // a diagonal entry, 1
 		}
-		invertKernel(set, k, terms, &packed[0], &inverse[0], side*lanes, &reciprocals[0], &t[0])
-		transposeKernel(set, size, rows, firstRows(&a, i, rows, size), a.Stride, &packed[0], lanes)
+		invert(set, k, terms, &packed[0], &inverse[0], side*vector, &reciprocals[0], &t[0])
+		f.fromLanes(set, dense.Rows(a, i, i+rows), packed, size)
+	}
+}
+
+// toLanes transposes the first n numbers of a few rows, so that each row has a lane of
+// n vectors. In Float32 it transposes the words of the even rows and of the odd, and
+// then each square of two words.
+func (f Format) toLanes(set isa.Set, vectors []float64, a blas64.General, n int) {
+	words, sets := (n+int(f))>>f, 1<<f
+	for r := range min(sets, a.Rows) {
+		rows := (a.Rows - r + int(f)) >> f
+		transposeKernel(set, rows, words, &vectors[r*set.Lanes()], set.Lanes()<<f, firstRows(&a, r, a.Rows-r, words), a.Stride<<f)
+	}
+	if f == Float32 {
+		swapHalvesKernel(set, words, &vectors[0])
+	}
+}
+
+// fromLanes is the inverse of toLanes, and spoils the vectors.
+func (f Format) fromLanes(set isa.Set, a blas64.General, vectors []float64, n int) {
+	words, sets := (n+int(f))>>f, 1<<f
+	if f == Float32 {
+		swapHalvesKernel(set, words, &vectors[0])
+	}
+	for r := range min(sets, a.Rows) {
+		rows := (a.Rows - r + int(f)) >> f
+		transposeKernel(set, words, rows, firstRows(&a, r, a.Rows-r, words), a.Stride<<f, &vectors[r*set.Lanes()], set.Lanes()<<f)
 	}
 }
 

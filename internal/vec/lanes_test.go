@@ -64,7 +64,7 @@ func TestSolvePacked(t *testing.T) {
 				copy(dense.Row(wantPivots, i), d)
 			}
 			work := slices.Repeat([]float64{math.NaN()}, 9000)
-			vec.SolvePacked(a, x, pivots, want, &work)
+			vec.Float64.SolvePacked(a, x, pivots, want, &work)
 			if want == vec.WantNothing {
 				dense.Copy(dense.Cols(a, 0, size), dense.Cols(wantA, 0, size))
 			}
@@ -80,7 +80,7 @@ func TestBadPivotSpoilsOnlyItsRow(t *testing.T) {
 		a, x := dense.Of(rows, 3, slices.Repeat([]float64{2, 2, 4}, rows)), dense.Of(rows, 2, slices.Repeat([]float64{4, 6}, rows))
 		pivots := dense.New(rows, 2)
 		a.Data[0], a.Data[5] = 0, 1
-		vec.SolvePacked(a, x, pivots, vec.WantInverse, new([]float64))
+		vec.Float64.SolvePacked(a, x, pivots, vec.WantInverse, new([]float64))
 		assert.Zero(t, pivots.Data[0])
 		assert.Equal(t, []float64{2, -1}, dense.Row(pivots, 1))
 		assert.Equal(t, slices.Repeat([]float64{1, -0.5, 0.5}, rows-2), a.Data[6:])
@@ -98,7 +98,7 @@ func BenchmarkSolvePacked(b *testing.B) {
 			}
 			var work []float64
 			for b.Loop() {
-				vec.SolvePacked(a, x, pivots, vec.WantMoment, &work)
+				vec.Float64.SolvePacked(a, x, pivots, vec.WantMoment, &work)
 			}
 		})
 	}

@@ -16,8 +16,8 @@ type Mask struct {
 	Rows, Cols int
 	Words      []uint64
 
-	nibbles []uint64
-	table   []float64
+	column []uint64
+	table  []float64
 }
 
 // Stride returns the number of words in a row.
@@ -83,7 +83,7 @@ func transposeBits(a *[64]uint64) {
 // columns. It tabulates the sums of all subsets of each four rows of b (Arlazarov,
 // Dinic, Kronrod and Faradžev 1970), so a row of c takes one addition for every
 // four bits, however many are set. It uses m's scratch space.
-func AddMasked(c blas64.General, m *Mask, b blas64.General) {
+func (f Format) AddMasked(c blas64.General, m *Mask, b blas64.General) {
 	if c.Cols != Padded(c.Cols) || c.Cols != b.Cols || c.Rows != m.Rows || b.Rows != m.Cols {
 		panic("vec: the shapes of a masked product do not agree")
 	}
@@ -105,21 +105,23 @@ func AddMasked(c blas64.General, m *Mask, b blas64.General) {
 		clear(table[16*line*nibble:][:line])
 	}
 	height, width := evenPart(c.Rows, tallest), line*evenPart(c.Cols/line, widest/line)
-	m.nibbles = slices.Grow(m.nibbles[:0], 2*height)[:2*height]
+	m.column = slices.Grow(m.column[:0], height)[:height]
+	kernel := subsetsKernel
+	if f == Float32 {
+		kernel = subsetsKernel32
+	}
 	for i := 0; i < c.Rows; i += height {
 		rows := min(height, c.Rows-i)
 		for j := 0; j < c.Cols; j += width {
 			panel := dense.Slice(c, i, i+rows, j, min(j+width, c.Cols))
 			for w := range stride {
-				const odd = 0xf0f0f0f0f0f0f0f0
 				part := dense.Slice(b, 64*w, min(64*w+64, b.Rows), j, j+panel.Cols)
 				words, valid := m.Words[i*stride+w:], lowBits(part.Rows)
 				for r := range rows {
-					word := words[r*stride] & valid
-					m.nibbles[2*r], m.nibbles[2*r+1] = word<<4&odd, word&odd
+					m.column[r] = words[r*stride] & valid
 				}
-				subsetsKernel(set, rows, panel.Cols/line, part.Rows, firstRows(&panel, 0, rows, panel.Cols), c.Stride,
-					firstRows(&part, 0, part.Rows, panel.Cols), b.Stride, &m.nibbles[0], &table[0])
+				kernel(set, rows, panel.Cols/line, part.Rows, firstRows(&panel, 0, rows, panel.Cols), c.Stride,
+					firstRows(&part, 0, part.Rows, panel.Cols), b.Stride, &m.column[0], &table[0])
 			}
 		}
 	}

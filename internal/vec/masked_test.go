@@ -60,10 +60,10 @@ func TestAddMasked(t *testing.T) {
 					}
 				}
 			})
-			vec.AddMasked(c, &m, b)
+			vec.Float64.AddMasked(c, &m, b)
 			isatest.Same(t, want, c.Data, s)
 		}
-		assert.Panics(t, func() { vec.AddMasked(dense.New(m.Rows, 8), &m, dense.New(m.Cols+1, 8)) })
+		assert.Panics(t, func() { vec.Float64.AddMasked(dense.New(m.Rows, 8), &m, dense.New(m.Cols+1, 8)) })
 	})
 }
 
@@ -78,7 +78,7 @@ func BenchmarkAddMasked(b *testing.B) {
 			}
 			c, table := matrix(s[0]), matrix(s[1])
 			for b.Loop() {
-				vec.AddMasked(c, &m, table)
+				vec.Float64.AddMasked(c, &m, table)
 			}
 			b.ReportMetric(float64(b.N*s[0]*s[1]*s[2])/float64(b.Elapsed()), "Gterms/s")
 		})

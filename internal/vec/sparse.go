@@ -131,15 +131,15 @@ func Padded(n int) int { return (n + 7) &^ 7 }
 //	a[i] += coef[i] · Σ table[j]   over j in list i
 //
 // The matrices have the same Padded number of columns.
-func Gather(a, table blas64.General, lists *Lists, coef []float64) {
-	visitLists(&a, &table, lists, coef, false)
+func (f Format) Gather(a, table blas64.General, lists *Lists, coef []float64) {
+	f.visitLists(&a, &table, lists, coef, false)
 }
 
 // Scatter is the transpose of Gather. For each row i of a,
 //
 //	table[j] += coef[i] · a[i]   for j in list i
-func Scatter(table, a blas64.General, lists *Lists, coef []float64) {
-	visitLists(&a, &table, lists, coef, true)
+func (f Format) Scatter(table, a blas64.General, lists *Lists, coef []float64) {
+	f.visitLists(&a, &table, lists, coef, true)
 }
 
 // ListDots sets y[i] to the dot product of x and row list[i] of table.
@@ -166,7 +166,7 @@ func ListDots(y []float64, table blas64.General, list []int32, x []float64) {
 
 // visitLists takes the table in tiles that stay in L1 while the rows of a go by.
 // Sorted lists gain most from that, but any order gives the right result.
-func visitLists(a, table *blas64.General, lists *Lists, coef []float64, scatter bool) {
+func (f Format) visitLists(a, table *blas64.General, lists *Lists, coef []float64, scatter bool) {
 	if a.Cols != Padded(a.Cols) || a.Cols != table.Cols {
 		panic("vec: the matrices need the same padded number of columns")
 	}
@@ -184,7 +184,7 @@ func visitLists(a, table *blas64.General, lists *Lists, coef []float64, scatter 
 		for limit := band; limit-band < table.Rows; limit += band {
 			end := min(j+width, a.Cols)
 			own, tile := dense.Cols(*a, j, end), dense.Slice(*table, 0, min(limit, table.Rows), j, end)
-			left -= visitTile(&own, &tile, lists, coef, scatter)
+			left -= f.visitTile(&own, &tile, lists, coef, scatter)
 		}
 		if left != 0 {
 			panic("vec: a list leaves the table")
@@ -194,7 +194,7 @@ func visitLists(a, table *blas64.General, lists *Lists, coef []float64, scatter 
 
 // visitTile goes on in each list until it leaves the table, and returns the
 // number of entries that it has used.
-func visitTile(a, table *blas64.General, lists *Lists, coef []float64, scatter bool) (total int) {
+func (f Format) visitTile(a, table *blas64.General, lists *Lists, coef []float64, scatter bool) (total int) {
 	set, n, top := isa.Current(), a.Cols, firstRows(table, 0, table.Rows, a.Cols)
 	for i, next := range lists.next {
 		list, row, used := lists.Index[next:lists.Start[i+1]], a.Data[i*a.Stride:][:n], 0
@@ -202,8 +202,12 @@ func visitTile(a, table *blas64.General, lists *Lists, coef []float64, scatter b
 		case len(list) == 0:
 		case set == isa.None:
 			used = visitList(row, table, list, coef[i], scatter)
+		case scatter && f == Float32:
+			scatterKernel32(set, n, &row[0], top, table.Stride, table.Rows, &list[0], len(list), f.word(coef[i]), &used)
 		case scatter:
 			scatterKernel(set, n, &row[0], top, table.Stride, table.Rows, &list[0], len(list), coef[i], &used)
+		case f == Float32:
+			gatherKernel32(set, n, &row[0], top, table.Stride, table.Rows, &list[0], len(list), f.word(coef[i]), &used)
 		default:
 			gatherKernel(set, n, &row[0], top, table.Stride, table.Rows, &list[0], len(list), coef[i], &used)
 		}

@@ -109,16 +109,16 @@ func TestGatherAndScatter(t *testing.T) {
 				return want
 			}
 			want := listed(a.Data, func(w []float64, i, inA, inTable int) { w[inA] += coef[i] * table.Data[inTable] })
-			vec.Gather(a, table, lists, coef)
+			vec.Float64.Gather(a, table, lists, coef)
 			isatest.Same(t, want, a.Data, "Gather", n)
 			want = listed(table.Data, func(w []float64, i, inA, inTable int) { w[inTable] += coef[i] * a.Data[inA] })
-			vec.Scatter(table, a, lists, coef)
+			vec.Float64.Scatter(table, a, lists, coef)
 			isatest.Same(t, want, table.Data, "Scatter", n)
 		}
 		a, short := ar.Matrix(3, 8, 0), ar.Matrix(features-1, 8, 0)
-		assert.Panics(t, func() { vec.Gather(a, short, lists, ar.Vector(3)) })
-		assert.Panics(t, func() { vec.Scatter(short, a, lists, ar.Vector(3)) })
-		assert.Panics(t, func() { vec.Gather(blas64.General{Cols: 7}, short, lists, nil) })
+		assert.Panics(t, func() { vec.Float64.Gather(a, short, lists, ar.Vector(3)) })
+		assert.Panics(t, func() { vec.Float64.Scatter(short, a, lists, ar.Vector(3)) })
+		assert.Panics(t, func() { vec.Float64.Gather(blas64.General{Cols: 7}, short, lists, nil) })
 	})
 }
 

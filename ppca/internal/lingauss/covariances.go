@@ -120,7 +120,7 @@ func (b *Block) addUncertainty(dst []float64, i int) {
 	l.Reset()
 	l.Index = vec.AppendBits(l.Index, b.rowMask(i), b.C.D, false)
 	l.Close()
-	vec.Gather(dense.Of(1, len(dst), dst), b.C.uncertainty(), l, []float64{1})
+	vec.Float64.Gather(dense.Of(1, len(dst), dst), b.C.uncertainty(), l, []float64{1})
 }
 
 // packedQuadratic returns xᵀPx for the packed symmetric P.

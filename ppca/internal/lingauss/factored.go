@@ -47,7 +47,7 @@ func (b *Block) conditionFactored(want vec.Want) {
 		vec.Axpy(dense.Row(sides, slot), -1, dense.Row(h.second, slot)[packed:][:c.K])
 	}
 	copy(means.Data, sides.Data)
-	vec.SolvePacked(h.second, means, pivots, want, &h.work)
+	vec.Float64.SolvePacked(h.second, means, pivots, want, &h.work)
 
 	vec.RowDots(h.explained, sides, means)
 	for slot, i := range h.rows {
@@ -125,9 +125,9 @@ func (b *Block) gatherPrecisions() {
 	}
 	switch table := c.terms(); {
 	case h.masked:
-		vec.AddMasked(precisions, &h.observed, table)
+		vec.Float64.AddMasked(precisions, &h.observed, table)
 	case table.Rows > 0:
-		vec.Gather(precisions, table, &h.lists, h.signs)
+		vec.Float64.Gather(precisions, table, &h.lists, h.signs)
 	case c.byProducts():
 		for slot, sign := range h.signs {
 			b.addTerms(dense.Row(precisions, slot), sign, h.lists.List(slot))

@@ -255,7 +255,7 @@ func (r *MStep) regressApart(t *strip, lo, hi int) {
 		}
 		vec.Transpose(x, dense.Cols(t.pulled, lo, hi))
 	}
-	vec.SolvePacked(a, x, pivots, want, &t.work)
+	vec.Float64.SolvePacked(a, x, pivots, want, &t.work)
 	for i := range n {
 		if pivots := dense.Row(pivots, i); floats.HasNaN(pivots) || floats.Min(pivots) <= 0 {
 			clear(dense.Row(x, i))

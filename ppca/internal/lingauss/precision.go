@@ -184,7 +184,7 @@ func (w *Sweep) Condition(be backend.Backend, p *Precision, s *Sorted, lo, hi in
 		for i := range rows {
 			gatherSystem(dense.Row(systems, i), dense.Row(sides, i), p.P.Data, dense.Row(products, first+i), s.Holes.List(lo+first+i), s.pairsOf(lo+first+i, &w.pairs))
 		}
-		vec.SolvePacked(systems, sides, pivots, want, &w.work)
+		vec.Float64.SolvePacked(systems, sides, pivots, want, &w.work)
 		vec.Log(pivots.Data)
 		for i := range rows {
 			at := first + i

@@ -179,9 +179,9 @@ func (b *Block) accumulateFactored(s *Sums, weights []float64) {
 		}
 	}
 	if !h.masked {
-		vec.Scatter(table, h.second, &h.lists, h.signs)
+		vec.Float64.Scatter(table, h.second, &h.lists, h.signs)
 		return
 	}
 	h.byFeature.Transpose(&h.observed)
-	vec.AddMasked(dense.Rows(table, 0, d), &h.byFeature, h.second)
+	vec.Float64.AddMasked(dense.Rows(table, 0, d), &h.byFeature, h.second)
 }
