@@ -4,28 +4,25 @@ import "github.com/mmcloughlin/avo/operand"
 
 // These kernels are for amd64 alone. Their AVX-512 bodies also need BW and VNNI.
 
-const (
-	eightRowParams = "panels int, rows *byte, offset int, state *byte"
-	wordTileParams = "panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, partial *float32"
-)
+const eightRowParams = "groups int, rows *byte, offset int, state *byte"
 
 var integerKernels = []kernel{
-	{"measureKernel", eightRowParams, `takes eight slices of float32 from the given offset in bytes. Less the
-shift, they go into each panelState's sum, squares and peak.`, measure},
-	{"quantiseKernel", eightRowParams + ", dst *int32, step int, dither *float32", `takes rows as measureKernel does, and writes four words of each of the panels,
-which lie step bytes apart. Row r of panel p is dithered by vector 8r+p of dither.`, quantise},
+	{"measureKernel", eightRowParams, `takes rows as roundKernel32 does. Less the shift, they go into each
+integerState's sum, squares and peak.`, measure},
+	{"quantiseKernel", eightRowParams + ", dst *int32, step int, dither *float32", `is roundKernel32 for four words of int16, with an integerState and no sums.
+Row r of group g is dithered by line 8r+g of dither.`, quantise},
 	{"interleaveKernel", eightRowParams + ", dst *int32, step, flip int", `is quantiseKernel for bytes, which go four to a word in AVX-512 and two
-in AVX2. It xors the words with flip, and adds the bytes to each panelState's total.`, interleave},
-	{"int16Kernel", wordTileParams, `adds to set.Lanes() rows of C the products of as many columns of a with so many
-panels of b, which lie bPanel words apart. Each of the runs is k words, a multiple of 4,
-and then a word of float32 factors. partial is scratch for 24 vectors.`, func(m *machine) { wordTiles(m, false) }},
-	{"int8Kernel", wordTileParams, `is int16Kernel for one run of bytes with no factors. In AVX-512 it takes
-128 from each byte of b.`, func(m *machine) { wordTiles(m, true) }},
+in AVX2. It xors the words with flip, and adds to each integerState's total and excess.`, interleave},
+	{"turnKernel", "n int, rows *byte, offset int, state *byte, dst *int32, flip int", `is interleaveKernel for the one panel whose columns are so many slices, of
+which it takes n bytes, a multiple of 64. state is the place of its first column.`, turn},
+	{"int16Kernel", wordTileParams, "is floatKernel for pairs of int16. A word of float32 factors follows each run.", func(m *machine) { wordTiles(m, Int16) }},
+	{"int8Kernel", wordTileParams, `is floatKernel for one run of bytes. In AVX-512 it takes 128 from each byte
+of b. In AVX2 each entry comes out too large by the excess of its two columns.`, func(m *machine) { wordTiles(m, Uint8) }},
 	{"levelsKernel", "n int, dst *byte, src *float64, origin, step, inverse float64, off *float64", `sets dst to (src − origin)·inverse, rounded and modulo 256, for a multiple
 of 16 values. It adds |origin + step·dst − src| to off, over all of them. It is for AVX2.`, levels},
 }
 
-// The vectors of narrow.panelState, in bytes.
+// The fields of narrow.integerState, in bytes.
 const (
 	stateShift = 64 * iota
 	stateSum
@@ -33,6 +30,7 @@ const (
 	statePeak
 	stateScale
 	stateTotal
+	stateExcess
 	stateBytes
 )
 
@@ -63,23 +61,22 @@ func (m *machine) do(instruction func(...operand.Op), operands ...any) {
 	instruction(ops...)
 }
 
-// eightRows calls body for each vector of each panel of 16 cells of the given size,
-// with the place of each row's cells, the panel's state, and the vector's offset in
-// a line of 32-bit values. It calls next between panels.
-func eightRows(m *machine, size int, body func(cells func(row int) Addr, state Addr, off int), next func()) {
+// eightRows calls body for each panel in each group of 16 cells of the given size. It gives
+// the place of each row's cells, and the panel's offset in a line of words, which it has
+// added to the place of the group's state.
+func eightRows(m *machine, size, stateBytes int, body func(cells func(row int) Addr, state Addr, off int)) {
 	const sliceBytes = 24
 	state, offset, rows := m.reg(m.arg("state")), m.reg(m.arg("rows")), make([]Reg, 8)
 	for r := range rows {
 		rows[r] = m.reg(at(offset, r*sliceBytes))
 	}
 	m.Move(offset, m.arg("offset"))
-	m.countdown(m.reg(m.arg("panels")), 1, 1, func() {
+	m.countdown(m.reg(m.arg("groups")), 1, 1, func() {
 		for off := 0; off < lineBytes; off += m.bytes() {
 			m.scope(func() {
 				body(func(row int) Addr { return indexed(rows[row], offset).plus(off / 4 * size) }, at(state, off), off)
 			})
 		}
-		next()
 		m.Calc(Add, offset, Imm(16*size))
 		m.Calc(Add, state, Imm(stateBytes))
 	})
@@ -88,7 +85,7 @@ func eightRows(m *machine, size int, body func(cells func(row int) Addr, state A
 func measure(m *machine) {
 	t, _ := m.x86()
 	c, magnitude := t.c, m.constant(0x7fffffff7fffffff)
-	eightRows(m, 4, func(cells func(int) Addr, state Addr, _ int) {
+	eightRows(m, 4, stateBytes, func(cells func(int) Addr, state Addr, _ int) {
 		shift, peak, x, sums := m.vec(), m.vec(), m.vec(), m.zeros(2)
 		m.Load(shift, state.plus(stateShift), all)
 		m.Load(peak, state.plus(statePeak), all)
@@ -105,13 +102,13 @@ func measure(m *machine) {
 			m.Store(place, sums[i], all)
 		}
 		m.Store(state.plus(statePeak), peak, all)
-	}, func() {})
+	})
 }
 
 func quantise(m *machine) {
 	t, _ := m.x86()
 	c, dst, dither, low := t.c, m.reg(m.arg("dst")), m.reg(m.arg("dither")), m.constant(0x0000ffff0000ffff)
-	eightRows(m, 4, func(cells func(int) Addr, state Addr, off int) {
+	eightRows(m, 4, stateBytes, func(cells func(int) Addr, state Addr, _ int) {
 		shift, scale, pair := m.vec(), m.vec(), m.vectors(2)
 		m.Load(shift, state.plus(stateShift), all)
 		m.Load(scale, state.plus(stateScale), all)
@@ -119,43 +116,99 @@ func quantise(m *machine) {
 			for i, x := range pair {
 				m.Load(x, cells(2*word+i), all)
 				m.Arith(Sub32, x, x, shift)
-				m.do(c.VFMADD213PS, at(dither, 8*(2*word+i)*lineBytes+off), scale, x)
+				m.do(c.VFMADD213PS, at(dither, 8*(2*word+i)*lineBytes), scale, x)
 				m.do(c.VCVTPS2DQ, x, x)
 			}
 			m.do(c.VPSLLD, 16, pair[1], pair[1])
 			m.do(c.VANDPS, low, pair[0], pair[0])
 			m.do(c.VORPS, pair[1], pair[0], pair[0])
-			m.Store(at(dst, word*lineBytes+off), pair[0], all)
+			m.Store(at(dst, word*m.bytes()), pair[0], all)
 		}
-	}, func() {
 		m.Calc(Add, dst, m.arg("step"))
-		m.Calc(Add, dither, Imm(lineBytes))
+		m.Calc(Add, dither, Imm(m.bytes()))
 	})
 }
 
-func interleave(m *machine) {
-	t, wide := m.x86()
+// A bytePacker finishes words of bytes, and sums up their columns.
+type bytePacker struct {
+	*machine
+	perWord                   int
+	flip, ones, total, excess Vec
+}
+
+func newBytePacker(m *machine) bytePacker {
 	perWord, unit := 2, uint64(0x0001000100010001)
-	if wide {
+	if _, wide := m.x86(); wide {
 		perWord, unit = 4, 0x0101010101010101
 	}
-	c, dst, flip, ones := t.c, m.reg(m.arg("dst")), m.splat(m.arg("flip")), m.constant(unit)
-	eightRows(m, 1, func(cells func(int) Addr, state Addr, off int) {
-		total, word, x := m.vec(), m.vec(), m.vec()
-		m.Load(total, state.plus(stateTotal), all)
-		for w := range 8 / perWord {
-			m.do(c.VPMOVZXBD, cells(perWord*w), word)
-			for i := 1; i < perWord; i++ {
-				m.do(c.VPMOVZXBD, cells(perWord*w+i), x)
-				m.do(c.VPSLLD, 32/perWord*i, x, x)
+	return bytePacker{m, perWord, m.splat(m.arg("flip")), m.constant(unit), m.vec(), m.vec()}
+}
+
+// store flips an even number of words, stores them at dst, and adds them to the state.
+func (p bytePacker) store(dst, state Addr, words []Vec) {
+	t, wide := p.x86()
+	p.Load(p.total, state.plus(stateTotal), all)
+	p.Load(p.excess, state.plus(stateExcess), all)
+	for w, word := range words {
+		p.do(t.c.VXORPS, p.flip, word, word)
+		p.Store(dst.plus(w*p.bytes()), word, all)
+		p.scope(func() { p.addDots([]Vec{p.total}, word, []Vec{p.ones}, true) })
+		if !wide && w%2 == 1 {
+			p.scope(func() { p.addDots([]Vec{p.excess}, word, words[w-1:w], true) })
+		}
+	}
+	p.Store(state.plus(stateTotal), p.total, all)
+	p.Store(state.plus(stateExcess), p.excess, all)
+}
+
+func interleave(m *machine) {
+	t, _ := m.x86()
+	c, dst, p := t.c, m.reg(m.arg("dst")), newBytePacker(m)
+	eightRows(m, 1, stateBytes, func(cells func(int) Addr, state Addr, _ int) {
+		words, x := m.vectors(8/p.perWord), m.vec()
+		for w, word := range words {
+			m.do(c.VPMOVZXBD, cells(p.perWord*w), word)
+			for i := 1; i < p.perWord; i++ {
+				m.do(c.VPMOVZXBD, cells(p.perWord*w+i), x)
+				m.do(c.VPSLLD, 32/p.perWord*i, x, x)
 				m.do(c.VORPS, x, word, word)
 			}
-			m.do(c.VXORPS, flip, word, word)
-			m.scope(func() { m.addDots([]Vec{total}, word, []Vec{ones}, true) })
-			m.Store(at(dst, w*lineBytes+off), word, all)
 		}
-		m.Store(state.plus(stateTotal), total, all)
-	}, func() { m.Calc(Add, dst, m.arg("step")) })
+		p.store(at(dst, 0), state, words)
+		m.Calc(Add, dst, m.arg("step"))
+	})
+}
+
+// turn transposes squares of words. The order of a panel's words is of no account, so it
+// interleaves pairs of rows and transposes the result as if it were float64.
+func turn(m *machine) {
+	const sliceBytes = 24
+	t, wide := m.x86()
+	c, p := t.c, newBytePacker(m)
+	dst, state, rows, offset, row := m.reg(m.arg("dst")), m.reg(m.arg("state")), m.reg(m.arg("rows")), m.reg(m.arg("offset")), m.reg(Imm(0))
+	cells := 2 * m.lanes * p.perWord
+	m.countdown(m.reg(m.arg("n")), cells, cells, func() {
+		halves := [][]Vec{m.vectors(m.lanes), m.vectors(m.lanes)}
+		m.scope(func() {
+			pair := m.vectors(2)
+			for i := range m.lanes {
+				for r, x := range pair {
+					if m.Move(row, at(rows, (2*i+r)*sliceBytes)); wide {
+						m.Load(x, indexed(row, offset), all)
+					} else {
+						m.do(c.VPMOVZXBW, indexed(row, offset), x)
+					}
+				}
+				m.do(c.VPUNPCKLDQ, pair[1], pair[0], halves[0][i])
+				m.do(c.VPUNPCKHDQ, pair[1], pair[0], halves[1][i])
+			}
+		})
+		for _, half := range halves {
+			m.scope(func() { p.store(at(dst, 0), at(state, 0), m.transpose(half)) })
+			m.Calc(Add, dst, Imm(m.lanes*m.bytes()))
+		}
+		m.Calc(Add, offset, Imm(cells))
+	})
 }
 
 // addDots adds to each word of acc[j] the dot product of those words of x and ys[j].
@@ -176,118 +229,6 @@ func (m *machine) addDots(acc []Vec, x Vec, ys []Vec, bytes bool) {
 	}
 	for j, product := range products {
 		m.do(t.c.VPADDD, product, acc[j], acc[j])
-	}
-}
-
-// wordTiles walks tiles along a few rows of C, as outer does. A step multiplies words,
-// each of which holds a column's cells in two or four rows.
-func wordTiles(m *machine, bytes bool) {
-	x, wide := m.x86()
-	m.toBytes("ldc")
-	m.Calc(Shl, m.arg("bPanel"), Imm(2))
-	widest := 1 // panels; AVX2 needs its other registers for the products
-	if wide {
-		widest = tilePanels
-	}
-	m.groups(m.arg("panels"), widest, func(panels int) {
-		t := tile{m, m.lanes, panels * lineBytes / m.bytes(), all, true}
-		acc := make([][]Vec, t.height)
-		for i := range acc {
-			acc[i] = m.zeros(t.width)
-		}
-		m.scope(t.fetchC)
-		m.scope(func() {
-			a, b := m.row(m.arg("a")), m.rows(m.arg("b"), m.arg("bPanel"), panels)
-			if bytes {
-				t.multiplyWords(acc, a, b, true)
-			} else {
-				t.multiplyRuns(acc, a, b)
-			}
-		})
-		m.scope(func() {
-			c, halves := m.rows(m.arg("c"), m.arg("ldc"), t.height), m.vectors(2)
-			upper := map[bool]func(...operand.Op){true: x.c.VEXTRACTI64X4, false: func(ops ...operand.Op) { x.c.VEXTRACTI128(ops[0], ops[1], ops[2]) }}[wide]
-			for i, row := range acc {
-				for j, v := range row {
-					if half := x.part(v, m.lanes/2); bytes {
-						m.do(x.c.VCVTDQ2PD, half, halves[0])
-						m.do(upper, 1, v, half)
-						m.do(x.c.VCVTDQ2PD, half, halves[1])
-					} else {
-						m.Widen(halves[0], v, 0)
-						m.Widen(halves[1], v, 1)
-					}
-					m.addTo(c.at(i).plus(2*j*m.bytes()), halves, all)
-				}
-			}
-		})
-		m.Calc(Add, m.arg("c"), Imm(t.rowBytes()))
-		m.addTimes(m.arg("b"), panels, m.arg("bPanel"))
-	})
-}
-
-// inPanels returns the place of the tile's vector j in the panels b.
-func (t tile) inPanels(b rows, j int) Addr {
-	return b.at(j * t.bytes() / lineBytes).plus(j * t.bytes() % lineBytes)
-}
-
-// multiplyWords adds the products of k words to acc, and moves a and b past them.
-func (t tile) multiplyWords(acc [][]Vec, a, b rows, bytes bool) {
-	target, wide := t.x86()
-	unroll, row, x := 4, t.vectors(t.width), t.vec()
-	var signs Vec
-	if bytes = bytes && wide; bytes {
-		unroll, signs = 2, t.constant(0x8080808080808080)
-	}
-	t.countdown(t.reg(t.arg("k")), unroll, unroll, func() {
-		for off := 0; off < unroll*lineBytes; off += lineBytes {
-			for j, v := range row {
-				if bytes {
-					t.do(target.c.VPXORD, t.inPanels(b, j).plus(off), signs, v)
-				} else {
-					t.Load(v, t.inPanels(b, j).plus(off), all)
-				}
-			}
-			for i := range acc {
-				t.Broadcast32(x, a.at(0).plus(off+4*i))
-				t.scope(func() { t.addDots(acc[i], x, row, bytes) })
-			}
-		}
-		t.advance(a, Imm(unroll*lineBytes))
-		t.advance(b, Imm(unroll*lineBytes))
-	})
-}
-
-// multiplyRuns leaves in acc, as float32, the sum of the runs' products, each times
-// the factors of its two columns.
-func (t tile) multiplyRuns(acc [][]Vec, a, b rows) {
-	target, _ := t.x86()
-	c, partial := target.c, t.reg(t.arg("partial"))
-	sums := func(i int) Addr { return at(partial, i*t.width*t.bytes()) }
-	for i, row := range acc {
-		t.storeAll(sums(i), row, all)
-	}
-	t.countdown(t.reg(t.arg("runs")), 1, 1, func() {
-		t.scope(func() { t.multiplyWords(acc, a, b, false) })
-		factors, x := t.vectors(t.width), t.vec()
-		for j, v := range factors {
-			t.Load(v, t.inPanels(b, j), all)
-		}
-		for i, row := range acc {
-			t.Broadcast32(x, a.at(0).plus(4*i))
-			for j, v := range row {
-				t.do(c.VCVTDQ2PS, v, v)
-				t.do(c.VMULPS, factors[j], v, v)
-				t.do(c.VFMADD213PS, sums(i).plus(j*t.bytes()), x, v)
-				t.Store(sums(i).plus(j*t.bytes()), v, all)
-				t.Zero(v)
-			}
-		}
-		t.advance(a, Imm(lineBytes))
-		t.advance(b, Imm(lineBytes))
-	})
-	for i, row := range acc {
-		t.loadAll(row, sums(i), all)
 	}
 }
 

@@ -28,7 +28,7 @@ func main() {
 	if err := write("../../internal/vec", "vec", slices.Concat(vectorKernels, sparseKernels, subsetKernels, laneKernels, elementaryKernels, tridiagonalKernels, storageKernels)); err != nil {
 		log.Fatal(err)
 	}
-	if err := write("../../internal/narrow", "narrow", slices.Concat(singleKernels, integerKernels)); err != nil {
+	if err := write("../../internal/narrow", "narrow", slices.Concat(singleKernels, gramKernels, integerKernels)); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -9,40 +9,80 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/isa"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 )
 
 // ByteRows returns the most rows that AddBytes takes.
 func ByteRows() int { return tuned().wordBytes * tuned().depth }
 
-// AddBytes adds rows of len(totals) cells exactly, on so many goroutines. With u the
-// cells xor flip, it adds uⱼ to totals[j], and to sum the products from which
+// The rows of the matrix in which AddBytes sums up each column, after its Sums.
+const (
+	excess   = Sums + 1 + iota // that the products have, for each of their two columns
+	ByteSums                   // the number of rows
+)
+
+// AddBytes adds rows of columns.Cols cells exactly, on so many goroutines. With u the
+// cells xor flip, it adds them to the Sums of columns, and to sum the products from which
 // CentreBytes makes a scatter matrix. It may append to rows.
-func (g *Gram) AddBytes(sum blas64.General, totals []float64, rows [][]byte, flip byte, workers int) {
-	set, perWord := isa.Current(), tuned().wordBytes
-	flips := int(uint(flip) * (^uint(0) / (1<<(32/perWord) - 1))) // in every cell of a word
-	rows = pad(rows, group, func() []byte { return slices.Repeat([]byte{flip}, len(totals)) })
-	reset(g, sum, rows, len(totals), len(rows)/perWord)
+func (g *Gram) AddBytes(sum, columns blas64.General, rows [][]byte, flip byte, workers int) {
+	set, perWord, flips := isa.Current(), tuned().wordBytes, inEveryCell(flip)
+	rows = pad(rows, 2*groupRows, func() []byte { return slices.Repeat([]byte{flip}, columns.Cols) })
+	states := reset[integerState](g, sum, columns.Cols, len(rows)/perWord)
 	eachStrip(g, rows, workers, func(s strip[byte]) {
-		for i := 0; i < len(rows); i += group {
-			interleaveKernel(set, s.panels, groupAt(s.rows, i), s.j0, g.state(s.first), &g.words[s.first*g.stride+i/perWord*panel], 4*g.stride, flips)
+		for i := 0; i < len(rows); i += groupRows {
+			interleaveKernel(set, s.groups, s.from(i), s.j0, address(&states[s.first]), g.at(s.first*group, i/perWord), 4*g.stride, flips)
 		}
 	})
-	for j := range totals {
-		totals[j] += float64(g.states[j/panel].total[j%panel])
-	}
-	g.multiply(sum, workers, 1, len(rows)/perWord, true)
+	g.multiplyBytes(sum, columns, states, len(rows), workers)
 }
 
-// CentreBytes turns the sums that AddBytes made of n rows into Σ(u − shift)(u − shift)ᵀ.
-// For a shift of whole numbers, nothing is rounded.
-func CentreBytes(sum blas64.General, totals, shift []float64, n int) {
-	for i, total := range totals {
-		row := dense.Row(sum, i)[i:len(totals)]
-		floats.AddConst(tuned().byteBias*total, row)
-		vec.Axpy(row, -shift[i], totals[i:])
-		vec.Axpy(row, float64(n)*shift[i]-total, shift[i:])
+// AddByteColumns is AddBytes for the transpose of the rows, which are all as long.
+func (g *Gram) AddByteColumns(sum, columns blas64.General, rows [][]byte, flip byte, workers int) {
+	const unit = 64 // cells that the kernel takes from a row
+	set, width, perWord, flips := isa.Current(), panelWidth(), tuned().wordBytes, inEveryCell(flip)
+	whole, cells := len(rows[0])/unit*unit, (len(rows[0])+unit-1)/unit*unit
+	states := reset[integerState](g, sum, len(rows), cells/perWord)
+	for _, row := range rows {
+		_ = row[len(rows[0])-1]
 	}
+	rows = pad(rows, group, func() []byte { return rows[0] })
+	var tails [][]byte
+	if whole < cells {
+		tails = copyTails(g, rows, whole, len(rows[0]), unit, flip)
+	}
+	parallel.Each(workers, len(states), func(at int) {
+		for j := at * group; j < (at+1)*group; j += width {
+			state := address(&states[at].shift[j%group])
+			if turnKernel(set, whole, address(&rows[j]), 0, state, g.at(j, 0), flips); tails != nil {
+				turnKernel(set, unit, address(&tails[j]), 0, state, g.at(j, whole/perWord), flips)
+			}
+		}
+	})
+	g.multiplyBytes(sum, columns, states, cells, workers)
+}
+
+// inEveryCell returns two words that have b in every cell.
+func inEveryCell(b byte) int { return int(uint(b) * (^uint(0) / (1<<(32/tuned().wordBytes) - 1))) }
+
+func (g *Gram) multiplyBytes(sum, columns blas64.General, states []integerState, rows, workers int) {
+	totals, excesses := dense.Row(columns, Sums), dense.Row(columns, excess)
+	for j := range totals {
+		totals[j] += float64(states[j/group].total[j%group])
+		excesses[j] += float64(states[j/group].excess[j%group])
+	}
+	g.multiply(sum, workers, packing{cellBytes: 1, runs: 1, k: rows / tuned().wordBytes, alpha: 1})
+}
+
+// CentreBytes turns row i of the sum that AddBytes made of n rows into that of
+// Σ(u − shift)(u − shift)ᵀ. For a shift of whole numbers, nothing is rounded.
+func CentreBytes(sum, columns blas64.General, i int, shift []float64, n int) {
+	totals, excesses := dense.Row(columns, Sums), dense.Row(columns, excess)
+	row := dense.Row(sum, i)[i:len(totals)]
+	floats.AddConst(tuned().byteBias*totals[i]-excesses[i], row)
+	vec.Axpy(row, -1, excesses[i:])
+	vec.Axpy(row, -shift[i], totals[i:])
+	vec.Axpy(row, float64(n)*shift[i]-totals[i], shift[i:])
 }
 
 // Levels are the 256 values Origin + Step·u for a byte u. Pixels, genotypes and
@@ -88,7 +128,7 @@ func GuessLevels(sample []float64) (l Levels, ok bool) {
 // those levels, in steps, which is 1 or more, or NaN, if any is out of range. It needs
 // isa.IntegerDots.
 func (l Levels) Round(dst []byte, src []float64) (off float64) {
-	whole := len(src) &^ (panel - 1)
+	whole := len(src) &^ (group - 1)
 	if whole > 0 {
 		levelsKernel(isa.AVX2, whole, &dst[:whole][0], &src[0], l.Origin, l.Step, 1/l.Step, &off)
 	}

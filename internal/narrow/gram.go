@@ -3,6 +3,7 @@
 package narrow
 
 import (
+	"math/bits"
 	"slices"
 	"unsafe"
 
@@ -14,32 +15,38 @@ import (
 	"github.com/goppca/goppca/internal/vec"
 )
 
-// Rows are packed into panels of 16 columns. A word of a panel holds one column's
-// cells in two or four rows, which is what the dot-product instructions take.
+// Rows are packed into panels that are one vector wide. A word of a panel holds one
+// column's cells in one, two or four rows, which is what the instructions multiply.
 const (
-	panel = 16 // columns, and words in a cache line
-	group = 8  // rows that a packing kernel takes
+	group     = 16 // columns that a packing kernel takes: a cache line of words
+	groupRows = 8  // and rows
 
-	blockPanels = 15 // panels that stay in L2
-	stripPanels = 64 // panels packed at a time, so that their rows stay in L2
+	blockGroups = 15 // groups that stay in L2
+	stripGroups = 64 // groups packed at a time, so that their rows stay in L2
 )
 
-// A tuning describes the integer kernels of an instruction set.
+// A tuning describes the kernels of an instruction set.
 type tuning struct {
-	depth     int     // lines in a panel, so that one stays in L1
-	wordBytes int     // rows of bytes in a word
-	byteBias  float64 // what int8Kernel takes from one operand
+	height      int     // rows of a tile
+	depth       int     // words of integers in a panel's column, so that a panel stays in L1
+	integerTile int     // panels across a tile of integers
+	wordBytes   int     // rows of bytes in a word
+	byteBias    float64 // what int8Kernel takes from one operand
 
 	// The rates of the products, as multiples of that in float64.
 	byteSpeedup, int16Speedup float64
 }
 
 var tunings = [...]tuning{
-	isa.AVX512: {depth: 512, wordBytes: 4, byteBias: 128, byteSpeedup: 7, int16Speedup: 3.5},
-	isa.AVX2:   {depth: 256, wordBytes: 2, byteSpeedup: 2.9, int16Speedup: 2.7},
+	isa.AVX512: {height: 8, depth: 512, integerTile: 3, wordBytes: 4, byteBias: 128, byteSpeedup: 7, int16Speedup: 3.5},
+	isa.AVX2:   {height: 4, depth: 256, integerTile: 2, wordBytes: 2, byteSpeedup: 3.4, int16Speedup: 3},
+	isa.NEON:   {height: 4},
 }
 
 func tuned() *tuning { return &tunings[isa.Current()] }
+
+// panelWidth returns the columns of a panel.
+func panelWidth() int { return 2 * isa.Current().Lanes() }
 
 // Speedups returns the rates of AddBytes and AddQuantised, as multiples of that of
 // a product in float64.
@@ -52,27 +59,37 @@ func PackedCells() int { return tuned().depth / 2 }
 // which is so if they are this module's own.
 func Serves(be backend.Backend) bool { return isa.Current() != isa.None && be.Info().Name == "simd" }
 
-// Padded rounds n up to whole panels.
-func Padded(n int) int { return (n + panel - 1) / panel * panel }
+// Padded rounds n up to whole groups of columns.
+func Padded(n int) int { return (n + group - 1) / group * group }
 
-// A Gram adds XᵀX, for blocks of rows X, to the upper triangle of a sum whose
-// order is Padded. The rest of the sum is left unspecified. It needs
-// isa.IntegerDots. The zero value is ready to use, and reuses its storage.
+// A Gram adds XᵀX, for blocks of rows X, to the upper triangle of a sum whose order is
+// Padded. The rest of the sum is left unspecified. It may read a row's spare capacity, to
+// no effect. The zero value is ready to use, and reuses its storage.
 type Gram struct {
+	Prefetcher
+
 	d      int
 	words  []int32 // the panels
 	stride int     // from one panel to the next, in words
-	states []panelState
-	tails  any // the rows of a short last panel, as a [][]T
+	tails  any     // the rows of a short last group, as a [][]T
 
 	wordStore, stateStore, tailStore []float64
 }
 
-// A panelState is what packing keeps for each column of a panel. The layout is
+// A Prefetcher names memory for a product to draw into the cache.
+type Prefetcher struct {
+	ahead uintptr // nothing is ever read through it
+	left  int     // bytes
+}
+
+// Expect has the next product prefetch so many bytes.
+func (p *Prefetcher) Expect(start uintptr, bytes int) { p.ahead, p.left = start, bytes }
+
+// An integerState is what packing integers keeps for a group of columns. The layout is
 // repeated in blas/_gen/integer.go.
-type panelState struct {
-	shift, sum, squares, peak, scale [panel]float32
-	total                            [panel]int32
+type integerState struct {
+	shift, sum, squares, peak, scale [group]float32
+	total, excess                    [group]int32
 }
 
 // aligned returns n values of unspecified contents that start on a cache line.
@@ -82,79 +99,121 @@ func aligned[T any](buf *[]float64, n int) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(cells))), n)
 }
 
-// reset makes room for so many vectors of each panel, and checks what the kernels cannot.
-func reset[T any](g *Gram, sum blas64.General, rows [][]T, d, vectors int) {
-	if !isa.IntegerDots() {
-		panic("narrow: the processor has no integer dot products")
+func address[T any](p *T) *byte { return (*byte)(unsafe.Pointer(p)) }
+
+// reset makes room for so many words of each of d columns, and returns a blank state for
+// each group of them.
+func reset[S any](g *Gram, sum blas64.General, d, words int) []S {
+	if _, integers := any((*S)(nil)).(*integerState); integers && !isa.IntegerDots() || isa.Current() == isa.None {
+		panic("narrow: the processor has no such kernel")
 	}
 	_ = sum.Data[(Padded(d)-1)*sum.Stride+Padded(d)-1]
-	for _, row := range rows {
-		_ = row[d-1]
-	}
-	g.d, g.stride = d, (vectors|1)*panel // an odd number of cache lines
-	g.states = aligned[panelState](&g.stateStore, Padded(d)/panel)
-	g.words = aligned[int32](&g.wordStore, len(g.states)*g.stride)
-	clear(g.states)
+	g.d, g.stride = d, Padded(words*panelWidth())|group // an odd number of cache lines
+	g.words = aligned[int32](&g.wordStore, Padded(d)/panelWidth()*g.stride)
+	states := aligned[S](&g.stateStore, Padded(d)/group)
+	clear(states)
+	return states
 }
 
-// A strip is some panels, and the rows that hold their cells from column j0 on.
+// at returns the given word of column j.
+func (g *Gram) at(j, word int) *int32 {
+	width := panelWidth()
+	return &g.words[j>>bits.TrailingZeros(uint(width))*g.stride+word*width+j&(width-1)]
+}
+
+// A strip is some groups of columns, and the rows that hold their cells from column j0 on.
 type strip[T any] struct {
-	first, panels int
+	first, groups int
 	rows          [][]T
 	j0            int
 }
 
-// eachStrip shares the panels among the workers. The kernels read whole panels, so a
-// last one that is short gets a copy of its cells, followed by zeros.
-func eachStrip[T any](g *Gram, rows [][]T, workers int, f func(strip[T])) {
-	workers = min(workers, len(g.states))
+// from returns the address of the slices that a kernel takes, from rows[i] on.
+func (s *strip[T]) from(i int) *byte { return address(&s.rows[i : i+groupRows][0]) }
+
+// eachStrip shares the columns among the workers. The kernels read whole groups, so if
+// a row has no room for the last, its cells are copied.
+func eachStrip[T vec.Number](g *Gram, rows [][]T, workers int, f func(strip[T])) {
+	groups := Padded(g.d) / group
+	readable := groups
+	for _, row := range rows {
+		if _ = row[g.d-1]; cap(row) < groups*group {
+			readable = groups - 1
+		}
+	}
+	workers = min(workers, groups)
 	parallel.Do(workers, func(w int) {
-		lo, hi := parallel.Span(len(g.states), workers, w)
-		whole := min(hi, g.d/panel)
-		for ; lo < whole; lo += stripPanels {
-			f(strip[T]{lo, min(stripPanels, whole-lo), rows, lo * panel})
+		lo, hi := parallel.Span(groups, workers, w)
+		whole := min(hi, readable)
+		for ; lo < whole; lo += stripGroups {
+			f(strip[T]{lo, min(stripGroups, whole-lo), rows, lo * group})
 		}
-		if whole == hi {
-			return
+		if whole < hi {
+			f(strip[T]{whole, 1, copyTails(g, rows, whole*group, g.d, group, 0), 0})
 		}
-		cells := aligned[T](&g.tailStore, len(rows)*panel)
-		clear(cells)
-		tails, _ := g.tails.([][]T)
-		tails = tails[:0]
-		for i, row := range rows {
-			tails = append(tails, cells[i*panel:][:panel])
-			copy(tails[i], row[whole*panel:g.d])
-		}
-		g.tails = tails
-		f(strip[T]{whole, 1, tails, 0})
 	})
 }
 
-// groupAt returns the address of a group of slices, from rows[i] on.
-func groupAt[T any](rows [][]T, i int) *byte { return (*byte)(unsafe.Pointer(&rows[i : i+group][0])) }
+// copyTails returns cells [lo, hi) of the rows, and then blanks up to the given length.
+func copyTails[T vec.Number](g *Gram, rows [][]T, lo, hi, length int, blank T) [][]T {
+	cells := aligned[T](&g.tailStore, len(rows)*length)
+	for i := range cells {
+		cells[i] = blank
+	}
+	tails, _ := g.tails.([][]T)
+	tails = slices.AppendSeq(tails[:0], slices.Chunk(cells, length))
+	for i, row := range rows {
+		copy(tails[i], row[lo:hi])
+	}
+	g.tails = tails
+	return tails
+}
 
-func (g *Gram) state(p int) *byte { return (*byte)(unsafe.Pointer(&g.states[p])) }
+// A packing describes the words in the panels: so many runs of k, for one of the kernels.
+type packing struct {
+	cellBytes int // 4, 2 or 1
+	runs, k   int
+	alpha     float64
+}
 
 // multiply adds the packed products to sum. Each entry is one worker's, so the
 // result does not depend on their number.
-func (g *Gram) multiply(sum blas64.General, workers, runs, k int, bytes bool) {
-	const taskPanels = 2 // of rows
-	set, panels := isa.Current(), len(g.states)
-	down := (panels + taskPanels - 1) / taskPanels
-	parallel.Each(min(workers, down), (panels+blockPanels-1)/blockPanels*down, func(task int) {
-		var partial [25 * panel]float32
-		scratch := &partial[-uintptr(unsafe.Pointer(&partial))/4%panel]
-		right, top := panels-task/down*blockPanels, task%down*taskPanels
-		for i := top * panel; i < min(min(top+taskPanels, right)*panel, g.d); i += set.Lanes() {
-			left := max(right-blockPanels, i/panel)
-			a, b, c := &g.words[i/panel*g.stride+i%panel], &g.words[left*g.stride], &sum.Data[i*sum.Stride+left*panel]
-			if bytes {
-				int8Kernel(set, right-left, runs, k, a, b, g.stride, c, sum.Stride, scratch)
-			} else {
-				int16Kernel(set, right-left, runs, k, a, b, g.stride, c, sum.Stride, scratch)
+func (g *Gram) multiply(sum blas64.General, workers int, p packing) {
+	const taskRows = 2 * group
+	set, width, height, tile := isa.Current(), panelWidth(), tuned().height, tuned().integerTile
+	if p.cellBytes == 4 {
+		tile = 3
+	}
+	panels, block, down := (g.d+width-1)/width, blockGroups*group/width, (g.d+taskRows-1)/taskRows
+	steps, pace := p.runs*p.k/2, 0 // prefetches in a tile, and the bytes between them
+	if workers == 1 {              // or else they would reach the wrong core
+		const lineBytes = 64
+		pace = min(g.left/(steps*(g.d/height+1)*(panels+tile)/(2*tile))+1, lineBytes)
+	}
+	parallel.Each(min(workers, down), (panels+block-1)/block*down, func(task int) {
+		var partial [25 * group]float32
+		scratch := &partial[-uintptr(unsafe.Pointer(&partial))/4%group]
+		right, top := panels-task/down*block, task%down*taskRows
+		for i := top; i < min(top+taskRows, right*width, g.d); i += height {
+			left := max(right-block, i/width)
+			a, b, c := g.at(i, 0), g.at(left*width, 0), &sum.Data[i*sum.Stride+left*width]
+			ahead, n := g.ahead, right-left
+			switch p.cellBytes {
+			case 4:
+				floatKernel(set, n, p.runs, p.k, a, b, g.stride, c, sum.Stride, p.alpha, scratch, ahead, pace)
+			case 2:
+				int16Kernel(set, n, p.runs, p.k, a, b, g.stride, c, sum.Stride, p.alpha, scratch, ahead, pace)
+			default:
+				int8Kernel(set, n, p.runs, p.k, a, b, g.stride, c, sum.Stride, p.alpha, scratch, ahead, pace)
+			}
+			if covered := (n + tile - 1) / tile * steps * pace; covered > 0 {
+				if g.Expect(ahead+uintptr(covered), g.left-covered); g.left <= 0 {
+					pace = 0
+				}
 			}
 		}
 	})
+	g.left = 0
 }
 
 // pad appends a blank row to rows until they are a multiple of unit.

@@ -26,36 +26,60 @@ func narrowKernel(set isa.Set, n int, dst *float32, src, shift *float64)
 //go:noescape
 func productKernel(set isa.Set, rows, n, k int, a *float32, aRow, aStep int, b *float32, ldb int, c *float64, ldc int, alpha float64, keep int, ahead uintptr, pace int)
 
-// measureKernel takes eight slices of float32 from the given offset in bytes. Less the
-// shift, they go into each panelState's sum, squares and peak.
+// floatKernel adds to a tile's height of rows of C alpha times the products of as many columns of a
+// with so many panels of b, which lie bPanel words apart. It sums each of the runs, of k
+// words, on its own; k is a multiple of 4. partial is scratch for 24 vectors. It prefetches
+// from ahead, pace bytes further for every two words of a tile.
 //
 //go:noescape
-func measureKernel(set isa.Set, panels int, rows *byte, offset int, state *byte)
+func floatKernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int)
 
-// quantiseKernel takes rows as measureKernel does, and writes four words of each of the panels,
-// which lie step bytes apart. Row r of panel p is dithered by vector 8r+p of dither.
+// roundKernel takes eight slices of float64 from the given offset in bytes, for so many
+// groups of 16 columns. Less the shift, they go into each roundingState's sums, and times
+// its scale into eight words of the panels, which lie step bytes apart.
 //
 //go:noescape
-func quantiseKernel(set isa.Set, panels int, rows *byte, offset int, state *byte, dst *int32, step int, dither *float32)
+func roundKernel(set isa.Set, groups int, rows *byte, offset int, state *byte, dst *int32, step int)
+
+// roundKernel32 is roundKernel for slices of float32.
+//
+//go:noescape
+func roundKernel32(set isa.Set, groups int, rows *byte, offset int, state *byte, dst *int32, step int)
+
+// measureKernel takes rows as roundKernel32 does. Less the shift, they go into each
+// integerState's sum, squares and peak.
+//
+//go:noescape
+func measureKernel(set isa.Set, groups int, rows *byte, offset int, state *byte)
+
+// quantiseKernel is roundKernel32 for four words of int16, with an integerState and no sums.
+// Row r of group g is dithered by line 8r+g of dither.
+//
+//go:noescape
+func quantiseKernel(set isa.Set, groups int, rows *byte, offset int, state *byte, dst *int32, step int, dither *float32)
 
 // interleaveKernel is quantiseKernel for bytes, which go four to a word in AVX-512 and two
-// in AVX2. It xors the words with flip, and adds the bytes to each panelState's total.
+// in AVX2. It xors the words with flip, and adds to each integerState's total and excess.
 //
 //go:noescape
-func interleaveKernel(set isa.Set, panels int, rows *byte, offset int, state *byte, dst *int32, step, flip int)
+func interleaveKernel(set isa.Set, groups int, rows *byte, offset int, state *byte, dst *int32, step, flip int)
 
-// int16Kernel adds to set.Lanes() rows of C the products of as many columns of a with so many
-// panels of b, which lie bPanel words apart. Each of the runs is k words, a multiple of 4,
-// and then a word of float32 factors. partial is scratch for 24 vectors.
+// turnKernel is interleaveKernel for the one panel whose columns are so many slices, of
+// which it takes n bytes, a multiple of 64. state is the place of its first column.
 //
 //go:noescape
-func int16Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, partial *float32)
+func turnKernel(set isa.Set, n int, rows *byte, offset int, state *byte, dst *int32, flip int)
 
-// int8Kernel is int16Kernel for one run of bytes with no factors. In AVX-512 it takes
-// 128 from each byte of b.
+// int16Kernel is floatKernel for pairs of int16. A word of float32 factors follows each run.
 //
 //go:noescape
-func int8Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, partial *float32)
+func int16Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int)
+
+// int8Kernel is floatKernel for one run of bytes. In AVX-512 it takes 128 from each byte
+// of b. In AVX2 each entry comes out too large by the excess of its two columns.
+//
+//go:noescape
+func int8Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int)
 
 // levelsKernel sets dst to (src − origin)·inverse, rounded and modulo 256, for a multiple
 // of 16 values. It adds |origin + step·dst − src| to off, over all of them. It is for AVX2.

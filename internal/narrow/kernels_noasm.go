@@ -18,23 +18,39 @@ func productKernel(set isa.Set, rows, n, k int, a *float32, aRow, aStep int, b *
 	panic("narrow: built without assembly")
 }
 
-func measureKernel(set isa.Set, panels int, rows *byte, offset int, state *byte) {
+func floatKernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int) {
 	panic("narrow: built without assembly")
 }
 
-func quantiseKernel(set isa.Set, panels int, rows *byte, offset int, state *byte, dst *int32, step int, dither *float32) {
+func roundKernel(set isa.Set, groups int, rows *byte, offset int, state *byte, dst *int32, step int) {
 	panic("narrow: built without assembly")
 }
 
-func interleaveKernel(set isa.Set, panels int, rows *byte, offset int, state *byte, dst *int32, step, flip int) {
+func roundKernel32(set isa.Set, groups int, rows *byte, offset int, state *byte, dst *int32, step int) {
 	panic("narrow: built without assembly")
 }
 
-func int16Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, partial *float32) {
+func measureKernel(set isa.Set, groups int, rows *byte, offset int, state *byte) {
 	panic("narrow: built without assembly")
 }
 
-func int8Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, partial *float32) {
+func quantiseKernel(set isa.Set, groups int, rows *byte, offset int, state *byte, dst *int32, step int, dither *float32) {
+	panic("narrow: built without assembly")
+}
+
+func interleaveKernel(set isa.Set, groups int, rows *byte, offset int, state *byte, dst *int32, step, flip int) {
+	panic("narrow: built without assembly")
+}
+
+func turnKernel(set isa.Set, n int, rows *byte, offset int, state *byte, dst *int32, flip int) {
+	panic("narrow: built without assembly")
+}
+
+func int16Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int) {
+	panic("narrow: built without assembly")
+}
+
+func int8Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int) {
 	panic("narrow: built without assembly")
 }
 

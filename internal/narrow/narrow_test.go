@@ -46,13 +46,19 @@ func TestBytesAreExact(t *testing.T) {
 	withIntegerDots(t, func(t *testing.T) {
 		random, arena := rand.New(rand.NewPCG(1, 1)), isatest.NewArena(t)
 		var g Gram
-		for c, shape := range [][2]int{{1, 1}, {7, 15}, {9, 16}, {30, 33}, {5, 260}, {3, 1100}, {ByteRows(), 50}, {ByteRows(), 17}} {
+		shapes := [][2]int{{1, 1}, {7, 15}, {9, 16}, {130, 33}, {5, 260}, {3, 1100}, {ByteRows(), 50}, {ByteRows(), 17}}
+		for c, shape := range slices.Concat(shapes, shapes[:5], shapes[6:]) {
 			n, d, flip := shape[0], shape[1], byte(c%2*128)
 			levels := table(arena, n, d, func(_, j int) byte { return []byte{0, 255, byte(random.Int32())}[min(j, 2)] })
-			sum, totals := dense.New(Padded(d), Padded(d)), make([]float64, d)
-			g.AddBytes(sum, totals, table(arena, n, d, func(i, j int) byte { return levels[i][j] ^ flip }), flip, 1+n%3)
-			CentreBytes(sum, totals, slices.Repeat([]float64{5}, d), n)
+			sum, columns := dense.New(Padded(d), Padded(d)), dense.New(ByteSums, d)
+			g.Expect(1, n*d)
+			if c < len(shapes) {
+				g.AddBytes(sum, columns, table(arena, n, d, func(i, j int) byte { return levels[i][j] ^ flip }), flip, 1+n%3)
+			} else {
+				g.AddByteColumns(sum, columns, table(arena, d, n, func(j, i int) byte { return levels[i][j] ^ flip }), flip, 1+n%3)
+			}
 			for i := range d {
+				CentreBytes(sum, columns, i, slices.Repeat([]float64{5}, d), n)
 				want := make([]float64, d-i)
 				for j := range want {
 					want[j] = product(levels, i, i+j, 5)
@@ -129,6 +135,39 @@ func checkQuantising(t *testing.T) {
 				require.False(t, g.AddQuantised(sum, columns, slices.Clone(rows[:5]), q, 0, 1))
 			}
 		}
+	}
+}
+
+func TestRoundedProductsErrAsReported(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		if isa.Current() == isa.None {
+			t.Skip("there is no kernel")
+		}
+		for _, shape := range [][2]int{{1, 1}, {33, 16}, {70, 37}, {300, 70}, {9, 270}} {
+			checkRounding[float64](t, shape[0], shape[1])
+			checkRounding[float32](t, shape[0], shape[1])
+		}
+	})
+}
+
+func checkRounding[T vec.Float](t *testing.T, n, d int) {
+	const shift = 3
+	random := rand.New(rand.NewPCG(1, 4))
+	rows := table(isatest.NewArena(t), n, d, func(_, _ int) T { return T(shift + random.NormFloat64()) })
+	sum, columns, r := dense.New(Padded(d), Padded(d)), dense.New(ColumnSums, d), NewRounder(slices.Repeat([]float64{shift}, d), 1)
+	AddRounded(new(Gram), sum, columns, slices.Clone(rows), r, 2, 1+n%3)
+	for i, inverse := range r.Inverses() {
+		squares, total, worst := product(rows, i, i, shift), 0.0, 0.0
+		for _, row := range rows {
+			total += float64(row[i]) - shift
+		}
+		for j := i; j < d; j++ {
+			worst = max(worst, math.Abs(dense.Row(sum, i)[j]*inverse*r.Inverses()[j]-product(rows, i, j, shift)))
+		}
+		require.Less(t, worst, 1e-6*float64(n))
+		require.InDelta(t, total, dense.Row(columns, Sums)[i], 1e-12)
+		require.InEpsilon(t, squares, dense.Row(columns, Squares)[i], 1e-14)
+		require.InDelta(t, math.Abs(dense.Row(sum, i)[i]*inverse*inverse-squares), math.Sqrt(dense.Row(columns, Errors)[i]), 1e-14*squares)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"gonum.org/v1/gonum/blas/blas64"
 
@@ -30,13 +31,13 @@ const LongestRun = 128
 // Rows returns how many rows AddQuantised is quickest with.
 func (q *Quantiser) Rows() int { return tuned().depth / (q.Run/2 + 1) * q.Run }
 
-// The rows of the matrix in which AddQuantised sums up each column.
+// The rows of the matrix in which AddQuantised and AddRounded sum up each column.
 const (
-	Sums         = iota // of the cells less the shift
-	Squares             // of the same
-	Errors              // the variances of their rounding
-	ErrorSquares        // the squares of those
-	ColumnSums          // the number of rows
+	Sums       = iota // of the cells less the shift
+	Squares           // of the same
+	Errors            // quantised: the variances of their rounding; rounded: the squared errors of the diagonal
+	Unevenness        // quantised: the squares of those variances; rounded: the blocks' Squares to the eighth power
+	ColumnSums        // the number of rows
 )
 
 // AddQuantised adds the products of the rounded rows to sum, and the rows to columns,
@@ -44,43 +45,45 @@ const (
 // too far from the shift for float32 arithmetic. It may append to rows.
 func (g *Gram) AddQuantised(sum, columns blas64.General, rows [][]float32, q *Quantiser, seed uint64, workers int) (ok bool) {
 	rows = pad(rows, q.Run, func() []float32 { return q.Shift })
-	runs, vectors := len(rows)/q.Run, q.Run/2+1
-	reset(g, sum, rows, len(q.Shift), runs*vectors)
-	for p := range g.states {
-		copy(g.states[p].shift[:], q.Shift[p*panel:])
+	runs, words := len(rows)/q.Run, q.Run/2+1
+	states := reset[integerState](g, sum, len(q.Shift), runs*words)
+	for i := range states {
+		copy(states[i].shift[:], q.Shift[i*group:])
 	}
 	var failed atomic.Bool
 	eachStrip(g, rows, workers, func(s strip[float32]) {
-		set, dither := isa.Current(), ditherTable()
+		set, dither, state := isa.Current(), ditherTable(), address(&states[s.first])
 		for run := range runs {
-			own, words := s.rows[run*q.Run:][:q.Run], g.words[s.first*g.stride+run*vectors*panel:]
-			for i := 0; i < q.Run; i += group {
-				measureKernel(set, s.panels, groupAt(own, i), 4*s.j0, g.state(s.first))
+			for i := 0; i < q.Run; i += groupRows {
+				measureKernel(set, s.groups, s.from(run*q.Run+i), 4*s.j0, state)
 			}
-			for p := range s.panels {
-				j := (s.first + p) * panel
-				if !g.states[s.first+p].setSteps(words[p*g.stride+q.Run/2*panel:], dense.Cols(columns, j, min(j+panel, g.d)), q.Run) {
+			for j := s.first * group; j < (s.first+s.groups)*group; j += group {
+				var steps [group]int32
+				if !states[j/group].setSteps(&steps, dense.Cols(columns, j, min(j+group, g.d)), q.Run) {
 					failed.Store(true)
 				}
+				for at, width := 0, panelWidth(); at < group; at += width {
+					copy(unsafe.Slice(g.at(j+at, (run+1)*words-1), width), steps[at:])
+				}
 			}
-			for i := 0; i < q.Run; i += group {
+			for i := 0; i < q.Run; i += groupRows {
 				var random rand.PCG
 				random.Seed(seed, uint64(run*q.Run+i))
 				level := (int(random.Uint64()%ditherLevels) + s.first) % ditherLevels
-				quantiseKernel(set, s.panels, groupAt(own, i), 4*s.j0, g.state(s.first), &words[i/2*panel], 4*g.stride, &dither[level*panel])
+				quantiseKernel(set, s.groups, s.from(run*q.Run+i), 4*s.j0, state, g.at(s.first*group, run*words+i/2), 4*g.stride, &dither[level*group])
 			}
 		}
 	})
 	if failed.Load() {
 		return false
 	}
-	g.multiply(sum, workers, runs, q.Run/2, false)
+	g.multiply(sum, workers, packing{cellBytes: 2, runs: runs, k: q.Run / 2, alpha: 1})
 	return true
 }
 
 // setSteps turns the measures of a run into its scales, writes their reciprocals
 // to steps, and moves the measures to columns.
-func (s *panelState) setSteps(steps []int32, columns blas64.General, run int) (ok bool) {
+func (s *integerState) setSteps(steps *[group]int32, columns blas64.General, run int) (ok bool) {
 	const (
 		// A column of this length, with its rounding, has a square below 2³¹, and
 		// so has its product with another (Cauchy and Schwarz).
@@ -89,8 +92,7 @@ func (s *panelState) setSteps(steps []int32, columns blas64.General, run int) (o
 		least, most = 1e-12, 1e15
 	)
 	sums, squares := dense.Row(columns, Sums), dense.Row(columns, Squares)
-	errors, errorSquares := dense.Row(columns, Errors), dense.Row(columns, ErrorSquares)
-	clear(steps[:panel])
+	errors, errorSquares := dense.Row(columns, Errors), dense.Row(columns, Unevenness)
 	ok = true
 	for j := range sums {
 		peak, square := float64(s.peak[j]), float64(s.squares[j])
@@ -111,7 +113,7 @@ func (s *panelState) setSteps(steps []int32, columns blas64.General, run int) (o
 		errors[j] += float64(run) * variance
 		errorSquares[j] += float64(run) * variance * variance
 	}
-	s.sum, s.squares, s.peak = [panel]float32{}, [panel]float32{}, [panel]float32{}
+	s.sum, s.squares, s.peak = [group]float32{}, [group]float32{}, [group]float32{}
 	return ok
 }
 
@@ -120,12 +122,12 @@ const ditherLevels = 256
 // ditherTable returns vectors in which each lane runs through evenly spaced levels
 // between −½ and ½, in an order of its own, for as long as quantiseKernel reads.
 var ditherTable = sync.OnceValue(func() []float32 {
-	const vectors = ditherLevels + stripPanels + group*group
-	table, random := aligned[float32](new([]float64), vectors*panel), rand.New(rand.NewPCG(1, 2))
-	for lane := range panel {
+	const vectors = ditherLevels + stripGroups + groupRows*groupRows
+	table, random := aligned[float32](new([]float64), vectors*group), rand.New(rand.NewPCG(1, 2))
+	for lane := range group {
 		order := random.Perm(ditherLevels)
 		for v := range vectors {
-			table[v*panel+lane] = (float32(order[v%ditherLevels])+0.5)/ditherLevels - 0.5
+			table[v*group+lane] = (float32(order[v%ditherLevels])+0.5)/ditherLevels - 0.5
 		}
 	}
 	return table

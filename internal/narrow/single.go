@@ -13,23 +13,22 @@ import (
 // need an instruction set other than isa.None. The zero value is ready to use, and
 // reuses its storage.
 type Tile struct {
-	cells              []float32 // whole panels of them are readable both ways
+	cells              []float32 // whole groups of them are readable both ways
 	rows, cols, stride int
 	store              []float64
 
-	ahead uintptr // the memory to prefetch, which is never read through this
-	left  int     // bytes of it
+	Prefetcher
 }
 
 // Reset makes t a copy of the given shape. Each row is then to be set.
 func (t *Tile) Reset(rows, cols int) {
-	t.rows, t.cols, t.stride, t.left = rows, cols, Padded(cols)|panel, 0 // an odd number of cache lines
+	t.rows, t.cols, t.stride, t.left = rows, cols, Padded(cols)|group, 0 // an odd number of cache lines
 	t.cells = aligned[float32](&t.store, Padded(rows)*t.stride)
 	clear(t.cells[rows*t.stride:])
 }
 
 // Borrow makes t the rows that lie stride apart in cells, until Return. It fails if
-// cells is too short for whole panels.
+// cells is too short for whole groups.
 func (t *Tile) Borrow(cells []float32, rows, cols, stride int) (ok bool) {
 	t.cells, t.rows, t.cols, t.stride, t.left = cells, rows, cols, stride, 0
 	return len(cells) >= (Padded(rows)-1)*stride+Padded(cols)
@@ -40,7 +39,7 @@ func (t *Tile) Return() { t.cells = nil }
 
 // SetRow sets row i of t to src less shift.
 func SetRow[T vec.Float](t *Tile, i int, src, shift []T) {
-	dst, whole := t.cells[i*t.stride:], t.cols&^(panel-1)
+	dst, whole := t.cells[i*t.stride:], t.cols&^(group-1)
 	src, shift = src[:t.cols], shift[:t.cols]
 	if from, by := unsafe.Pointer(&src[0]), unsafe.Pointer(&shift[0]); unsafe.Sizeof(src[0]) == 4 {
 		centreKernel(isa.Current(), whole, &dst[0], (*float32)(from), (*float32)(by))
@@ -52,9 +51,6 @@ func SetRow[T vec.Float](t *Tile, i int, src, shift []T) {
 	}
 	clear(dst[t.cols:Padded(t.cols)])
 }
-
-// Expect has the next product prefetch so many bytes.
-func (t *Tile) Expect(start uintptr, bytes int) { t.ahead, t.left = start, bytes }
 
 // Multiply sets c to the tile, or its transpose, times the first rows and so many
 // columns of b, plus c itself if keep is set. It may also write the other columns of
@@ -79,7 +75,7 @@ func (t *Tile) Multiply(c blas64.General, transposed bool, b vec.Table[float32],
 	}
 	m = (m + height - 1) / height * height
 	steps := m / height * ((first + 3*strip - 1) / (3 * strip)) // for each term
-	pace, slab := (t.left+steps*k-1)/(steps*k), max(callTerms/(min(k, longestSum)*cols)&^(panel-1), panel)
+	pace, slab := (t.left+steps*k-1)/(steps*k), max(callTerms/(min(k, longestSum)*cols)&^(group-1), group)
 	for p := 0; p < k; p += longestSum {
 		terms, add := min(longestSum, k-p), 0
 		if keep || p > 0 {

@@ -24,14 +24,31 @@ func (c Chunk) Bytes() float64 {
 // Stores reports whether AppendRows can give the rows of c as they are stored.
 func Stores[T vec.Number](c Chunk) bool {
 	a, ok := c.other.(*storage.Dense[T])
+	if _, double := any(T(0)).(float64); double && c.other == nil {
+		a, ok = new(storage.Dense[T]), true
+	}
 	return ok && !c.transposed && c.fill == nil && (!a.Coded || unsafe.Sizeof(a.Code) == 1)
 }
 
 // AppendRows appends rows [lo, hi) of a chunk that Stores them, in the caller's own memory.
+// A row's capacity takes in those that follow it there.
 func AppendRows[T vec.Number](rows [][]T, c Chunk, lo, hi int) [][]T {
-	a := c.other.(*storage.Dense[T])
+	flat, _ := any(&c.raw.Data).(*[]T)
+	a, other := c.other.(*storage.Dense[T])
+	stride := c.raw.Stride
+	if other {
+		flat, stride = &a.Flat, a.D
+	}
 	for i := lo; i < hi; i++ {
-		rows = append(rows, a.Row(c.stored(i)))
+		at := c.first + i
+		if c.index != nil {
+			at = c.index[i]
+		}
+		if other && a.Rows != nil {
+			rows = append(rows, a.Row(at))
+		} else {
+			rows = append(rows, (*flat)[at*stride:at*stride+c.D:len(*flat)])
+		}
 	}
 	return rows
 }
@@ -44,22 +61,18 @@ func (c Chunk) ByteOrigin() (least float64, ok bool) {
 	return 0, Stores[uint8](c)
 }
 
-// AppendBytes is AppendRows for bytes of either sign. It stops and fails at one that
+// AppendBytes is AppendRows for columns [j0, j1) of bytes of either sign. It fails if one
 // is the code for a hole.
-func (c Chunk) AppendBytes(rows [][]byte, lo, hi int) (_ [][]byte, ok bool) {
+func (c Chunk) AppendBytes(rows [][]byte, lo, hi, j0, j1 int) (_ [][]byte, ok bool) {
 	if a, signed := c.other.(*storage.Dense[int8]); signed {
-		return appendBytes(rows, a, &c, lo, hi)
+		c.other = (*storage.Dense[uint8])(unsafe.Pointer(a))
 	}
-	return appendBytes(rows, c.other.(*storage.Dense[uint8]), &c, lo, hi)
-}
-
-func appendBytes[T int8 | uint8](rows [][]byte, a *storage.Dense[T], c *Chunk, lo, hi int) (_ [][]byte, ok bool) {
-	for i := lo; i < hi; i++ {
-		row := unsafe.Slice((*byte)(unsafe.Pointer(&a.Row(c.stored(i))[0])), c.D)
-		if a.Coded && bytes.IndexByte(row, byte(a.Code)) >= 0 {
+	a, first := c.other.(*storage.Dense[uint8]), len(rows)
+	rows = AppendRows(rows, c, lo, hi)
+	for i := first; i < len(rows); i++ {
+		if rows[i] = rows[i][j0:j1]; a.Coded && bytes.IndexByte(rows[i], a.Code) >= 0 {
 			return rows, false
 		}
-		rows = append(rows, row)
 	}
 	return rows, true
 }
@@ -121,15 +134,18 @@ func (t *SingleTile) Load(c Chunk, i0, i1, j0, j1 int, o Origin) {
 	}
 }
 
-// Expect has t's next product prefetch rows [lo, hi) of c, as far as they follow one
-// another in memory.
-func (t *SingleTile) Expect(c Chunk, lo, hi int) {
+// Expect has t's next product prefetch rows [lo, hi) of c.
+func (t *SingleTile) Expect(c Chunk, lo, hi int) { t.Tile.Expect(c.Memory(lo, hi)) }
+
+// Memory returns where rows [lo, hi) of c lie if they follow one another, for prefetching.
+func (c Chunk) Memory(lo, hi int) (start uintptr, bytes int) {
 	cells, ok := c.other.(storage.Addressed)
 	if c.other == nil {
 		cells, ok = storage.Float64(c.raw), true
 	}
-	if hi = min(hi, c.N); ok && !c.transposed && lo < hi {
-		start, size := cells.Address(c.stored(lo))
-		t.Tile.Expect(start, (hi-lo)*c.D*size)
+	if hi = min(hi, c.N); !ok || c.transposed || lo >= hi {
+		return 0, 0
 	}
+	start, size := cells.Address(c.stored(lo))
+	return start, (hi - lo) * c.D * size
 }

@@ -49,22 +49,6 @@ func (t *table) guessLevels() {
 	}
 }
 
-// sumIntegers makes a pass in which add takes each block of so many lines into its
-// team's Gram matrix and columns. It returns the total of the columns.
-func (t *table) sumIntegers(ctx context.Context, span, columns int, add func(*worker, block) error) (blas64.General, error) {
-	size := narrow.Padded(t.size)
-	speedup, _ := narrow.Speedups()
-	cells := size + narrow.PackedCells() + span/2 // for each column: sums, panels and a block in float32
-	c := t.schedule(size*cells, float64(t.size)/speedup, spanRule{least: 1, most: 1})
-	c.span = span
-	err := t.visit(ctx, c, func(w *worker, b block) error {
-		t.gramSum(w)
-		w.columnSums(columns, t.size)
-		return add(w, b)
-	})
-	return t.addColumns(dense.New(columns, t.size)), err
-}
-
 // gramOfBytes is gram for a table that takesBytes. It fails with errCoarse at a cell
 // that is off the levels.
 func (t *table) gramOfBytes(ctx context.Context) (blas64.General, error) {
@@ -74,38 +58,42 @@ func (t *table) gramOfBytes(ctx context.Context) (blas64.General, error) {
 		}
 	}
 	_, stored := t.chunk.ByteOrigin()
-	totals, err := t.sumIntegers(ctx, narrow.ByteRows(), 1, func(w *worker, b block) error {
-		flip, ok := byte(0), false
-		if stored && !t.wide {
-			if w.bytes, ok = b.run.AppendBytes(w.bytes[:0], b.i0, b.i1); !ok {
-				return ErrMissing
+	columns, err := t.sumPanels(ctx, narrow.ByteRows(), narrow.ByteSums, func(w *worker, b block) error {
+		flip, ok := byte(-t.levels.Origin), false
+		if !stored {
+			if err := t.roundToLevels(w, b); err != nil {
+				return err
 			}
-			flip = byte(-t.levels.Origin)
-		} else if err := t.roundToLevels(w, b); err != nil {
-			return err
+			flip = 0
+		} else if w.bytes, ok = b.run.AppendBytes(w.bytes[:0], b.i0, b.i1, b.j0, b.j1); !ok {
+			return ErrMissing
 		}
-		w.gram.AddBytes(w.sums, dense.Row(w.columns, 0), w.bytes, flip, len(w.members))
+		if stored && t.wide {
+			w.gram.AddByteColumns(w.sums, w.columns, w.bytes, flip, len(w.members))
+		} else {
+			w.gram.AddBytes(w.sums, w.columns, w.bytes, flip, len(w.members))
+		}
 		return nil
 	})
 	if err != nil {
 		return blas64.General{}, err
 	}
-	rounded := t.totalSquares() > 0
+	totals, rounded := dense.Row(columns, narrow.Sums), t.totalSquares() > 0
 	g, shift := dense.Slice(t.merged(1), 0, t.size, 0, t.size), make([]float64, t.size)
-	for j, total := range totals.Data {
+	for j, total := range totals {
 		if t.uncentred {
 			shift[j] = -t.levels.Origin / t.levels.Step
 		} else if !t.wide {
 			shift[j] = math.Round(total / float64(t.n))
 		}
 	}
-	narrow.CentreBytes(g, totals.Data, shift, t.lines())
+	t.eachRow(g, func(i int, _ []float64) { narrow.CentreBytes(g, columns, i, shift, t.lines()) })
 	if t.wide && !t.uncentred {
 		t.centreBothSides(g)
 	}
 	t.eachRow(g, func(i int, row []float64) { vec.Scale(row[i:], t.levels.Step*t.levels.Step/float64(t.n)) })
 	if !t.wide {
-		m, offset := t.marginalsOfBytes(g, totals.Data, shift)
+		m, offset := t.marginalsOfBytes(g, totals, shift)
 		if rounded && slices.Contains(m.Variance, 0) { // which may be a feature in far smaller units
 			if g = dense.Clone(g); t.describe(ctx) != nil || !slices.EqualFunc(m.Variance, t.Variance, func(a, b float64) bool { return (a == 0) == (b == 0) }) {
 				return g, errCoarse

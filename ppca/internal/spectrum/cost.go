@@ -229,19 +229,26 @@ func (t *table) planGram(k int, s Settings) plan {
 		return plan{route: Gram, precision: inInt16, cost: cost(quantisedSpeedup, inInt16)}
 	}
 	p := plan{route: Gram, cost: cost(1, inFloat64)}
-	if _, ok := t.be.(backend.RoughSyrker); !ok || t.coarse[inFloat32] || t.stream || t.locked.Rows > 0 || t.size <= 2*(k+guards) {
+	if _, ok := t.be.(backend.RoughSyrker); !ok || t.coarse[inFloat32] || t.stream || t.locked.Rows > 0 || t.size <= k+guards {
 		return p
 	}
-	// Converting the cells eats the gain on short lines.
-	saving := 0.48 * t.cells() * float64(t.size-24) / c.flops
-	if !s.Rough && (t.wide || !t.chunk.Single) {
+	// Converting the cells and padding eat the gain on short lines.
+	inPlace := t.measuresRounding() && t.roundsInPlace()
+	saving := 0.48*t.cells()*float64(t.size-24)/c.flops - c.eigen(k+k/2+16, 0)
+	if inPlace {
+		saving += 0.48 * t.cells() * 24 / c.flops
+	} else if t.measuresRounding() && t.Rows == 0 {
+		saving -= t.cells() / c.cells // the survey is a pass of its own
+	}
+	const worthwhile = 0.1 // of the cost: enough to cover the risk of starting over
+	if least := t.leastResidual(k); !s.Rough && !(t.measuresRounding() && saving > worthwhile*p.cost && least < 1 && least < t.sampleResidual(k, s)) {
 		vectors := max(k, probes)
-		saving -= c.product(t.cells(), 2*float64(vectors)) + 3*c.eigen(2*k+16, k)
+		saving -= c.product(t.cells(), 2*float64(vectors))
 		if t.wide { // the pass is needed anyway, but not a second copy of the axes
 			saving += c.product(t.cells(), 2*float64(k)) - 1.5e-9*float64(vectors)*float64(t.d)
 		}
 	}
-	if saving > 0.1*p.cost { // enough to cover the risk of starting over
+	if saving > worthwhile*p.cost {
 		p.precision, p.cost = inFloat32, cost(1, inFloat32)-saving
 	}
 	return p

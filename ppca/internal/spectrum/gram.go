@@ -13,6 +13,7 @@ import (
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/narrow"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // gramMargin is the margin of a residual that is the trace of a Gram matrix
@@ -72,6 +73,50 @@ func (t *table) gramBy(ctx context.Context, add func(*worker, block)) (blas64.Ge
 	return g, nil
 }
 
+// sumPanels makes a pass in which add takes each block of so many lines into its team's
+// Gram matrix, by package narrow, and into so many rows of columns. It returns their total.
+func (t *table) sumPanels(ctx context.Context, span, columns int, add func(*worker, block) error) (blas64.General, error) {
+	size := narrow.Padded(t.size)
+	speedup, _ := narrow.Speedups()
+	cells := size + narrow.PackedCells() + span/2 // for each column: sums, panels and a block in float32
+	c := t.schedule(size*cells, float64(t.size)/speedup, spanRule{least: 1, most: 1})
+	c.span = span
+	err := t.visit(ctx, c, func(w *worker, b block) error {
+		t.gramSum(w)
+		if w.columnSums(columns, t.size); !t.wide {
+			w.gram.Expect(b.run.Memory(b.next.Lo, b.next.Hi))
+		}
+		return add(w, b)
+	})
+	return t.addColumns(dense.New(columns, t.size)), err
+}
+
+// surveyInPlace finds the marginals from a pass over unweighted rows less a shift, which
+// is of their own type. The pass returns the columns of package narrow, and so does this.
+func (t *table) surveyInPlace(ctx context.Context, pass func(shift []float64) (blas64.General, error)) (columns blas64.General, err error) {
+	err = t.findMarginals(ctx, func(shift []float64, onChunk func(data.Chunk) error) (_ blas64.General, err error) {
+		if err := onChunk(t.chunk); err != nil {
+			return columns, err
+		}
+		if columns.Rows > 0 { // no float32 may be near enough to the mean
+			return columns, errCoarse
+		}
+		if !t.uncentred { // any distance from the mean adds to the rounding
+			rows, sums := t.chunk.Spread(64, 0, t.d), make([]float64, t.d)
+			vec.CentreColumns(rows, rows, shift, sums, make([]float64, t.d))
+			vec.Axpy(shift, 1/float64(rows.Rows), sums)
+		}
+		if t.chunk.Single {
+			vec.Widen(shift, vec.Narrowed(shift))
+		}
+		if columns, err = pass(shift); err != nil {
+			return blas64.General{}, err
+		}
+		return dense.Clone(dense.Rows(columns, narrow.Sums, narrow.Squares+1)), nil
+	})
+	return columns, err
+}
+
 // recentre takes Offset out of a Gram matrix of blocks centred on Shift.
 func (t *table) recentre(g blas64.General) {
 	if !t.wide {
@@ -90,12 +135,16 @@ func (t *table) recentre(g blas64.General) {
 
 // standardise turns a covariance into a correlation matrix, if that is asked for.
 func (t *table) standardise(g blas64.General) {
-	if t.inverse == nil {
-		return
+	if t.inverse != nil {
+		t.scaleBothSides(g, t.inverse)
 	}
+}
+
+// scaleBothSides multiplies the rows and the columns of g's upper triangle by factors.
+func (t *table) scaleBothSides(g blas64.General, factors []float64) {
 	t.eachRow(g, func(i int, row []float64) {
-		floats.Mul(row[i:], t.inverse[i:])
-		vec.Scale(row[i:], t.inverse[i])
+		vec.Mul(row[i:], row[i:], factors[i:])
+		vec.Scale(row[i:], factors[i])
 	})
 }
 
@@ -141,7 +190,7 @@ func (t *table) ofMatrix(ctx context.Context, g blas64.General, k int, in precis
 		return nil, err
 	}
 	return &estimate{
-		values: values[:k], vectors: vectors, next: values[k], settled: k,
+		values: values[:k], vectors: vectors, next: values[k], settled: k, direct: true,
 		trace: trace, residual: trace - floats.Sum(values[:k]), margin: gramMargin, route: Gram,
 	}, nil
 }

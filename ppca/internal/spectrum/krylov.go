@@ -32,7 +32,7 @@ func (t *table) byKrylov(ctx context.Context, k int, s Settings, p plan) (*estim
 	}
 	checked := p.precision == inFloat32 && !s.Rough
 	if checked && !t.multipliesSparse() {
-		if p.spare = guards; !t.suitsSingle(ctx, k, s) {
+		if p.spare = guards; t.sampleResidual(k, s) < singleMargin {
 			return nil, errCoarse
 		}
 	}

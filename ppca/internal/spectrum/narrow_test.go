@@ -102,8 +102,9 @@ var awkwardCells = map[string]func(rng *rand.Rand, i, j int, v float64) float64{
 	"wild rows": func(_ *rand.Rand, i, _ int, v float64) float64 {
 		return v * factorIf(i%5000 == 9, 100)
 	},
-	"tiny": func(_ *rand.Rand, _, _ int, v float64) float64 { return v * 1e-25 },
-	"huge": func(_ *rand.Rand, _, _ int, v float64) float64 { return v * 1e25 },
+	"coarse decimals": func(_ *rand.Rand, _, _ int, v float64) float64 { return math.Round(v) / 10 },
+	"tiny":            func(_ *rand.Rand, _, _ int, v float64) float64 { return v * 1e-25 },
+	"huge":            func(_ *rand.Rand, _, _ int, v float64) float64 { return v * 1e25 },
 }
 
 func factorIf(condition bool, factor float64) float64 {
@@ -143,6 +144,55 @@ func TestQuantisingIsAccurateOrDeclines(t *testing.T) {
 		require.Less(t, noise, 1e-6)
 		require.Less(t, loadings, 1e-5)
 	})
+}
+
+// The bound on the rounding must hold whether or not it is small enough to be of use.
+func TestRoundingToFloat32StaysWithinItsBound(t *testing.T) {
+	if isa.Current() == isa.None {
+		t.Skip("there is no kernel")
+	}
+	const n, d, k = 6001, 43, 2
+	base, unchecked := factors(seeded(1), n, d, 8), 0
+	check := func(t *testing.T, name string, x *mat.Dense) {
+		s, weights := settings(k, Gram), []float64(nil)
+		if s.Scale = len(name)%2 == 0; len(name)%3 == 0 {
+			weights = series(n, func(i float64) float64 { return float64(1 + int(i)%3) })
+		}
+		tb := newTable(data.Wrap(x, weights, 0), s)
+		defer tb.release()
+		g, r, err := tb.roundedGram(t.Context(), 1)
+		if err != nil {
+			require.ErrorIs(t, err, errCoarse)
+			require.Contains(t, []string{"tiny", "huge"}, name)
+			return
+		}
+		e, err := tb.ofMatrix(t.Context(), g, k, inFloat32, s)
+		require.NoError(t, err)
+		keeps, bound := r.keepsAccuracy(tb, e, k), r.inResidual(dense.Rows(e.vectors, 0, k))
+		got, err := tb.result(t.Context(), e.leading(k, 0), s, 0)
+		require.NoError(t, err)
+		s.Route = SVD
+		require.InDelta(t, leading(t, tb.chunk, s).Residual, got.Residual, bound)
+		if keeps {
+			unchecked++
+			noise, loadings := errorsOf(t, got, x, weights, s)
+			require.Less(t, noise, 1e-8)
+			require.Less(t, loadings, 1e-6)
+		}
+	}
+	eachAwkward(t, base, check)
+	for name, cell := range map[string]func(i, j int) float64{
+		"repeated rows":    func(i, j int) float64 { return base.At(i%67, j) },
+		"runs of one row":  func(i, j int) float64 { return base.At(i/100, j) },
+		"repeated columns": func(i, j int) float64 { return math.Copysign(0.3, base.At(i, j%9)) },
+		"spiky rows":       func(i, j int) float64 { return base.At(i, j) * factorIf(i%32 == 0, 4000) },
+		"faint noise":      func(i, j int) float64 { return base.At(i, j%k) + 1e-3*base.At(i, j) },
+	} {
+		x := mat.NewDense(n, d, nil)
+		x.Apply(func(i, j int, _ float64) float64 { return cell(i, j) }, x)
+		t.Run(name, func(t *testing.T) { check(t, name, x) })
+	}
+	require.Positive(t, unchecked)
 }
 
 func TestAMatrixThatFallsShortIsRefined(t *testing.T) {

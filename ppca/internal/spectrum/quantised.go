@@ -118,24 +118,12 @@ func (t *table) byQuantisedGram(ctx context.Context, k int, s Settings) (e *esti
 // quantiseRows is gram for a table that quantisesInPlace, and finds the marginals too.
 // It also returns the variances of the rounding.
 func (t *table) quantiseRows(ctx context.Context, q *narrow.Quantiser, seed uint64) (g blas64.General, rounding []float64, err error) {
-	var columns blas64.General
-	err = t.findMarginals(ctx, func(shift []float64, onChunk func(data.Chunk) error) (_ blas64.General, err error) {
-		if err := onChunk(t.chunk); err != nil {
-			return columns, err
-		}
-		if q.Shift != nil { // no float32 may be near enough to the mean
-			return columns, errCoarse
-		}
-		if !t.uncentred {
-			t.improveGuess(shift)
-		}
+	columns, err := t.surveyInPlace(ctx, func(shift []float64) (blas64.General, error) {
 		q.Shift = vec.Narrowed(shift)
-		vec.Widen(shift, q.Shift)
-		columns, err = t.sumIntegers(ctx, q.Rows(), narrow.ColumnSums, func(w *worker, b block) error {
+		return t.sumPanels(ctx, q.Rows(), narrow.ColumnSums, func(w *worker, b block) error {
 			w.rows = data.AppendRows(w.rows[:0], b.run, b.i0, b.i1)
 			return w.addQuantised(b, q, seed)
 		})
-		return dense.Rows(columns, narrow.Sums, narrow.Squares+1), err
 	})
 	if err != nil {
 		return g, nil, err
@@ -160,7 +148,7 @@ func (t *table) quantiseBlocks(ctx context.Context, q *narrow.Quantiser, seed ui
 		return g, nil, errCoarse
 	}
 	q.Shift = make([]float32, t.size)
-	columns, err := t.sumIntegers(ctx, q.Rows(), narrow.ColumnSums, func(w *worker, b block) error {
+	columns, err := t.sumPanels(ctx, q.Rows(), narrow.ColumnSums, func(w *worker, b block) error {
 		cells := vec.ReuseTable[float32](&w.block, b.lines, t.size)
 		w.rows = slices.AppendSeq(w.rows[:0], slices.Chunk(cells.Data, cells.Cols))
 		t.eachLine(w, b, true, func(i int, line []float64) { vec.Narrow(w.rows[i], line) })
@@ -180,21 +168,13 @@ func (w *worker) addQuantised(b block, q *narrow.Quantiser, seed uint64) error {
 	return nil
 }
 
-// improveGuess moves shift to the mean of some rows, since any distance from the
-// mean lengthens the steps.
-func (t *table) improveGuess(shift []float64) {
-	rows, sums := t.chunk.Spread(64, 0, t.d), make([]float64, t.d)
-	vec.CentreColumns(rows, rows, shift, sums, make([]float64, t.d))
-	vec.Axpy(shift, 1/float64(rows.Rows), sums)
-}
-
 // roundingVariances returns what rounding adds to each entry of the diagonal, given the
 // factor that the entry has had since. The coarsest runs are those with the largest
 // cells, which multiply their errors, so it is raised by how uneven the runs are.
 func (t *table) roundingVariances(columns blas64.General, factor func(j int) float64) []float64 {
 	variances, even := make([]float64, t.size), 0.0
 	for j := range variances {
-		variances[j] = factor(j) * math.Sqrt(dense.Row(columns, narrow.ErrorSquares)[j]*float64(t.lines())) / t.mass()
+		variances[j] = factor(j) * math.Sqrt(dense.Row(columns, narrow.Unevenness)[j]*float64(t.lines())) / t.mass()
 		even += factor(j) * dense.Row(columns, narrow.Errors)[j] / t.mass()
 	}
 	vec.Scale(variances, floats.Sum(variances)/max(even, tiny))
@@ -216,15 +196,9 @@ func (t *table) unitSquare(j int) float64 {
 //
 //	(λ₁·H₂ + λ₂·H₁) / lines,   H = Σⱼ vⱼ²·hⱼ
 //
-// which enters WWᵀ as it is if both are kept, and times (λ₁ − σ²)/(λ₁ − λ₂) if one is.
-// In that case λ₁ is also out by the square over λ₁ − λ₂, which is all that verify leaves.
+// Of its effects, verify leaves only those between a kept vector and another.
 func (t *table) keepsAccuracy(e *estimate, k int, diagonal, h []float64, verified bool) bool {
-	const deviations = 4 // by which an error may pass its expectation
-	g := t.goal(Settings{}).remainder()
 	n, residual := float64(t.lines()), e.trace-floats.Sum(e.values[:k])
-	if !(residual > 0) {
-		return false
-	}
 	left, along, squares := slices.Clone(diagonal), make([]float64, k), make([]float64, t.size)
 	for a, value := range e.values[:k] {
 		vec.Mul(squares, dense.Row(e.vectors, a), dense.Row(e.vectors, a))
@@ -232,41 +206,15 @@ func (t *table) keepsAccuracy(e *estimate, k int, diagonal, h []float64, verifie
 		vec.Axpy(left, -value, squares)
 	}
 	beside := max(floats.Sum(h)-floats.Sum(along), 0)
-
-	var inLoadings, inValues squareSum
-	noise, floor, norm := residual/float64(t.d-k), residual/float64(t.size-k), t.lockedSquares
-	// Past the guards, the eigenvalues are taken to fall at their rate, down to the noise.
-	decay := math.Pow(e.values[k+guards-1]/max(e.values[k], tiny), 1.0/(guards-1))
+	errs := t.perturb(e, k, func(a int, other float64) float64 { return other * (e.values[a]*beside/residual + along[a]) / n })
+	if verified {
+		return errs.areWithin(t, e, k, 0)
+	}
 	for a, value := range e.values[:k] {
-		norm += (value - noise) * (value - noise)
-		for b := 0; b < k && !verified; b++ {
-			inLoadings.add((value*along[b] + e.values[b]*along[a]) / n)
-		}
-		for b, other := k, e.values[k]; b < t.size; b, other = b+1, max(other*decay, floor) {
-			square, gain := other*(value*beside/residual+along[a])/n, (value-noise)/max(value-other, clearGap*value)
-			inLoadings.add(2 * gain * gain * square)
-			inValues.add(valueError(math.Sqrt(square), value-other))
+		for b, other := range e.values[:k] {
+			errs.loadings.add((value*along[b] + other*along[a]) / n)
 		}
 	}
-	inResidual := inValues.bound(deviations)
-	if !verified {
-		// The rest of h biases the residual, as does the float32 in which runs are added up.
-		inResidual += beside + 0x1p-25*e.trace + deviations*2*math.Sqrt(math.Abs(vec.Dot(left, h))/n)
-	}
-	loadings := g.loadings
-	if t.noiseShare > 0 {
-		loadings = g.loadingsAt(e.values[k-1], e.values[k])
-	}
-	return inResidual <= g.noise*residual && inLoadings.bound(deviations) <= loadings*loadings*norm
-}
-
-// A squareSum describes a sum of the squares of independent normal errors.
-type squareSum struct{ mean, variance float64 }
-
-func (s *squareSum) add(expected float64) {
-	s.mean, s.variance = s.mean+expected, s.variance+2*expected*expected
-}
-
-func (s *squareSum) bound(deviations float64) float64 {
-	return s.mean + deviations*math.Sqrt(s.variance)
+	// The rest of h biases the residual, as does the float32 in which runs are added up.
+	return errs.areWithin(t, e, k, beside+0x1p-25*e.trace+deviations*2*math.Sqrt(math.Abs(vec.Dot(left, h))/n))
 }

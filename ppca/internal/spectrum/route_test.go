@@ -106,7 +106,7 @@ func TestAutoFollowsTheShape(t *testing.T) {
 	for shape, want := range map[[3]int]Route{{200000, 30, 10}: Gram, {30, 200000, 10}: Gram, {9000, 9000, 5}: Krylov, {9000, 900, 400}: Gram} {
 		s := settings(shape[2], Auto)
 		tb := newTable(data.Chunk{N: shape[0], D: shape[1]}, s)
-		tb.coarse[inBytes] = true // there are no cells to sample
+		tb.coarse[inBytes], tb.residualShares = true, map[int]float64{s.K: 0.5} // there are no cells to sample
 		require.Equal(t, want, tb.plan(s.K, s).route, shape)
 	}
 }

@@ -94,6 +94,7 @@ type worker struct {
 	gram      narrow.Gram
 	tile      data.SingleTile
 	rows      [][]float32
+	doubles   [][]float64
 	bytes     [][]byte
 	byteStore []byte
 }
@@ -123,6 +124,7 @@ func (t *table) ready(c schedule) {
 func (t *table) release() {
 	for _, w := range t.workers {
 		clear(w.rows[:cap(w.rows)]) // which are the caller's
+		clear(w.doubles[:cap(w.doubles)])
 		clear(w.bytes[:cap(w.bytes)])
 		idle.Put(w)
 	}

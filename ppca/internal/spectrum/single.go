@@ -34,37 +34,47 @@ const (
 	singleMargin = 1e-3
 )
 
-// bySingleGram takes the eigenvectors V of a Gram matrix formed in single
-// precision, at half the cost, and makes one light pass in double precision for
-// V·S·Vᵀ. That gives the eigenvalues to second order in the error of the Gram
-// matrix, and a sample of that error from which to judge V.
+// bySingleGram takes the eigenvectors V of a Gram matrix formed in single precision, at
+// half the cost. Unless its rounding is known to be harmless, one light pass in double
+// precision then gives V·S·Vᵀ. That has the eigenvalues to second order in the error of the
+// Gram matrix, and a sample of that error from which to judge V.
 func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate, error) {
-	if !t.suitsSingle(ctx, k, s) {
+	if t.sampleResidual(k, s) < singleMargin {
 		return nil, errCoarse
 	}
-	if t.standard {
-		if err := t.describe(ctx); err != nil {
-			return nil, err
-		}
+	gram := t.singleGram
+	if t.measuresRounding() {
+		gram = t.roundedGram
 	}
-	g, err := t.gramBy(ctx, func(w *worker, b block) {
-		asColumns, _ := b.sides()
-		w.be.(backend.RoughSyrker).Syrk32(asColumns, 1, b.General, 1, t.gramSum(w), b.ahead)
-	})
+	g, r, err := gram(ctx, s.Seed<<32)
 	if err != nil {
 		return nil, err
-	}
-	if !inSingleRange(t.trace/float64(t.d)) || !(math.Abs(diagonalSum(g)/t.trace-1) < 1e-5) {
-		return nil, errCoarse
 	}
 	e, err := t.ofMatrix(ctx, g, k, inFloat32, s)
 	if err != nil {
 		return nil, err
 	}
-	if !t.wide && t.bearsSingle(e, k) && !t.repeatsValues() {
+	if r.spread != nil && len(e.values) >= k+guards && r.keepsAccuracy(t, e, k) {
 		return e.leading(k, singleMargin), nil
 	}
 	return t.verified(ctx, e, k, s, true)
+}
+
+// singleGram is gram by a backend.RoughSyrker, whose rounding is not known.
+func (t *table) singleGram(ctx context.Context, _ uint64) (g blas64.General, _ rounding, err error) {
+	if t.standard {
+		err = t.describe(ctx)
+	}
+	if err == nil {
+		g, err = t.gramBy(ctx, func(w *worker, b block) {
+			asColumns, _ := b.sides()
+			w.be.(backend.RoughSyrker).Syrk32(asColumns, 1, b.General, 1, t.gramSum(w), b.ahead)
+		})
+	}
+	if err == nil && !(inSingleRange(t.trace/float64(t.d)) && math.Abs(diagonalSum(g)/t.trace-1) < 1e-5) {
+		err = errCoarse
+	}
+	return g, rounding{}, err
 }
 
 // bearsSingle reports whether k pairs from products in float32 keep the promise unchecked.
@@ -83,23 +93,6 @@ func (e *estimate) leading(k int, margin float64) *estimate {
 	e.values, e.vectors = e.values[:k], dense.Rows(e.vectors, 0, k)
 	e.residual, e.margin = e.trace-floats.Sum(e.values), margin
 	return e
-}
-
-// repeatsValues reports whether some feature often has the same value. Sums in float32
-// then round the same way again and again, which bearsSingle does not allow for.
-func (t *table) repeatsValues() bool {
-	const rows, often = 24, 4
-	features := dense.Transposed(t.chunk.Spread(rows, 0, t.d))
-	for j, variance := range t.Variance {
-		values := dense.Row(features, j)
-		slices.Sort(values)
-		for i := often - 1; i < rows && variance > 0; i++ {
-			if values[i] == values[i+1-often] {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // roundInPlace rounds the symmetric g, which is stored Padded, to float32. It returns
@@ -142,20 +135,24 @@ func (t *table) verified(ctx context.Context, e *estimate, k int, s Settings, ju
 
 func inSingleRange(variance float64) bool { return 1/singleRange < variance && variance < singleRange }
 
-// suitsSingle judges from a small part of the data whether single precision
-// stands a chance. A wrong guess costs only time.
-func (t *table) suitsSingle(ctx context.Context, k int, s Settings) bool {
-	n, d := min(2*k+16, t.n), min(4*k+128, t.d)
-	g, err := t.sampleGram(ctx, n, d, s)
+// sampleResidual estimates from a small part of the data what share of the trace k pairs
+// leave, or returns 0 if float32 stands no chance. A wrong guess costs only time.
+func (t *table) sampleResidual(k int, s Settings) float64 {
+	if share, ok := t.residualShares[k]; ok {
+		return share
+	}
+	t.residualShares = map[int]float64{k: 0}
+	n, d := min(k+k/2+16, t.n), min(4*k+128, t.d)
+	g, err := t.sampleGram(context.Background(), n, d, s)
 	if err != nil {
-		return false
+		return 0
 	}
-	trace, values := diagonalSum(g), make([]float64, k)
-	if trace == 0 {
-		return true
+	if trace, values := diagonalSum(g), make([]float64, k); trace == 0 {
+		t.residualShares[k] = 1
+	} else if inSingleRange(trace/float64(d)) && t.be.Eigen(context.Background(), upper(g), values, dense.New(0, g.Rows)) == nil {
+		t.residualShares[k] = (1 - floats.Sum(values)/trace) * float64(n) / float64(max(n-k-1, 1)) // the pairs fit k rows
 	}
-	err = t.be.Eigen(ctx, upper(g), values, dense.New(0, g.Rows))
-	return err == nil && inSingleRange(trace/float64(d)) && trace-floats.Sum(values) > singleMargin/2*trace
+	return t.residualShares[k]
 }
 
 // sampleGram is gram for n evenly spaced rows, and the middle d of their columns.

@@ -109,6 +109,7 @@ type estimate struct {
 	vectors  blas64.General
 	next     float64 // the eigenvalue after values
 	settled  int     // how many of the pairs are right to a few digits or better
+	direct   bool    // they are exact for the matrix that they come from
 	apart    int     // how many of the first were found apart from the rest, if they were
 	trace    float64
 	residual float64

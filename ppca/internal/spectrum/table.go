@@ -45,13 +45,14 @@ type table struct {
 	scale, inverse []float64 // nil unless standard; the inverse is 0 for a constant feature
 	trace          float64   // of the covariance, less its locked part
 
-	slow     bool             // Krylov has been found wanting
-	faint    bool             // the residual is too small for a wide table to be taken as tall
-	nearly   blas64.General   // the vectors of an attempt that has just fallen short of the accuracy
-	flatness float64          // of the spectrum, once sampleFlatness has judged it
-	coarse   [precisions]bool // likewise
-	levels   narrow.Levels    // that the cells seem to keep to
-	tables   [3][]float64     // storage for vectors: on each side of the data, and for forStored
+	slow           bool             // Krylov has been found wanting
+	faint          bool             // the residual is too small for a wide table to be taken as tall
+	nearly         blas64.General   // the vectors of an attempt that has just fallen short of the accuracy
+	flatness       float64          // of the spectrum, once sampleFlatness has judged it
+	residualShares map[int]float64  // by k, once sampleResidual has judged them
+	coarse         [precisions]bool // the precision has been found wanting
+	levels         narrow.Levels    // that the cells seem to keep to
+	tables         [3][]float64     // storage for vectors: on each side of the data, and for forStored
 
 	// What Lanczos has learnt, if the k-th value is noise.
 	noiseShare     float64   // of the trace; otherwise 0

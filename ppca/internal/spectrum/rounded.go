@@ -1,0 +1,161 @@
+package spectrum
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/narrow"
+	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
+)
+
+// This file forms the covariance of a tall table in float32, and measures the rounding as
+// it goes. Where that is well inside the promise, no second pass is needed to check it.
+
+// measuresRounding reports whether the table's Gram matrix in float32 is roundedGram.
+func (t *table) measuresRounding() bool { return narrow.Serves(t.be) && !t.wide }
+
+// roundsInPlace reports whether roundedGram reads the rows as they are stored.
+func (t *table) roundsInPlace() bool {
+	return t.chunk.Weights == nil && (data.Stores[float64](t.chunk) || data.Stores[float32](t.chunk))
+}
+
+// roundedRows returns the rows to sum in float32. Fewer err less, and more repay fetching
+// a large matrix.
+func (t *table) roundedRows() int {
+	const cachedSize = 256 // of a matrix that stays in L2
+	if t.size <= cachedSize && !t.chunk.Single {
+		return 128
+	}
+	return 256
+}
+
+// A rounding describes the errors of a roundedGram.
+type rounding struct {
+	// The error of entry (i, j) has a variance of at most spread[i]·spread[j].
+	spread []float64
+
+	// bias is what chance does not explain of the error of the trace. Small products
+	// that are lost beside a large one cause it.
+	bias float64
+}
+
+// roundedGram is gram in float32, but for the diagonal, which is exact.
+func (t *table) roundedGram(ctx context.Context, seed uint64) (g blas64.General, r rounding, err error) {
+	var rounder *narrow.Rounder
+	add := func(w *worker, b block) error {
+		if seed := seed + uint64(b.i0); t.roundsInPlace() && t.chunk.Single {
+			w.rows = data.AppendRows(w.rows[:0], b.run, b.i0, b.i1)
+			narrow.AddRounded(&w.gram, w.sums, w.columns, w.rows, rounder, seed, len(w.members))
+		} else {
+			narrow.AddRounded(&w.gram, w.sums, w.columns, t.rowsToRound(w, b), rounder, seed, len(w.members))
+		}
+		if !(floats.Sum(dense.Row(w.columns, narrow.Squares)) < data.Largest*data.Largest) {
+			return errCoarse // and float64 finds the cause
+		}
+		return nil
+	}
+	sum := func(shift []float64) (blas64.General, error) {
+		rounder = narrow.NewRounder(shift, seed)
+		return t.sumPanels(ctx, t.roundedRows(), narrow.ColumnSums, add)
+	}
+	var columns blas64.General
+	if t.roundsInPlace() {
+		columns, err = t.surveyInPlace(ctx, sum)
+	} else if err = t.describe(ctx); err == nil {
+		columns, err = sum(make([]float64, t.d))
+	}
+	if err != nil {
+		return g, r, err
+	}
+	g = dense.Slice(t.total(), 0, t.d, 0, t.d)
+	t.scaleBothSides(g, rounder.Inverses())
+	r.spread = make([]float64, t.d)
+	for j, squares := range dense.Row(columns, narrow.Squares) {
+		// A block that outweighs the rest is one sample of its error, which may be lucky.
+		const unlucky = 4 * 0x1p-25 // of that block's sum
+		unit, largest := 1/t.mass(), math.Sqrt(math.Sqrt(math.Sqrt(dense.Row(columns, narrow.Unevenness)[j])))
+		if t.roundsInPlace() {
+			unit *= t.unitSquare(j)
+		}
+		r.spread[j] = unit * math.Sqrt(dense.Row(columns, narrow.Errors)[j]+unlucky*largest*unlucky*largest)
+		r.bias += unit * (dense.Row(g, j)[j]*t.mass() - squares)
+		dense.Row(g, j)[j] = squares / t.mass()
+	}
+	r.bias = max(math.Abs(r.bias)-2*floats.Norm(r.spread, 2), 0)
+	if t.roundsInPlace() {
+		t.recentre(g)
+		t.standardise(g)
+	}
+	const inRange = 1e-5 // of the trace, which the errors pass only by overflow or underflow
+	if !(floats.Sum(r.spread)+r.bias <= inRange*t.trace) || !inSingleRange(t.trace/float64(t.d)) {
+		return g, r, errCoarse
+	}
+	return g, r, nil
+}
+
+// rowsToRound returns the rows of b in float64: as they are stored if the table
+// roundsInPlace, and otherwise as they are in A.
+func (t *table) rowsToRound(w *worker, b block) [][]float64 {
+	if t.roundsInPlace() {
+		w.doubles = data.AppendRows(w.doubles[:0], b.run, b.i0, b.i1)
+		return w.doubles
+	}
+	cells := dense.Reuse(&w.block, b.lines, narrow.Padded(t.d))
+	w.doubles = slices.AppendSeq(w.doubles[:0], slices.Chunk(cells.Data, cells.Cols))
+	t.eachLine(w, b, true, func(i int, line []float64) { copy(w.doubles[i], line) })
+	return w.doubles
+}
+
+// residualVariance returns the variance of the error that an entry of the diagonal, of the
+// given spread, stands for in the residual. kept is the feature's share in the kept axes.
+//
+// With P the projector on those, the error is Σ Pᵢⱼ·Eᵢⱼ off the diagonal, whose variance
+// is at most 2·Σ Pᵢᵢ(1 − Pᵢᵢ)·spreadᵢ². The rounding of a cell is common to its products,
+// so it counts apart. It is under half of the spread, which has that of the sums too.
+func residualVariance(spread, kept float64) float64 {
+	return spread * spread * (2*kept*max(1-kept, 0) + 0.25)
+}
+
+// leastResidual returns about the least share of the trace that k pairs must leave, for
+// those of a roundedGram to keep the promise unchecked.
+func (t *table) leastResidual(k int) float64 {
+	// Rounding a product and adding it errs by so much of itself, on average.
+	spread := (6e-7 + 1.5e-9*float64(t.roundedRows())) / math.Sqrt(float64(t.n))
+	variance := residualVariance(spread, float64(k)/float64(t.d)) / float64(t.d)
+	return deviations * math.Sqrt(variance) / t.forRounding(t.costs().onMatrix(t.size, k, false, inFloat64).route == Gram).noise
+}
+
+// inResidual bounds the error that the rounding makes in what the vectors leave.
+func (r rounding) inResidual(vectors blas64.General) float64 {
+	kept, variance := make([]float64, vectors.Cols), 0.0
+	for a := range vectors.Rows {
+		for j, x := range dense.Row(vectors, a) {
+			kept[j] += x * x
+		}
+	}
+	for j, spread := range r.spread {
+		variance += residualVariance(spread, kept[j])
+	}
+	return r.bias + deviations*math.Sqrt(variance)
+}
+
+// keepsAccuracy reports whether the first k pairs of e keep the promise. Between two
+// eigenvectors the matrix is out by a variance of at most 2·H₁·H₂, for H = Σⱼ vⱼ²·spreadⱼ.
+func (r rounding) keepsAccuracy(t *table, e *estimate, k int) bool {
+	along, squares := make([]float64, k+guards), make([]float64, t.d)
+	for a := range along {
+		vec.Mul(squares, dense.Row(e.vectors, a), dense.Row(e.vectors, a))
+		along[a] = vec.Dot(squares, r.spread)
+	}
+	inside := floats.Sum(along[:k])
+	beside := max(slices.Max(along[k:]), (floats.Sum(r.spread)-inside)/float64(t.d-k))
+	errs := t.perturb(e, k, func(a int, _ float64) float64 { return 2 * along[a] * beside })
+	errs.loadings.add(2*inside*inside + r.bias*r.bias/clearGap/clearGap)
+	return errs.areWithin(t, e, k, r.inResidual(dense.Rows(e.vectors, 0, k)))
+}
