@@ -24,7 +24,7 @@ type principalAxes struct {
 	total     float64        // variance of the density
 
 	encoder *lingauss.Encoder // from rows to scores
-	stored  *data.Projection  // the same, for complete rows that are sparse or float32
+	stored  *data.Projection  // the same, for complete rows that are sparse, float32 or bytes
 	decoder blas64.General    // from [scores 1] to rows
 }
 

@@ -78,7 +78,7 @@ func (m *Model) scores(dst *mat.Dense, x mat.Matrix, finish func(out blas64.Gene
 	})
 }
 
-// asStored returns a way to score sparse or float32 rows as they are stored, and the
+// asStored returns a way to score sparse, float32 or byte rows as they are stored, and the
 // size of block and the workers to give it. It returns nil if there is none, or if it
 // would cost digits that the data has.
 func (m *Model) asStored(src data.Chunk) (project func(out blas64.General, run data.Chunk, lo int) bool, size, workers int) {
@@ -102,7 +102,10 @@ func (m *Model) asStored(src data.Chunk) (project func(out blas64.General, run d
 		return func(out blas64.General, run data.Chunk, lo int) bool {
 			return a.stored.Sparse(out, run.Slice(lo, lo+out.Rows).Sparse(), single, inner)
 		}, size, workers
-	case single && sparse == nil && narrow.Serves(m.backend) && (src.Single || m.singleResults):
+	case !single || sparse != nil || !narrow.Serves(m.backend):
+	case a.stored.TakesBytes(src):
+		return a.stored.Bytes, rows, lingauss.Share(m.workers, src.N*(m.d+32)*(m.k+16))
+	case src.Single || m.singleResults:
 		return a.stored.Single, rows, lingauss.Share(m.workers, src.N*(m.d+32)*(m.k+16))
 	}
 	return nil, 0, 0

@@ -63,9 +63,11 @@ func toFloat32[M any](dst *matrix.View[float32], verb func(M, *mat.Dense, mat.Ma
 		if _, c := out.Dims(); rows != n || cols != c {
 			return fmt.Errorf("ppca: the destination is %d×%d: want %d×%d", rows, cols, n, c)
 		}
-		for i := range out.RawMatrix().Rows {
-			row := dense.Row(out.RawMatrix(), i)
-			if vec.Dot(row, row) > math.MaxFloat32*math.MaxFloat32 && floats.Norm(row, math.Inf(1)) > math.MaxFloat32 {
+		raw := out.RawMatrix()
+		inRange := vec.Dot(raw.Data, raw.Data) <= math.MaxFloat32*math.MaxFloat32
+		for i := range raw.Rows {
+			row := dense.Row(raw, i)
+			if !inRange && floats.Norm(row, math.Inf(1)) > math.MaxFloat32 {
 				return fmt.Errorf("ppca: row %d of the result is too large for float32", first+i)
 			}
 			vec.Narrow(dst.Row(first+i), row)

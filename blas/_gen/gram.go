@@ -5,7 +5,7 @@ import "github.com/mmcloughlin/avo/operand"
 // These kernels multiply the panels of narrow.Gram. A panel is a vector wide, and each of
 // its words holds one column's cells in one, two or four rows.
 
-const wordTileParams = "panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int"
+const wordTileParams = "panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *int32, ahead uintptr, pace int"
 
 var gramKernels = []kernel{
 	{"floatKernel", wordTileParams, `adds to a tile's height of rows of C alpha times the products of as many columns of a
@@ -74,7 +74,14 @@ func wordTiles(m *machine, kind Kind) {
 	oneTile := func(panels int) {
 		t := wordTile{tile{m, m.panel, panels, all, true}, kind, make([][]Vec, m.panel), ahead, pace}
 		for i := range t.acc {
-			t.acc[i] = m.zeros(t.width)
+			if t.acc[i] = m.zeros(t.width); kind == Uint8 {
+				m.scope(func() {
+					start := at(m.reg(m.arg("partial")), 4*i)
+					for _, v := range t.acc[i] {
+						m.Broadcast32(v, start)
+					}
+				})
+			}
 		}
 		m.scope(t.fetchC)
 		m.scope(func() {

@@ -14,10 +14,11 @@ Row r of group g is dithered by line 8r+g of dither.`, quantise},
 	{"interleaveKernel", eightRowParams + ", dst *int32, step, flip int", `is quantiseKernel for bytes, which go four to a word in AVX-512 and two
 in AVX2. It xors the words with flip, and adds to each integerState's total and excess.`, interleave},
 	{"turnKernel", "n int, rows *byte, offset int, state *byte, dst *int32, flip int", `is interleaveKernel for the one panel whose columns are so many slices, of
-which it takes n bytes, a multiple of 64. state is the place of its first column.`, turn},
+which it takes n bytes, for whole squares of words. state is the place of its first column.`, turn},
 	{"int16Kernel", wordTileParams, "is floatKernel for pairs of int16. A word of float32 factors follows each run.", func(m *machine) { wordTiles(m, Int16) }},
-	{"int8Kernel", wordTileParams, `is floatKernel for one run of bytes. In AVX-512 it takes 128 from each byte
-of b. In AVX2 each entry comes out too large by the excess of its two columns.`, func(m *machine) { wordTiles(m, Uint8) }},
+	{"int8Kernel", wordTileParams, `is floatKernel for one run of bytes, whose sums in row i start from word i of partial.
+In AVX-512 it takes 128 from each byte of b. In AVX2 the bytes are int16, and each entry
+comes out too large by the excess of its two columns.`, func(m *machine) { wordTiles(m, Uint8) }},
 	{"levelsKernel", "n int, dst *byte, src *float64, origin, step, inverse float64, off *float64", `sets dst to (src − origin)·inverse, rounded and modulo 256, for a multiple
 of 16 values. It adds |origin + step·dst − src| to off, over all of them. It is for AVX2.`, levels},
 }

@@ -28,7 +28,7 @@ const (
 func (g *Gram) AddBytes(sum, columns blas64.General, rows [][]byte, flip byte, workers int) {
 	set, perWord, flips := isa.Current(), tuned().wordBytes, inEveryCell(flip)
 	rows = pad(rows, 2*groupRows, func() []byte { return slices.Repeat([]byte{flip}, columns.Cols) })
-	states := reset[integerState](g, sum, columns.Cols, len(rows)/perWord)
+	states := reset[integerState](g, columns.Cols, len(rows)/perWord)
 	eachStrip(g, rows, workers, func(s strip[byte]) {
 		for i := 0; i < len(rows); i += groupRows {
 			interleaveKernel(set, s.groups, s.from(i), s.j0, address(&states[s.first]), g.at(s.first*group, i/perWord), 4*g.stride, flips)
@@ -39,27 +39,36 @@ func (g *Gram) AddBytes(sum, columns blas64.General, rows [][]byte, flip byte, w
 
 // AddByteColumns is AddBytes for the transpose of the rows, which are all as long.
 func (g *Gram) AddByteColumns(sum, columns blas64.General, rows [][]byte, flip byte, workers int) {
-	const unit = 64 // cells that the kernel takes from a row
-	set, width, perWord, flips := isa.Current(), panelWidth(), tuned().wordBytes, inEveryCell(flip)
-	whole, cells := len(rows[0])/unit*unit, (len(rows[0])+unit-1)/unit*unit
-	states := reset[integerState](g, sum, len(rows), cells/perWord)
+	states, cells := g.turn(rows, 0, len(rows[0]), flip, workers)
+	g.multiplyBytes(sum, columns, states, cells, workers)
+}
+
+// squareCells returns the cells of a row that turn takes at a time.
+func squareCells() int { return panelWidth() * tuned().wordBytes }
+
+// turn packs cells [lo, hi) of each row as a column. It returns how many cells that is
+// with the zeros that follow.
+func (g *Gram) turn(rows [][]byte, lo, hi int, flip byte, workers int) (_ []integerState, cells int) {
+	set, width, perWord, flips, unit := isa.Current(), panelWidth(), tuned().wordBytes, inEveryCell(flip), squareCells()
+	whole, cells := (hi-lo)/unit*unit, (hi-lo+unit-1)/unit*unit
+	states := reset[integerState](g, len(rows), cells/perWord)
 	for _, row := range rows {
-		_ = row[len(rows[0])-1]
+		_ = row[hi-1]
 	}
 	rows = pad(rows, group, func() []byte { return rows[0] })
 	var tails [][]byte
 	if whole < cells {
-		tails = copyTails(g, rows, whole, len(rows[0]), unit, flip)
+		tails = copyTails(g, rows, lo+whole, hi, unit, flip)
 	}
 	parallel.Each(workers, len(states), func(at int) {
 		for j := at * group; j < (at+1)*group; j += width {
 			state := address(&states[at].shift[j%group])
-			if turnKernel(set, whole, address(&rows[j]), 0, state, g.at(j, 0), flips); tails != nil {
+			if turnKernel(set, whole, address(&rows[j]), lo, state, g.at(j, 0), flips); tails != nil {
 				turnKernel(set, unit, address(&tails[j]), 0, state, g.at(j, whole/perWord), flips)
 			}
 		}
 	})
-	g.multiplyBytes(sum, columns, states, cells, workers)
+	return states, cells
 }
 
 // inEveryCell returns two words that have b in every cell.

@@ -73,7 +73,7 @@ type Gram struct {
 	stride int     // from one panel to the next, in words
 	tails  any     // the rows of a short last group, as a [][]T
 
-	wordStore, stateStore, tailStore []float64
+	wordStore, stateStore, tailStore, sumStore []float64
 }
 
 // A Prefetcher names memory for a product to draw into the cache.
@@ -84,6 +84,20 @@ type Prefetcher struct {
 
 // Expect has the next product prefetch so many bytes.
 func (p *Prefetcher) Expect(start uintptr, bytes int) { p.ahead, p.left = start, bytes }
+
+// pace returns the bytes from each of so many prefetches to the next.
+func (p *Prefetcher) pace(prefetches int) int {
+	const lineBytes = 64
+	return min((max(p.left, 0)+prefetches-1)/prefetches, lineBytes)
+}
+
+// advance moves on by so many prefetches, and returns the pace from there: 0 at the end.
+func (p *Prefetcher) advance(prefetches, pace int) int {
+	if p.Expect(p.ahead+uintptr(prefetches*pace), p.left-prefetches*pace); p.left <= 0 {
+		return 0
+	}
+	return pace
+}
 
 // An integerState is what packing integers keeps for a group of columns. The layout is
 // repeated in blas/_gen/integer.go.
@@ -103,11 +117,10 @@ func address[T any](p *T) *byte { return (*byte)(unsafe.Pointer(p)) }
 
 // reset makes room for so many words of each of d columns, and returns a blank state for
 // each group of them.
-func reset[S any](g *Gram, sum blas64.General, d, words int) []S {
+func reset[S any](g *Gram, d, words int) []S {
 	if _, integers := any((*S)(nil)).(*integerState); integers && !isa.IntegerDots() || isa.Current() == isa.None {
 		panic("narrow: the processor has no such kernel")
 	}
-	_ = sum.Data[(Padded(d)-1)*sum.Stride+Padded(d)-1]
 	g.d, g.stride = d, Padded(words*panelWidth())|group // an odd number of cache lines
 	g.words = aligned[int32](&g.wordStore, Padded(d)/panelWidth()*g.stride)
 	states := aligned[S](&g.stateStore, Padded(d)/group)
@@ -157,8 +170,9 @@ func eachStrip[T vec.Number](g *Gram, rows [][]T, workers int, f func(strip[T]))
 // copyTails returns cells [lo, hi) of the rows, and then blanks up to the given length.
 func copyTails[T vec.Number](g *Gram, rows [][]T, lo, hi, length int, blank T) [][]T {
 	cells := aligned[T](&g.tailStore, len(rows)*length)
-	for i := range cells {
-		cells[i] = blank
+	cells[0] = blank
+	for n := 1; n < len(cells); {
+		n += copy(cells[n:], cells[:n])
 	}
 	tails, _ := g.tails.([][]T)
 	tails = slices.AppendSeq(tails[:0], slices.Chunk(cells, length))
@@ -180,6 +194,7 @@ type packing struct {
 // result does not depend on their number.
 func (g *Gram) multiply(sum blas64.General, workers int, p packing) {
 	const taskRows = 2 * group
+	_ = sum.Data[(Padded(g.d)-1)*(sum.Stride+1)]
 	set, width, height, tile := isa.Current(), panelWidth(), tuned().height, tuned().integerTile
 	if p.cellBytes == 4 {
 		tile = 3
@@ -187,11 +202,10 @@ func (g *Gram) multiply(sum blas64.General, workers int, p packing) {
 	panels, block, down := (g.d+width-1)/width, blockGroups*group/width, (g.d+taskRows-1)/taskRows
 	steps, pace := p.runs*p.k/2, 0 // prefetches in a tile, and the bytes between them
 	if workers == 1 {              // or else they would reach the wrong core
-		const lineBytes = 64
-		pace = min(g.left/(steps*(g.d/height+1)*(panels+tile)/(2*tile))+1, lineBytes)
+		pace = g.pace(max(steps*(g.d/height+1)*(panels+tile)/(2*tile), 1))
 	}
 	parallel.Each(min(workers, down), (panels+block-1)/block*down, func(task int) {
-		var partial [25 * group]float32
+		var partial [25 * group]int32
 		scratch := &partial[-uintptr(unsafe.Pointer(&partial))/4%group]
 		right, top := panels-task/down*block, task%down*taskRows
 		for i := top; i < min(top+taskRows, right*width, g.d); i += height {
@@ -206,10 +220,8 @@ func (g *Gram) multiply(sum blas64.General, workers int, p packing) {
 			default:
 				int8Kernel(set, n, p.runs, p.k, a, b, g.stride, c, sum.Stride, p.alpha, scratch, ahead, pace)
 			}
-			if covered := (n + tile - 1) / tile * steps * pace; covered > 0 {
-				if g.Expect(ahead+uintptr(covered), g.left-covered); g.left <= 0 {
-					pace = 0
-				}
+			if pace > 0 {
+				pace = g.advance((n+tile-1)/tile*steps, pace)
 			}
 		}
 	})

@@ -1913,7 +1913,7 @@ l27:
 	VZEROUPPER
 	RET
 
-// func floatKernel(set int, panels int, runs int, k int, a *int32, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int)
+// func floatKernel(set int, panels int, runs int, k int, a *int32, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *int32, ahead uintptr, pace int)
 // Requires: AVX, AVX512DQ, AVX512F, FMA3, MMX+
 TEXT ·floatKernel(SB), NOSPLIT, $64-104
 	CMPQ set+0(FP), $+3
@@ -6664,7 +6664,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func int16Kernel(set int, panels int, runs int, k int, a *int32, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int)
+// func int16Kernel(set int, panels int, runs int, k int, a *int32, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *int32, ahead uintptr, pace int)
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VNNI, FMA3, MMX+
 TEXT ·int16Kernel(SB), NOSPLIT, $64-104
 	CMPQ set+0(FP), $+3
@@ -9147,7 +9147,7 @@ l41:
 	VZEROUPPER
 	RET
 
-// func int8Kernel(set int, panels int, runs int, k int, a *int32, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int)
+// func int8Kernel(set int, panels int, runs int, k int, a *int32, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *int32, ahead uintptr, pace int)
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VNNI, FMA3, MMX+
 TEXT ·int8Kernel(SB), NOSPLIT, $64-104
 	CMPQ set+0(FP), $+3
@@ -9160,34 +9160,66 @@ TEXT ·int8Kernel(SB), NOSPLIT, $64-104
 	JLT  l2
 
 l3:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z11, Z11, Z11
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	VXORPD Z15, Z15, Z15
-	VXORPD Z16, Z16, Z16
-	VXORPD Z17, Z17, Z17
-	VXORPD Z18, Z18, Z18
-	VXORPD Z19, Z19, Z19
-	VXORPD Z20, Z20, Z20
-	VXORPD Z21, Z21, Z21
-	VXORPD Z22, Z22, Z22
-	VXORPD Z23, Z23, Z23
-	MOVQ   c+56(FP), CX
-	MOVQ   $+8, DX
-	CMPQ   DX, $+1
-	JLT    l4
+	VXORPD       Z0, Z0, Z0
+	VXORPD       Z1, Z1, Z1
+	VXORPD       Z2, Z2, Z2
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS (CX), Z1
+	VBROADCASTSS (CX), Z2
+	VXORPD       Z3, Z3, Z3
+	VXORPD       Z4, Z4, Z4
+	VXORPD       Z5, Z5, Z5
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 4(CX), Z3
+	VBROADCASTSS 4(CX), Z4
+	VBROADCASTSS 4(CX), Z5
+	VXORPD       Z6, Z6, Z6
+	VXORPD       Z7, Z7, Z7
+	VXORPD       Z8, Z8, Z8
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 8(CX), Z6
+	VBROADCASTSS 8(CX), Z7
+	VBROADCASTSS 8(CX), Z8
+	VXORPD       Z9, Z9, Z9
+	VXORPD       Z10, Z10, Z10
+	VXORPD       Z11, Z11, Z11
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 12(CX), Z9
+	VBROADCASTSS 12(CX), Z10
+	VBROADCASTSS 12(CX), Z11
+	VXORPD       Z12, Z12, Z12
+	VXORPD       Z13, Z13, Z13
+	VXORPD       Z14, Z14, Z14
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 16(CX), Z12
+	VBROADCASTSS 16(CX), Z13
+	VBROADCASTSS 16(CX), Z14
+	VXORPD       Z15, Z15, Z15
+	VXORPD       Z16, Z16, Z16
+	VXORPD       Z17, Z17, Z17
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 20(CX), Z15
+	VBROADCASTSS 20(CX), Z16
+	VBROADCASTSS 20(CX), Z17
+	VXORPD       Z18, Z18, Z18
+	VXORPD       Z19, Z19, Z19
+	VXORPD       Z20, Z20, Z20
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 24(CX), Z18
+	VBROADCASTSS 24(CX), Z19
+	VBROADCASTSS 24(CX), Z20
+	VXORPD       Z21, Z21, Z21
+	VXORPD       Z22, Z22, Z22
+	VXORPD       Z23, Z23, Z23
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 28(CX), Z21
+	VBROADCASTSS 28(CX), Z22
+	VBROADCASTSS 28(CX), Z23
+	MOVQ         c+56(FP), CX
+	MOVQ         $+8, DX
+	CMPQ         DX, $+1
+	JLT          l4
 
 l5:
 	PREFETCHT1 56(CX)
@@ -9597,36 +9629,68 @@ l6:
 	JGE           l3
 
 l2:
-	CMPQ   panels+8(FP), $+3
-	JNE    l8
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z11, Z11, Z11
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	VXORPD Z15, Z15, Z15
-	VXORPD Z16, Z16, Z16
-	VXORPD Z17, Z17, Z17
-	VXORPD Z18, Z18, Z18
-	VXORPD Z19, Z19, Z19
-	VXORPD Z20, Z20, Z20
-	VXORPD Z21, Z21, Z21
-	VXORPD Z22, Z22, Z22
-	VXORPD Z23, Z23, Z23
-	MOVQ   c+56(FP), CX
-	MOVQ   $+8, DX
-	CMPQ   DX, $+1
-	JLT    l9
+	CMPQ         panels+8(FP), $+3
+	JNE          l8
+	VXORPD       Z0, Z0, Z0
+	VXORPD       Z1, Z1, Z1
+	VXORPD       Z2, Z2, Z2
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS (CX), Z1
+	VBROADCASTSS (CX), Z2
+	VXORPD       Z3, Z3, Z3
+	VXORPD       Z4, Z4, Z4
+	VXORPD       Z5, Z5, Z5
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 4(CX), Z3
+	VBROADCASTSS 4(CX), Z4
+	VBROADCASTSS 4(CX), Z5
+	VXORPD       Z6, Z6, Z6
+	VXORPD       Z7, Z7, Z7
+	VXORPD       Z8, Z8, Z8
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 8(CX), Z6
+	VBROADCASTSS 8(CX), Z7
+	VBROADCASTSS 8(CX), Z8
+	VXORPD       Z9, Z9, Z9
+	VXORPD       Z10, Z10, Z10
+	VXORPD       Z11, Z11, Z11
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 12(CX), Z9
+	VBROADCASTSS 12(CX), Z10
+	VBROADCASTSS 12(CX), Z11
+	VXORPD       Z12, Z12, Z12
+	VXORPD       Z13, Z13, Z13
+	VXORPD       Z14, Z14, Z14
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 16(CX), Z12
+	VBROADCASTSS 16(CX), Z13
+	VBROADCASTSS 16(CX), Z14
+	VXORPD       Z15, Z15, Z15
+	VXORPD       Z16, Z16, Z16
+	VXORPD       Z17, Z17, Z17
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 20(CX), Z15
+	VBROADCASTSS 20(CX), Z16
+	VBROADCASTSS 20(CX), Z17
+	VXORPD       Z18, Z18, Z18
+	VXORPD       Z19, Z19, Z19
+	VXORPD       Z20, Z20, Z20
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 24(CX), Z18
+	VBROADCASTSS 24(CX), Z19
+	VBROADCASTSS 24(CX), Z20
+	VXORPD       Z21, Z21, Z21
+	VXORPD       Z22, Z22, Z22
+	VXORPD       Z23, Z23, Z23
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 28(CX), Z21
+	VBROADCASTSS 28(CX), Z22
+	VBROADCASTSS 28(CX), Z23
+	MOVQ         c+56(FP), CX
+	MOVQ         $+8, DX
+	CMPQ         DX, $+1
+	JLT          l9
 
 l10:
 	PREFETCHT1 56(CX)
@@ -10038,26 +10102,50 @@ l8:
 	JLT  l13
 
 l14:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z11, Z11, Z11
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	VXORPD Z15, Z15, Z15
-	MOVQ   c+56(FP), CX
-	MOVQ   $+8, DX
-	CMPQ   DX, $+1
-	JLT    l15
+	VXORPD       Z0, Z0, Z0
+	VXORPD       Z1, Z1, Z1
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS (CX), Z1
+	VXORPD       Z2, Z2, Z2
+	VXORPD       Z3, Z3, Z3
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 4(CX), Z2
+	VBROADCASTSS 4(CX), Z3
+	VXORPD       Z4, Z4, Z4
+	VXORPD       Z5, Z5, Z5
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 8(CX), Z4
+	VBROADCASTSS 8(CX), Z5
+	VXORPD       Z6, Z6, Z6
+	VXORPD       Z7, Z7, Z7
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 12(CX), Z6
+	VBROADCASTSS 12(CX), Z7
+	VXORPD       Z8, Z8, Z8
+	VXORPD       Z9, Z9, Z9
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 16(CX), Z8
+	VBROADCASTSS 16(CX), Z9
+	VXORPD       Z10, Z10, Z10
+	VXORPD       Z11, Z11, Z11
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 20(CX), Z10
+	VBROADCASTSS 20(CX), Z11
+	VXORPD       Z12, Z12, Z12
+	VXORPD       Z13, Z13, Z13
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 24(CX), Z12
+	VBROADCASTSS 24(CX), Z13
+	VXORPD       Z14, Z14, Z14
+	VXORPD       Z15, Z15, Z15
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 28(CX), Z14
+	VBROADCASTSS 28(CX), Z15
+	MOVQ         c+56(FP), CX
+	MOVQ         $+8, DX
+	CMPQ         DX, $+1
+	JLT          l15
 
 l16:
 	PREFETCHT1 56(CX)
@@ -10357,20 +10445,36 @@ l17:
 	JGE           l14
 
 l13:
-	CMPQ   panels+8(FP), $+0
-	JLE    l20
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	MOVQ   c+56(FP), CX
-	MOVQ   $+8, DX
-	CMPQ   DX, $+1
-	JLT    l21
+	CMPQ         panels+8(FP), $+0
+	JLE          l20
+	VXORPD       Z0, Z0, Z0
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS (CX), Z0
+	VXORPD       Z1, Z1, Z1
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 4(CX), Z1
+	VXORPD       Z2, Z2, Z2
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 8(CX), Z2
+	VXORPD       Z3, Z3, Z3
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 12(CX), Z3
+	VXORPD       Z4, Z4, Z4
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 16(CX), Z4
+	VXORPD       Z5, Z5, Z5
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 20(CX), Z5
+	VXORPD       Z6, Z6, Z6
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 24(CX), Z6
+	VXORPD       Z7, Z7, Z7
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 28(CX), Z7
+	MOVQ         c+56(FP), CX
+	MOVQ         $+8, DX
+	CMPQ         DX, $+1
+	JLT          l21
 
 l22:
 	PREFETCHT1 56(CX)
@@ -10569,18 +10673,30 @@ l1:
 	JLT  l25
 
 l26:
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	VXORPD Y4, Y4, Y4
-	VXORPD Y5, Y5, Y5
-	VXORPD Y6, Y6, Y6
-	VXORPD Y7, Y7, Y7
-	MOVQ   c+56(FP), CX
-	MOVQ   $+4, DX
-	CMPQ   DX, $+1
-	JLT    l27
+	VXORPD       Y0, Y0, Y0
+	VXORPD       Y1, Y1, Y1
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS (CX), Y0
+	VBROADCASTSS (CX), Y1
+	VXORPD       Y2, Y2, Y2
+	VXORPD       Y3, Y3, Y3
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 4(CX), Y2
+	VBROADCASTSS 4(CX), Y3
+	VXORPD       Y4, Y4, Y4
+	VXORPD       Y5, Y5, Y5
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 8(CX), Y4
+	VBROADCASTSS 8(CX), Y5
+	VXORPD       Y6, Y6, Y6
+	VXORPD       Y7, Y7, Y7
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 12(CX), Y6
+	VBROADCASTSS 12(CX), Y7
+	MOVQ         c+56(FP), CX
+	MOVQ         $+4, DX
+	CMPQ         DX, $+1
+	JLT          l27
 
 l28:
 	PREFETCHT1 56(CX)
@@ -10784,16 +10900,24 @@ l29:
 	JGE          l26
 
 l25:
-	CMPQ   panels+8(FP), $+0
-	JLE    l32
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	MOVQ   c+56(FP), CX
-	MOVQ   $+4, DX
-	CMPQ   DX, $+1
-	JLT    l33
+	CMPQ         panels+8(FP), $+0
+	JLE          l32
+	VXORPD       Y0, Y0, Y0
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS (CX), Y0
+	VXORPD       Y1, Y1, Y1
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 4(CX), Y1
+	VXORPD       Y2, Y2, Y2
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 8(CX), Y2
+	VXORPD       Y3, Y3, Y3
+	MOVQ         partial+80(FP), CX
+	VBROADCASTSS 12(CX), Y3
+	MOVQ         c+56(FP), CX
+	MOVQ         $+4, DX
+	CMPQ         DX, $+1
+	JLT          l33
 
 l34:
 	PREFETCHT1 56(CX)

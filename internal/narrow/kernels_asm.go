@@ -32,7 +32,7 @@ func productKernel(set isa.Set, rows, n, k int, a *float32, aRow, aStep int, b *
 // from ahead, pace bytes further for every two words of a tile.
 //
 //go:noescape
-func floatKernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int)
+func floatKernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *int32, ahead uintptr, pace int)
 
 // roundKernel takes eight slices of float64 from the given offset in bytes, for so many
 // groups of 16 columns. Less the shift, they go into each roundingState's sums, and times
@@ -65,7 +65,7 @@ func quantiseKernel(set isa.Set, groups int, rows *byte, offset int, state *byte
 func interleaveKernel(set isa.Set, groups int, rows *byte, offset int, state *byte, dst *int32, step, flip int)
 
 // turnKernel is interleaveKernel for the one panel whose columns are so many slices, of
-// which it takes n bytes, a multiple of 64. state is the place of its first column.
+// which it takes n bytes, for whole squares of words. state is the place of its first column.
 //
 //go:noescape
 func turnKernel(set isa.Set, n int, rows *byte, offset int, state *byte, dst *int32, flip int)
@@ -73,13 +73,14 @@ func turnKernel(set isa.Set, n int, rows *byte, offset int, state *byte, dst *in
 // int16Kernel is floatKernel for pairs of int16. A word of float32 factors follows each run.
 //
 //go:noescape
-func int16Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int)
+func int16Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *int32, ahead uintptr, pace int)
 
-// int8Kernel is floatKernel for one run of bytes. In AVX-512 it takes 128 from each byte
-// of b. In AVX2 each entry comes out too large by the excess of its two columns.
+// int8Kernel is floatKernel for one run of bytes, whose sums in row i start from word i of partial.
+// In AVX-512 it takes 128 from each byte of b. In AVX2 the bytes are int16, and each entry
+// comes out too large by the excess of its two columns.
 //
 //go:noescape
-func int8Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int)
+func int8Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *int32, ahead uintptr, pace int)
 
 // levelsKernel sets dst to (src − origin)·inverse, rounded and modulo 256, for a multiple
 // of 16 values. It adds |origin + step·dst − src| to off, over all of them. It is for AVX2.

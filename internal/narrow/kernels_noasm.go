@@ -18,7 +18,7 @@ func productKernel(set isa.Set, rows, n, k int, a *float32, aRow, aStep int, b *
 	panic("narrow: built without assembly")
 }
 
-func floatKernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int) {
+func floatKernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *int32, ahead uintptr, pace int) {
 	panic("narrow: built without assembly")
 }
 
@@ -46,11 +46,11 @@ func turnKernel(set isa.Set, n int, rows *byte, offset int, state *byte, dst *in
 	panic("narrow: built without assembly")
 }
 
-func int16Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int) {
+func int16Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *int32, ahead uintptr, pace int) {
 	panic("narrow: built without assembly")
 }
 
-func int8Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *float32, ahead uintptr, pace int) {
+func int8Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *int32, ahead uintptr, pace int) {
 	panic("narrow: built without assembly")
 }
 

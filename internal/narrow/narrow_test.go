@@ -69,6 +69,29 @@ func TestBytesAreExact(t *testing.T) {
 	})
 }
 
+func TestByteMapKeepsNineDigits(t *testing.T) {
+	withIntegerDots(t, func(t *testing.T) {
+		random, arena := rand.New(rand.NewPCG(1, 5)), isatest.NewArena(t)
+		var g Gram
+		for c, shape := range [][3]int{{1, 1, 1}, {17, 65, 5}, {50, 200, 19}, {3, 2*ByteRows() + 7, 4}} {
+			n, d, k, flip := shape[0], shape[1], shape[2], byte(c%2*128)
+			rows := table(arena, n, d, func(i, _ int) byte { return []byte{255, byte(random.Int32())}[min(i, 1)] ^ flip })
+			b, centre, got := dense.New(k, d), table(arena, 1, d, func(_, _ int) float64 { return 255 * random.Float64() })[0], dense.New(n, k)
+			for at := range b.Data {
+				b.Data[at] = []float64{1, -1, 0, 2*random.Float64() - 1}[min(at/d, 3)] // the first two make the largest sums
+			}
+			require.True(t, NewByteMap(b, centre).Apply(got, &g, slices.Clone(rows), flip))
+			for at, image := range got.Data {
+				want := 0.0
+				for j, x := range dense.Row(b, at%k) {
+					want += x * (float64(rows[at/k][j]^flip) - centre[j])
+				}
+				require.InDelta(t, want, image, 1e-9*255*math.Sqrt(float64(d)), "%v: entry %d", shape, at)
+			}
+		}
+	})
+}
+
 func TestLevelsAreFoundAndChecked(t *testing.T) {
 	withIntegerDots(t, func(t *testing.T) {
 		const n = 53

@@ -46,7 +46,7 @@ const (
 func (g *Gram) AddQuantised(sum, columns blas64.General, rows [][]float32, q *Quantiser, seed uint64, workers int) (ok bool) {
 	rows = pad(rows, q.Run, func() []float32 { return q.Shift })
 	runs, words := len(rows)/q.Run, q.Run/2+1
-	states := reset[integerState](g, sum, len(q.Shift), runs*words)
+	states := reset[integerState](g, len(q.Shift), runs*words)
 	for i := range states {
 		copy(states[i].shift[:], q.Shift[i*group:])
 	}

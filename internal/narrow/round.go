@@ -56,7 +56,7 @@ func AddRounded[T vec.Float](g *Gram, sum, columns blas64.General, rows [][]T, r
 	var random rand.PCG
 	random.Seed(seed, seed)
 	factor := 1 + float64(random.Uint64()>>11)*0x1p-53
-	states := reset[roundingState](g, sum, len(r.shift), len(rows))
+	states := reset[roundingState](g, len(r.shift), len(rows))
 	for at := range states {
 		s, first := &states[at], at*group
 		for l := range copy(s.shift[:], r.shift[first:]) {

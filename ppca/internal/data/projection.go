@@ -3,18 +3,20 @@ package data
 import (
 	"context"
 	"math"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/isa"
 	"github.com/goppca/goppca/internal/narrow"
 	"github.com/goppca/goppca/internal/vec"
 )
 
 // A Projection is the map from a row x to B·(x − mean), in the forms that multiply
-// sparse rows as they are stored, and dense ones in float32. It is safe for concurrent use.
+// sparse rows as they are stored, and dense ones in float32 or as bytes. It is safe for concurrent use.
 //
 // Its methods report failure if a row has a hole or a wild cell, either of which
 // shows in the result, and the caller then reads those rows by tiles.
@@ -23,7 +25,8 @@ type Projection struct {
 	meanSquare    float64 // scaled
 	near          bool    // the mean is within SingleReach
 	double        func() form[float64]
-	single, other func() form[float32] // for rows that are stored as float32, and that are not
+	single, other func() form[float32]      // for rows that are stored as float32, and that are not
+	bytes         [2]func() *narrow.ByteMap // for unsigned and signed bytes
 }
 
 // A form takes x to (x − origin)·table + offset.
@@ -45,8 +48,17 @@ func NewProjection(basis blas64.General, scale, mean []float64, spread float64) 
 			return newForm[float32](basis, scale, origin, rest)
 		})
 	}
+	bytes := func(least float64) func() *narrow.ByteMap {
+		return sync.OnceValue(func() *narrow.ByteMap {
+			b, centre := dense.New(basis.Rows, basis.Cols), slices.Clone(mean)
+			vec.MulRows(b, basis, scale)
+			floats.AddConst(-least, centre)
+			return narrow.NewByteMap(b, centre)
+		})
+	}
 	return &Projection{
-		mean: mean, scale: scale, meanSquare: meanSquare,
+		bytes: [2]func() *narrow.ByteMap{bytes(0), bytes(math.MinInt8)},
+		mean:  mean, scale: scale, meanSquare: meanSquare,
 		near: meanSquare <= SingleReach*spread, single: single(true), other: single(false),
 		double: sync.OnceValue(func() form[float64] { return newForm[float64](basis, scale, Origin{}, mean) }),
 	}
@@ -67,6 +79,8 @@ func newForm[T vec.Float](basis blas64.General, scale []float64, origin Origin, 
 type projecting struct {
 	tile        SingleTile
 	images, row []float64
+	gram        narrow.Gram
+	rows        [][]byte
 }
 
 var projectings = sync.Pool{New: func() any { return new(projecting) }}
@@ -141,6 +155,30 @@ func (p *Projection) Single(dst blas64.General, run Chunk, lo int) (ok bool) {
 		w.tile.Multiply(y, false, f.table.From(j0), dst.Cols, true)
 	}
 	return copyIfBounded(dst, dense.Rows(y, 0, n))
+}
+
+// TakesBytes reports whether Bytes suits c. It does not where some features are scaled
+// far more than others, whose entries in B would then keep few digits.
+func (p *Projection) TakesBytes(c Chunk) bool {
+	const (
+		leastRows = 32 // that fill the kernel's tiles
+		widest    = 16 // ratio of scales
+	)
+	_, stored := c.ByteOrigin()
+	return stored && isa.IntegerDots() && c.N >= leastRows && floats.Max(p.scale) <= widest*floats.Min(p.scale)
+}
+
+// Bytes is Single for a run that p TakesBytes, and keeps about nine digits.
+func (p *Projection) Bytes(dst blas64.General, run Chunk, lo int) (ok bool) {
+	w, n := projectings.Get().(*projecting), dst.Rows
+	defer projectings.Put(w)
+	defer func() { clear(w.rows[:cap(w.rows)]) }() // which are the caller's
+	if w.rows, ok = run.AppendBytes(w.rows[:0], lo, lo+n, 0, run.D); !ok {
+		return false
+	}
+	least, _ := run.ByteOrigin()
+	w.gram.Expect(run.Memory(lo+n, lo+2*n))
+	return p.bytes[byte(-least)>>7]().Apply(dst, &w.gram, w.rows, byte(-least))
 }
 
 // copyIfBounded copies the leading columns of y to dst, unless y is NaN or huge.
