@@ -144,7 +144,7 @@ func (s *Sparse) NNZ() int {
 func (s *Sparse) DoRowNonZero(i int, f func(i, j int, v float64)) {
 	n, _ := s.Dims()
 	checkIndex(i, n, mat.ErrRowAccess)
-	row := s.cells.Rows(i, i+1, new([]float64))
+	row := s.cells.Rows(i, i+1, new(storage.Scratch))
 	for e, v := range row.Values {
 		if v != 0 {
 			f(i, row.Column(e), v)

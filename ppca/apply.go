@@ -115,7 +115,7 @@ func (m *Model) visit(ctx context.Context, src data.Chunk, size int, f func(w *w
 		spaces[i] = workspaces.Get().(*workspace)
 		defer spaces[i].release()
 	}
-	return data.VisitAt(ctx, src, len(spaces), size, func(worker int, run data.Chunk, lo, hi, first int) error {
+	return data.VisitAt(ctx, src.ByRows(), len(spaces), size, func(worker int, run data.Chunk, lo, hi, first int) error {
 		w := spaces[worker]
 		switch {
 		case m.transforms != nil:

@@ -53,7 +53,7 @@ func Fit(ctx context.Context, x mat.Matrix, k int, opt *Options) (_ *Model, err 
 	}
 	f.transforms, f.logJacobian = transforms, logJacobian*unit
 	if f.data, f.unit = rows, unit; f.Robust {
-		return f.fitBulk(ctx, rows, x)
+		return f.fitBulk(ctx, rows.ByRows(), x)
 	}
 	return f.fit(ctx)
 }
@@ -149,6 +149,9 @@ func (f *fitter) describeAndFit(ctx context.Context) (*Model, error) {
 
 // describe sets f.columns, and refuses data that EM cannot take.
 func (f *fitter) describe(ctx context.Context) (err error) {
+	if c, ok := f.data.(data.Chunk); ok {
+		f.data = c.ByRows()
+	}
 	if f.data, err = data.Held(ctx, f.data, f.Workers); err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ func toFloat32[M any](dst *matrix.View[float32], verb func(M, *mat.Dense, mat.Ma
 	const blockCells, leastRows = 1 << 16, 96 // of a result that stays in L2, and that repay a call
 	size := max(blockCells/max(cols, 1), leastRows)
 	results := make([]mat.Dense, min(workers, 1+n*(d+cols)/blockCells))
-	return data.VisitAt(context.Background(), data.Wrap(x, nil, 0), len(results), size, func(w int, run data.Chunk, lo, hi, first int) error {
+	return data.VisitAt(context.Background(), data.Wrap(x, nil, 0).ByRows(), len(results), size, func(w int, run data.Chunk, lo, hi, first int) error {
 		out := &results[w]
 		if r, _ := out.Dims(); r != hi-lo {
 			out.Reset()

@@ -21,7 +21,7 @@ func (in *intake) add(ctx context.Context, c data.Chunk, batch int, allowHoles b
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if c.N >= batch {
+	if c.Fills(batch) {
 		return take(ctx, c)
 	}
 	if missing, err := c.Check(0, c.N); err != nil {
@@ -29,7 +29,7 @@ func (in *intake) add(ctx context.Context, c data.Chunk, batch int, allowHoles b
 	} else if missing > 0 && !allowHoles {
 		return spectrum.ErrMissing
 	}
-	if in.Len() >= batch {
+	if in.Fills(batch) {
 		if err := in.flush(ctx, c.D, take); err != nil {
 			return err
 		}

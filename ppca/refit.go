@@ -84,7 +84,7 @@ func usableRows(ctx context.Context, x mat.Matrix, opt *Options) (rows data.Chun
 	}
 	transforms, _, err := takeTransforms(opt, d)
 	if err == nil {
-		rows, _, err = transforms.Rows(ctx, data.Wrap(x, weights, 0), parallel.Workers(opt.Workers))
+		rows, _, err = transforms.Rows(ctx, data.Wrap(x, weights, 0).ByRows(), parallel.Workers(opt.Workers))
 	}
 	if err != nil {
 		return rows, 0, err

@@ -109,7 +109,7 @@ func wrapBlock(x mat.Matrix, weights []float64, d, first int) (data.Chunk, error
 	if n == 0 {
 		return data.Chunk{D: d}, nil
 	}
-	return data.Wrap(x, weights, first), nil
+	return data.Wrap(x, weights, first).ByRows(), nil
 }
 
 // A stream is a Source whose blocks and passes are checked.

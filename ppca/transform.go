@@ -66,7 +66,7 @@ func takeTransforms(opt *Options, d int) (*transform.Set, *Options, error) {
 func (m *Model) entered(ctx context.Context, x mat.Matrix) (data.Chunk, error) {
 	rows, err := prepare(x, m.d)
 	if err == nil {
-		rows, _, err = m.transforms.Rows(ctx, rows, m.workers)
+		rows, _, err = m.transforms.Rows(ctx, rows.ByRows(), m.workers)
 	}
 	return rows, err
 }

@@ -21,11 +21,26 @@ type Sparse interface {
 	// Entries returns the number of cells stored in the rows before row i.
 	Entries(i int) int
 
-	// Rows returns the stored cells of rows [lo, hi), which may be converted in *buf.
-	Rows(lo, hi int, buf *[]float64) vec.SparseRows[float64]
+	// Rows returns the stored cells of rows [lo, hi), which may be converted in buf.
+	Rows(lo, hi int, buf *Scratch) vec.SparseRows[float64]
 
-	// Rows32 is Rows for a Single matrix.
-	Rows32(lo, hi int) vec.SparseRows[float32]
+	// Rows32 is Rows in float32.
+	Rows32(lo, hi int, buf *Scratch) vec.SparseRows[float32]
+}
+
+// Scratch is one goroutine's room for converted cells. The zero value is ready.
+type Scratch struct {
+	doubles       []float64
+	singles       []float32
+	index, starts []int32
+	next          *Scratch // for the matrix under a view
+}
+
+func (s *Scratch) below() *Scratch {
+	if s.next == nil {
+		s.next = new(Scratch)
+	}
+	return s.next
 }
 
 // CSR is a Sparse over the three usual slices.
@@ -93,19 +108,28 @@ func (a *CSR[T, I]) row(i int) ([]I, []T) {
 }
 
 // Rows implements Sparse.
-func (a *CSR[T, I]) Rows(lo, hi int, buf *[]float64) vec.SparseRows[float64] {
+func (a *CSR[T, I]) Rows(lo, hi int, buf *Scratch) vec.SparseRows[float64] {
 	values := a.values[a.indptr[lo]:a.indptr[hi]]
 	wide, ok := any(values).([]float64)
 	if !ok {
-		wide = dense.Reuse(buf, 1, len(values)).Data
+		wide = dense.Reuse(&buf.doubles, 1, len(values)).Data
 		vec.Widen(wide, values)
 	}
 	return sparseRows(a.indptr[lo:hi+1], a.indices, wide)
 }
 
 // Rows32 implements Sparse.
-func (a *CSR[T, I]) Rows32(lo, hi int) vec.SparseRows[float32] {
-	return sparseRows(a.indptr[lo:hi+1], a.indices, any(a.values[a.indptr[lo]:a.indptr[hi]]).([]float32))
+func (a *CSR[T, I]) Rows32(lo, hi int, buf *Scratch) vec.SparseRows[float32] {
+	values := a.values[a.indptr[lo]:a.indptr[hi]]
+	singles, ok := any(values).([]float32)
+	if !ok {
+		singles = buf.singles[:0]
+		for _, x := range values {
+			singles = append(singles, float32(x))
+		}
+		buf.singles = singles
+	}
+	return sparseRows(a.indptr[lo:hi+1], a.indices, singles)
 }
 
 func sparseRows[T vec.Float, I int | int32 | int64](indptr, indices []I, values []T) vec.SparseRows[T] {
@@ -159,6 +183,25 @@ func compress(x mat.Matrix) Sparse {
 	if each == nil || d > math.MaxInt32 {
 		return nil
 	}
+	return fromCells(n, d, each)
+}
+
+// Transpose returns a copy of the transpose of a.
+func Transpose(a Sparse) Sparse {
+	n, d := a.Dims()
+	return fromCells(d, n, func(f func(i, j int, v float64)) {
+		var buf Scratch
+		for i := range n {
+			row := a.Rows(i, i+1, &buf)
+			for e, x := range row.Values {
+				f(row.Column(e), i, x)
+			}
+		}
+	})
+}
+
+// fromCells returns the matrix of the cells that each lists.
+func fromCells(n, d int, each func(func(i, j int, v float64))) Sparse {
 	next := make([]int, n+1) // where each row's next cell goes
 	each(func(i, _ int, _ float64) { next[i+1]++ })
 	for i := range n {

@@ -46,6 +46,15 @@ func sketchOf(ctx context.Context, m *fitted.Model, src data.Chunk) (sketch, err
 			vec.Axpy(dst[:len(part)], 1, part)
 		}
 	}
+	// For each group, the fold of its whitened mean, and of each row of Q, which a row's own is less.
+	explained := make([]blas64.General, len(m.Density.Groups))
+	for g, c := range m.Density.Groups {
+		explained[g] = dense.New(k+1, s.Cols-split)
+		for l := range k {
+			fold(dense.Row(explained[g], l), slices.Clone(dense.Row(c.Q, l)))
+		}
+		fold(dense.Row(explained[g], k), floats.DivTo(make([]float64, d), c.Mean, c.SD))
+	}
 	latents := dense.New(m.Workers, vec.Padded(k))
 	return s, m.Inspect(ctx, src, func(in *lingauss.Inspection, i int) {
 		g := in.Likeliest(i)
@@ -54,8 +63,18 @@ func sketchOf(ctx context.Context, m *fitted.Model, src data.Chunk) (sketch, err
 			vec.AddMulVecTrans(z, 1, b.C.F, b.Mean(i))
 		}
 		fold(row[:split], z)
-		fold(row[split:], in.Groups[g].Residuals(b, i))
-		s.cells[in.Start+i] = b.Observed(i)
+		if s.cells[in.Start+i] = b.Observed(i); !b.Sparse() {
+			fold(row[split:], in.Groups[g].Residuals(b, i))
+			return
+		}
+		sums := row[split:]
+		vec.AddMulVecTrans(sums, -1, explained[g], dense.Row(b.U, i))
+		for _, cells := range src.Slice(in.Start+i, in.Start+i+1).Rows() {
+			for e, x := range cells.Values {
+				j := cells.Column(e)
+				sums[j%len(sums)] += signs[j] * x / b.C.SD[j]
+			}
+		}
 	})
 }
 

@@ -139,7 +139,7 @@ func Select(ctx context.Context, p Problem) (*Selection, error) {
 // describe sets s.columns. It leaves out constant features, which would drive σ²
 // to 0, and so k to the rank.
 func (s *selector) describe(ctx context.Context) error {
-	held, err := data.Held(ctx, s.Data, s.Workers)
+	held, err := data.Held(ctx, s.Data.ByRows(), s.Workers)
 	if err != nil {
 		return err
 	}

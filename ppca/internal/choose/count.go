@@ -8,7 +8,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/normal"
@@ -25,17 +24,17 @@ func (s *selector) count(ctx context.Context, asked Criterion) (err error) {
 	if len(s.tried) > 0 {
 		k = s.tried[s.choice(s.Criterion)].K
 	}
-	rows := s.Data
-	if !s.closed {
-		if rows, err = s.completed(ctx, k); err != nil {
-			return err
-		}
-	}
 	// The other eigenvalues of a large matrix would cost more than the search did.
 	const cheapOrder = 300
 	leading := k + 1 + edgeValues
-	if order := min(rows.N, rows.D); order <= max(cheapOrder, leading) || order <= largestSpectrum && (s.All || s.tall() || s.ruledByOutliers(k)) || asked.counts() {
+	if order := min(s.Data.N, s.Data.D); order <= max(cheapOrder, leading) || order <= largestSpectrum && (s.All || s.tall() || s.ruledByOutliers(k)) || asked.counts() {
 		leading = 0
+	}
+	var rows data.Source = s.Data
+	if !s.closed {
+		if rows, err = s.completed(ctx, k, leading == 0 && s.Data.N < s.Data.D); err != nil {
+			return err
+		}
 	}
 	whitened, err := s.spectrum(ctx, rows, s.Scaled && s.closed, leading)
 	if err != nil {
@@ -70,7 +69,7 @@ func (s *selector) count(ctx context.Context, asked Criterion) (err error) {
 	}
 	switch count, ok := s.counts[cmp.Or(asked, larger)]; {
 	case asked.counts() && !ok:
-		return fmt.Errorf("ppca: %d rows of %d varying features have too few eigenvalues for this criterion", rows.N, rows.D)
+		return fmt.Errorf("ppca: %d rows of %d varying features have too few eigenvalues for this criterion", s.Data.N, s.Data.D)
 	case asked.counts() || ok && !stands && (count < k-1 || s.ruledByOutliers(k)): // by one, the count is as likely to be wrong
 		s.Criterion = cmp.Or(asked, larger)
 	}
@@ -103,18 +102,21 @@ func (s *selector) record(by Criterion, ratios []float64, count, rank int) {
 
 // completed returns the rows over the noise's deviations in a model with k
 // components. It draws each hole from its posterior, so that rows from that model
-// stay so.
-func (s *selector) completed(ctx context.Context, k int) (_ data.Chunk, err error) {
+// stay so. They are in memory if whole is set.
+func (s *selector) completed(ctx context.Context, k int, whole bool) (_ data.Source, err error) {
 	m := s.pruned
 	if m == nil {
 		if m, err = s.Fit(ctx, s.Data, s.request(k, 1)); err != nil {
 			return s.Data, err
 		}
 	}
+	if !s.holes {
+		return s.Data.Scaled(lingauss.Reciprocals(m.Density.Groups[0].SD)).Compact(ctx, s.Workers)
+	}
 	// The data itself may be a sample drawn with the same seed.
-	cells, seed := dense.New(s.Data.N, s.Data.D), normal.Mix(normal.Mix(s.Seed))
-	err = m.Inspect(ctx, s.Data, func(p *lingauss.Inspection, i int) {
-		b, row, random := &p.Blocks[0], dense.Row(cells, p.Start+i), normal.ForRow(seed, p.Start+i)
+	seed := normal.Mix(normal.Mix(s.Seed))
+	return derivedTable{s.Data, m, func(row []float64, number int, p *lingauss.Inspection, i int) {
+		b, random := &p.Blocks[0], normal.ForRow(seed, number)
 		copy(row, b.Row(i))
 		if holes := b.AppendHoles(nil, i); len(holes) > 0 {
 			signal, noise := make([]float64, len(holes)), make([]float64, len(holes))
@@ -126,15 +128,12 @@ func (s *selector) completed(ctx context.Context, k int) (_ data.Chunk, err erro
 			}
 		}
 		floats.Div(row, b.C.SD)
-	})
-	rows := data.Of(cells)
-	rows.Weights = s.Data.Weights
-	return rows, err
+	}}.source(ctx, whole)
 }
 
 // spectrum returns some leading eigenvalues of rows, or for 0 all of them. Those are
 // kept for the next call, which must have the same rows.
-func (s *selector) spectrum(ctx context.Context, rows data.Chunk, scaled bool, leading int) (Spectrum, error) {
+func (s *selector) spectrum(ctx context.Context, rows data.Source, scaled bool, leading int) (Spectrum, error) {
 	if whole, ok := s.spectra[scaled]; ok {
 		return whole, nil
 	}

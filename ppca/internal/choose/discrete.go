@@ -9,7 +9,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/ppca/internal/fitted"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
@@ -18,25 +17,37 @@ import (
 // feature that takes many.
 func (s *selector) discreteFeatures() []map[float64]float64 {
 	const mostValues = 11 // as on a scale from 0 to 10
-	tallies, open := make([]map[float64]float64, s.Data.D), make([]int, s.Data.D)
-	for j := range open {
-		if open[j] = j; s.columns.Seen[j] > 2*mostValues*s.columns.Weight/float64(s.Data.N) {
-			tallies[j] = map[float64]float64{}
+	tallies, stored, open := make([]map[float64]float64, s.Data.D), make([]int, s.Data.D), 0
+	for j, seen := range s.columns.Seen {
+		if seen > 2*mostValues*s.columns.Weight/float64(s.Data.N) {
+			tallies[j], open = map[float64]float64{}, open+1
 		}
 	}
-	var buf []float64
-	for i := 0; i < s.Data.N && len(open) > 0; i++ {
-		row := dense.Row(s.Data.Tile(i, i+1, 0, s.Data.D, &buf), 0)
-		open = slices.DeleteFunc(open, func(j int) bool {
-			if tallies[j] != nil && !math.IsNaN(row[j]) {
-				if tallies[j][row[j]] += s.Data.Weight(i); len(tallies[j]) > mostValues {
-					tallies[j] = nil
-				}
+	add := func(j int, value, weight float64) {
+		if stored[j]++; tallies[j] != nil && !math.IsNaN(value) {
+			if tallies[j][value] += weight; len(tallies[j]) > mostValues {
+				tallies[j], open = nil, open-1
 			}
-			return tallies[j] == nil
-		})
+		}
 	}
-	if len(open) == 0 {
+	for i, row := range s.Data.Rows() {
+		for e, value := range row.Values {
+			add(row.Column(e), value, s.Data.Weight(i))
+		}
+		if open == 0 {
+			break
+		}
+	}
+	for j, tally := range tallies {
+		if tally != nil && stored[j] < s.Data.N { // the rest are a sparse matrix's zeros
+			absent := s.columns.Seen[j]
+			for _, value := range slices.Sorted(maps.Keys(tally)) {
+				absent -= tally[value]
+			}
+			add(j, 0, absent)
+		}
+	}
+	if open == 0 {
 		return nil
 	}
 	return tallies

@@ -5,14 +5,11 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
-	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
 )
 
@@ -107,18 +104,10 @@ func project(ctx context.Context, test data.Chunk, r *spectrum.Result, scored in
 			whiten[j] = 0 // it has no scale in this fold, so its units would count
 		}
 	}
-	be, out := s.Backend.WithWorkers(1), dense.New(test.N, scored)
-	workers := lingauss.Share(min(s.Workers, test.N), test.N*test.D*(scored+32))
-	buffers := make([]struct{ raw, centred, scores, lengths []float64 }, workers)
-	return out, data.VisitAt(ctx, test, workers, lingauss.BlockRows(test.D, 0), func(w int, run data.Chunk, lo, hi, first int) error {
-		buf, n := &buffers[w], hi-lo
-		centred, scores, lengths := dense.Reuse(&buf.centred, n, test.D), dense.Reuse(&buf.scores, n, axes.Rows), dense.Reuse(&buf.lengths, 1, n).Data
-		clear(lengths)
-		vec.Centre(centred, run.Tile(lo, hi, 0, test.D, &buf.raw), r.Mean, whiten, lengths)
-		be.Gemm(blas.NoTrans, blas.Trans, 1, centred, axes, 0, scores)
-		for i, length := range lengths {
+	out := dense.New(test.N, scored)
+	return out, test.Scores(ctx, s.Backend, s.Workers, axes, r.Mean, whiten, func(first int, scores blas64.General, distances []float64) {
+		for i, left := range distances {
 			t, logProbs := dense.Row(scores, i), dense.Row(out, first+i)
-			left := leftOver(dense.Row(centred, i), length, axes, t)
 			for k := scored - 1; k >= 0; k-- {
 				if logProbs[k] = norms[k] + left/noise[k]; k > 0 {
 					left += t[k-1] * t[k-1]
@@ -131,16 +120,5 @@ func project(ctx context.Context, test data.Chunk, r *spectrum.Result, scored in
 			}
 			floats.Scale(-0.5, logProbs)
 		}
-		return nil
 	})
-}
-
-// leftOver returns the squared distance from the axes of a row that has the
-// given squared length and scores. It may overwrite the row.
-func leftOver(row []float64, length float64, axes blas64.General, scores []float64) float64 {
-	if left := length - vec.Dot(scores, scores); left >= 1e-4*length {
-		return left
-	}
-	vec.AddMulVecTrans(row, -1, axes, scores)
-	return vec.Dot(row, row)
 }

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"math"
 
-	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
-	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/fitted"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 	"github.com/goppca/goppca/ppca/internal/spectrum"
@@ -107,15 +105,15 @@ func (s *selector) evidence(m *fitted.Model) float64 {
 // axes, only make the residuals less white, which keeps the axis.
 func (s *selector) standsOut(ctx context.Context, m *fitted.Model, k int) (bool, error) {
 	const chance = 2.5 // standard deviations, which white noise exceeds in one table of a hundred
-	residuals, zeros := dense.New(s.Data.N, s.Data.D), make([]float64, s.Data.D)
-	err := m.Truncated(k-1).Inspect(ctx, s.Data, func(p *lingauss.Inspection, i int) {
-		vec.Fill(dense.Row(residuals, p.Start+i), p.Groups[0].Residuals(&p.Blocks[0], i), zeros)
-	})
+	zeros := make([]float64, s.Data.D)
+	rows, err := derivedTable{s.Data, m.Truncated(k - 1), func(row []float64, _ int, p *lingauss.Inspection, i int) {
+		vec.Fill(row, p.Groups[0].Residuals(&p.Blocks[0], i), zeros)
+	}}.source(ctx, false)
 	if err != nil {
 		return false, err
 	}
-	rows, settings := data.Of(residuals), s.spectrumSettings(1)
-	rows.Weights, settings.Scale, settings.Rough = s.Data.Weights, s.Diagonal, true
+	settings := s.spectrumSettings(1)
+	settings.Scale, settings.Rough = s.Diagonal, true
 	r, err := spectrum.Leading(ctx, rows, settings)
 	if err != nil {
 		return false, err

@@ -56,7 +56,7 @@ type Split struct {
 func EachFold(src data.Chunk, of []int, workers int, f func(s Split, workers int) error) error {
 	const small = 1 << 20 // cells
 	errs, concurrent := make([]error, slices.Max(of)+1), 1
-	if src.N*src.D <= small {
+	if src.Cells()+src.D <= small {
 		concurrent = min(workers, len(errs))
 	}
 	parallel.Do(concurrent, func(w int) {
@@ -94,19 +94,8 @@ func (s Split) Fittable(ctx context.Context, mustVary bool, workers int) (Split,
 	if len(kept) == s.Train.D {
 		return s, nil
 	}
-	return Split{narrowRows(s.Train, kept), narrowRows(s.Test, kept), s.Held, kept}, nil
-}
-
-// narrowRows returns a copy of some columns of c, with its rows numbered from 0.
-func narrowRows(c data.Chunk, kept []int) data.Chunk {
-	var buf []float64
-	cells := dense.New(c.N, len(kept))
-	for i := range c.N {
-		pickColumns(dense.Rows(cells, i, i+1), c.Tile(i, i+1, 0, c.D, &buf), kept)
-	}
-	narrow := data.Of(cells)
-	narrow.Weights = c.Weights
-	return narrow
+	train, err := s.Train.Columns(kept).Compact(ctx, workers)
+	return Split{train, s.Test.Columns(kept), s.Held, kept}, err
 }
 
 func pickColumns(dst, src blas64.General, kept []int) blas64.General {

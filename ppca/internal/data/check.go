@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-
-	"github.com/goppca/goppca/internal/dense"
 )
 
 // A CellError reports a value that no model can take.
@@ -30,13 +28,12 @@ const Largest = 1e145
 // *CellError for the first cell above Largest in magnitude. It is the slow way
 // to explain a sum that came out not finite.
 func (c Chunk) Check(lo, hi int) (missing int, err error) {
-	var buf []float64
-	for i := lo; i < hi; i++ {
-		for j, x := range dense.Row(c.Tile(i, i+1, 0, c.D, &buf), 0) {
+	for i, row := range c.Slice(lo, hi).Rows() {
+		for e, x := range row.Values {
 			if math.IsNaN(x) {
 				missing++
 			} else if math.Abs(x) > Largest {
-				return missing, &CellError{Row: c.Number(i), Column: j, Value: x}
+				return missing, &CellError{Row: c.Number(lo + i), Column: row.Column(e), Value: x}
 			}
 		}
 	}

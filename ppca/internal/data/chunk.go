@@ -4,7 +4,6 @@ package data
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
@@ -60,7 +59,7 @@ func Wrap(x mat.Matrix, weights []float64, origin int) Chunk {
 	}
 	c.Weights, c.origin = weights, origin-c.first
 	if slices.Contains(weights, 0) {
-		return c.Filter(func(i int) bool { return weights[i] != 0 })
+		return c.ByRows().Filter(func(i int) bool { return weights[i] != 0 })
 	}
 	return c
 }
@@ -101,6 +100,14 @@ func (c Chunk) Weight(i int) float64 {
 		return 1
 	}
 	return c.Weights[i]
+}
+
+// Cells returns about how many cells a pass reads: the stored ones of sparse rows.
+func (c Chunk) Cells() int {
+	if s := c.Sparse(); s != nil {
+		return s.Entries + c.N
+	}
+	return c.N * c.D
 }
 
 // TotalWeight returns the sum of the weights.
@@ -195,8 +202,8 @@ func (c *Chunk) read(dst blas64.General, i0, j0 int) {
 	case c.other == nil:
 		storage.Float64(c.raw).Read(dst, i0, j0)
 	case c.transposed:
-		buf := transposing.Get().(*[]float64)
-		defer transposing.Put(buf)
+		buf := tiles.Get().(*[]float64)
+		defer tiles.Put(buf)
 		const strip = 64 // columns, which stay in the cache between the two steps
 		for j := 0; j < dst.Cols; j += strip {
 			part := dense.Reuse(buf, min(strip, dst.Cols-j), dst.Rows)
@@ -207,8 +214,6 @@ func (c *Chunk) read(dst blas64.General, i0, j0 int) {
 		c.other.Read(dst, i0, j0)
 	}
 }
-
-var transposing = sync.Pool{New: func() any { return new([]float64) }}
 
 // Of returns the rows of a as a chunk.
 func Of(a blas64.General) Chunk { return Chunk{N: a.Rows, D: a.Cols, raw: a} }

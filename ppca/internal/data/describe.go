@@ -19,6 +19,8 @@ func Describe(ctx context.Context, src Source, workers int) (*Marginals, error) 
 	n, d := src.Dims()
 	if n >= 0 {
 		workers = min(parallel.Useful(workers, float64(n)*float64(d)*parallel.MemoryCost/2), max(1, n/16))
+	} else {
+		src = Batched(src, 0, 0) // which gathers only sparse chunks
 	}
 	tallies, guessed := make([]tally, workers), false
 	m, _, err := Survey(d, true, func(m *Marginals) (blas64.General, error) {
@@ -82,6 +84,7 @@ func (t *tally) addSparse(ctx context.Context, s *Sparse, shift []float64, worke
 	if ok = floats.Sum(dense.Row(sums, 1)) < Largest*Largest*min(1, s.chunk.leastWeight()); ok {
 		floats.Add(t.sums.Data, sums.Data)
 		t.addComplete(s.chunk)
+		t.absent += s.chunk.N*s.chunk.D - s.Entries
 	}
 	return ok
 }
@@ -136,6 +139,7 @@ func (m *Marginals) total(tallies []tally) blas64.General {
 	for w := range tallies {
 		t := &tallies[w]
 		m.Rows, m.Empty, m.Missing, m.Weight = m.Rows+t.Rows, m.Empty+t.Empty, m.Missing+t.Missing, m.Weight+t.Weight
+		m.absent += t.absent
 		for j, count := range t.counts {
 			if count+t.commonCount > 0 {
 				seen[j], m.Seen[j] = true, m.Seen[j]+(t.commonWeight+t.Seen[j])

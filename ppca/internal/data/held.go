@@ -28,10 +28,15 @@ func Held(ctx context.Context, src Source, workers int) (Source, error) {
 }
 
 // Compact returns c in a form for many passes: a copy whose rows follow one another in
-// memory, unless they do already or the copy would be wider than the storage.
+// memory, unless they do already, or a copy would be wider than the storage, or a large
+// share of narrow or sparse data.
 func (c Chunk) Compact(ctx context.Context, workers int) (Chunk, error) {
-	_, narrow := c.other.(storage.Addressed)
-	if narrow || c.IsSparse() || c.View(0, 1, 0, 1).Rows > 0 {
+	const fewCells = 1 << 18 // 2 MiB, which is little beside any data
+	cost := 8 * float64(c.N) * float64(c.D)
+	switch {
+	case c.IsSparse() && c.Cells() <= fewCells:
+		return c.packed(), nil
+	case cost == 0 || c.View(0, 1, 0, 1).Rows > 0 || c.IsSparse() || cost > max(8*fewCells, 1.01*c.Bytes(), c.storageBytes()/8):
 		return c, nil
 	}
 	const blockCells = 1 << 15
@@ -42,6 +47,13 @@ func (c Chunk) Compact(ctx context.Context, workers int) (Chunk, error) {
 		return nil
 	})
 	return c.Over(cells), err
+}
+
+func (c Chunk) storageBytes() float64 {
+	if c.other == nil {
+		return 8 * float64(len(c.raw.Data))
+	}
+	return float64(c.other.Bytes())
 }
 
 // Over returns c read from cells, which is a copy of its rows.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/storage"
 )
 
 // Map returns src with f applied to each chunk. f may drop rows.
@@ -33,6 +34,9 @@ func (s mapped) Each(ctx context.Context, f func(Chunk) error) error {
 // Filled returns src with fill[j] in place of each NaN in column j.
 func Filled(src Source, fill []float64) Source {
 	return Map(src, func(c Chunk) Chunk {
+		if view, ok := c.ByRows().editSparse(storage.Edited{D: c.D, Fill: fill}); ok {
+			return view
+		}
 		c.fill = fill
 		return c
 	})
@@ -42,9 +46,16 @@ func Filled(src Source, fill []float64) Source {
 func WithoutEmpty(src Source) Source {
 	observed := func(x float64) bool { return !math.IsNaN(x) }
 	return Map(src, func(c Chunk) Chunk {
+		// One cell settles most rows.
 		var buf []float64
+		first := c.Tile(0, c.N, 0, min(c.D, 1), &buf)
 		return c.Filter(func(i int) bool {
-			return slices.ContainsFunc(dense.Row(c.Tile(i, i+1, 0, c.D, &buf), 0), observed)
+			if slices.ContainsFunc(dense.Row(first, i), observed) {
+				return true
+			}
+			row := tiles.Get().(*[]float64)
+			defer tiles.Put(row)
+			return slices.ContainsFunc(c.Tile(i, i+1, 0, c.D, row).Data, observed)
 		})
 	})
 }

@@ -25,7 +25,21 @@ type Marginals struct {
 	Variance []float64 // with the weight as divisor
 	Rounding []float64 // the variance that DropRounding has set aside; may be nil
 	Single   bool      // some rows were stored as float32
+
+	absent int // zeros that sparse rows do not store
 }
+
+// cellsPerEntry is the cells that a dense product takes in the time of one stored cell.
+const cellsPerEntry = 8
+
+// RowCost returns the time that a product takes for a row, in cells of a dense one.
+func (m *Marginals) RowCost() int {
+	d := len(m.Mean)
+	return min(d, cellsPerEntry*(d-m.absent/max(m.Rows, 1)))
+}
+
+// Sparse reports whether products are quicker over the stored cells alone.
+func (m *Marginals) Sparse() bool { return m.RowCost() < len(m.Mean) }
 
 // Survey returns the marginals of d features from a pass, which may do other work on the
 // way. The pass counts its rows in m, and returns the weighted means of the cells less
@@ -250,13 +264,14 @@ func CheckUnderflow(ctx context.Context, src Source, mean, variances []float64, 
 		return nil
 	}
 	// Only the cells can tell zeros from small values that cancel.
-	var buf []float64
-	return Visit(ctx, src, 1, 1, func(_ int, run Chunk, lo, hi int) error {
-		for j, x := range dense.Row(run.Tile(lo, hi, 0, run.D, &buf), 0) {
-			if mean[j] == 0 && math.Abs(x) > 0 {
-				return fault(j)
+	return src.Each(ctx, func(c Chunk) error {
+		for _, row := range c.Rows() {
+			for e, x := range row.Values {
+				if j := row.Column(e); mean[j] == 0 && math.Abs(x) > 0 {
+					return fault(j)
+				}
 			}
 		}
-		return nil
+		return ctx.Err()
 	})
 }

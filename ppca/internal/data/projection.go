@@ -95,15 +95,15 @@ func (p *Projection) Sparse(dst blas64.General, s *Sparse, single bool, workers 
 	return projectSparse(dst, s, p.double(), workers)
 }
 
-// SquaredLengths sets dst to those of the rows of s, centred and scaled. It fails for
+// squaredLengths sets dst to those of the rows of s, centred and scaled. It fails for
 // storage by columns, and if taking the mean out afterwards would cost four digits.
-func (p *Projection) SquaredLengths(dst []float64, s *Sparse) (ok bool) {
+func (p *Projection) squaredLengths(dst []float64, s *Sparse) (ok bool) {
 	if s.chunk.transposed {
 		return false
 	}
 	ok = true
 	s.share(1, 0)
-	eachRun(s, 0, Range{0, s.lines}, func(first int, rows vec.SparseRows[float64]) {
+	eachRun(s, &s.scratch[0].Scratch, Range{0, s.lines}, func(first int, rows vec.SparseRows[float64]) {
 		for i, e := 0, 0; i < rows.N; i++ {
 			sum := p.meanSquare
 			for end := e + rows.Len(i); e < end; e++ {

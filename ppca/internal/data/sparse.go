@@ -19,9 +19,15 @@ type Sparse struct {
 	chunk         Chunk
 	cells         storage.Sparse
 	lines, length int
-	Entries       int // stored cells, from the first line to the last
+	span          int // stored cells, from the first line to the last
+	Entries       int // about how many of those the lines have
 
-	scratch []struct{ values, total, part []float64 } // for each worker
+	scratch []scratch // for each worker
+}
+
+type scratch struct {
+	storage.Scratch
+	total, part []float64
 }
 
 // IsSparse reports whether c's storage is.
@@ -33,7 +39,7 @@ func (c *Chunk) IsSparse() bool {
 // Sparse returns c as a Sparse, or nil if its cells must be read by tiles.
 func (c Chunk) Sparse() *Sparse {
 	cells, ok := c.other.(storage.Sparse)
-	if !ok || c.fill != nil || c.N == 0 {
+	if !ok || c.N == 0 {
 		return nil
 	}
 	s := &Sparse{chunk: c, cells: cells, lines: c.N}
@@ -44,7 +50,9 @@ func (c Chunk) Sparse() *Sparse {
 		}
 		s.lines = n
 	}
-	s.Entries = cells.Entries(s.stored(s.lines-1)+1) - cells.Entries(s.stored(0))
+	first, end := s.stored(0), s.stored(s.lines-1)+1
+	s.span = cells.Entries(end) - cells.Entries(first)
+	s.Entries = int(float64(s.span) * float64(s.lines) / float64(end-first))
 	return s
 }
 
@@ -61,7 +69,7 @@ func (s *Sparse) share(workers, places int) int {
 	const worthWaking, entriesPerPlace = 1 << 15, 32 // the second bounds the memory, and the time to merge
 	workers = max(1, min(workers, s.Entries/max(worthWaking, entriesPerPlace*places)))
 	if len(s.scratch) < workers {
-		s.scratch = append(s.scratch, make([]struct{ values, total, part []float64 }, workers-len(s.scratch))...)
+		s.scratch = append(s.scratch, make([]scratch, workers-len(s.scratch))...)
 	}
 	return workers
 }
@@ -73,7 +81,7 @@ func (s *Sparse) walk(ctx context.Context, workers, lines int, f func(worker int
 	line := func(entry int) int {
 		return sort.Search(s.lines, func(i int) bool { return s.cells.Entries(s.stored(i))-first >= entry })
 	}
-	return Walk(ctx, s.Entries, workers, (s.Entries/s.lines+1)*lines, false, func(worker int, _, block Range) error {
+	return Walk(ctx, s.span, workers, (s.span/s.lines+1)*lines, false, func(worker int, _, block Range) error {
 		f(worker, Range{line(block.Lo), line(block.Hi)})
 		return nil
 	})
@@ -81,20 +89,22 @@ func (s *Sparse) walk(ctx context.Context, workers, lines int, f func(worker int
 
 // eachRun calls f on the lines of a block, from the given one on, in runs that follow
 // one another in the storage and are short enough for one call of a kernel.
-func eachRun[T vec.Float](s *Sparse, worker int, block Range, f func(first int, rows vec.SparseRows[T])) {
+func eachRun[T vec.Float](s *Sparse, buf *storage.Scratch, block Range, f func(first int, rows vec.SparseRows[T])) {
 	const runEntries = 1 << 14
 	most := runEntries/(s.Entries/s.lines+1) + 1
 	for lo, hi := block.Lo, 0; lo < block.Hi; lo = hi {
 		top := s.stored(lo)
-		for hi = min(lo+most, block.Hi); s.stored(hi-1)-top != hi-1-lo; {
-			hi = lo + (hi-lo)/2
+		if hi = min(lo+most, block.Hi); s.stored(hi-1)-top != hi-1-lo {
+			for hi = lo + 1; s.stored(hi)-top == hi-lo; {
+				hi++
+			}
 		}
 		var rows vec.SparseRows[T]
 		switch to := any(&rows).(type) {
 		case *vec.SparseRows[float32]:
-			*to = s.cells.Rows32(top, top+hi-lo)
+			*to = s.cells.Rows32(top, top+hi-lo, buf)
 		case *vec.SparseRows[float64]:
-			*to = s.cells.Rows(top, top+hi-lo, &s.scratch[worker].values)
+			*to = s.cells.Rows(top, top+hi-lo, buf)
 		}
 		f(lo, rows)
 	}
@@ -117,7 +127,7 @@ func (s *Sparse) SumColumns(ctx context.Context, shift []float64, unit float64, 
 		parts[w] = make([]column, c.D)
 	}
 	err := s.walk(ctx, len(parts), blockLines, func(w int, block Range) {
-		eachRun(s, w, block, func(first int, rows vec.SparseRows[float64]) {
+		eachRun(s, &s.scratch[w].Scratch, block, func(first int, rows vec.SparseRows[float64]) {
 			columns, shift, weights, index, step, transposed := parts[w], shift, weights, rows.Index, rows.Step, c.transposed
 			for line, e := first, 0; line < first+rows.N; line++ {
 				for end := e + rows.Len(line-first); e < end; e++ {
@@ -151,7 +161,7 @@ func (s *Sparse) SumColumns(ctx context.Context, shift []float64, unit float64, 
 func AddProduct[T vec.Float](ctx context.Context, dst vec.Table[T], s *Sparse, transposed bool, v vec.Table[T], workers int) error {
 	if transposed == s.chunk.transposed {
 		return s.walk(ctx, s.share(workers, 0), blockLines, func(w int, block Range) {
-			eachRun(s, w, block, func(first int, rows vec.SparseRows[T]) { rows.Gather(dst.From(first), v) })
+			eachRun(s, &s.scratch[w].Scratch, block, func(first int, rows vec.SparseRows[T]) { rows.Gather(dst.From(first), v) })
 		})
 	}
 	totals := make([]vec.Table[T], s.share(workers, s.length))
@@ -172,7 +182,7 @@ func AddProduct[T vec.Float](ctx context.Context, dst vec.Table[T], s *Sparse, t
 			clear(part.Data)
 			defer vec.AddLines(totals[w].Data, part.Data)
 		}
-		eachRun(s, w, block, func(first int, rows vec.SparseRows[T]) { rows.Scatter(part, v.From(first)) })
+		eachRun(s, &s.scratch[w].Scratch, block, func(first int, rows vec.SparseRows[T]) { rows.Scatter(part, v.From(first)) })
 	})
 	parallel.Do(len(totals), func(w int) {
 		lo, hi := parallel.Span(dst.Rows, len(totals), w)
@@ -181,6 +191,53 @@ func AddProduct[T vec.Float](ctx context.Context, dst vec.Table[T], s *Sparse, t
 		}
 	})
 	return err
+}
+
+// Products returns about how many multiply-adds Gram takes.
+func (s *Sparse) Products(byColumns bool) float64 {
+	const uneven = 2 // the mean square of the lines' lengths, over the square of their mean
+	lines := s.chunk.N
+	if byColumns {
+		lines = s.chunk.D
+	}
+	return uneven * float64(s.Entries) * (float64(s.Entries)/float64(lines) + 1) / 2
+}
+
+// Gram adds to the upper triangle of g, which is zero, the outer product of each row
+// with itself, or of each column, times its factor. Each worker owns some rows of g.
+func (s *Sparse) Gram(ctx context.Context, g blas64.General, byColumns bool, factor func(line int) float64, workers int) error {
+	lines := s.chunk
+	if byColumns {
+		if !lines.transposed {
+			lines = lines.packed() // which has no other rows
+		}
+		lines = Chunk{N: lines.D, D: lines.N, other: lines.other, transposed: !lines.transposed}
+	}
+	lines, workers = lines.ByRows(), parallel.Useful(workers, parallel.MemoryCost*s.Products(byColumns))
+	parallel.Do(workers, func(w int) {
+		for i, row := range lines.Rows() {
+			if i%blockLines == 0 && ctx.Err() != nil {
+				return
+			}
+			by := factor(i)
+			for e, x := range row.Values {
+				if j := row.Column(e); j%workers == w {
+					sums, index, x := dense.Row(g, j), row.index[e*row.step:], by*x
+					for f, y := range row.Values[e:] {
+						sums[index[f*row.step]] += x * y
+					}
+				}
+			}
+		}
+	})
+	for i := range g.Rows { // cells that were out of order have added to the lower triangle
+		for j, x := range dense.Row(g, i)[:i] {
+			if x != 0 {
+				dense.Row(g, j)[i] += x
+			}
+		}
+	}
+	return ctx.Err()
 }
 
 // Mapped returns a sparse copy of the rows, with each stored cell x of row i and column j
@@ -192,7 +249,7 @@ func (s *Sparse) Mapped(ctx context.Context, workers int, f func(worker, i, j in
 	}
 	indices, values, failed := make([]int32, starts[s.lines]), make([]float64, starts[s.lines]), make([]error, s.share(workers, 0))
 	err := s.walk(ctx, len(failed), blockLines, func(w int, block Range) {
-		eachRun(s, w, block, func(first int, rows vec.SparseRows[float64]) {
+		eachRun(s, &s.scratch[w].Scratch, block, func(first int, rows vec.SparseRows[float64]) {
 			for line := first; line < first+rows.N; line++ {
 				for to := starts[line]; to < starts[line+1] && failed[w] == nil; to++ {
 					e := int(to - starts[first])

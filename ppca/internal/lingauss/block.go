@@ -31,6 +31,8 @@ type Block struct {
 
 	listed bool // products go through cells
 	cells  cellLists
+	sparse *data.Sparse // the rows, if they were conditioned from their stored cells
+	stored storedSums
 
 	u, weighted, scratch []float64
 	list                 []int32
@@ -52,12 +54,12 @@ const (
 
 // Load points b at rows [lo, hi) of run. be runs on the calling goroutine.
 func (b *Block) Load(be backend.Backend, c *Conditioner, run data.Chunk, lo, hi int) {
-	b.be, b.C = be, c
+	b.be, b.C, b.sparse = be, c, nil
 	b.load(run, lo, hi, c.Mean, c.whiten)
 }
 
 // Release drops b's hold on the data.
-func (b *Block) Release() { b.run = data.Chunk{} }
+func (b *Block) Release() { b.run, b.sparse = data.Chunk{}, nil }
 
 // Condition finds the posterior mean and log-density of each row. With
 // vec.WantInverse it also keeps the covariances, and with vec.WantMoment what
@@ -123,24 +125,6 @@ func (b *Block) times(dst, basis blas64.General) error {
 		}
 	})
 	return b.check()
-}
-
-// sparseTimesQ is times for Q, from the stored cells of a sparse block that has no
-// holes. It reports failure for any other.
-func (b *Block) sparseTimesQ(dst blas64.General) bool {
-	const cellsPerEntry = 8 // that a dense product takes in the same time
-	if b.swept || dst.Cols == 0 || !b.run.IsSparse() {
-		return false
-	}
-	s := b.run.Slice(b.lo, b.lo+b.N).Sparse()
-	if s == nil || cellsPerEntry*s.Entries > b.N*b.C.D || !b.C.projection().SquaredLengths(b.spare, s) || !b.C.projection().Sparse(dst, s, false, 1) {
-		return false
-	}
-	copy(b.norms, b.spare)
-	clear(b.mask)
-	clear(b.holes)
-	b.swept, b.missing = true, 0
-	return true
 }
 
 // Mean returns the posterior mean of u for row i.

@@ -31,7 +31,7 @@ func (s *Pass) complete(p *Density) bool {
 func (s *Pass) readsInPlace(p *Density) bool {
 	// Bounds on a feature's mean square over its noise: on average, and for any one.
 	const typical, largest = 1e3, 1e5
-	if len(p.Groups) > 1 || !s.complete(p) {
+	if len(p.Groups) > 1 || !s.complete(p) || s.Columns.Sparse() {
 		return false
 	}
 	c, sum := p.Groups[0], 0.0

@@ -2,6 +2,7 @@ package lingauss
 
 import (
 	"context"
+	"slices"
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/parallel"
@@ -60,6 +61,7 @@ type passWorker struct {
 	batch        Batch
 	weights      []float64
 	tile, scores []float64
+	sparse       bool // it has met sparse rows
 }
 
 // commonShare is the largest share of a feature that may be missing for its
@@ -94,12 +96,14 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 	err := data.Visit(ctx, s.Data, len(s.workers), s.blockRows(d, k), func(w int, run data.Chunk, lo, hi int) error {
 		worker := &s.workers[w]
 		worker.batch.Load(be, p, run, lo, hi)
+		worker.sparse = worker.sparse || run.IsSparse()
 		return worker.add(run.Slice(lo, hi), s.common, listed)
 	})
-	if listed {
+	if listed || slices.ContainsFunc(s.workers, func(w passWorker) bool { return w.sparse }) {
 		parallel.Do(len(s.workers), func(w int) {
 			for g := range s.workers[w].batch.Blocks {
 				s.workers[w].batch.Blocks[g].flushCells(&s.workers[w].Groups[g])
+				s.workers[w].batch.Blocks[g].flushStored(&s.workers[w].Groups[g])
 			}
 		})
 	}
@@ -118,7 +122,7 @@ func (s *Pass) missing() float64 {
 // or no tile need stay in the cache.
 func (s *Pass) blockRows(d, k int) int {
 	const longLists = 1.0 / 8 // of the features
-	if missing := s.missing(); min(missing, 1-missing) > longLists || s.listsCells() && d <= tileWidth(d) {
+	if missing := s.missing(); s.Columns.Sparse() && missing == 0 || min(missing, 1-missing) > longLists || s.listsCells() && d <= tileWidth(d) {
 		return max(BlockRows(d, k)&^63, maskedRows)
 	}
 	return BlockRows(d, k)
@@ -148,8 +152,8 @@ func (s *Pass) sumsSize(d, k int) int {
 func (s *Pass) prepare(d, k, groups int) {
 	const allowance, leastRows = 32 << 20, 16
 	n, size := s.Columns.Rows, s.sumsSize(d, k)
-	workers := Share(s.Workers, groups*n*(2*d*(k+8)+size/d*ScalarCost))
-	s.workers = make([]passWorker, max(1, min(workers, n/leastRows, max(2, max(allowance, n*d/8)/(groups*size)))))
+	workers := Share(s.Workers, groups*n*(2*s.Columns.RowCost()*(k+8)+size/d*ScalarCost))
+	s.workers = make([]passWorker, max(1, min(workers, n/leastRows, max(2, max(allowance, n*s.Columns.RowCost()/8)/(groups*size)))))
 
 	s.common = make([]bool, d)
 	for j, seen := range s.Columns.Seen {

@@ -52,7 +52,8 @@ type reader struct {
 	holes   []int     // per row
 	missing int       // in the block
 	mask    []uint64
-	words   int // of mask per row
+	words   int  // of mask per row
+	marked  bool // the storage of mask may have a bit set
 
 	raw, centred, spare []float64
 }
@@ -118,6 +119,7 @@ func (r *reader) countHoles() {
 	if seen == 0 {
 		return
 	}
+	r.marked = true
 	for i := range r.N {
 		holes := 0
 		for _, word := range r.rowMask(i) {

@@ -35,7 +35,7 @@ func (s *Pass) stacks(p *Density) bool {
 	// A bound on the mean over the features of a square that cancels, in units of noise.
 	const typical = 1e4
 	d, _ := p.Dims()
-	if len(p.Groups) == 1 || s.Diagonal || !s.complete(p) || d > fusedWidth {
+	if len(p.Groups) == 1 || s.Diagonal || !s.complete(p) || d > fusedWidth || s.Columns.Sparse() {
 		return false
 	}
 	for _, c := range p.Groups {

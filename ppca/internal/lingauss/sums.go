@@ -101,9 +101,12 @@ func (b *Block) accumulate(s *Sums, weights []float64) {
 	}
 
 	weighted, cross := b.weigh(weights), dense.Of(k+1, d, s.Cross)
-	if b.listed {
+	switch {
+	case b.listed:
 		b.accumulateCells(s, weighted, weights)
-	} else {
+	case b.sparse != nil:
+		b.accumulateStored(weighted, s.Squares != nil)
+	default:
 		b.sweep(func(tile blas64.General, j0 int, ahead blas64.General) {
 			j1 := j0 + tile.Cols
 			backend.GemmAhead(b.be, transposed, plain, 1, weighted, tile, 1, dense.Cols(cross, j0, j1), ahead)

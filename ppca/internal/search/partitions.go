@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
@@ -31,7 +31,10 @@ type partitioner struct {
 func (p *Problem) newPartitioner(ctx context.Context) (*partitioner, error) {
 	const leastScores = 16 // which cost k-means no more than fewer
 	rows, d := p.Data.(data.Chunk), p.features()
-	filled := data.Filled(rows, p.Columns.Mean).(data.Chunk)
+	filled := rows
+	if p.Columns.Missing > 0 {
+		filled = data.Filled(rows, p.Columns.Mean).(data.Chunk)
+	}
 	s, err := spectrum.Leading(ctx, filled, spectrum.Settings{
 		K: min(d-1, max(leastScores, 2*p.Groups+p.K)), Scale: p.UnitFree(), Rough: true, Backend: p.Backend, Workers: p.Workers, Seed: p.Seed,
 	})
@@ -44,21 +47,18 @@ func (p *Problem) newPartitioner(ctx context.Context) (*partitioner, error) {
 		dense.Copy(basis, s.Vectors)
 		lingauss.CompleteBasis(basis, d-1)
 	}
+	var whiten []float64
 	if s.Scale != nil {
-		basis = lingauss.Scaled(basis, lingauss.Reciprocals(s.Scale))
+		whiten = lingauss.Reciprocals(s.Scale)
 	}
 
 	be := p.Backend.WithWorkers(1)
 	scores, weights := dense.New(rows.N, basis.Rows), make([]float64, rows.N)
-	var tile, centred []float64
-	err = data.Visit(ctx, filled, 1, 32, func(_ int, run data.Chunk, lo, hi int) error {
-		x, r := run.Tile(lo, hi, 0, d, &tile), dense.Reuse(&centred, hi-lo, d)
-		for i := range x.Rows {
-			floats.SubTo(dense.Row(r, i), dense.Row(x, i), s.Mean)
-			weights[lo+i] = run.Weight(lo + i)
-		}
-		be.Gemm(blas.NoTrans, blas.Trans, 1, r, basis, 0, dense.Rows(scores, lo, hi))
-		return nil
+	for i := range weights {
+		weights[i] = rows.Weight(i)
+	}
+	err = filled.Scores(ctx, be, p.Workers, basis, s.Mean, whiten, func(first int, block blas64.General, _ []float64) {
+		dense.Copy(dense.Rows(scores, first, first+block.Rows), block)
 	})
 	sphered := lingauss.Scaled(scores, lingauss.Reciprocals(lingauss.Roots(values)))
 	return &partitioner{rows, p.Groups, p.K, partition.New(be, scores, weights), partition.New(be, sphered, weights)}, err

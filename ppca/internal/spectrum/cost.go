@@ -221,6 +221,8 @@ func (t *table) planGram(k int, s Settings) plan {
 	switch {
 	case t.sparse != nil && s.Route != Gram && float64(t.size)*float64(t.size) > max(t.room(), sparseRoom*float64(k+1)*float64(t.n+t.d)):
 		return plan{route: Gram, cost: math.Inf(1)}
+	case t.sparseGramCost() < t.denseGramCost():
+		return plan{route: Gram, cost: t.sparseGramCost() + c.onMatrix(t.size, k, s.Rough, inFloat64).cost}
 	case t.takesBytes():
 		return plan{route: Gram, cost: cost(byteSpeedup, inFloat64)}
 	case t.signal != nil && t.takesIntegers() && !t.coarse[inInt16] && t.locked.Rows == 0:

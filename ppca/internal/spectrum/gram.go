@@ -35,6 +35,11 @@ func (t *table) byGram(ctx context.Context, k int, s Settings) (*estimate, error
 // gram returns the covariance, or for wide data its n×n counterpart, in the
 // upper triangle of a matrix that is valid until the next pass.
 func (t *table) gram(ctx context.Context) (blas64.General, error) {
+	if t.sparseGramCost() < t.denseGramCost() {
+		if g, err := t.gramOfSparse(ctx); !errors.Is(err, errCoarse) {
+			return g, err
+		}
+	}
 	if t.takesBytes() {
 		if g, err := t.gramOfBytes(ctx); !errors.Is(err, errCoarse) {
 			return g, err

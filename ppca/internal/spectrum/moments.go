@@ -238,7 +238,7 @@ func (m *Moments) Leading(ctx context.Context, s Settings) (*Result, error) {
 		}
 	}
 	triangle := dense.Clone(m.Scatter)
-	if !backend.Cholesky(t.be, triangle) {
+	if !choleskyOfVarying(t.be, triangle) {
 		return nil, fmt.Errorf("ppca: the moments are damaged: their scatter is not positive definite")
 	}
 	root := stack(triangle, m.Root)

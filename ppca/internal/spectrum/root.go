@@ -35,12 +35,28 @@ func Triangle(be backend.Backend, cov blas64.Symmetric) (root blas64.General, ok
 }
 
 // safelyDefinite reports whether the correlation matrix of s is so far from
-// singular that the rounding of s disturbs no eigenvalue by 1e-9 of itself.
+// singular that the rounding of s disturbs no eigenvalue by 1e-9 of itself. A
+// constant feature, whose row is zero, takes no part.
 func safelyDefinite(be backend.Backend, s blas64.General) bool {
 	const leastEigenvalue = 1e-6
 	a := dense.Clone(s)
 	for i := range a.Rows {
 		dense.Row(a, i)[i] *= 1 - leastEigenvalue
 	}
-	return backend.Cholesky(be, a)
+	return choleskyOfVarying(be, a)
+}
+
+// choleskyOfVarying is backend.Cholesky, except that rows of zeros stay so.
+func choleskyOfVarying(be backend.Backend, a blas64.General) (ok bool) {
+	var constant []int
+	for i := range a.Rows {
+		if dense.Row(a, i)[i] == 0 {
+			constant, dense.Row(a, i)[i] = append(constant, i), 1
+		}
+	}
+	ok = backend.Cholesky(be, a)
+	for _, i := range constant {
+		dense.Row(a, i)[i] = 0
+	}
+	return ok
 }

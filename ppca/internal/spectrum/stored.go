@@ -42,22 +42,6 @@ func (t *table) multipliesSingle(k int) bool {
 	return inSingleRange(t.trace/float64(t.d)) && (byTiles || t.meanSquare() <= data.SingleReach*t.trace)
 }
 
-// sumSparse is the summer of a sparse table.
-func (t *table) sumSparse(ctx context.Context) summer {
-	return func(shift []float64, onChunk func(data.Chunk) error) (blas64.General, error) {
-		if err := onChunk(t.chunk); err != nil {
-			return blas64.General{}, err
-		}
-		columns, err := t.sparse.SumColumns(ctx, shift, t.unit, t.threads)
-		for j, squares := range dense.Row(columns, 1) {
-			if err == nil && !(squares < data.Largest*data.Largest) {
-				err = explain(block{run: t.chunk, i1: t.n, j0: j, j1: j + 1}, new([]float64))
-			}
-		}
-		return columns, err
-	}
-}
-
 // eachRange shares so many rows of so many cells among the threads.
 func (t *table) eachRange(rows, cells int, f func(lo, hi int)) {
 	threads := min(t.threads, rows, rows*cells>>16+1)
@@ -79,49 +63,67 @@ func (t *table) lineFactor(line int) float64 {
 	return t.chunk.Weight(line) / t.unit
 }
 
-// sparseCoordinates returns, in a row for each line, its inner products with the
-// rows of v. The line is centred but not yet scaled.
-func sparseCoordinates[T vec.Float](ctx context.Context, t *table, v blas64.General) (vec.Table[T], error) {
+// sparseCoordinates returns a function that gives, in a row for each line of t.chunk, its inner
+// products with the rows of v. The line is centred but not yet scaled.
+func sparseCoordinates[T vec.Float](ctx context.Context, t *table, v blas64.General) func() (vec.Table[T], error) {
 	v, centre := t.forStored(v, t.Mean)
-	y := vec.ReuseTable[T](&t.tables[1], t.lines(), v.Rows)
-	start := make([]T, y.Cols)
+	table := asTable[T](t, &t.tables[0], v)
+	start := make([]T, table.Cols)
 	for l, x := range centre {
 		start[l] = T(-x)
 	}
-	t.eachRange(y.Rows, y.Cols, func(lo, hi int) { vec.Repeat(y.Data[lo*y.Cols:hi*y.Cols], start) })
-	return y, data.AddProduct(ctx, y, t.sparse, t.wide, asTable[T](t, &t.tables[0], v), t.threads)
+	return func() (vec.Table[T], error) {
+		lines := t.chunk.N
+		if t.wide {
+			lines = t.d
+		}
+		y := vec.ReuseTable[T](&t.tables[1], lines, v.Rows)
+		t.eachRange(y.Rows, y.Cols, func(lo, hi int) { vec.Repeat(y.Data[lo*y.Cols:hi*y.Cols], start) })
+		return y, data.AddProduct(ctx, y, t.sparse, t.wide, table, t.threads)
+	}
 }
 
-// multiplySparse is multiply in two passes over the stored cells.
+// multiplySparse is multiply in two passes over the stored cells of each chunk.
 func multiplySparse[T vec.Float](ctx context.Context, t *table, dst, v blas64.General) error {
-	y, err := sparseCoordinates[T](ctx, t, v)
+	coordinates, store, sums := sparseCoordinates[T](ctx, t, v), &t.tables[0], make([]float64, v.Rows)
+	if t.stream {
+		store = &t.tables[2] // since the next chunk needs the vectors too
+	}
+	var z vec.Table[T]
+	err := t.eachSparse(ctx, func() error {
+		y, err := coordinates()
+		if err != nil {
+			return err
+		}
+		if t.wide && t.standard || !t.wide && (t.chunk.Weights != nil || t.unit != 1) {
+			t.eachRange(y.Rows, y.Cols, func(lo, hi int) {
+				for line := lo; line < hi; line++ {
+					row, factor := y.Row(line), T(t.lineFactor(line))
+					for l := range row {
+						row[l] *= factor
+					}
+				}
+			})
+		}
+		// y sums to zero but for rounding, which a distant mean magnifies.
+		for line, far := 0, !t.wide && !t.readsInPlace(data.SingleReach); far && line < y.Rows; line++ {
+			for l := range sums {
+				sums[l] += float64(y.Row(line)[l])
+			}
+		}
+		if z.Rows == 0 {
+			z = vec.ReuseTable[T](store, t.size, v.Rows)
+			clear(z.Data)
+		}
+		return data.AddProduct(ctx, z, t.sparse, !t.wide, y, t.threads)
+	})
 	if err != nil {
 		return err
 	}
-	if t.wide && t.standard || !t.wide && t.chunk.Weights != nil {
-		t.eachRange(y.Rows, y.Cols, func(lo, hi int) {
-			for line := lo; line < hi; line++ {
-				row, factor := y.Row(line), T(t.lineFactor(line))
-				for l := range row {
-					row[l] *= factor
-				}
-			}
-		})
-	}
-	z := vec.ReuseTable[T](&t.tables[0], t.size, v.Rows)
-	clear(z.Data)
-	if err := data.AddProduct(ctx, z, t.sparse, !t.wide, y, t.threads); err != nil {
-		return err
-	}
 	t.eachRange(t.size, v.Rows, func(lo, hi int) { z.Columns(dst, lo, hi, 1/t.mass()) })
-	if !t.wide && !t.readsInPlace(data.SingleReach) { // y sums to zero but for rounding, which the mean magnifies
-		mean := t.Mean
-		for l := range v.Rows {
-			sum := 0.0
-			for line := range y.Rows {
-				sum += float64(y.Row(line)[l])
-			}
-			vec.Axpy(dense.Row(dst, l), -sum/t.mass(), mean)
+	for l, sum := range sums {
+		if sum != 0 {
+			vec.Axpy(dense.Row(dst, l), -sum/t.mass(), t.Mean)
 		}
 	}
 	t.fromStored(dst)
@@ -130,7 +132,7 @@ func multiplySparse[T vec.Float](ctx context.Context, t *table, dst, v blas64.Ge
 
 // liftSparse sets each row of dst to that row of u times a wide A.
 func (t *table) liftSparse(ctx context.Context, dst, u blas64.General) error {
-	y, err := sparseCoordinates[float64](ctx, t, u)
+	y, err := sparseCoordinates[float64](ctx, t, u)()
 	if y.Columns(dst, 0, t.d, 1); t.standard {
 		vec.MulRows(dst, dst, t.inverse)
 	}

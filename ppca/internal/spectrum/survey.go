@@ -2,6 +2,7 @@ package spectrum
 
 import (
 	"context"
+	"errors"
 	"math"
 
 	"gonum.org/v1/gonum/blas/blas64"
@@ -130,10 +131,25 @@ func (t *table) describe(ctx context.Context) error {
 	if t.Rows > 0 {
 		return nil
 	}
-	if t.sparse != nil {
-		return t.findMarginals(ctx, t.sumSparse(ctx))
+	if t.sparse == nil {
+		c := t.schedule(0, 1, readSpan)
+		err := t.findMarginals(ctx, func(shift []float64, onChunk func(data.Chunk) error) (blas64.General, error) {
+			first := t.stream
+			c.onChunk = func(chunk data.Chunk) error {
+				if first && chunk.IsSparse() {
+					return errSparse
+				}
+				first = false
+				return onChunk(chunk)
+			}
+			return t.sumColumns(ctx, c, shift, func(*worker, block) {})
+		})
+		if !errors.Is(err, errSparse) {
+			return err
+		}
+		t.sparse = new(data.Sparse)
 	}
-	return t.survey(ctx, t.schedule(0, 1, readSpan), func(*worker, block) {})
+	return t.findMarginals(ctx, t.sumSparse(ctx))
 }
 
 // adopt makes m the table's marginals. Standardising leaves a constant feature

@@ -1,0 +1,175 @@
+package ppca_test
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/goppca/goppca/matrix"
+	"github.com/goppca/goppca/ppca"
+)
+
+// A corpus is counts of terms in documents on two topics, in compressed rows.
+type corpus struct {
+	d               int
+	indptr, indices []int
+	values          []float64
+}
+
+// newCorpus has about so many terms in each row. If the last term is unused, it is the only one.
+func newCorpus(n, d, terms int, unused bool) corpus {
+	random, c, used := seeded(8), corpus{d: d, indptr: []int{0}}, d
+	if unused {
+		used--
+	}
+	for i := range n {
+		var row []int
+		for range terms / 2 {
+			row = append(row, i%2*10+random.IntN(6))
+		}
+		for j := i; j < used || len(row) < terms; j += n {
+			row = append(row, j%used, random.IntN(used))
+		}
+		slices.Sort(row)
+		for _, j := range slices.Backward(slices.Compact(row)) {
+			c.indices, c.values = append(c.indices, j), append(c.values, 1+random.ExpFloat64())
+		}
+		c.indptr = append(c.indptr, len(c.values))
+	}
+	return c
+}
+
+func (c corpus) rows(lo, hi int) mat.Matrix {
+	indptr, first, end := slices.Clone(c.indptr[lo:hi+1]), c.indptr[lo], c.indptr[hi]
+	for i := range indptr {
+		indptr[i] -= first
+	}
+	return must(matrix.CSR(hi-lo, c.d, indptr, c.indices[first:end], c.values[first:end]))
+}
+
+// A job gives some numbers from the n×d table whose runs of rows are given.
+type job func(t *testing.T, n, d int, rows func(lo, hi int) mat.Matrix) []float64
+
+// jobs returns the fits and verbs whose results are small, with EM cut short.
+func jobs() map[string]job {
+	summary := func(m *ppca.Model, err error) []float64 {
+		return append(must(m, err).ExplainedVariance(), m.Summary().LogLikelihood)
+	}
+	source := func(n int, rows func(lo, hi int) mat.Matrix) ppca.Source {
+		return func(_ context.Context, yield func(mat.Matrix, []float64) error) (err error) {
+			for lo := 0; lo < n && err == nil; lo += 70 {
+				err = yield(rows(lo, min(lo+70, n)), someWeights(min(70, n-lo)))
+			}
+			return err
+		}
+	}
+	fitBy := func(opt ppca.Options) job {
+		return func(t *testing.T, n, _ int, rows func(lo, hi int) mat.Matrix) []float64 {
+			if opt.MaxIter, opt.Starts, opt.Workers = 3, 1, 2; opt.Scale {
+				opt.Weights = slices.Repeat([]float64{1, 2.5, 0.25}, n)[:n]
+			}
+			return summary(ppca.Fit(t.Context(), rows(0, n), 1, &opt))
+		}
+	}
+	streamBy := func(method ppca.Method) job {
+		return func(t *testing.T, n, d int, rows func(lo, hi int) mat.Matrix) []float64 {
+			return summary(ppca.FitStream(t.Context(), source(n, rows), d, 1, &ppca.Options{Method: method, MaxIter: 3, Workers: 2}))
+		}
+	}
+	return map[string]job{
+		"closed form": fitBy(ppca.Options{}),
+		"em":          fitBy(ppca.Options{Method: ppca.MethodEM, Scale: true}),
+		"mixture":     fitBy(ppca.Options{Groups: 2}),
+		"stream":      streamBy(ppca.MethodAuto),
+		"em stream":   streamBy(ppca.MethodEM),
+		"update": func(t *testing.T, n, d int, rows func(lo, hi int) mat.Matrix) []float64 {
+			m := must(ppca.New(make([]float64, d), normals(seeded(1), d, 1), 1)).Using(nil, 2)
+			sums := m.NewSums()
+			require.NoError(t, source(n, rows)(t.Context(), func(x mat.Matrix, weights []float64) error { return sums.Add(t.Context(), x, weights) }))
+			return must(m.Update(t.Context(), sums)).ExplainedVariance()
+		},
+		"select": func(t *testing.T, n, _ int, rows func(lo, hi int) mat.Matrix) (scores []float64) {
+			opt := ppca.SelectOptions{Options: ppca.Options{Workers: 2}, Criterion: ppca.CriterionLikelihood, MaxK: new(1), Folds: 2}
+			for _, c := range must(ppca.Select(t.Context(), rows(0, n), &opt)).Candidates {
+				scores = append(scores, c.Scores[ppca.CriterionLikelihood].Value)
+			}
+			return scores
+		},
+		"calibrate": func(t *testing.T, n, _ int, rows func(lo, hi int) mat.Matrix) (p []float64) {
+			m := must(ppca.Calibrate(t.Context(), rows(0, n), 1, &ppca.CalibrateOptions{Options: ppca.Options{Workers: 2}, Folds: 2}))
+			for _, a := range must(m.Assess(rows(0, 20))) {
+				p = append(p, a.PValue, a.T2+a.Residual)
+			}
+			return p
+		},
+	}
+}
+
+func TestSparseJobsEqualDenseOnes(t *testing.T) {
+	const n, d = 260, 110
+	all := jobs()
+	all["factors"] = func(t *testing.T, n, d int, rows func(lo, hi int) mat.Matrix) []float64 {
+		x := mat.DenseCopyOf(rows(0, n)).Slice(0, 150, 0, d-1) // too short for the covariance to be used
+		if _, dense := rows(0, 1).(*mat.Dense); !dense {
+			x = sparseView[float64, int](x.T(), false).T()
+		}
+		return must(ppca.Fit(t.Context(), x, 1, &ppca.Options{Noise: ppca.Diagonal, MaxIter: 3, Starts: 1})).NoiseVariances()
+	}
+	c := newCorpus(n, d, 8, true)
+	for name, job := range all {
+		want := job(t, n, d, func(lo, hi int) mat.Matrix { return mat.DenseCopyOf(c.rows(lo, hi)) })
+		require.InEpsilonSlice(t, want, job(t, n, d, c.rows), 1e-5, name)
+	}
+}
+
+func TestSparseGramMatrices(t *testing.T) {
+	for _, shape := range [][2]int{{900, 300}, {300, 900}} {
+		n, d := shape[0], shape[1]
+		x := mat.DenseCopyOf(newCorpus(n, d, 6, true).rows(0, n))
+		for i, view := range []mat.Matrix{sparseView[float64, int](x, true), sparseView[float64, int32](x.T(), false).T(), sparseView[float64, int](x, false)} {
+			opt := ppca.Options{Method: ppca.MethodGram, Scale: i != 1, Weights: [][]float64{someWeights(n), nil, nil}[i]}
+			want, got := fit(t, x, 2, opt), fit(t, view, 2, opt)
+			require.InEpsilonSlice(t, want.ExplainedVariance(), got.ExplainedVariance(), 1e-10)
+			require.InEpsilon(t, want.Summary().LogLikelihood, got.Summary().LogLikelihood, 1e-10)
+		}
+	}
+}
+
+// allocated returns all the bytes that f allocates, which bound its peak.
+func allocated(f func()) float64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	f()
+	runtime.ReadMemStats(&after)
+	return float64(after.TotalAlloc - before.TotalAlloc)
+}
+
+func TestSparseJobsMakeNoDenseCopy(t *testing.T) {
+	if raceDetector {
+		t.Skip("pools do not keep their buffers")
+	}
+	const n, d = 6000, 12000
+	c := newCorpus(n, d, 8, true)
+	for name, job := range jobs() {
+		require.Less(t, allocated(func() { job(t, n, d, c.rows) }), 8*n*d/4.0, name)
+	}
+}
+
+func TestByteJobsMakeNoFloat64Copy(t *testing.T) {
+	if raceDetector || testing.Short() {
+		t.Skip("pools do not keep their buffers")
+	}
+	const n, d = 12000, 400
+	random, cells := seeded(9), make([]uint8, n*d)
+	for at := range cells {
+		cells[at] = uint8((int(random.Uint32()%32) + at/d%2*(at%d%50)) * min(at%d, 1))
+	}
+	rows := func(lo, hi int) mat.Matrix { return must(matrix.Dense(hi-lo, d, cells[lo*d:hi*d])) }
+	for name, job := range jobs() {
+		require.Less(t, allocated(func() { job(t, n, d, rows) }), 0.75*8*n*d, name) // a stream's batch alone is 8 MiB
+	}
+}
