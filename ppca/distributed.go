@@ -95,7 +95,7 @@ func (c *cluster) pass(ctx context.Context, want sumsState) (sumsState, error) {
 // expect returns the E-step that gathers the wanted sums.
 func (c *cluster) expect(want lingauss.Wanted) lingauss.EStep {
 	return func(ctx context.Context, p *lingauss.Density) (*lingauss.Expectation, error) {
-		at := step{At: p.Mixture, Diagonal: want.Diagonal, Observed: want.Observed}
+		at := step{At: p.Unshared(), Diagonal: want.Diagonal, Observed: want.Observed}
 		s, err := c.pass(ctx, sumsState{Step: at, Expectation: new(lingauss.Expectation)})
 		return s.Expectation, err
 	}

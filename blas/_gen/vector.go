@@ -15,6 +15,8 @@ var vectorKernels = []kernel{
 	{"mulKernel", "n int, dst, x, y *float64", "is Mul.", mul},
 	{"mulVecKernel", "rows, n int, y, a *float64, lda int, x *float64", "is MulVec for n > 0 columns.", mulVec},
 	{"rowDotsKernel", "rows, n int, y, a *float64, lda int, b *float64, ldb int", "is RowDots for n > 0 columns.", rowDots},
+	{"columnDotsKernel", "rows, n int, y *float64, alpha float64, a *float64, lda int, b *float64, ldb int",
+		"is AddColumnDots for n > 0 columns.", columnDots},
 	{"symMulVecKernel", "n int, y, a *float64, lda int, x *float64",
 		`adds to y the share of A·x that comes from a vector's length of
 rows of the upper triangle, their diagonal block aside. a starts on the diagonal,
@@ -242,6 +244,32 @@ func scale(m *machine) {
 		}
 		m.storeAll(at(x, 0), xs, k)
 		m.Calc(Add, x, Imm(width*m.bytes()))
+	})
+}
+
+func columnDots(m *machine) {
+	m.toBytes("lda", "ldb")
+	alpha, y := m.splat(m.arg("alpha")), m.reg(m.arg("y"))
+	m.strips(m.reg(m.arg("n")), 4, func(width int, k Mask) {
+		sums, xs, zs := m.zeros(width), m.vectors(width), m.vectors(width)
+		a, b := m.reg(m.arg("a")), m.reg(m.arg("b"))
+		m.countdown(m.reg(m.arg("rows")), 1, 1, func() {
+			m.loadAll(xs, at(a, 0), k)
+			m.loadAll(zs, at(b, 0), k)
+			for j, sum := range sums {
+				m.Arith(MulAdd, sum, xs[j], zs[j])
+			}
+			m.Calc(Add, a, m.arg("lda"))
+			m.Calc(Add, b, m.arg("ldb"))
+		})
+		m.loadAll(xs, at(y, 0), k)
+		for j, x := range xs {
+			m.Arith(MulAdd, x, alpha, sums[j])
+		}
+		m.storeAll(at(y, 0), xs, k)
+		for _, address := range []Int{y, m.arg("a"), m.arg("b")} {
+			m.Calc(Add, address, Imm(width*m.bytes()))
+		}
 	})
 }
 

@@ -6351,6 +6351,493 @@ l20:
 	VZEROUPPER
 	RET
 
+// func columnDotsKernel(set int, rows int, n int, y *float64, alpha float64, a *float64, lda int, b *float64, ldb int)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI2, FMA3
+TEXT ·columnDotsKernel(SB), NOSPLIT, $64-72
+	CMPQ         set+0(FP), $+3
+	JNE          l1
+	SHLQ         $0x03, lda+48(FP)
+	SHLQ         $0x03, ldb+64(FP)
+	VBROADCASTSD alpha+32(FP), Z0
+	MOVQ         y+24(FP), AX
+	MOVQ         n+16(FP), BX
+	CMPQ         BX, $+32
+	JLT          l2
+
+l3:
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	VXORPD Z4, Z4, Z4
+	MOVQ   a+40(FP), CX
+	MOVQ   b+56(FP), DX
+	MOVQ   rows+8(FP), SI
+	CMPQ   SI, $+1
+	JLT    l4
+
+l5:
+	VMOVUPD     (CX), Z5
+	VMOVUPD     64(CX), Z6
+	VMOVUPD     128(CX), Z7
+	VMOVUPD     192(CX), Z8
+	VMOVUPD     (DX), Z9
+	VMOVUPD     64(DX), Z10
+	VMOVUPD     128(DX), Z11
+	VMOVUPD     192(DX), Z12
+	VFMADD231PD Z9, Z5, Z1
+	VFMADD231PD Z10, Z6, Z2
+	VFMADD231PD Z11, Z7, Z3
+	VFMADD231PD Z12, Z8, Z4
+	ADDQ        lda+48(FP), CX
+	ADDQ        ldb+64(FP), DX
+	SUBQ        $+1, SI
+	CMPQ        SI, $+1
+	JGE         l5
+
+l4:
+	VMOVUPD     (AX), Z5
+	VMOVUPD     64(AX), Z6
+	VMOVUPD     128(AX), Z7
+	VMOVUPD     192(AX), Z8
+	VFMADD231PD Z1, Z0, Z5
+	VFMADD231PD Z2, Z0, Z6
+	VFMADD231PD Z3, Z0, Z7
+	VFMADD231PD Z4, Z0, Z8
+	VMOVUPD     Z5, (AX)
+	VMOVUPD     Z6, 64(AX)
+	VMOVUPD     Z7, 128(AX)
+	VMOVUPD     Z8, 192(AX)
+	ADDQ        $+256, AX
+	ADDQ        $+256, a+40(FP)
+	ADDQ        $+256, b+56(FP)
+	SUBQ        $+32, BX
+	CMPQ        BX, $+32
+	JGE         l3
+
+l2:
+	CMPQ   BX, $+0
+	JLE    l6
+	MOVQ   BX, CX
+	SUBQ   $+1, CX
+	ANDQ   $+7, CX
+	ADDQ   $+1, CX
+	MOVQ   $-1, DX
+	BZHIQ  CX, DX, DX
+	KMOVW  DX, K1
+	CMPQ   BX, $+24
+	JLE    l8
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	VXORPD Z4, Z4, Z4
+	MOVQ   a+40(FP), CX
+	MOVQ   b+56(FP), DX
+	MOVQ   rows+8(FP), SI
+	CMPQ   SI, $+1
+	JLT    l9
+
+l10:
+	VMOVUPD     (CX), Z5
+	VMOVUPD     64(CX), Z6
+	VMOVUPD     128(CX), Z7
+	VMOVUPD.Z   192(CX), K1, Z8
+	VMOVUPD     (DX), Z9
+	VMOVUPD     64(DX), Z10
+	VMOVUPD     128(DX), Z11
+	VMOVUPD.Z   192(DX), K1, Z12
+	VFMADD231PD Z9, Z5, Z1
+	VFMADD231PD Z10, Z6, Z2
+	VFMADD231PD Z11, Z7, Z3
+	VFMADD231PD Z12, Z8, Z4
+	ADDQ        lda+48(FP), CX
+	ADDQ        ldb+64(FP), DX
+	SUBQ        $+1, SI
+	CMPQ        SI, $+1
+	JGE         l10
+
+l9:
+	VMOVUPD     (AX), Z5
+	VMOVUPD     64(AX), Z6
+	VMOVUPD     128(AX), Z7
+	VMOVUPD.Z   192(AX), K1, Z8
+	VFMADD231PD Z1, Z0, Z5
+	VFMADD231PD Z2, Z0, Z6
+	VFMADD231PD Z3, Z0, Z7
+	VFMADD231PD Z4, Z0, Z8
+	VMOVUPD     Z5, (AX)
+	VMOVUPD     Z6, 64(AX)
+	VMOVUPD     Z7, 128(AX)
+	VMOVUPD     Z8, K1, 192(AX)
+	ADDQ        $+256, AX
+	ADDQ        $+256, a+40(FP)
+	ADDQ        $+256, b+56(FP)
+	JMP         l7
+
+l8:
+	CMPQ   BX, $+16
+	JLE    l11
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	MOVQ   a+40(FP), CX
+	MOVQ   b+56(FP), DX
+	MOVQ   rows+8(FP), SI
+	CMPQ   SI, $+1
+	JLT    l12
+
+l13:
+	VMOVUPD     (CX), Z4
+	VMOVUPD     64(CX), Z5
+	VMOVUPD.Z   128(CX), K1, Z6
+	VMOVUPD     (DX), Z7
+	VMOVUPD     64(DX), Z8
+	VMOVUPD.Z   128(DX), K1, Z9
+	VFMADD231PD Z7, Z4, Z1
+	VFMADD231PD Z8, Z5, Z2
+	VFMADD231PD Z9, Z6, Z3
+	ADDQ        lda+48(FP), CX
+	ADDQ        ldb+64(FP), DX
+	SUBQ        $+1, SI
+	CMPQ        SI, $+1
+	JGE         l13
+
+l12:
+	VMOVUPD     (AX), Z4
+	VMOVUPD     64(AX), Z5
+	VMOVUPD.Z   128(AX), K1, Z6
+	VFMADD231PD Z1, Z0, Z4
+	VFMADD231PD Z2, Z0, Z5
+	VFMADD231PD Z3, Z0, Z6
+	VMOVUPD     Z4, (AX)
+	VMOVUPD     Z5, 64(AX)
+	VMOVUPD     Z6, K1, 128(AX)
+	ADDQ        $+192, AX
+	ADDQ        $+192, a+40(FP)
+	ADDQ        $+192, b+56(FP)
+	JMP         l7
+
+l11:
+	CMPQ   BX, $+8
+	JLE    l14
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	MOVQ   a+40(FP), CX
+	MOVQ   b+56(FP), DX
+	MOVQ   rows+8(FP), SI
+	CMPQ   SI, $+1
+	JLT    l15
+
+l16:
+	VMOVUPD     (CX), Z3
+	VMOVUPD.Z   64(CX), K1, Z4
+	VMOVUPD     (DX), Z5
+	VMOVUPD.Z   64(DX), K1, Z6
+	VFMADD231PD Z5, Z3, Z1
+	VFMADD231PD Z6, Z4, Z2
+	ADDQ        lda+48(FP), CX
+	ADDQ        ldb+64(FP), DX
+	SUBQ        $+1, SI
+	CMPQ        SI, $+1
+	JGE         l16
+
+l15:
+	VMOVUPD     (AX), Z3
+	VMOVUPD.Z   64(AX), K1, Z4
+	VFMADD231PD Z1, Z0, Z3
+	VFMADD231PD Z2, Z0, Z4
+	VMOVUPD     Z3, (AX)
+	VMOVUPD     Z4, K1, 64(AX)
+	ADDQ        $+128, AX
+	ADDQ        $+128, a+40(FP)
+	ADDQ        $+128, b+56(FP)
+	JMP         l7
+
+l14:
+	CMPQ   BX, $+0
+	JLE    l17
+	VXORPD Z1, Z1, Z1
+	MOVQ   a+40(FP), CX
+	MOVQ   b+56(FP), DX
+	MOVQ   rows+8(FP), SI
+	CMPQ   SI, $+1
+	JLT    l18
+
+l19:
+	VMOVUPD.Z   (CX), K1, Z2
+	VMOVUPD.Z   (DX), K1, Z3
+	VFMADD231PD Z3, Z2, Z1
+	ADDQ        lda+48(FP), CX
+	ADDQ        ldb+64(FP), DX
+	SUBQ        $+1, SI
+	CMPQ        SI, $+1
+	JGE         l19
+
+l18:
+	VMOVUPD.Z   (AX), K1, Z2
+	VFMADD231PD Z1, Z0, Z2
+	VMOVUPD     Z2, K1, (AX)
+	ADDQ        $+64, AX
+	ADDQ        $+64, a+40(FP)
+	ADDQ        $+64, b+56(FP)
+	JMP         l7
+
+l17:
+l7:
+l6:
+	VZEROUPPER
+	RET
+
+l1:
+	SHLQ         $0x03, lda+48(FP)
+	SHLQ         $0x03, ldb+64(FP)
+	VBROADCASTSD alpha+32(FP), Y0
+	MOVQ         y+24(FP), AX
+	MOVQ         n+16(FP), BX
+	CMPQ         BX, $+16
+	JLT          l20
+
+l21:
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	MOVQ   a+40(FP), CX
+	MOVQ   b+56(FP), DX
+	MOVQ   rows+8(FP), SI
+	CMPQ   SI, $+1
+	JLT    l22
+
+l23:
+	VMOVUPD     (CX), Y5
+	VMOVUPD     32(CX), Y6
+	VMOVUPD     64(CX), Y7
+	VMOVUPD     96(CX), Y8
+	VMOVUPD     (DX), Y9
+	VMOVUPD     32(DX), Y10
+	VMOVUPD     64(DX), Y11
+	VMOVUPD     96(DX), Y12
+	VFMADD231PD Y9, Y5, Y1
+	VFMADD231PD Y10, Y6, Y2
+	VFMADD231PD Y11, Y7, Y3
+	VFMADD231PD Y12, Y8, Y4
+	ADDQ        lda+48(FP), CX
+	ADDQ        ldb+64(FP), DX
+	SUBQ        $+1, SI
+	CMPQ        SI, $+1
+	JGE         l23
+
+l22:
+	VMOVUPD     (AX), Y5
+	VMOVUPD     32(AX), Y6
+	VMOVUPD     64(AX), Y7
+	VMOVUPD     96(AX), Y8
+	VFMADD231PD Y1, Y0, Y5
+	VFMADD231PD Y2, Y0, Y6
+	VFMADD231PD Y3, Y0, Y7
+	VFMADD231PD Y4, Y0, Y8
+	VMOVUPD     Y5, (AX)
+	VMOVUPD     Y6, 32(AX)
+	VMOVUPD     Y7, 64(AX)
+	VMOVUPD     Y8, 96(AX)
+	ADDQ        $+128, AX
+	ADDQ        $+128, a+40(FP)
+	ADDQ        $+128, b+56(FP)
+	SUBQ        $+16, BX
+	CMPQ        BX, $+16
+	JGE         l21
+
+l20:
+	CMPQ      BX, $+0
+	JLE       l24
+	MOVQ      BX, CX
+	SUBQ      $+1, CX
+	ANDQ      $+3, CX
+	ADDQ      $+1, CX
+	SHLQ      $0x03, CX
+	MOVQ      $-1, DX
+	BZHIQ     CX, DX, DX
+	VMOVQ     DX, X1
+	VPMOVSXBQ X1, Y1
+	VMOVUPD   Y1, (SP)
+	CMPQ      BX, $+12
+	JLE       l26
+	VXORPD    Y1, Y1, Y1
+	VXORPD    Y2, Y2, Y2
+	VXORPD    Y3, Y3, Y3
+	VXORPD    Y4, Y4, Y4
+	MOVQ      a+40(FP), CX
+	MOVQ      b+56(FP), DX
+	MOVQ      rows+8(FP), SI
+	CMPQ      SI, $+1
+	JLT       l27
+
+l28:
+	VMOVUPD     (CX), Y5
+	VMOVUPD     32(CX), Y6
+	VMOVUPD     64(CX), Y7
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  96(CX), Y8, Y8
+	VMOVUPD     (DX), Y9
+	VMOVUPD     32(DX), Y10
+	VMOVUPD     64(DX), Y11
+	VMOVUPD     (SP), Y12
+	VMASKMOVPD  96(DX), Y12, Y12
+	VFMADD231PD Y9, Y5, Y1
+	VFMADD231PD Y10, Y6, Y2
+	VFMADD231PD Y11, Y7, Y3
+	VFMADD231PD Y12, Y8, Y4
+	ADDQ        lda+48(FP), CX
+	ADDQ        ldb+64(FP), DX
+	SUBQ        $+1, SI
+	CMPQ        SI, $+1
+	JGE         l28
+
+l27:
+	VMOVUPD     (AX), Y5
+	VMOVUPD     32(AX), Y6
+	VMOVUPD     64(AX), Y7
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  96(AX), Y8, Y8
+	VFMADD231PD Y1, Y0, Y5
+	VFMADD231PD Y2, Y0, Y6
+	VFMADD231PD Y3, Y0, Y7
+	VFMADD231PD Y4, Y0, Y8
+	VMOVUPD     Y5, (AX)
+	VMOVUPD     Y6, 32(AX)
+	VMOVUPD     Y7, 64(AX)
+	VMOVUPD     (SP), Y13
+	VMASKMOVPD  Y8, Y13, 96(AX)
+	ADDQ        $+128, AX
+	ADDQ        $+128, a+40(FP)
+	ADDQ        $+128, b+56(FP)
+	JMP         l25
+
+l26:
+	CMPQ   BX, $+8
+	JLE    l29
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	MOVQ   a+40(FP), CX
+	MOVQ   b+56(FP), DX
+	MOVQ   rows+8(FP), SI
+	CMPQ   SI, $+1
+	JLT    l30
+
+l31:
+	VMOVUPD     (CX), Y4
+	VMOVUPD     32(CX), Y5
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  64(CX), Y6, Y6
+	VMOVUPD     (DX), Y7
+	VMOVUPD     32(DX), Y8
+	VMOVUPD     (SP), Y9
+	VMASKMOVPD  64(DX), Y9, Y9
+	VFMADD231PD Y7, Y4, Y1
+	VFMADD231PD Y8, Y5, Y2
+	VFMADD231PD Y9, Y6, Y3
+	ADDQ        lda+48(FP), CX
+	ADDQ        ldb+64(FP), DX
+	SUBQ        $+1, SI
+	CMPQ        SI, $+1
+	JGE         l31
+
+l30:
+	VMOVUPD     (AX), Y4
+	VMOVUPD     32(AX), Y5
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  64(AX), Y6, Y6
+	VFMADD231PD Y1, Y0, Y4
+	VFMADD231PD Y2, Y0, Y5
+	VFMADD231PD Y3, Y0, Y6
+	VMOVUPD     Y4, (AX)
+	VMOVUPD     Y5, 32(AX)
+	VMOVUPD     (SP), Y10
+	VMASKMOVPD  Y6, Y10, 64(AX)
+	ADDQ        $+96, AX
+	ADDQ        $+96, a+40(FP)
+	ADDQ        $+96, b+56(FP)
+	JMP         l25
+
+l29:
+	CMPQ   BX, $+4
+	JLE    l32
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	MOVQ   a+40(FP), CX
+	MOVQ   b+56(FP), DX
+	MOVQ   rows+8(FP), SI
+	CMPQ   SI, $+1
+	JLT    l33
+
+l34:
+	VMOVUPD     (CX), Y3
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  32(CX), Y4, Y4
+	VMOVUPD     (DX), Y5
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  32(DX), Y6, Y6
+	VFMADD231PD Y5, Y3, Y1
+	VFMADD231PD Y6, Y4, Y2
+	ADDQ        lda+48(FP), CX
+	ADDQ        ldb+64(FP), DX
+	SUBQ        $+1, SI
+	CMPQ        SI, $+1
+	JGE         l34
+
+l33:
+	VMOVUPD     (AX), Y3
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  32(AX), Y4, Y4
+	VFMADD231PD Y1, Y0, Y3
+	VFMADD231PD Y2, Y0, Y4
+	VMOVUPD     Y3, (AX)
+	VMOVUPD     (SP), Y7
+	VMASKMOVPD  Y4, Y7, 32(AX)
+	ADDQ        $+64, AX
+	ADDQ        $+64, a+40(FP)
+	ADDQ        $+64, b+56(FP)
+	JMP         l25
+
+l32:
+	CMPQ   BX, $+0
+	JLE    l35
+	VXORPD Y1, Y1, Y1
+	MOVQ   a+40(FP), CX
+	MOVQ   b+56(FP), DX
+	MOVQ   rows+8(FP), SI
+	CMPQ   SI, $+1
+	JLT    l36
+
+l37:
+	VMOVUPD     (SP), Y2
+	VMASKMOVPD  (CX), Y2, Y2
+	VMOVUPD     (SP), Y3
+	VMASKMOVPD  (DX), Y3, Y3
+	VFMADD231PD Y3, Y2, Y1
+	ADDQ        lda+48(FP), CX
+	ADDQ        ldb+64(FP), DX
+	SUBQ        $+1, SI
+	CMPQ        SI, $+1
+	JGE         l37
+
+l36:
+	VMOVUPD     (SP), Y2
+	VMASKMOVPD  (AX), Y2, Y2
+	VFMADD231PD Y1, Y0, Y2
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  Y2, Y4, (AX)
+	ADDQ        $+32, AX
+	ADDQ        $+32, a+40(FP)
+	ADDQ        $+32, b+56(FP)
+	JMP         l25
+
+l35:
+l25:
+l24:
+	VZEROUPPER
+	RET
+
 // func symMulVecKernel(set int, n int, y *float64, a *float64, lda int, x *float64)
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI2, FMA3
 TEXT ·symMulVecKernel(SB), NOSPLIT, $64-48

@@ -56,6 +56,11 @@ func mulVecKernel(set isa.Set, rows, n int, y, a *float64, lda int, x *float64)
 //go:noescape
 func rowDotsKernel(set isa.Set, rows, n int, y, a *float64, lda int, b *float64, ldb int)
 
+// columnDotsKernel is AddColumnDots for n > 0 columns.
+//
+//go:noescape
+func columnDotsKernel(set isa.Set, rows, n int, y *float64, alpha float64, a *float64, lda int, b *float64, ldb int)
+
 // symMulVecKernel adds to y the share of A·x that comes from a vector's length of
 // rows of the upper triangle, their diagonal block aside. a starts on the diagonal,
 // and has n columns, no fewer than the rows.

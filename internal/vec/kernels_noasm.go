@@ -46,6 +46,10 @@ func rowDotsKernel(set isa.Set, rows, n int, y, a *float64, lda int, b *float64,
 	panic("vec: built without assembly")
 }
 
+func columnDotsKernel(set isa.Set, rows, n int, y *float64, alpha float64, a *float64, lda int, b *float64, ldb int) {
+	panic("vec: built without assembly")
+}
+
 func symMulVecKernel(set isa.Set, n int, y, a *float64, lda int, x *float64) {
 	panic("vec: built without assembly")
 }

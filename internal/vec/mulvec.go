@@ -85,3 +85,21 @@ func addSymRow(y, row, x []float64) {
 	}
 	y[0] += sum
 }
+
+// AddColumnDots adds to y[j] alpha times the dot product of column j of a and of b,
+// over the rows of a.
+func AddColumnDots(y []float64, alpha float64, a, b blas64.General) {
+	set, n := isa.Current(), a.Cols
+	if set == isa.None || n == 0 {
+		for i := range a.Rows {
+			for j, x := range dense.Row(a, i) {
+				y[j] += alpha * x * b.Data[i*b.Stride+j]
+			}
+		}
+		return
+	}
+	for i, rows := 0, 0; i < a.Rows; i += rows {
+		rows = batch(&a, i)
+		columnDotsKernel(set, rows, n, first(y, n), alpha, firstRows(&a, i, rows, n), a.Stride, firstRows(&b, i, rows, n), b.Stride)
+	}
+}

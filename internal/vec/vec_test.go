@@ -145,6 +145,10 @@ func TestMulVec(t *testing.T) {
 		eachEntry(a, func(i, j int, v float64) { want[j] -= 2 * v * short[i] })
 		vec.AddMulVecTrans(long, -2, a, short)
 		isatest.Same(t, want, long, "AddMulVecTrans", a.Rows, a.Cols)
+
+		eachEntry(a, func(i, j int, v float64) { want[j] += 3 * v * b.Data[i*b.Stride+j] })
+		vec.AddColumnDots(long, 3, a, b)
+		isatest.Same(t, want, long, "AddColumnDots", a.Rows, a.Cols)
 	})
 }
 

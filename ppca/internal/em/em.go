@@ -7,8 +7,7 @@ import (
 	"errors"
 	"math"
 	"math/bits"
-
-	"gonum.org/v1/gonum/floats"
+	"slices"
 
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
@@ -19,7 +18,7 @@ var ErrUnbounded = errors.New("em: the likelihood is unbounded")
 
 // An Objective is what the loop maximises. It serves one run.
 type Objective interface {
-	// Evaluate takes an E-step and an M-step at m, and reuses the vectors of p.
+	// Evaluate takes an E-step and an M-step at m. It reuses the vectors of p, and may heed its Request.
 	Evaluate(ctx context.Context, p *Point, m lingauss.Mixture) error
 
 	// Move returns the mixture that v leads to from p. It cuts v short at a bound.
@@ -49,6 +48,10 @@ type Point struct {
 	// Rotated says that W was turned, so vectors from before do not compare.
 	Rotated bool
 
+	Request  lingauss.Request
+	Rounding float64 // how far float32 may have moved Value; 0 if the point is exact
+
+	curvature   *lingauss.Curvature     // if it was requested, and could be measured
 	covariances []*lingauss.Covariances // of each component of the next EM iterate
 	overshot    bool                    // Step has failed, and Fallback is next
 }
@@ -61,10 +64,6 @@ type Settings struct {
 	Textbook bool // no extrapolation
 	Progress func(best Outcome)
 	Workers  int
-
-	// Curvature, unless it is nil, measures that of one component, at the cost of so many iterations.
-	Curvature     func(context.Context, lingauss.Component) (*lingauss.Curvature, error)
-	CurvatureCost func(k int) float64
 }
 
 // An Outcome is the best mixture that a run saw.
@@ -86,28 +85,30 @@ type loop struct {
 	Settings
 	objective Objective
 	stopping  stoppingRule
-	history   lbfgs
+	exact     bool // from now on, nothing is in float32
 	best      Outcome
-	toBeat    float64 // the value of best.Mixture, or −Inf if it has since been pruned
-	move      []float64
+	toBeat    float64 // the least that best.Mixture is worth, or −Inf if it has since been pruned
+	inexact   bool    // that is not its exact value
 }
 
-// Maximise iterates from start. The value that it reports never falls.
+// Maximise iterates from start. The value that it reports never falls. That of an
+// iterate in float32 is less its Rounding, and the last is exact.
 func Maximise(ctx context.Context, objective Objective, start lingauss.Mixture, s Settings) (Outcome, error) {
-	l := &loop{Settings: s, objective: objective, stopping: newStoppingRule(s), toBeat: math.Inf(-1)}
-	l.best.Value, l.history = math.Inf(-1), newLBFGS(s, start)
+	l := &loop{Settings: s, objective: objective, stopping: newStoppingRule(s), exact: s.Textbook, toBeat: math.Inf(-1)}
+	l.best.Value = math.Inf(-1)
+	steps := newAccelerator(s, start, l.stopping.target)
 	for before := math.Inf(-1); ; {
-		pruned, err := l.ascend(ctx, &start)
+		pruned, err := l.ascend(ctx, steps, &start)
 		switch {
 		case err != nil:
 			return Outcome{}, err
 		case l.best.Iterations >= l.MaxIter:
-			return l.best, nil
+			return l.finish(ctx)
 		case pruned:
 			l.toBeat = math.Inf(-1)
 			continue
 		case !l.best.Converged || l.best.Value-before < l.stopping.target:
-			return l.best, nil
+			return l.finish(ctx)
 		}
 		var doubtful bool
 		if start, doubtful, err = objective.Escape(ctx, l.best.Mixture); err != nil || !doubtful {
@@ -119,50 +120,46 @@ func Maximise(ctx context.Context, objective Objective, start lingauss.Mixture, 
 
 // ascend runs from *start to a stationary point or to MaxIter. If an axis is
 // pruned first, it leaves in *start the mixture to go on from.
-func (l *loop) ascend(ctx context.Context, start *lingauss.Mixture) (pruned bool, err error) {
+func (l *loop) ascend(ctx context.Context, steps *accelerator, start *lingauss.Mixture) (pruned bool, err error) {
 	at, next := &Point{}, &Point{}
-	if err := l.objective.Evaluate(ctx, at, *start); err != nil {
+	if err := l.evaluate(ctx, at, *start, false); err != nil {
 		return false, err
 	}
 	if math.IsNaN(at.Value + at.Slope) {
 		return false, ErrUnbounded
 	}
 	l.record(at, l.best.Components != nil)
-	l.move, l.best.Converged, l.stopping.quiet = make([]float64, len(at.Step)), false, 0
-	l.history.reset()
-	l.history.precondition(nil)
+	l.best.Converged, l.stopping.quiet = false, 0
+	steps.restart(at)
 
-	var (
-		crawled float64 // slow iterations since the curvature was measured
-		slow    bool    // plain EM has been seen to crawl
-		stretch float64 // if positive, go on along the last move, times this
-	)
 	for l.best.Iterations < l.MaxIter {
-		extrapolated := l.propose(at, stretch)
-		promised := l.history.dot(at.Gradient, l.move)
-		err := l.objective.Evaluate(ctx, next, l.objective.Move(at, l.move))
+		move, extrapolated := steps.propose(at)
+		err := l.evaluate(ctx, next, l.objective.Move(at, move), steps.wantsCurvature)
 		if _, far := errors.AsType[*data.CellError](err); err != nil && (!extrapolated || !far) {
 			return false, err
 		}
-		gain := next.Value - at.Value
-		if err != nil || math.IsNaN(gain+next.Slope) {
-			gain = math.Inf(-1)
+		gain := math.Inf(-1)
+		if err == nil {
+			gain = steps.gain(at, next)
+		}
+		switch {
+		case gain > 0:
+		case extrapolated:
+			l.record(at, true)
+			steps.reject(at, gain)
+			continue
+		case at.Rounding+next.Rounding > 0:
+			l.exact = true
+			if err := l.evaluate(ctx, at, at.Mixture, false); err != nil {
+				return false, err
+			}
+			l.record(at, true)
+			continue
+		default: // an EM step cannot lose, except to rounding
+			l.record(at, true)
+			return false, l.stall(at)
 		}
 
-		if gain <= 0 {
-			l.record(at, true)
-			switch {
-			case !extrapolated:
-				// An EM step cannot lose, except to rounding.
-				return false, l.stall(at)
-			case stretch == 0 && promised > l.stopping.target:
-				stretch = max(shortestRetry, promised/(2*(promised-gain))) // the top of the parabola
-			default:
-				stretch, at.overshot = 0, at.overshot || len(l.history.pairs) == 0
-				l.history.reset()
-			}
-			continue
-		}
 		l.record(next, true)
 		if l.objective.Vanishing(next.Mixture, 1) {
 			return false, ErrUnbounded
@@ -170,99 +167,51 @@ func (l *loop) ascend(ctx context.Context, start *lingauss.Mixture) (pruned bool
 		if *start, pruned, err = l.objective.Prune(ctx, next); pruned || err != nil {
 			return pruned, err
 		}
-
 		rate := math.Abs(next.Slope / at.Slope)
-		slow = slow || !l.Textbook && l.best.Iterations > 1 && rate > slowRate && !math.IsInf(gain, 1)
-		if stretch = 0; next.Rotated {
-			l.history.reset()
-			l.history.precondition(nil)
-		} else if slow {
-			if curvature := promised - l.history.dot(next.Gradient, l.move); curvature > leastCurvature*promised {
-				l.history.add(l.move, at, next, curvature)
-			} else {
-				stretch = longerRetry
-			}
-		}
+		steps.accept(at, next, rate, !l.Textbook && l.best.Iterations > 1 && !math.IsInf(gain, 1))
 		at, next = next, at
-		if l.stopping.met(gain, math.Abs(at.Slope), rate, slow) {
+		if l.stopping.met(at, gain, rate, steps.extrapolating) {
 			l.best.Converged = true
 			return false, nil
 		}
-		if slow && l.Curvature != nil {
-			if crawled++; l.worthMeasuring(at, crawled, rate) {
-				newton, err := l.Curvature(ctx, at.Components[0])
-				if err != nil {
-					return false, err
-				}
-				l.history.precondition(newton)
-				crawled = 0
-			}
-		}
+		l.exact = l.exact || l.stopping.needsExact(at, rate, steps.extrapolating)
 	}
 	return false, nil
 }
 
-// worthMeasuring reports whether to measure the curvature at p, given the slow
-// iterations since the last time, and the share of the slope that the last one left.
-func (l *loop) worthMeasuring(p *Point, crawled, rate float64) bool {
-	const (
-		dearest = 4 // iterations, beyond which a measurement seldom saves its cost
-
-		// In multiples of that cost: the wait for the first one, that for each later
-		// one, and the iterations that must seem to be left.
-		first, again, left = 2, 5, 3
-	)
-	_, k := p.Dims()
-	cost := l.CurvatureCost(k)
-	wait := first * cost
-	if l.history.newton != nil {
-		wait = again * cost
+// evaluate takes the E-step and the M-step at m.
+func (l *loop) evaluate(ctx context.Context, p *Point, m lingauss.Mixture, curvature bool) error {
+	p.Request = lingauss.Request{Float32: !l.exact && l.best.Iterations+1 < l.MaxIter, Residuals: curvature}
+	err := l.objective.Evaluate(ctx, p, m)
+	if err == nil && p.Rounding != 0 && !p.finite() {
+		l.exact = true
+		return l.evaluate(ctx, p, m, false)
 	}
-	return k > 0 && cost <= dearest && crawled >= wait && math.Abs(p.Slope)*math.Pow(min(rate, 1), left*cost) > l.stopping.target
+	return err
 }
 
-const (
-	// slowRate is the share of the slope left after a step, from which
-	// extrapolation saves more steps than its failures cost.
-	slowRate = 0.1
+// finite reports whether the steps at p have given numbers.
+func (p *Point) finite() bool {
+	return !math.IsNaN(p.Value+p.Slope+0*p.Rounding) && !slices.ContainsFunc(p.covariances, func(v *lingauss.Covariances) bool { return v != nil && math.IsNaN(v.LogDet) })
+}
 
-	// Along a move over which the slope falls by less than the share
-	// leastCurvature, no maximum is in sight. The next move is longerRetry times
-	// as long. One that loses is cut to no less than shortestRetry of its length.
-	leastCurvature, longerRetry, shortestRetry = 0.01, 3, 0.1
-
-	// reach is the most that extrapolation changes the log of a variance or weight.
-	reach = 3
-)
-
-// propose sets l.move, and reports whether it is other than the EM step.
-func (l *loop) propose(at *Point, stretch float64) bool {
-	switch {
-	case stretch > 0:
-		floats.Scale(stretch, l.move)
-	case len(l.history.pairs) > 0:
-		l.history.direction(l.move, at)
-	case len(at.Fallback) > 0 && at.overshot:
-		copy(l.move, at.Fallback)
-		return false
-	default:
-		copy(l.move, at.Step)
-		return len(at.Fallback) > 0
+// finish returns the best outcome, with its exact value.
+func (l *loop) finish(ctx context.Context) (Outcome, error) {
+	if l.inexact {
+		var p Point
+		if err := l.objective.Evaluate(ctx, &p, l.best.Mixture); err != nil {
+			return Outcome{}, err
+		}
+		l.best.Value = max(l.best.Value, p.Value)
 	}
-	if slope := l.history.dot(at.Gradient, l.move); !(slope > 0) || math.IsInf(slope, 0) {
-		l.history.reset()
-		return l.propose(at, 0)
-	}
-	if largest := at.LargestLog(l.move); largest > reach {
-		floats.Scale(reach/largest, l.move)
-	}
-	return true
+	return l.best, nil
 }
 
 // record keeps p if it is the best point yet, and counts an iteration if asked.
 func (l *loop) record(p *Point, count bool) {
-	if p.Value > l.toBeat || l.best.Components == nil {
-		l.best.Mixture, l.toBeat, l.best.Value = p.Mixture, p.Value, max(l.best.Value, p.Value)
+	if p.Value+p.Rounding > l.toBeat || l.best.Components == nil {
+		l.best.Mixture, l.toBeat, l.inexact = p.Mixture, p.Value-p.Rounding, p.Rounding > 0
+		l.best.Value = max(l.best.Value, l.toBeat)
 	}
 	if count {
 		l.best.Iterations++

@@ -33,6 +33,7 @@ func (o *Likelihood) Evaluate(ctx context.Context, p *Point, m lingauss.Mixture)
 		}
 		density = lingauss.NewDensity(be, workers, m)
 	}
+	density.Request = p.Request
 	e, err := o.EStep(ctx, density)
 	if err != nil {
 		return err
@@ -41,7 +42,7 @@ func (o *Likelihood) Evaluate(ctx context.Context, p *Point, m lingauss.Mixture)
 
 	size := m.Size()
 	*p = Point{
-		Mixture: m, Value: e.LogLikelihood, Rotated: p.Rotated, Fallback: p.Fallback[:0],
+		Mixture: m, Value: e.LogLikelihood, Rounding: e.Rounding(), Rotated: p.Rotated, Fallback: p.Fallback[:0],
 		Gradient: slices.Grow(p.Gradient[:0], size)[:size], Step: slices.Grow(p.Step[:0], size)[:size],
 	}
 	for g, c := range density.Groups {
@@ -62,7 +63,10 @@ func (o *Likelihood) Evaluate(ctx context.Context, p *Point, m lingauss.Mixture)
 	if e.Groups[0].Squares != nil && !o.MStep.Textbook {
 		o.fisherScoring(p, density)
 	}
-	return nil
+	if !math.IsNaN(p.Value + p.Slope) {
+		p.curvature, err = e.Curvature(ctx, be.WithWorkers(workers), density.Groups[0], o.Columns)
+	}
+	return err
 }
 
 // Move implements [Objective].

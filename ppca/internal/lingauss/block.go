@@ -20,23 +20,26 @@ type Block struct {
 	Distance []float64      // squared Mahalanobis distance of the observed cells
 	LogProb  []float64
 
-	// Common marks the features whose holes may take the downdated route, or is nil
-	// for all of them.
-	Common []bool
-
+	plan
 	be        backend.Backend
 	routes    []route // per row, if the block has holes
 	downdated downdatedRows
 	factored  factoredRows
 
-	listed bool // products go through cells
 	cells  cellLists
 	sparse *data.Sparse // the rows, if they were conditioned from their stored cells
 	stored storedSums
 
 	u, weighted, scratch []float64
 	list                 []int32
-	observed             vec.Lists
+}
+
+// A plan is what a Pass knows of all its rows, and a block cannot. The zero value suits any rows.
+type plan struct {
+	common   []bool     // the features whose holes may be downdated; nil for all
+	listed   bool       // products go through lists of the cells
+	fewHoles bool       // too few to repay a table of the features' terms
+	format   vec.Format // of the factored rows, where their terms are tabulated
 }
 
 // A route is how a row's posterior covariance was found, and where it is.

@@ -9,16 +9,11 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 var log2Pi = math.Log(2 * math.Pi)
-
-// MaxTable is the most numbers that the d×k(k+1)/2 tables for rows with holes
-// may hold.
-const MaxTable = 1 << 29
 
 // A Conditioner is a component made ready to condition on rows. It is safe for
 // concurrent use.
@@ -30,8 +25,10 @@ type Conditioner struct {
 	F        blas64.General // k×k
 	FInverse blas64.General
 
-	whiten          []float64      // 1/√ψ
-	logNoise        []float64      // log 2πψ
+	whiten          []float64 // 1/√ψ
+	logNoise        []float64 // log 2πψ
+	meanLogNoise    float64
+	meanUncertainty float64        // the sum of the variances of μ/√ψ under Covariances
 	logNorm         float64        // log |2πC| for a complete row
 	prior           blas64.General // FFᵀ
 	logDet          float64        // −log |FFᵀ|
@@ -48,23 +45,14 @@ type Conditioner struct {
 	projection func() *data.Projection
 	// inLines returns Qᵀ with its rows padded to cache lines.
 	inLines func() vec.Table[float64]
-	// terms returns the table of featureTerms, or no rows if it is too large.
-	terms func() blas64.General
-	// uncertainty returns the packed covariance of each feature's [q; μ/√ψ].
+	// terms return the table of the features' terms, in each vec.Format.
+	terms [2]func() blas64.General
+	// uncertainty returns Covariances.Table for [q; μ], as wide as a feature's terms.
 	uncertainty func() blas64.General
 	// decoder returns the (k+1)×d matrix that takes [u 1] to μ + Wᵀz.
 	decoder func() blas64.General
 
-	tables [2]*[]float64 // the storage of terms and uncertainty, once they exist
-}
-
-// spareTables holds the storage of recycled tables. On wide data, fresh pages for
-// each iteration cost about as much as filling them.
-var spareTables = sync.Pool{New: func() any { return new([]float64) }}
-
-func (p *Conditioner) storage(table int) *[]float64 {
-	p.tables[table] = spareTables.Get().(*[]float64)
-	return p.tables[table]
+	tables [3]*[]float64 // the storage of terms and uncertainty, once they exist
 }
 
 // NewConditioner prepares c, in O(dk²).
@@ -79,7 +67,8 @@ func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
 		p.averageOver(serial, workers, c.Covariances)
 	}
 	p.wellConditioned = vec.Dot(p.FInverse.Data, p.FInverse.Data) < 1e6
-	p.logNorm += p.logDet + floats.Sum(p.logNoise)
+	logNoise := floats.Sum(p.logNoise)
+	p.logNorm, p.meanLogNoise = p.meanUncertainty+p.logDet+logNoise, logNoise/float64(d)
 
 	p.byFeature = sync.OnceValue(func() blas64.General {
 		byFeature := dense.New(d, k)
@@ -92,7 +81,9 @@ func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
 		t.SetColumns(p.Q, 0, d)
 		return t
 	})
-	p.terms = sync.OnceValue(func() blas64.General { return p.tabulate(workers) })
+	for format := range p.terms {
+		p.terms[format] = sync.OnceValue(func() blas64.General { return p.tabulate(workers, vec.Format(format)) })
+	}
 	p.decoder = sync.OnceValue(func() blas64.General {
 		decoder := dense.New(p.K+1, p.D)
 		vec.MulRows(decoder, p.Q, p.SD)
@@ -112,9 +103,14 @@ func (p *Conditioner) averageOver(be backend.Backend, workers int, v *Covariance
 	addDiagonal(root, k, 1)
 	cholesky(root)
 	p.orthonormalise(be, shareFeatures(workers, p.D, k), root)
-	p.bias, p.logNorm = make([]float64, k), dense.Row(total, k)[k]
+	p.bias, p.meanUncertainty = make([]float64, k), dense.Row(total, k)[k]
 	vec.MulVec(p.bias, p.F, dense.Row(total, k)[:k])
-	p.uncertainty = sync.OnceValue(func() blas64.General { return v.table(be, workers, p.storage(1), bordered(p.F), weights) })
+	p.uncertainty = sync.OnceValue(func() blas64.General { return v.table(be, workers, p.storage(len(p.terms)), bordered(p.F)) })
+}
+
+// uncertaintyOf returns the covariance of feature j's [q; μ/√ψ], as a multiple of a packed matrix.
+func (p *Conditioner) uncertaintyOf(j int) (factor float64, packed []float64) {
+	return p.Covariances.Scale[j] / p.Noise[j], dense.Row(p.uncertainty(), p.Covariances.rowOf(j))
 }
 
 // whitenFeatures sets what follows from the noise of features [j0, j1), and
@@ -174,45 +170,11 @@ func (p *Conditioner) Leverages() []float64 {
 	return leverages
 }
 
-// constantTerm is the position of the last of featureTerms.
-func (p *Conditioner) constantTerm() int { return vec.Packed(p.K) + len(p.bias) }
-
-// termsWidth is the length of a row of featureTerms.
-func (p *Conditioner) termsWidth() int { return vec.Padded(p.constantTerm() + 1) }
-
-// featureTerms writes what observing feature j adds to a row's posterior
-// precision, packed, then to its bias if there is one, and then to its
-// normalising constant.
-func (p *Conditioner) featureTerms(dst []float64, j int) {
-	if p.Covariances == nil {
-		clear(dst)
-	} else {
-		copy(dst, dense.Row(p.uncertainty(), j))
-	}
-	addOuter(dst, dense.Row(p.byFeature(), j))
-	dst[p.constantTerm()] += p.logNoise[j]
-}
-
-func (p *Conditioner) tabulate(workers int) blas64.General {
-	size := p.D * p.termsWidth()
-	if size > MaxTable || p.byProducts() {
-		return blas64.General{}
-	}
-	table := vec.AlignedRows(p.storage(0), p.D, p.termsWidth())
-	workers = Share(workers, size*ScalarCost)
-	parallel.Do(workers, func(w int) {
-		lo, hi := parallel.Span(p.D, workers, w)
-		for j := lo; j < hi; j++ {
-			p.featureTerms(dense.Row(table, j), j)
-		}
-	})
-	return table
-}
-
 // A Density is a mixture made ready to condition on rows.
 type Density struct {
 	Mixture
-	Groups []*Conditioner
+	Groups  []*Conditioner
+	Request // of an E-step
 }
 
 // NewDensity prepares m.
@@ -222,15 +184,4 @@ func NewDensity(be backend.Backend, workers int, m Mixture) *Density {
 		p.Groups = append(p.Groups, NewConditioner(be, workers, c))
 	}
 	return p
-}
-
-// Recycle gives the storage of p's tables to later densities. p must not be used again.
-func (p *Density) Recycle() {
-	for _, c := range p.Groups {
-		for _, table := range c.tables {
-			if table != nil {
-				spareTables.Put(table)
-			}
-		}
-	}
 }

@@ -18,7 +18,7 @@ import (
 //
 //	Scale[j] · Basis·Tⱼ·Basisᵀ
 //
-// for the packed matrix Tⱼ in row j of Table. So a change of latent coordinates
+// for a packed matrix Tⱼ in Table. So a change of latent coordinates
 // touches only Basis. They are never modified.
 type Covariances struct {
 	Table blas64.General
@@ -28,6 +28,42 @@ type Covariances struct {
 	// LogDet is the sum of the log-determinants, each times the strength of its
 	// feature's prior. It is −Inf if it is not known.
 	LogDet float64
+
+	rows []int32 // of Table for each feature, or nil if that is its own number
+}
+
+// newCovariances returns room for the n×n covariances of d features. Those listed have a
+// row each, in order, and the others share the last.
+func newCovariances(d, n int, alone []int32) *Covariances {
+	v := &Covariances{Table: dense.New(min(len(alone)+1, d), vec.Packed(n)), Scale: make([]float64, d)}
+	if len(alone) < d {
+		v.rows = slices.Repeat([]int32{int32(len(alone))}, d)
+		for row, j := range alone {
+			v.rows[j] = int32(row)
+		}
+	}
+	return v
+}
+
+// rowOf returns feature j's row of Table.
+func (v *Covariances) rowOf(j int) int {
+	if v.rows == nil {
+		return j
+	}
+	return int(v.rows[j])
+}
+
+// Unshared returns m with a row of Covariances.Table for each feature, as it must be stored.
+func (m Mixture) Unshared() Mixture {
+	return m.Mapped(func(_ int, c Component) Component {
+		if v := c.Covariances; v != nil && v.rows != nil {
+			c.Covariances = &Covariances{Table: dense.New(len(v.rows), v.Table.Cols), Basis: v.Basis, Scale: v.Scale, LogDet: v.LogDet}
+			for j := range v.rows {
+				copy(dense.Row(c.Covariances.Table, j), dense.Row(v.Table, v.rowOf(j)))
+			}
+		}
+		return c
+	})
 }
 
 // Transformed returns c with the loadings r·W. r may have fewer rows than W.
@@ -47,48 +83,53 @@ func (v *Covariances) withLogDet(be backend.Backend, strength []float64) *Covari
 		return v
 	}
 	known, n := *v, v.Basis.Rows
-	table, l := v.table(be, 1, new([]float64), dense.Identity(n), slices.Repeat([]float64{1}, len(strength))), dense.New(n, n)
-	known.LogDet = 0
-	for j := range strength {
+	table, l := v.table(be, 1, new([]float64), dense.Identity(n)), dense.New(n, n)
+	logDets := make([]float64, table.Rows)
+	for row := range logDets {
 		clear(l.Data)
-		addPacked(l, dense.Row(table, j))
+		addPacked(l, dense.Row(table, row))
 		cholesky(l)
-		known.LogDet += strength[j] * logDeterminant(l)
+		logDets[row] = logDeterminant(l)
+	}
+	known.LogDet = 0
+	for j, scale := range v.Scale {
+		known.LogDet += strength[j] * (logDets[v.rowOf(j)] + float64(n)*math.Log(scale))
 	}
 	return &known
 }
 
 // total returns the sum of the covariances, each times its weight.
 func (v *Covariances) total(be backend.Backend, workers int, weights []float64) blas64.General {
-	d, sum := len(weights), dense.New(v.Basis.Cols, v.Basis.Cols)
+	d, sum := v.Table.Rows, dense.New(v.Basis.Cols, v.Basis.Cols)
 	scaled := make([]float64, d)
-	vec.Mul(scaled, weights, v.Scale)
+	for j, weight := range weights {
+		scaled[v.rowOf(j)] += weight * v.Scale[j]
+	}
 	addPacked(sum, sumStrips(Share(workers, d*v.Table.Cols*parallel.MemoryCost), d, 0, 1, v.Table.Cols, func(_ int, sum blas64.General, j0, j1 int) {
 		vec.AddMulVecTrans(sum.Data, 1, dense.Rows(v.Table, j0, j1), scaled[j0:j1])
 	}).Data)
 	return product(be, plain, transposed, product(be, plain, plain, v.Basis, sum), v.Basis)
 }
 
-// table returns a row for each feature: the covariance of r·θⱼ, times the
-// feature's weight, packed and padded with zeros. It is stored in *storage.
-func (v *Covariances) table(be backend.Backend, workers int, storage *[]float64, r blas64.General, weights []float64) blas64.General {
+// table returns Table for r·θ in place of θ, with the identity as its basis and its
+// rows padded with zeros. It is stored in *storage.
+func (v *Covariances) table(be backend.Backend, workers int, storage *[]float64, r blas64.General) blas64.General {
 	const stripCells = 16 << 10 // numbers in a strip's matrices, so that three of those stay in the L2 cache
 	basis := product(be, plain, plain, r, v.Basis)
 	m, n := basis.Rows, basis.Cols
 	table := vec.AlignedRows(storage, v.Table.Rows, vec.Padded(vec.Packed(m)))
 	workers = Share(workers, table.Rows*n*n*(n+ScalarCost))
-	buffers := make([][4][]float64, workers)
+	buffers := make([][3][]float64, workers)
 	// Each matrix of a strip has a row for each entry and a column for each feature,
 	// so that both products run along the features.
 	data.Blocks(table.Rows, workers, max(24, stripCells/(n*n)/24*24), func(w, j0, j1 int) {
 		width, buf := j1-j0, &buffers[w]
 		packed, square := dense.Reuse(&buf[0], vec.Padded(vec.Packed(max(m, n))), width), dense.Reuse(&buf[1], n*n, width)
-		half, factors := dense.Reuse(&buf[2], m*n, width), dense.Reuse(&buf[3], 1, width).Data
+		half := dense.Reuse(&buf[2], m*n, width)
 		vec.Transpose(dense.Rows(packed, 0, vec.Packed(n)), dense.Slice(v.Table, j0, j1, 0, vec.Packed(n)))
-		vec.Mul(factors, v.Scale[j0:j1], weights[j0:j1])
 		for a := range n {
 			for b := range n {
-				vec.Mul(dense.Row(square, a*n+b), dense.Row(packed, vec.Packed(max(a, b))+min(a, b)), factors)
+				copy(dense.Row(square, a*n+b), dense.Row(packed, vec.Packed(max(a, b))+min(a, b)))
 			}
 		}
 		be.Gemm(plain, plain, 1, basis, dense.Of(n, n*width, square.Data), 0, dense.Of(m, n*width, half.Data))
@@ -116,11 +157,11 @@ func (v *Covariances) equal(o *Covariances) bool {
 // addUncertainty adds to dst, which is as wide as the Conditioner's table, the
 // covariances of the features that row i has.
 func (b *Block) addUncertainty(dst []float64, i int) {
-	l := &b.observed
-	l.Reset()
-	l.Index = vec.AppendBits(l.Index, b.rowMask(i), b.C.D, false)
-	l.Close()
-	vec.Float64.Gather(dense.Of(1, len(dst), dst), b.C.uncertainty(), l, []float64{1})
+	b.list = vec.AppendBits(b.list[:0], b.rowMask(i), b.C.D, false)
+	for _, j := range b.list {
+		factor, packed := b.C.uncertaintyOf(int(j))
+		vec.Axpy(dst, factor, packed)
+	}
 }
 
 // packedQuadratic returns xᵀPx for the packed symmetric P.
@@ -128,16 +169,6 @@ func packedQuadratic(p, x []float64) (sum float64) {
 	for i, xi := range x {
 		row := p[vec.Packed(i):][:i+1]
 		sum += xi * (2*vec.Dot(row[:i], x) + row[i]*xi)
-	}
-	return sum
-}
-
-// packedTrace returns tr(PQ) for packed symmetric n×n matrices.
-func packedTrace(p, q []float64, n int) float64 {
-	sum := 2 * vec.Dot(p[:vec.Packed(n)], q)
-	for i := range n {
-		at := vec.Packed(i) + i
-		sum -= p[at] * q[at]
 	}
 	return sum
 }

@@ -28,53 +28,63 @@ type Curvature struct {
 	factors    blas64.General // k×d
 }
 
-// CurvatureCost returns about how many E-steps [MeasureCurvature] costs, on data with holes.
+// CurvatureCost returns about what share of an E-step it adds to gather the sums for
+// a Curvature and to make it, on data with holes.
 func CurvatureCost(columns *data.Marginals, k int) float64 {
-	const conditioning, perEigen = 0.6, 20 // of an E-step; multiply-adds for each of d³
+	const perEigen = 20 // multiply-adds for each of d³
 	n, d := float64(columns.Rows), float64(len(columns.Seen))
-	// In multiply-adds, a term of a sum over holes costs about two, and no more than a quarter of the cells are terms.
+	// In multiply-adds, a term of a sum over holes costs about one, and no more than a quarter of the cells are terms.
 	terms := min(float64(columns.Missing), n*d-float64(columns.Missing), n*d/4)
-	eStep := 2*n*d*float64(k+8) + (4*terms+n*float64(k))*float64(vec.Packed(k+1))
-	return conditioning + (n*d*d/2+perEigen*d*d*d)/eStep
+	eStep := 2*n*d*float64(k+8) + (2*terms+n*float64(k))*float64(vec.Packed(k+1))
+	return (n*d*(d/2+float64(k+8)) + perEigen*d*d*d) / eStep
 }
 
-// MeasureCurvature takes a pass over src, which the columns describe.
-func MeasureCurvature(ctx context.Context, be backend.Backend, workers int, src data.Source, columns *data.Marginals, at Component) (*Curvature, error) {
+// residualSums are the upper triangles of Σ eeᵀ and Σ zzᵀ, for the whitened residuals e
+// with zeros in their holes and the posterior means z. Both are empty unless an E-step was
+// asked for them.
+type residualSums struct {
+	residuals, latents []float64
+	e, z               []float64
+}
+
+func (s *residualSums) reset() { s.residuals, s.latents = s.residuals[:0], s.latents[:0] }
+
+// add adds a conditioned block of rows with the given weights, or nil for ones.
+func (s *residualSums) add(b *Block, weights []float64) {
+	d, k := b.C.D, b.C.K
+	if len(s.residuals) == 0 {
+		s.residuals, s.latents = dense.Zeroed(s.residuals, d*d), dense.Zeroed(s.latents, k*k)
+	}
+	e, z := dense.Reuse(&s.e, b.N, d), dense.Reuse(&s.z, b.N, k)
+	b.Latent(z)
+	b.sweepResiduals(func(tile blas64.General, j0 int) { dense.Copy(dense.Cols(e, j0, j0+tile.Cols), tile) })
+	for i, weight := range weights {
+		vec.Scale(dense.Row(e, i), math.Sqrt(weight))
+		vec.Scale(dense.Row(z, i), math.Sqrt(weight))
+	}
+	b.be.Syrk(transposed, 1, e, 1, upper(d, s.residuals))
+	b.be.Syrk(transposed, 1, z, 1, upper(k, s.latents))
+}
+
+func (s *residualSums) merge(t *residualSums) {
+	if len(s.residuals) == 0 {
+		s.residuals, s.latents = append(s.residuals, t.residuals...), append(s.latents, t.latents...)
+		return
+	}
+	vec.Axpy(s.residuals, 1, t.residuals)
+	vec.Axpy(s.latents, 1, t.latents)
+}
+
+// Curvature returns that of c, at which an E-step over the rows that the columns describe gave e.
+// It is nil unless that E-step gathered the residuals. It may be called once.
+func (e *Expectation) Curvature(ctx context.Context, be backend.Backend, c *Conditioner, columns *data.Marginals) (*Curvature, error) {
 	const leastShare = 0.1 // of the way, below which the estimate is mostly error
-	d, k, serial := len(at.Mean), at.W.Rows, be.WithWorkers(1)
-	c := NewConditioner(be, workers, at.Known(k))
-	sums := make([]struct {
-		Block
-		residuals, latents, e, z []float64
-	}, Share(min(workers, 1+columns.Rows/d), columns.Rows*d*(d+k*k)))
-	err := data.Visit(ctx, src, len(sums), maskedRows, func(w int, run data.Chunk, lo, hi int) error {
-		s := &sums[w]
-		if s.residuals == nil {
-			s.residuals, s.latents = make([]float64, d*d), make([]float64, k*k)
-		}
-		s.Load(serial, c, run, lo, hi)
-		if err := s.Condition(vec.WantNothing); err != nil {
-			return err
-		}
-		e, z := dense.Reuse(&s.e, s.N, d), dense.Reuse(&s.z, s.N, k)
-		s.Latent(z)
-		s.sweepResiduals(func(tile blas64.General, j0 int) { dense.Copy(dense.Cols(e, j0, j0+tile.Cols), tile) })
-		for i := 0; i < s.N && run.Weights != nil; i++ {
-			vec.Scale(dense.Row(e, i), math.Sqrt(run.Weight(lo+i)))
-			vec.Scale(dense.Row(z, i), math.Sqrt(run.Weight(lo+i)))
-		}
-		serial.Syrk(transposed, 1, e, 1, upper(d, s.residuals))
-		serial.Syrk(transposed, 1/columns.Weight, z, 1, upper(k, s.latents))
-		return nil
-	})
-	if err != nil {
-		return nil, err
+	if len(e.scatter.residuals) == 0 {
+		return nil, nil
 	}
-	residuals, latents := dense.New(d, d), dense.New(k, k)
-	for w := range sums {
-		vec.Axpy(residuals.Data[:len(sums[w].residuals)], 1, sums[w].residuals)
-		vec.Axpy(latents.Data[:len(sums[w].latents)], 1, sums[w].latents)
-	}
+	d, k := c.D, c.K
+	residuals, latents := dense.Of(d, d, e.scatter.residuals), dense.Of(k, k, e.scatter.latents)
+	vec.Scale(latents.Data, 1/columns.Weight)
 
 	// EM has each feature's information in proportion to its cells, over its noise.
 	perCell, units, trace := make([]float64, d), make([]float64, d), 0.0
@@ -87,7 +97,7 @@ func MeasureCurvature(ctx context.Context, be backend.Backend, workers int, src 
 		vec.Scale(dense.Row(residuals, j), perCell[j])
 		trace += dense.Row(residuals, j)[j]
 	}
-	h := &Curvature{be: be.WithWorkers(workers), latent: dense.New(k, k), back: dense.New(d, d), factors: dense.New(k, d)}
+	h := &Curvature{be: be, latent: dense.New(k, k), back: dense.New(d, d), factors: dense.New(k, d)}
 	explained, variances := make([]float64, k), make([]float64, d)
 	if err := h.be.Eigen(ctx, upper(k, latents.Data), explained, h.latent); err != nil {
 		return nil, err

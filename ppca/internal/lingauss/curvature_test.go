@@ -25,7 +25,13 @@ func TestCurvatureUndoesThePowerMethodsRate(t *testing.T) {
 	require.NoError(t, err)
 	top := Component{Mean: make([]float64, d), W: dense.New(1, d), Noise: slices.Repeat([]float64{noise}, d)}
 	top.W.Data[0] = math.Sqrt(8 - noise)
-	h, err := MeasureCurvature(t.Context(), backend.Default(), 1, data.Of(x), columns, top)
+	columns.Missing = 1 // as if there were a hole, since complete rows take other paths
+	be := backend.Default()
+	p := NewDensity(be, 1, Single(top))
+	p.Residuals = true
+	e, err := (&Pass{Data: data.Of(x), Columns: columns, Backend: be, Workers: 1}).Expect(t.Context(), p)
+	require.NoError(t, err)
+	h, err := e.Curvature(t.Context(), be, p.Groups[0], columns)
 	require.NoError(t, err)
 	step := slices.Repeat([]float64{1}, d)
 	h.Lengthen(step)

@@ -70,7 +70,7 @@ func (b *Block) conditionDowndated(i int) bool {
 	byFeature := b.C.byFeature()
 	determinant, logNoise := 1.0, 0.0
 	for h, j := range b.list {
-		if b.Common != nil && !b.Common[j] {
+		if b.common != nil && !b.common[j] {
 			return false
 		}
 		q, v := dense.Row(byFeature, int(j)), dense.Row(factors, h)

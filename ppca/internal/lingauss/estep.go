@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/narrow"
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
@@ -14,6 +15,17 @@ import (
 type Expectation struct {
 	LogLikelihood float64
 	Groups        []Sums
+
+	scatter residualSums
+}
+
+// Rounding returns a generous estimate of the error that float32 has left in
+// LogLikelihood, or 0 if all was in float64.
+func (e *Expectation) Rounding() (sum float64) {
+	for g := range e.Groups {
+		sum += e.Groups[g].rounding
+	}
+	return sum
 }
 
 // Merge adds f, made under the same Density, to e.
@@ -29,6 +41,7 @@ func (e *Expectation) merge(workers int, others ...*Expectation) {
 	}
 	for _, f := range others {
 		e.LogLikelihood += f.LogLikelihood
+		e.scatter.merge(&f.scatter)
 	}
 }
 
@@ -42,6 +55,12 @@ type Wanted struct {
 	Observed bool // over observed cells alone: no hole is latent
 }
 
+// A Request is what the loop asks of one E-step. An E-step may ignore it.
+type Request struct {
+	Float32   bool // will do for the O(k²) sums and the factorisations of rows with holes
+	Residuals bool // for Expectation.Curvature
+}
+
 // A Pass takes E-steps over a source, and keeps its workspace between them.
 type Pass struct {
 	Data data.Source
@@ -51,7 +70,8 @@ type Pass struct {
 	Workers int
 
 	workers          []passWorker
-	common           []bool
+	plan             plan
+	wholeFeatures    bool // many features have no hole
 	loadings, scores []float64
 }
 
@@ -81,8 +101,9 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 	parallel.Each(Share(s.Workers, accumulators*len(p.Groups)*s.sumsSize(d, k)*parallel.MemoryCost/2), accumulators, func(w int) {
 		e := &s.workers[w].Expectation
 		e.LogLikelihood, e.Groups = 0, grown(e.Groups, len(p.Groups))
+		e.scatter.reset()
 		for g, c := range p.Groups {
-			e.Groups[g].reset(d, c.K, s.Diagonal)
+			e.Groups[g].reset(d, c.K, s.Diagonal, s.wholeFeatures)
 		}
 	})
 	be := s.Backend.WithWorkers(max(1, s.Workers/len(s.workers)))
@@ -92,14 +113,19 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 	if s.stacks(p) {
 		return s.expectStacked(ctx, be, p)
 	}
-	listed := s.listsCells()
+	s.plan.format = s.format(p)
 	err := data.Visit(ctx, s.Data, len(s.workers), s.blockRows(d, k), func(w int, run data.Chunk, lo, hi int) error {
 		worker := &s.workers[w]
 		worker.batch.Load(be, p, run, lo, hi)
 		worker.sparse = worker.sparse || run.IsSparse()
-		return worker.add(run.Slice(lo, hi), s.common, listed)
+		block := run.Slice(lo, hi)
+		err := worker.add(block, s.plan)
+		if err == nil && p.Residuals {
+			worker.scatter.add(&worker.batch.Blocks[0], block.Weights)
+		}
+		return err
 	})
-	if listed || slices.ContainsFunc(s.workers, func(w passWorker) bool { return w.sparse }) {
+	if s.plan.listed || slices.ContainsFunc(s.workers, func(w passWorker) bool { return w.sparse }) {
 		parallel.Do(len(s.workers), func(w int) {
 			for g := range s.workers[w].batch.Blocks {
 				s.workers[w].batch.Blocks[g].flushCells(&s.workers[w].Groups[g])
@@ -111,6 +137,21 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 		return nil, err
 	}
 	return s.merge(), nil
+}
+
+// format returns Float32 if that is allowed, is accurate enough to steer by, and saves time.
+func (s *Pass) format(p *Density) vec.Format {
+	const (
+		fewest     = 4       // axes, whose moments fill more than a cache line
+		leastTerms = 1 << 24 // in the sums of an E-step: a few tenths of a millisecond
+		rarest     = 1e-3    // the share of the rows that have a feature, whose moment may be a difference of sums over all
+	)
+	c := p.Groups[0]
+	if p.Float32 && len(p.Groups) == 1 && c.wellConditioned && narrow.Serves(s.Backend) && c.K >= fewest &&
+		s.Columns.Rows*c.D*vec.Packed(c.K+1) >= leastTerms && slices.Min(s.Columns.Seen) >= rarest*s.Columns.Weight {
+		return vec.Float32
+	}
+	return vec.Float64
 }
 
 // missing returns the share of the cells that are holes.
@@ -155,16 +196,21 @@ func (s *Pass) prepare(d, k, groups int) {
 	workers := Share(s.Workers, groups*n*(2*s.Columns.RowCost()*(k+8)+size/d*ScalarCost))
 	s.workers = make([]passWorker, max(1, min(workers, n/leastRows, max(2, max(allowance, n*s.Columns.RowCost()/8)/(groups*size)))))
 
-	s.common = make([]bool, d)
+	s.plan = plan{common: make([]bool, d), listed: s.listsCells(), fewHoles: s.Columns.Missing-s.Columns.Empty*d < d}
+	whole := 0
 	for j, seen := range s.Columns.Seen {
-		s.common[j] = !s.Observed && seen >= (1-commonShare)*s.Columns.Weight
+		s.plan.common[j] = !s.Observed && seen >= (1-commonShare)*s.Columns.Weight
+		if seen >= (1-1e-9)*s.Columns.Weight {
+			whole++
+		}
 	}
+	s.wholeFeatures = 4*whole >= d
 }
 
-func (w *passWorker) add(block data.Chunk, common []bool, listed bool) error {
+func (w *passWorker) add(block data.Chunk, p plan) error {
 	b := &w.batch
 	for g := range b.Blocks {
-		b.Blocks[g].Common, b.Blocks[g].listed = common, listed
+		b.Blocks[g].plan = p
 	}
 	if err := b.Condition(vec.WantMoment); err != nil {
 		return err

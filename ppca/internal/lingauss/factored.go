@@ -18,10 +18,15 @@ type factoredRows struct {
 	masked              bool // the sums go through observed, and not through lists
 	observed, byFeature vec.Mask
 	lists               vec.Lists
-	signs               []float64      // −1 where the list is of holes, +1 otherwise
-	second              blas64.General // per row, the packed covariance of u or second moment of [u 1]
+	signs               []float64 // −1 where the list is of holes, +1 otherwise
+	format              vec.Format
+	second              blas64.General // per row, in that format, the packed covariance of u or second moment of [u 1]
 
-	cells, sides, means, pivots, explained, determinants, bases, panel, square, work []float64
+	explained []float64 // the part of each row's squared norm that its posterior mean explains
+	constants []float64 // the size of the term that its features add to its normalising constant
+
+	totals                                                                               vec.Lists
+	cells, sides, means, pivots, determinants, weights, bases, rest, panel, square, work []float64
 }
 
 func (h *factoredRows) reset() {
@@ -29,39 +34,46 @@ func (h *factoredRows) reset() {
 	h.lists.Reset()
 }
 
-// momentWidth is the length of a stored second moment of [u 1].
-func momentWidth(k int) int { return vec.Padded(vec.Packed(k + 1)) }
-
+// conditionFactored solves precision·u = Qr − bias for each factored row.
 func (b *Block) conditionFactored(want vec.Want) {
 	c, h := b.C, &b.factored
 	n, packed := len(h.rows), vec.Packed(c.K)
-	h.second = vec.AlignedRows(&h.cells, n, momentWidth(c.K))
-	sides, means, pivots := dense.Reuse(&h.sides, n, c.K), dense.Reuse(&h.means, n, c.K), dense.Reuse(&h.pivots, n, c.K)
-	h.explained, h.determinants = grown(h.explained, n), grown(h.determinants, n)
-	for slot, i := range h.rows {
-		copy(dense.Row(sides, slot), b.Mean(i))
+	if h.format = vec.Float64; b.tabulated() {
+		h.format = b.format
 	}
+	h.second = vec.AlignedRows(&h.cells, n, h.format.Words(vec.Packed(c.K+1)))
+	sides, means, pivots := dense.Reuse(&h.sides, n, c.K), dense.Reuse(&h.means, n, c.K), dense.Reuse(&h.pivots, n, c.K)
+	h.explained, h.constants, h.determinants = grown(h.explained, n), grown(h.constants, n), grown(h.determinants, n)
 	b.selectTerms(want == vec.WantMoment)
 	b.gatherPrecisions()
-	for slot := 0; slot < n && c.bias != nil; slot++ {
-		vec.Axpy(dense.Row(sides, slot), -1, dense.Row(h.second, slot)[packed:][:c.K])
+
+	// rest holds what follows the k×k matrix in a row of h.second.
+	h.rest = dense.Zeroed(h.rest, h.second.Cols<<h.format-packed)
+	for slot, i := range h.rows {
+		h.format.Load(h.rest[:len(c.bias)+1], dense.Row(h.second, slot), packed)
+		copy(dense.Row(sides, slot), b.Mean(i))
+		vec.Axpy(dense.Row(sides, slot), -1, h.rest[:len(c.bias)])
+		constant := h.rest[len(c.bias)]
+		b.LogProb[i], h.constants[slot] = c.logDet+float64(b.Observed(i))*c.meanLogNoise+constant, math.Abs(constant)
 	}
 	copy(means.Data, sides.Data)
-	vec.Float64.SolvePacked(h.second, means, pivots, want, &h.work)
+	h.format.SolvePacked(h.second, means, pivots, want, &h.work)
 
 	vec.RowDots(h.explained, sides, means)
 	for slot, i := range h.rows {
-		second, u := dense.Row(h.second, slot), b.Mean(i)
-		b.LogProb[i] = second[c.constantTerm()]
+		second := dense.Row(h.second, slot)
 		determinant, logFactor, sound := pivotProduct(dense.Row(pivots, slot), c.wellConditioned)
 		if h.determinants[slot] = determinant; sound {
 			b.Distance[i] = b.norms[i] - h.explained[slot]
 			b.LogProb[i] += logFactor
-			copy(u, dense.Row(means, slot))
+			copy(b.Mean(i), dense.Row(means, slot))
 		} else {
-			b.conditionByQR(i, second[:packed], want)
+			h.square = grown(h.square, packed)
+			b.conditionByQR(i, h.square, want)
+			h.format.Store(second, 0, h.square)
 		}
-		clear(second[packed+copy(second[packed:], dense.Row(b.U, i)):])
+		copy(h.rest, dense.Row(b.U, i))
+		h.format.Store(second, packed, h.rest)
 	}
 	vec.Log(h.determinants)
 	for slot, i := range h.rows {
@@ -83,7 +95,7 @@ func (b *Block) selectTerms(scatter bool) {
 	if scatter {
 		lists, mask = lists+scattered*float64(entries)+perList*n, mask+n/4*(perNibble*d+perTable)
 	}
-	if h.masked = mask < lists && b.C.terms().Rows > 0; h.masked {
+	if h.masked = mask < lists && b.tabulated(); h.masked {
 		h.observed.Reshape(len(h.rows), b.C.D)
 	}
 	for slot, i := range h.rows {
@@ -101,21 +113,23 @@ func (b *Block) selectTerms(scatter bool) {
 	}
 }
 
-// gatherPrecisions starts each row of h.second with the sum of its featureTerms
+// gatherPrecisions starts each row of h.second with the sum of its features' terms
 // and the prior's.
 func (b *Block) gatherPrecisions() {
 	c, h := b.C, &b.factored
-	packed := vec.Packed(c.K)
-	h.bases = dense.Zeroed(h.bases, 2*c.termsWidth())
-	all, none := h.bases[:c.termsWidth()], h.bases[c.termsWidth():]
+	words := h.format.Words(c.termsWidth())
+	h.bases = dense.Zeroed(h.bases, 2*words<<h.format)
+	all, none := h.bases[:words<<h.format], h.bases[words<<h.format:][:words<<h.format]
 	for i := range c.K {
 		all[vec.Packed(i)+i] = 1
 	}
 	pack(none, c.prior)
-	copy(all[packed:], c.bias)
-	all[c.constantTerm()], none[c.constantTerm()] = c.logNorm, c.logDet
+	copy(all[vec.Packed(c.K):], c.bias)
+	all[c.constantTerm()] = c.meanUncertainty
+	h.format.Store(all, 0, all)
+	h.format.Store(none, 0, none)
 
-	precisions := dense.Cols(h.second, 0, c.termsWidth())
+	precisions := dense.Cols(h.second, 0, words)
 	for slot, sign := range h.signs {
 		if sign < 0 {
 			copy(dense.Row(precisions, slot), all)
@@ -123,11 +137,11 @@ func (b *Block) gatherPrecisions() {
 			copy(dense.Row(precisions, slot), none)
 		}
 	}
-	switch table := c.terms(); {
+	switch {
 	case h.masked:
-		vec.Float64.AddMasked(precisions, &h.observed, table)
-	case table.Rows > 0:
-		vec.Float64.Gather(precisions, table, &h.lists, h.signs)
+		h.format.AddMasked(precisions, &h.observed, c.terms[h.format]())
+	case b.tabulated():
+		h.format.Gather(precisions, c.terms[h.format](), &h.lists, h.signs)
 	case c.byProducts():
 		for slot, sign := range h.signs {
 			b.addTerms(dense.Row(precisions, slot), sign, h.lists.List(slot))
@@ -141,28 +155,18 @@ func (b *Block) gatherPrecisions() {
 	}
 }
 
-// termsOf returns featureTerms for j, valid until the next call.
-func (b *Block) termsOf(j int) []float64 {
-	if table := b.C.terms(); table.Rows > 0 {
-		return dense.Row(table, j)
-	}
-	b.factored.work = grown(b.factored.work, b.C.termsWidth())
-	b.C.featureTerms(b.factored.work, j)
-	return b.factored.work
-}
-
 // pivotProduct returns the product of the pivots as product·exp(sum), and whether
-// the precision that they came from is well conditioned. It is if the prior is
-// well conditioned. Otherwise small pivots compound, so no two may have a small product. For
+// the precision that they came from is well conditioned. It is if they are positive and the
+// prior is well conditioned. Otherwise small pivots compound, so no two may have a small product. For
 // one that is not, the product is 1.
 func pivotProduct(pivots []float64, firmPrior bool) (product, sum float64, sound bool) {
 	product, least := 1.0, 1.0
 	for _, pivot := range pivots {
-		if !firmPrior {
-			if !(pivot*least > soundPivot) {
-				return 1, 0, false
-			}
-			least = min(least, pivot)
+		if !(pivot > 0) || !firmPrior && pivot*least <= soundPivot {
+			return 1, 0, false
+		}
+		if pivot < least {
+			least = pivot
 		}
 		if product *= pivot; product < 1e-290 {
 			sum, product = sum+math.Log(product), 1

@@ -92,7 +92,7 @@ func (o *Online) Step(p *Density, past Past, rows blas64.General, floor []float6
 		if k > 0 {
 			vec.AddMulVecTrans(deviation, 1, c.Q, dense.Row(s.second, k)[:k])
 		}
-		addTimes(o.Deviation, 1, deviation, c.SD)
+		vec.AddColumnDots(o.Deviation, 1, dense.Of(1, d, deviation), dense.Of(1, d, c.SD))
 		next.Weights = append(next.Weights, max(share*past.Rows+dense.Row(s.second, k)[k], leastWeight*past.Rows))
 		next.Components = append(next.Components, o.maximise(c, g, share, past, floor))
 	}
@@ -165,14 +165,13 @@ func (o *Online) maximise(c *Conditioner, g int, share float64, past Past, floor
 	for l := range k {
 		vec.Axpy(dense.Row(s.score, l), -1, dense.Row(uncertain, l))
 		vec.Axpy(dense.Row(s.second, l)[:k], 1, dense.Row(s.spread, l))
-		addTimes(s.squares, 1, dense.Row(uncertain, l), dense.Row(c.Q, l))
 	}
+	vec.AddColumnDots(s.squares, 1, uncertain, c.Q)
 	dense.Row(s.second, k)[k] += old
 
-	factor := dense.Clone(s.second)
-	cholesky(factor)
-	root, change := lowerInverse(factor), dense.Reuse(&o.scratch[0], k+1, d)
-	be.Gemm(plain, plain, 1, product(be, transposed, plain, root, root), s.score, 0, change)
+	inverse, _ := invert(be, dense.Clone(s.second))
+	change := dense.Reuse(&o.scratch[0], k+1, d)
+	be.Gemm(plain, plain, 1, inverse, s.score, 0, change)
 	before, gains := grown(o.scratch[1], d), grown(o.scratch[2], d)
 	o.scratch[1], o.scratch[2] = before, gains
 	for j := range d {
@@ -180,9 +179,7 @@ func (o *Online) maximise(c *Conditioner, g int, share float64, past Past, floor
 		gains[j] = (old + fresh) / (before[j] + fresh - s.holes[j])
 	}
 	vec.MulRows(change, change, gains)
-	for l := range k + 1 {
-		addTimes(s.squares, -1, dense.Row(change, l), dense.Row(s.score, l))
-	}
+	vec.AddColumnDots(s.squares, -1, change, s.score)
 
 	next := Component{Noise: make([]float64, d)}
 	var squares, cells, room float64
@@ -233,12 +230,5 @@ func perturbIfZero(axis []float64, l int) {
 		for j := range axis {
 			axis[j] += math.Cos(float64((l+1)*j*j)) * math.Sqrt(8*shortest/float64(len(axis)))
 		}
-	}
-}
-
-// addTimes computes y[j] += alpha·a[j]·b[j].
-func addTimes(y []float64, alpha float64, a, b []float64) {
-	for j := range y {
-		y[j] += alpha * a[j] * b[j]
 	}
 }

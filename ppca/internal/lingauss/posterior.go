@@ -121,8 +121,8 @@ func (b *Block) factoredSignals(dst []float64, slot int, holes []int32) {
 	for l := range b.C.K {
 		doubled[vec.Packed(l)+l] /= 2
 	}
-	if table := b.C.terms(); table.Rows > 0 {
-		vec.ListDots(dst, table, holes, doubled)
+	if b.tabulated() {
+		vec.ListDots(dst, b.C.terms[vec.Float64](), holes, doubled)
 		return
 	}
 	for h, j := range holes {

@@ -85,14 +85,13 @@ func (p *Prior) fit(be backend.Backend, workers int, c *Conditioner, v *Covarian
 
 	l := dense.Clone(dense.Slice(f.moments, 0, k, 0, k))
 	vec.Scale(l.Data, 1/f.strength)
-	cholesky(l)
-	root := lowerInverse(l)
-	f.precision, f.packed = bordered(product(be, transposed, plain, root, root)), make([]float64, vec.Packed(k+1))
+	inverse, logDet := invert(be, l)
+	f.precision, f.packed = bordered(inverse), make([]float64, vec.Packed(k+1))
 	dense.Row(f.precision, k)[k] = 1.0 / meanVariance
 	pack(f.packed, f.precision)
 
 	// The traces of the loadings' part cancel against its dimensions, since Λ is their mean.
-	f.divergence = f.strength*(logDeterminant(l)+c.logDet+math.Log(meanVariance)-1) + float64(k+1)*vec.Dot(p.Strength, logUnits) +
+	f.divergence = f.strength*(logDet+c.logDet+math.Log(meanVariance)-1) + float64(k+1)*vec.Dot(p.Strength, logUnits) +
 		dense.Row(f.moments, k)[k]/meanVariance - v.LogDet
 	if p.Diagonal {
 		ratios := floats.DivTo(logUnits, p.Units, c.Noise)
@@ -113,35 +112,21 @@ func (f *fittedPrior) coefficients(buf *[]float64, c *Conditioner, j0, j1 int) b
 	return theta
 }
 
-// pull sets dst to the prior precision of each of features j0 on, times its column of x.
-func (f *fittedPrior) pull(be backend.Backend, dst, x blas64.General, j0 int) {
-	be.Gemm(plain, plain, 1, f.precision, x, 0, dst)
+// timesPrecision sets dst to alpha times the prior precision of each of features j0 on, times its column of x.
+func (f *fittedPrior) timesPrecision(be backend.Backend, alpha float64, dst, x blas64.General, j0 int) {
+	be.Gemm(plain, plain, alpha, f.precision, x, 0, dst)
 	vec.MulRows(dst, dst, f.weights[j0:j0+x.Cols])
-}
-
-// shrinkShift takes the mean of the latent over rows of the given total weight, and
-// replaces it by the best shift to fold into μ, which the prior on μ resists.
-func (f *fittedPrior) shrinkShift(be backend.Backend, c *Conditioner, centre []float64, weight float64) {
-	k := c.K
-	a, b := dense.New(k, k), make([]float64, k)
-	for i := range k {
-		floats.ScaleTo(dense.Row(a, i), weight, dense.Row(c.prior, i))
-		b[i] = vec.Dot(dense.Row(a, i), centre) - dense.Row(f.moments, i)[k]/meanVariance
-		vec.Axpy(dense.Row(a, i), 1.0/meanVariance, dense.Row(f.moments, i)[:k])
-	}
-	cholesky(a)
-	root := lowerInverse(a)
-	vec.MulVec(centre, product(be, transposed, plain, root, root), b)
 }
 
 // Guess returns covariances to start from, for a component that has the given
 // share of the rows: those of a regression on independent latents.
 func (p *Prior) Guess(c Component, seen []float64, share float64) *Covariances {
 	n := c.W.Rows + 1
-	v := &Covariances{Table: dense.New(len(seen), vec.Packed(n)), Basis: dense.Identity(n), Scale: make([]float64, len(seen)), LogDet: math.Inf(-1)}
+	v := newCovariances(len(seen), n, nil)
+	v.Basis, v.LogDet = dense.Identity(n), math.Inf(-1)
+	pack(v.Table.Data, v.Basis)
 	for j, strength := range p.Strength {
 		v.Scale[j] = strength * c.Noise[j] / (share*seen[j] + strength)
-		pack(dense.Row(v.Table, j), v.Basis)
 	}
 	return v
 }

@@ -10,7 +10,7 @@ import (
 // This file serves factored rows where a table of each feature's terms would be far larger
 // than the cache. Matrix products of the features' loadings take its place.
 
-// byProducts reports whether p keeps no table of featureTerms, although it could.
+// byProducts reports whether p keeps no table of terms, although it could.
 func (p *Conditioner) byProducts() bool {
 	const fewest, largest = 32, 1 << 23 // axes that repay a product, and numbers in a table
 	return p.Covariances == nil && p.K >= fewest && p.D*p.termsWidth() > largest
@@ -29,7 +29,7 @@ func (b *Block) eachPanel(features []int32, f func(first int, q blas64.General))
 	}
 }
 
-// addTerms adds to dst the featureTerms of the features, times sign.
+// addTerms adds to dst the terms of the features, times sign.
 func (b *Block) addTerms(dst []float64, sign float64, features []int32) {
 	square := dense.Reuse(&b.factored.square, b.C.K, b.C.K)
 	clear(square.Data)
@@ -38,7 +38,7 @@ func (b *Block) addTerms(dst []float64, sign float64, features []int32) {
 		vec.Axpy(dst[vec.Packed(i):][:i+1], sign, dense.Row(square, i)[:i+1])
 	}
 	for _, j := range features {
-		dst[b.C.constantTerm()] += sign * b.C.logNoise[j]
+		dst[b.C.constantTerm()] += sign * (b.C.logNoise[j] - b.C.meanLogNoise)
 	}
 }
 

@@ -20,9 +20,16 @@ type Residuals struct {
 	Squares []float64 // their expected sum of squared residuals
 	Spent   []float64 // the degrees of freedom that the feature's regression takes
 
-	// Covariances has the packed covariance of each feature's [w; μ], for noise of
-	// variance 1. It has no rows for a regression without a prior.
-	Covariances blas64.General
+	covariances *Covariances // in the coordinates of [w; μ], and for noise of variance 1
+}
+
+// Covariance returns the packed covariance of feature j's [w; μ] for noise of variance 1, as a
+// multiple of a matrix that must not be changed. That is nil for a regression without a prior.
+func (r *Residuals) Covariance(j int) (factor float64, packed []float64) {
+	if r.covariances == nil {
+		return 0, nil
+	}
+	return r.covariances.Scale[j], dense.Row(r.covariances.Table, r.covariances.rowOf(j))
 }
 
 // Residuals takes the sums of a Diagonal and Observed E-step at c, whose
@@ -31,23 +38,28 @@ type Residuals struct {
 func (r *MStep) Residuals(c *Conditioner, s *Sums, v *Covariances, unit float64) Residuals {
 	workers, d := r.prepare(c, s, v), c.D
 	out := Residuals{Cells: make([]float64, d), Mean: slices.Clone(c.Mean), Squares: make([]float64, d), Spent: slices.Repeat([]float64{float64(c.K + 1)}, d)}
-	eachStrip(workers, d, c.K, func(w, j0, j1 int) {
-		t := &r.strips[w]
-		r.regress(t, j0, j1)
-		for l, squares := range r.squares(out.Squares[j0:j1], t) {
-			j := j0 + l
+	e, bayesian := r.estimator.(*variational)
+	r.eachStrip(workers, func(t *strip) {
+		r.regress(t)
+		r.sumResiduals(t)
+		if bayesian {
+			e.fillTraces(t)
+		}
+		for l, traces := range t.traces {
+			out.Spent[t.j0+l] = traces.after
+		}
+		for l, squares := range t.squares {
+			j := t.j0 + l
 			out.Cells[j], out.Squares[j] = max(t.counts[l], 0)*unit, max(squares, 0)*c.Noise[j]*unit
 			if t.counts[l] > ridge*r.weight() {
 				out.Mean[j] += dense.Row(t.cross, c.K)[l] / t.counts[l] * c.SD[j]
 			}
-			if r.prior != nil {
-				out.Spent[j] = -t.falls[l] * unit
-			}
 		}
 	})
-	if r.prior != nil {
-		r.next.Basis = bordered(c.FInverse)
-		out.Covariances = r.next.table(r.serial, workers, new([]float64), dense.Identity(c.K+1), Reciprocals(c.Noise))
+	if bayesian {
+		e.next.Basis = dense.Identity(c.K + 1)
+		table := e.next.table(r.serial, workers, new([]float64), bordered(c.FInverse))
+		out.covariances = &Covariances{Table: dense.Cols(table, 0, vec.Packed(c.K+1)), Scale: r.Prior.Strength, rows: e.next.rows}
 	}
 	return out
 }
@@ -55,9 +67,8 @@ func (r *MStep) Residuals(c *Conditioner, s *Sums, v *Covariances, unit float64)
 // InLatentBasis takes a table of packed covariances of [w; μ] to those of the
 // coefficients of [u 1].
 func (p *Conditioner) InLatentBasis(be backend.Backend, table blas64.General) blas64.General {
-	ones := slices.Repeat([]float64{1}, table.Rows)
-	v := Covariances{Table: table, Basis: dense.Identity(p.K + 1), Scale: ones}
-	return v.table(be, 1, new([]float64), bordered(p.F), ones)
+	v := Covariances{Table: table, Basis: dense.Identity(p.K + 1)}
+	return v.table(be, 1, new([]float64), bordered(p.F))
 }
 
 // Moment sets dst to the packed second moment of row i's [u 1], with the entries

@@ -90,6 +90,14 @@ func lowerInverse(l blas64.General) blas64.General {
 	return inverse
 }
 
+// invert returns the inverse of the symmetric a and its log-determinant, as cholesky
+// allows. It overwrites a.
+func invert(be backend.Backend, a blas64.General) (inverse blas64.General, logDet float64) {
+	cholesky(a)
+	root := lowerInverse(a)
+	return product(be, transposed, plain, root, root), logDeterminant(a)
+}
+
 // pack stores the lower triangle of a at the start of dst.
 func pack(dst []float64, a blas64.General) {
 	for i := range a.Rows {
@@ -122,13 +130,14 @@ func addOuter(p, x []float64) {
 // subtractProduct computes y −= P·x for the packed symmetric P.
 func subtractProduct(y, p, x []float64) {
 	for i, xi := range x {
-		row := p[vec.Packed(i):][:i+1]
-		sum := row[i] * xi
-		for j, v := range row[:i] {
+		row, x, above := p[:i], x[:i], y[:i]
+		sum := p[i] * xi
+		for j, v := range row {
 			sum += v * x[j]
-			y[j] -= v * xi
+			above[j] -= v * xi
 		}
 		y[i] -= sum
+		p = p[i+1:]
 	}
 }
 
@@ -140,7 +149,7 @@ func grown[T any](s []T, n int) []T {
 	return s[:n]
 }
 
-func fill(s []float64, x float64) {
+func fill[T any](s []T, x T) {
 	for i := range s {
 		s[i] = x
 	}

@@ -34,11 +34,14 @@ type Sums struct {
 	// what feature j adds to row d.
 	// Stored sums fix its name.
 	Heavy []float64
+	heavyState
+
+	rounding float64 // see Expectation.Rounding
 }
 
 // reset empties s for a component of the given shape, and keeps its storage.
-func (s *Sums) reset(d, k int, diagonal bool) {
-	s.Misfit = 0
+func (s *Sums) reset(d, k int, diagonal, sparse bool) {
+	s.Misfit, s.rounding = 0, 0
 	s.Second, s.Cross = dense.Zeroed(s.Second, (k+1)*(k+1)), dense.Zeroed(s.Cross, (k+1)*d)
 	if diagonal {
 		s.Squares = dense.Zeroed(s.Squares, d)
@@ -46,24 +49,24 @@ func (s *Sums) reset(d, k int, diagonal bool) {
 	if len(s.Latent) != d*(k+1) {
 		s.Latent = nil
 	}
-	if len(s.Heavy) != (d+2)*momentWidth(k) {
-		s.Heavy = nil
-	}
 	clear(s.Latent)
-	clear(s.Heavy)
+	s.resetHeavy(d, k, sparse)
 }
 
 // merge adds the others to s, in order. Each worker takes a part of every array.
 func (s *Sums) merge(workers int, others ...*Sums) {
 	size := 0
 	for _, t := range others {
-		s.Misfit += t.Misfit
+		s.Misfit, s.rounding = s.Misfit+t.Misfit, s.rounding+t.rounding
 		for i, from := range t.arrays() {
 			if to := s.arrays()[i]; *to == nil && *from != nil {
 				*to = make([]float64, len(*from))
 			}
 			size += len(*from)
 		}
+	}
+	if n := int(math.Sqrt(float64(len(s.Second)))); n > 0 {
+		s.mergeHeavy(workers, len(s.Cross)/n, n-1, others...)
 	}
 	workers = Share(workers, size*parallel.MemoryCost)
 	parallel.Do(workers, func(w int) {
@@ -77,8 +80,8 @@ func (s *Sums) merge(workers int, others ...*Sums) {
 	})
 }
 
-func (s *Sums) arrays() [5]*[]float64 {
-	return [...]*[]float64{&s.Second, &s.Cross, &s.Squares, &s.Latent, &s.Heavy}
+func (s *Sums) arrays() [4]*[]float64 {
+	return [...]*[]float64{&s.Second, &s.Cross, &s.Squares, &s.Latent}
 }
 
 // accumulate adds the block to s, after Condition(vec.WantMoment). It may
@@ -160,31 +163,4 @@ func (b *Block) accumulateDowndated(s *Sums, weights []float64) {
 	}
 	factors := dense.Of(len(l.holes.Index), k, l.factors)
 	b.be.Gemm(transposed, plain, 1, factors, factors, 1, dense.Slice(dense.Of(k+1, k+1, s.Second), 0, k, 0, k))
-}
-
-func (b *Block) accumulateFactored(s *Sums, weights []float64) {
-	d, h := b.C.D, &b.factored
-	if len(h.rows) == 0 {
-		return
-	}
-	if s.Heavy == nil {
-		s.Heavy = make([]float64, (d+2)*h.second.Cols)
-	}
-	table := dense.Of(d+2, h.second.Cols, s.Heavy)
-	for slot, i := range h.rows {
-		total := d
-		if h.signs[slot] > 0 {
-			total = d + 1
-		}
-		vec.Axpy(dense.Row(table, total), weights[i], dense.Row(h.second, slot))
-		if h.signs[slot] *= weights[i]; h.masked && weights[i] != 1 {
-			vec.Scale(dense.Row(h.second, slot), weights[i])
-		}
-	}
-	if !h.masked {
-		vec.Float64.Scatter(table, h.second, &h.lists, h.signs)
-		return
-	}
-	h.byFeature.Transpose(&h.observed)
-	vec.Float64.AddMasked(dense.Rows(table, 0, d), &h.byFeature, h.second)
 }

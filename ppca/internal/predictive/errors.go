@@ -14,9 +14,9 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mathext"
 
-	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
@@ -87,7 +87,7 @@ func at(list []float64, j int) float64 { return list[min(j, len(list)-1)] }
 // most so many numbers. In a fit that is free of the features' units, they are too.
 func newGroup(c lingauss.Component, r lingauss.Residuals, unitFree bool, most int) Group {
 	g := Group{Noise: ownNoise(c.Noise, r, unitFree)}
-	if r.Covariances.Rows == 0 {
+	if _, packed := r.Covariance(0); packed == nil {
 		g.Leverage = []float64{1 / max(r.Cells[0], 1)}
 		return g
 	}
@@ -97,9 +97,10 @@ func newGroup(c lingauss.Component, r lingauss.Residuals, unitFree bool, most in
 	n, fullest := c.W.Rows+1, slices.Max(r.Cells)
 	var own []int
 	for j, cells := range r.Cells {
+		factor, packed := r.Covariance(j)
 		trace := 0.0
 		for l := range n {
-			trace += dense.Row(r.Covariances, j)[vec.Packed(l)+l]
+			trace += factor * packed[vec.Packed(l)+l]
 		}
 		if g.Leverage = append(g.Leverage, trace/float64(n)); trace > negligible && cells < fullest*(1-1e-9) {
 			own = append(own, j)
@@ -109,7 +110,8 @@ func newGroup(c lingauss.Component, r lingauss.Residuals, unitFree bool, most in
 	own = own[:min(len(own), most/vec.Packed(n))]
 	slices.Sort(own)
 	for _, j := range own {
-		g.Own = append(g.Own, Own{j, r.Mean[j], slices.Clone(dense.Row(r.Covariances, j)[:vec.Packed(n)])})
+		factor, packed := r.Covariance(j)
+		g.Own = append(g.Own, Own{j, r.Mean[j], floats.ScaleTo(make([]float64, len(packed)), factor, packed)})
 	}
 	return g
 }

@@ -94,12 +94,6 @@ func (p *Problem) objective() em.Objective {
 // runEM runs EM from start.
 func (p *Problem) runEM(ctx context.Context, start lingauss.Mixture) (em.Outcome, error) {
 	s := em.Settings{Columns: p.Columns, Tol: p.Tol, MaxIter: p.MaxIter, Textbook: p.Textbook, Progress: p.Progress, Workers: p.Workers}
-	if p.Groups == 1 && p.Data != nil && p.Columns.Holes() {
-		s.CurvatureCost = func(k int) float64 { return lingauss.CurvatureCost(p.Columns, k) }
-		s.Curvature = func(ctx context.Context, c lingauss.Component) (*lingauss.Curvature, error) {
-			return lingauss.MeasureCurvature(ctx, p.Backend, p.Workers, p.Data, p.Columns, c)
-		}
-	}
 	return em.Maximise(ctx, p.objective(), start, s)
 }
 
