@@ -257,12 +257,14 @@ func (s *selector) choice(by Criterion) int {
 	if by != Cells || best < 0 {
 		return best
 	}
-	choice := best
+	// Fits that the prior has pruned to one model differ by this share of their error, at most.
+	const convergence = 1e-4
+	choice, tied := best, convergence*math.Abs(s.merit(s.tried[best], by))
 	for i, c := range s.tried {
 		if c.errors == nil || c.Parameters >= s.tried[choice].Parameters {
 			continue
 		}
-		if worse, se := crossval.MeanDifference(c.errors, s.tried[best].errors, s.cellWeights); worse <= se {
+		if worse, se := crossval.MeanDifference(c.errors, s.tried[best].errors, s.cellWeights); worse <= max(se, tied) {
 			choice = i
 		}
 	}
