@@ -116,42 +116,56 @@ const blockLines = 2048
 // SumColumns returns the sums of the columns less shift, above those of their
 // squares, with each row's weight divided by unit.
 func (s *Sparse) SumColumns(ctx context.Context, shift []float64, unit float64, workers int) (blas64.General, error) {
-	type column struct{ sum, squares, weight, count float64 }
-	c, weights, mass := s.chunk, make([]float64, s.chunk.N), 0.0
-	for i := range weights {
-		weights[i] = c.Weight(i) / unit
-		mass += weights[i]
-	}
-	parts := make([][]column, s.share(workers, c.D))
-	for w := range parts {
-		parts[w] = make([]column, c.D)
-	}
+	type column struct{ shift, sum, squares, weight float64 } // in half a cache line
+	c := s.chunk
+	workers = s.share(workers, c.D)
+	parts, counts := make([][]column, workers), make([][]int, workers)
+	parallel.Do(len(parts), func(w int) {
+		parts[w], counts[w] = make([]column, c.D), make([]int, c.D)
+		for j, origin := range shift {
+			parts[w][j].shift = origin
+		}
+	})
+	plain := c.Weights == nil && unit == 1 && !c.transposed // so that the weights are the counts
 	err := s.walk(ctx, len(parts), blockLines, func(w int, block Range) {
 		eachRun(s, &s.scratch[w].Scratch, block, func(first int, rows vec.SparseRows[float64]) {
-			columns, shift, weights, index, step, transposed := parts[w], shift, weights, rows.Index, rows.Step, c.transposed
+			columns, index, step := parts[w], rows.Index, rows.Step
+			if plain {
+				for e, x := range rows.Values {
+					to := &columns[index[e*step]]
+					x -= to.shift
+					to.sum, to.squares, to.weight = to.sum+x, to.squares+x*x, to.weight+1
+				}
+				return
+			}
 			for line, e := first, 0; line < first+rows.N; line++ {
 				for end := e + rows.Len(line-first); e < end; e++ {
 					i, j := line, int(index[e*step])
-					if transposed {
+					if c.transposed {
 						i, j = j, i
 					}
-					x, weight, to := rows.Values[e]-shift[j], weights[i], &columns[j]
-					*to = column{to.sum + weight*x, to.squares + weight*x*x, to.weight + weight, to.count + 1}
+					to, weight := &columns[j], 1.0
+					if c.Weights != nil {
+						weight = c.Weights[i]
+					}
+					x, weight := rows.Values[e]-to.shift, weight/unit
+					to.sum, to.squares, to.weight = to.sum+weight*x, to.squares+weight*x*x, to.weight+weight
+					counts[w][j]++
 				}
 			}
 		})
 	})
-	sums := dense.New(2, c.D)
+	sums, mass := dense.New(2, c.D), c.TotalWeight()/unit
 	for j, origin := range shift {
-		var all column
-		for _, part := range parts {
-			all = column{all.sum + part[j].sum, all.squares + part[j].squares, all.weight + part[j].weight, all.count + part[j].count}
+		var sum, squares, weight float64
+		count := 0
+		for w, part := range parts {
+			sum, squares, weight, count = sum+part[j].sum, squares+part[j].squares, weight+part[j].weight, count+counts[w][j]
 		}
-		absent := 0.0
-		if all.count < float64(c.N) {
-			absent = max(mass-all.weight, 0)
+		if absent := mass - weight; absent > 0 && count < c.N {
+			sum, squares = sum-absent*origin, squares+absent*origin*origin
 		}
-		dense.Row(sums, 0)[j], dense.Row(sums, 1)[j] = all.sum-absent*origin, all.squares+absent*origin*origin
+		dense.Row(sums, 0)[j], dense.Row(sums, 1)[j] = sum, squares
 	}
 	return sums, err
 }
