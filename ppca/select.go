@@ -53,7 +53,8 @@ type SelectOptions struct {
 	All bool
 
 	// MinK and MaxK bound k. Without MaxK, the search goes on for as long as the
-	// criterion improves, or to k = 50 where each k needs fits of its own.
+	// criterion improves, or to k = 50 where each k needs fits of its own. With over
+	// 3000 rows and features, it passes 128 only as far as the table's own size pays for.
 	MinK int
 	MaxK *int
 

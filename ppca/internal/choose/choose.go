@@ -84,6 +84,7 @@ type selector struct {
 	Problem       // Criterion is the one that steers the search, and in the end the one that decides
 	columns       *data.Marginals
 	holes, closed bool
+	counting bool // a count of the components may overrule the search
 	discrete      []map[float64]float64 // from discreteFeatures, if the default chooses groups
 
 	tried       []Candidate
@@ -107,7 +108,7 @@ func Select(ctx context.Context, p Problem) (*Selection, error) {
 	}
 	s.Folds, s.holes = min(s.Folds, s.Data.N), s.columns.Missing > 0
 	s.closed = !s.holes && !s.Diagonal && s.MaxGroups == 1
-	if p.Criterion == Auto || p.Criterion.counts() {
+	if s.counting = p.Criterion == Auto || p.Criterion.counts(); s.counting {
 		s.Criterion = s.suited()
 	}
 	if s.Criterion == Evidence && !(s.closed && s.size() > 1) {
@@ -128,7 +129,7 @@ func Select(ctx context.Context, p Problem) (*Selection, error) {
 			return nil, err
 		}
 	}
-	if s.MaxGroups == 1 && (p.Criterion == Auto || p.Criterion.counts() || s.All) {
+	if s.MaxGroups == 1 && (s.counting || s.All) {
 		if err := s.count(ctx, p.Criterion); err != nil {
 			return nil, err
 		}

@@ -25,6 +25,10 @@ func (s *selector) searchSpectra(ctx context.Context) error {
 	}
 	const first = 32
 	most := s.mostK(s.Data.D)
+	if min(s.Data.N, s.Data.D) > largestSpectrum {
+		const copies = 4 // of the axes and scores, which a search holds in no more room than the data's
+		most = s.mostK(max(s.K+longSearch, int(s.Data.Bytes())/(8*copies*(s.Data.N+s.Data.D))))
+	}
 	top := most
 	if s.MaxK == nil {
 		top = min(most, s.K+max(first, 2*s.best(s.tried, s.Criterion)))
@@ -39,7 +43,31 @@ func (s *selector) searchSpectra(ctx context.Context) error {
 		case scored <= top || top == most || 4*s.best(s.tried, Likelihood) < 3*(top-s.K):
 			return nil
 		}
+		if futile, err := s.fewStandOut(ctx, top); futile || err != nil {
+			return err
+		}
 	}
+}
+
+// longSearch is the k beyond which cross-validation goes only with good reason.
+const longSearch = 128
+
+// fewStandOut reports whether a default search that is still improving at top can end, since
+// count will cut its choice: far fewer components stand out, and either the search is long,
+// or the table is large and what it gains is only from features whose noise differs.
+func (s *selector) fewStandOut(ctx context.Context, top int) (bool, error) {
+	if !s.counting || top < longSearch && min(s.Data.N, s.Data.D) <= largestSpectrum {
+		return false, nil
+	}
+	settings := s.spectrumSettings(top)
+	settings.Scale, settings.Rough = true, true
+	r, err := spectrum.Leading(ctx, s.Data, settings)
+	if err != nil {
+		return false, err
+	}
+	correlations := spectrumOf(r, s.Unit)
+	count := parallelCount(correlations.parallelRatios(false))
+	return 2*count < top && (top >= longSearch || correlations.hasFloor(count, false)), nil
 }
 
 func (s *selector) spectrumSettings(k int) spectrum.Settings {
