@@ -119,7 +119,27 @@ func TestSparseJobsEqualDenseOnes(t *testing.T) {
 		}
 		return must(ppca.Fit(t.Context(), x, 1, &ppca.Options{Noise: ppca.Diagonal, MaxIter: 3, Starts: 1})).NoiseVariances()
 	}
+	all["diagnose"] = func(t *testing.T, n, _ int, rows func(lo, hi int) mat.Matrix) (sizes []float64) {
+		// Labels send the dense rows through one at a time, and not by tiles.
+		opt := ppca.DiagnoseOptions{}
+		if _, dense := rows(0, 1).(*mat.Dense); dense {
+			opt.Batch = slices.Repeat([]string{"a", "b"}, n/2)
+		}
+		g := must(fit(t, rows(0, n), 1, ppca.Options{}).Diagnose(t.Context(), rows(0, n), &opt))
+		for j, r := range g.Largest {
+			sizes = append(sizes, float64(1+r.Row), r.Z, r.Expected, g.Features[j].Variance, g.Features[j].Ratio)
+		}
+		return sizes
+	}
 	c := newCorpus(n, d, 8, true)
+	holed := corpus{d, c.indptr, c.indices, slices.Clone(c.values)}
+	for e := 0; e < len(c.values); e += 17 {
+		holed.values[e] = nan
+	}
+	for _, name := range []string{"closed form", "mixture", "update", "factors"} {
+		want := all[name](t, n, d, func(lo, hi int) mat.Matrix { return mat.DenseCopyOf(holed.rows(lo, hi)) })
+		require.InEpsilonSlice(t, want, all[name](t, n, d, holed.rows), 1e-5, name+", with holes")
+	}
 	for name, job := range all {
 		want := job(t, n, d, func(lo, hi int) mat.Matrix { return mat.DenseCopyOf(c.rows(lo, hi)) })
 		require.InEpsilonSlice(t, want, job(t, n, d, c.rows), 1e-5, name)

@@ -84,7 +84,7 @@ type selector struct {
 	Problem       // Criterion is the one that steers the search, and in the end the one that decides
 	columns       *data.Marginals
 	holes, closed bool
-	counting bool // a count of the components may overrule the search
+	counting      bool                  // a count of the components may overrule the search
 	discrete      []map[float64]float64 // from discreteFeatures, if the default chooses groups
 
 	tried       []Candidate

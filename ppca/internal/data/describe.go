@@ -78,15 +78,32 @@ func (t *tally) addComplete(c Chunk) {
 	t.Rows, t.Weight, t.commonWeight, t.commonCount = t.Rows+c.N, t.Weight+weight, t.commonWeight+weight, t.commonCount+c.N
 }
 
-// addSparse is add for the stored cells alone. It declines rows with a hole or a cell out of range.
+// addSparse is add for the stored cells alone. It declines rows with a cell out of range, or with holes and few zeros.
 func (t *tally) addSparse(ctx context.Context, s *Sparse, shift []float64, workers int) (ok bool) {
+	c := s.chunk
 	sums, _ := s.SumColumns(ctx, shift, 1, workers)
-	if ok = floats.Sum(dense.Row(sums, 1)) < Largest*Largest*min(1, s.chunk.leastWeight()); ok {
-		floats.Add(t.sums.Data, sums.Data)
-		t.addComplete(s.chunk)
-		t.absent += s.chunk.N*s.chunk.D - s.Entries
+	holes := floats.HasNaN(sums.Data)
+	if holes && s.Quicker() && !c.transposed {
+		sums, _ = Filled(c, shift).(Chunk).Sparse().SumColumns(ctx, shift, 1, workers)
 	}
-	return ok
+	if !(floats.Sum(dense.Row(sums, 1)) < Largest*Largest*min(1, c.leastWeight())) {
+		return false
+	}
+	floats.Add(t.sums.Data, sums.Data)
+	t.addComplete(c)
+	if t.absent += c.N*c.D - s.Entries; !holes {
+		return true
+	}
+	last, inRow := -1, 0
+	for i, j := range c.Holes() {
+		if inRow++; i != last {
+			last, inRow = i, 1
+		}
+		if t.Missing, t.counts[j], t.Seen[j] = t.Missing+1, t.counts[j]-1, t.Seen[j]-c.Weight(i); inRow == c.D {
+			t.Empty, t.Weight = t.Empty+1, t.Weight-c.Weight(i)
+		}
+	}
+	return true
 }
 
 // add takes in a block of rows, less shift.

@@ -60,5 +60,5 @@ func (c Chunk) Scores(ctx context.Context, be backend.Backend, workers int, axes
 // Stored sets dst to the images of the rows of s, and lengths to their squared lengths.
 // It fails if that is slower than a dense product, or less accurate.
 func (p *Projection) Stored(dst blas64.General, lengths []float64, s *Sparse) (ok bool) {
-	return cellsPerEntry*s.Entries <= s.chunk.N*s.chunk.D && p.squaredLengths(lengths, s) && (dst.Cols == 0 || p.Sparse(dst, s, false, 1))
+	return s.Quicker() && p.squaredLengths(lengths, s) && (dst.Cols == 0 || p.Sparse(dst, s, false, 1))
 }

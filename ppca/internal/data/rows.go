@@ -2,6 +2,7 @@ package data
 
 import (
 	"iter"
+	"math"
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/storage"
@@ -16,7 +17,7 @@ type Row struct {
 }
 
 // Column returns that of Values[e].
-func (r Row) Column(e int) int {
+func (r *Row) Column(e int) int {
 	if r.step == 0 {
 		return e
 	}
@@ -43,6 +44,19 @@ func (c Chunk) Rows() iter.Seq2[int, Row] {
 			tile := c.Tile(lo, min(lo+step, c.N), 0, c.D, buf)
 			for i := range tile.Rows {
 				if !yield(lo+i, Row{Values: dense.Row(tile, i)}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Holes gives the row and the column of each hole, by rows.
+func (c Chunk) Holes() iter.Seq2[int, int] {
+	return func(yield func(i, j int) bool) {
+		for i, row := range c.Rows() {
+			for e, x := range row.Values {
+				if math.IsNaN(x) && !yield(i, row.Column(e)) {
 					return
 				}
 			}

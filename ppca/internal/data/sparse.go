@@ -3,6 +3,7 @@ package data
 import (
 	"cmp"
 	"context"
+	"iter"
 	"sort"
 
 	"gonum.org/v1/gonum/blas/blas64"
@@ -55,6 +56,12 @@ func (c Chunk) Sparse() *Sparse {
 	s.Entries = int(float64(s.span) * float64(s.lines) / float64(end-first))
 	return s
 }
+
+// Quicker reports whether products are quicker over the stored cells than by tiles.
+func (s *Sparse) Quicker() bool { return cellsPerEntry*s.Entries <= s.chunk.N*s.chunk.D }
+
+// Rows is that of the chunk.
+func (s *Sparse) Rows() iter.Seq2[int, Row] { return s.chunk.Rows() }
 
 func (s *Sparse) stored(line int) int {
 	if s.chunk.transposed {

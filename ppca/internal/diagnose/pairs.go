@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
@@ -127,11 +128,12 @@ func (r *Residuals) Structure(ctx context.Context) (Structure, error) {
 	if n-r.Spent < leastFreedom || min(n, d) < 3 {
 		return Structure{Excess: 1, P: 1}, nil
 	}
-	a := dense.Transposed(r.unitColumns(r.noisiest(r.Noise.Cols)))
+	a := r.unitColumns(r.noisiest(r.Noise.Cols))
+	rows := data.Wrap(mat.NewDense(a.Rows, a.Cols, a.Data).T(), nil, 0)
 	random := rand.New(rand.NewPCG(r.Seed, 1))
 	var seen, chance float64
 	for round := range flips + 1 {
-		s, err := spectrum.Leading(ctx, data.Of(a), spectrum.Settings{K: 1, Rough: true, Backend: r.Backend, Workers: r.Workers, Seed: r.Seed})
+		s, err := spectrum.Leading(ctx, rows, spectrum.Settings{K: 1, Rough: true, Backend: r.Backend, Workers: r.Workers, Seed: r.Seed})
 		if err != nil || len(s.Values) == 0 {
 			return Structure{Excess: 1, P: 1}, err
 		}

@@ -4,10 +4,13 @@ import (
 	"context"
 	"math"
 
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/anomaly"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/fitted"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
@@ -26,6 +29,8 @@ type residualTally struct {
 
 	batchCells, batchSums []float64 // by batch and feature
 	batchSquares          []float64
+
+	widen, sums, fourths, tile []float64 // for addComplete
 }
 
 func (e *diagnosis) newTally() residualTally {
@@ -45,7 +50,7 @@ func (e *diagnosis) survey(ctx context.Context) error {
 		if tallies[p.Worker].cells == nil {
 			tallies[p.Worker] = e.newTally()
 		}
-		tallies[p.Worker].add(p, i, e.data.Number(p.Start+i), e.batch)
+		tallies[p.Worker].add(p, i, e.data, e.batch)
 	})
 	if err != nil {
 		return err
@@ -80,16 +85,23 @@ func (r Residual) size() float64 { return math.Abs(r.Z) }
 // finite stops a sum that has overflowed at the largest number.
 func finite(x float64) float64 { return min(x, math.MaxFloat64) }
 
-// add takes in row i of a block, which is the given row of the data.
-func (t *residualTally) add(p *lingauss.Inspection, i, row int, batch []int) {
+// add takes in row i of a block, which is part of rows.
+func (t *residualTally) add(p *lingauss.Inspection, i int, rows data.Chunk, batch []int) {
 	g := p.Likeliest(i)
 	b := &p.Blocks[g]
 	t.distance += b.Distance[i]
 	if b.Distance[i] > t.furthest {
 		if t2 := p.Groups[g].Hotelling(b, i); t2 > t.furthest {
-			t.furthest, t.furthestRow = t2, row
+			t.furthest, t.furthestRow = t2, rows.Number(p.Start+i)
 		}
 	}
+	if len(p.Blocks) == 1 && b.Missing() == 0 && batch == nil {
+		if i == 0 {
+			t.addComplete(b, rows.Slice(p.Start, p.Start+b.N))
+		}
+		return
+	}
+	row := rows.Number(p.Start + i)
 	zs, sd := p.Groups[g].Conditionals(b, i)
 	for j, z := range zs {
 		if math.IsNaN(z) {
@@ -98,9 +110,8 @@ func (t *residualTally) add(p *lingauss.Inspection, i, row int, batch []int) {
 		t.cells[j]++
 		t.squares[j] += z * z
 		t.variances[j] += z * z * b.C.Noise[j]
-		if len(t.largest) < listed || math.Abs(z) > t.largest[listed-1].size() {
-			x := b.Row(i)[j]
-			t.largest = anomaly.KeepLargest(t.largest, listed, Residual{row, fitted.Cause{Feature: j, Seen: x, Expected: x - z*sd[j], Z: z}}, Residual.size)
+		if t.lists(z) {
+			t.list(row, j, b.Row(i)[j], z, sd[j])
 		}
 		if batch != nil {
 			t.batchCells[batch[row]*len(zs)+j]++
@@ -108,6 +119,41 @@ func (t *residualTally) add(p *lingauss.Inspection, i, row int, batch []int) {
 			t.batchSquares[batch[row]] += z * z
 		}
 	}
+}
+
+// addComplete takes in the cells of a block of complete rows, by tiles.
+func (t *residualTally) addComplete(b *lingauss.Block, rows data.Chunk) {
+	if t.widen == nil {
+		t.widen = b.C.Studentising()
+	}
+	b.SweepResiduals(func(tile blas64.General, j0 int) {
+		squares, widen := dense.Reuse(&t.tile, b.N, tile.Cols), t.widen[j0:j0+tile.Cols]
+		vec.MulRows(tile, tile, widen)
+		for i := range b.N {
+			vec.Mul(dense.Row(squares, i), dense.Row(tile, i), dense.Row(tile, i))
+		}
+		t.sums, t.fourths = dense.Zeroed(t.sums, tile.Cols), dense.Zeroed(t.fourths, tile.Cols)
+		vec.AddColumns(t.sums, t.fourths, squares, nil)
+		for at, sum := range t.sums {
+			j := j0 + at
+			t.cells[j], t.squares[j], t.variances[j] = t.cells[j]+float64(b.N), t.squares[j]+sum, t.variances[j]+sum*b.C.Noise[j]
+			// No cell is larger than the fourth root of the column's fourth powers.
+			for i, bound := 0, math.Sqrt(math.Sqrt(t.fourths[at])); i < b.N && t.lists(bound); i++ {
+				if z := dense.Row(tile, i)[at]; t.lists(z) {
+					t.list(rows.Number(i), j, b.Row(i)[j], z, b.C.SD[j]*widen[at])
+				}
+			}
+		}
+	})
+}
+
+// lists reports whether a residual is among the largest so far.
+func (t *residualTally) lists(z float64) bool {
+	return len(t.largest) < listed || math.Abs(z) > t.largest[listed-1].size()
+}
+
+func (t *residualTally) list(row, feature int, x, z, sd float64) {
+	t.largest = anomaly.KeepLargest(t.largest, listed, Residual{row, fitted.Cause{Feature: feature, Seen: x, Expected: x - z*sd, Z: z}}, Residual.size)
 }
 
 func (t *residualTally) merge(o residualTally) {

@@ -184,15 +184,15 @@ func (b *Block) measureResiduals() {
 		b.scratch[b.C.constantTerm()] = 0 // which LogProb has
 		b.Distance[i] += packedQuadratic(b.scratch, dense.Row(b.U, i))
 	}
-	b.sweepResiduals(func(tile blas64.General, _ int) {
+	b.SweepResiduals(func(tile blas64.General, _ int) {
 		for i := range b.N {
 			b.Distance[i] += vec.Dot(dense.Row(tile, i), dense.Row(tile, i))
 		}
 	})
 }
 
-// sweepResiduals calls f on each tile of r − Qᵀu, with zeros in its holes.
-func (b *Block) sweepResiduals(f func(tile blas64.General, j0 int)) {
+// SweepResiduals calls f on each tile of r − Qᵀu, with zeros in its holes.
+func (b *Block) SweepResiduals(f func(tile blas64.General, j0 int)) {
 	b.sweep(func(tile blas64.General, j0 int, _ blas64.General) {
 		b.held = false
 		b.be.Gemm(plain, plain, -1, dense.Cols(b.U, 0, b.C.K), dense.Cols(b.C.Q, j0, j0+tile.Cols), 1, tile)

@@ -57,7 +57,7 @@ func (s *residualSums) add(b *Block, weights []float64) {
 	}
 	e, z := dense.Reuse(&s.e, b.N, d), dense.Reuse(&s.z, b.N, k)
 	b.Latent(z)
-	b.sweepResiduals(func(tile blas64.General, j0 int) { dense.Copy(dense.Cols(e, j0, j0+tile.Cols), tile) })
+	b.SweepResiduals(func(tile blas64.General, j0 int) { dense.Copy(dense.Cols(e, j0, j0+tile.Cols), tile) })
 	for i, weight := range weights {
 		vec.Scale(dense.Row(e, i), math.Sqrt(weight))
 		vec.Scale(dense.Row(z, i), math.Sqrt(weight))

@@ -18,7 +18,7 @@ type Inspector struct {
 
 	prior        blas64.General // the covariance of u
 	full, factor blas64.General // from meanFactor, for a complete row and the last other one
-	free         []float64      // one minus the leverages in a complete row
+	widen        []float64      // c.Studentising, once it is needed
 
 	residuals, spare, variances, solved []float64
 	observed                            []int32
@@ -91,27 +91,38 @@ func (p *Inspector) Residuals(b *Block, i int) []float64 {
 //
 // of those above that distribution's mean. z is NaN in the holes.
 func (p *Inspector) Conditionals(b *Block, i int) (z, sd []float64) {
-	const least = 0x1p-50 // a leverage this close to 1 is all rounding
 	z = p.Residuals(b, i)
 	p.spare = grown(p.spare, p.c.D)
-	for j, free := range p.freedom(b, i, z) {
-		widen := 1 / math.Sqrt(max(free, least))
-		z[j], p.spare[j] = z[j]*widen, p.c.SD[j]*widen
-	}
+	widen := p.studentising(b, i, z)
+	vec.Mul(z, z, widen)
+	vec.Mul(p.spare, p.c.SD, widen)
 	return z, p.spare
 }
 
-// freedom returns one minus the leverage of each observed cell of row i.
-func (p *Inspector) freedom(b *Block, i int, residuals []float64) []float64 {
-	if b.Observed(i) == p.c.D {
-		if p.free == nil {
-			p.free = p.c.Leverages()
-			for j, h := range p.free {
-				p.free[j] = 1 - h
-			}
-		}
-		return p.free
+// Studentising returns what gives each residual of a complete row unit variance.
+func (p *Conditioner) Studentising() []float64 {
+	widen := p.Leverages()
+	for j, h := range widen {
+		widen[j] = studentiser(1 - h)
 	}
+	return widen
+}
+
+// studentiser is that factor, given one minus the cell's leverage.
+func studentiser(free float64) float64 {
+	const least = 0x1p-50 // a leverage this close to 1 is all rounding
+	return 1 / math.Sqrt(max(free, least))
+}
+
+// studentising is Studentising for the observed cells of row i.
+func (p *Inspector) studentising(b *Block, i int, residuals []float64) []float64 {
+	if b.Observed(i) == p.c.D {
+		if p.widen == nil {
+			p.widen = p.c.Studentising()
+		}
+		return p.widen
+	}
+	fill(p.spare, 1)
 	p.observed = p.observed[:0]
 	for j, e := range residuals {
 		if !math.IsNaN(e) {
@@ -121,7 +132,7 @@ func (p *Inspector) freedom(b *Block, i int, residuals []float64) []float64 {
 	p.variances = grown(p.variances, len(p.observed))
 	b.HoleVariances(p.variances, i, p.observed)
 	for h, j := range p.observed {
-		p.spare[j] = 2 - p.variances[h]/p.c.Noise[j]
+		p.spare[j] = studentiser(2 - p.variances[h]/p.c.Noise[j])
 	}
 	return p.spare
 }

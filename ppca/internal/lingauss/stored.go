@@ -13,27 +13,38 @@ import (
 // This file multiplies sparse rows as they are stored, and centres the results, so that
 // the E-step of any model takes k multiply-adds for each stored cell.
 
-// sparseTimesQ is times for Q, from the stored cells of a sparse block that has no
-// holes. It reports failure for any other.
+// sparseTimesQ is times for Q, from the stored cells of a sparse block, with each hole
+// at its mean. It reports failure for any other block.
 func (b *Block) sparseTimesQ(dst blas64.General) bool {
-	if b.swept || !b.run.IsSparse() {
+	if b.swept || !b.run.IsSparse() || b.run.ByColumns() {
 		return false
 	}
-	s := b.run.Slice(b.lo, b.lo+b.N).Sparse()
-	if s == nil || !b.C.projection().Stored(dst, b.spare, s) {
+	rows := b.run.Slice(b.lo, b.lo+b.N)
+	s := rows.Sparse()
+	if s == nil || !s.Quicker() {
 		return false
 	}
-	copy(b.norms, b.spare)
 	if b.marked {
 		clear(b.mask[:cap(b.mask)])
 	}
 	clear(b.holes)
-	b.sparse, b.swept, b.missing, b.marked = s, true, 0, false
+	b.missing, b.marked = 0, false
+	if !b.C.projection().Stored(dst, b.spare, s) {
+		for i, j := range rows.Holes() {
+			b.rowMask(i)[j/64] |= 1 << (j % 64)
+			b.holes[i], b.missing, b.marked = b.holes[i]+1, b.missing+1, true
+		}
+		if s = data.Filled(rows, b.C.Mean).(data.Chunk).Sparse(); b.missing == 0 || !b.C.projection().Stored(dst, b.spare, s) {
+			return false
+		}
+	}
+	copy(b.norms, b.spare)
+	b.sparse, b.swept = s, true
 	return true
 }
 
-// Sparse reports whether the block was conditioned from the stored cells of complete rows.
-func (b *Block) Sparse() bool { return b.sparse != nil }
+// Sparse reports whether the block is complete, and was conditioned from its stored cells.
+func (b *Block) Sparse() bool { return b.sparse != nil && b.missing == 0 }
 
 // storedSums are a block's sums of cells as they are stored, until flushStored.
 type storedSums struct {
@@ -59,7 +70,7 @@ func (b *Block) accumulateStored(weighted blas64.General, squares bool) {
 	if !squares {
 		return
 	}
-	for i, row := range b.run.Slice(b.lo, b.lo+b.N).Rows() {
+	for i, row := range b.sparse.Rows() {
 		weight := v.Row(i)[k]
 		for e, x := range row.Values {
 			t.squares[row.Column(e)] += weight * x * x
