@@ -53,7 +53,7 @@ func Choose(ctx context.Context, x data.Chunk, settings Settings) (_ *Result, er
 	}
 	s.shape = shape{x.N, x.D, 0.1 + 0.9*float64(s.holes)/float64(x.N)/float64(x.D)}
 	order := stream(s.Seed, -1).Perm(x.N)
-	s.rows = s.sample(x, order, s.rowsFor(trialPass))
+	s.rows = s.sample(x, order, min(s.rowsFor(trialPass), mostSampled(x)))
 	folds := 1
 	if s.affordsFull() {
 		folds = int(trialPass / shape{s.rows.Rows, s.d, s.missing}.passCost())
@@ -80,7 +80,7 @@ func Choose(ctx context.Context, x data.Chunk, settings Settings) (_ *Result, er
 	if chosen != t { // the features say nothing of each other
 		screen = nil
 	}
-	v, rows := newSieve(s.Backend, s.fences, screen), s.sample(x, order, s.rowsFor(finalPass))
+	v, rows := newSieve(s.Backend, s.fences, screen), s.sample(x, order, min(s.rowsFor(finalPass), mostSampled(x)))
 	if _, err := v.blank(ctx, rows, chosen.maps, s.Workers); err != nil {
 		return nil, err
 	}
@@ -93,6 +93,13 @@ func Choose(ctx context.Context, x data.Chunk, settings Settings) (_ *Result, er
 		return nil, err
 	}
 	return r, chosen.calibrate(ctx, r, a.picks)
+}
+
+// mostSampled returns how many rows of x may be copied as float64: as many as take its own
+// size, so that sparse and narrow data is not widened whole, unless that leaves few.
+func mostSampled(x data.Chunk) int {
+	const fewCells, fewRows = 1 << 23, 400 // 64 MiB; twice the most axes of a component
+	return max(fewRows, max(fewCells, int(x.Bytes()/8))/x.D)
 }
 
 // chooseTransforms tries the first family under each option of the survey. Of those whose
