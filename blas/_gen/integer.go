@@ -9,6 +9,10 @@ const eightRowParams = "groups int, rows *byte, offset int, state *byte"
 var integerKernels = []kernel{
 	{"measureKernel", eightRowParams, `takes rows as roundKernel32 does. Less the shift, they go into each
 integerState's sum, squares and peak.`, measure},
+	{"stepKernel", "groups int, state *byte, dst *int32, step int, limits *float32", `turns the measures of a run into each integerState's scales, and writes their
+reciprocals as one word of the panels. It moves the measures, and the second and fourth
+powers of those steps, to the state's totals. limits has the least peak and the ratio of a
+step to its column's length.`, steps},
 	{"quantiseKernel", eightRowParams + ", dst *int32, step int, dither *float32", `is roundKernel32 for four words of int16, with an integerState and no sums.
 Row r of group g is dithered by line 8r+g of dither.`, quantise},
 	{"interleaveKernel", eightRowParams + ", dst *int32, step, flip int", `is quantiseKernel for bytes, which go four to a word in AVX-512 and two
@@ -32,7 +36,8 @@ const (
 	stateScale
 	stateTotal
 	stateExcess
-	stateBytes
+	stateTotals // four fields of float64
+	stateBytes  = stateTotals + 4*128
 )
 
 // x86 returns the target of an integer kernel, and whether it is AVX-512.
@@ -103,6 +108,49 @@ func measure(m *machine) {
 			m.Store(place, sums[i], all)
 		}
 		m.Store(state.plus(statePeak), peak, all)
+	})
+}
+
+func steps(m *machine) {
+	t, _ := m.x86()
+	c, state, dst, limits := t.c, m.reg(m.arg("state")), m.reg(m.arg("dst")), m.reg(m.arg("limits"))
+	least, ratio, one, zero := m.vec(), m.vec(), m.constant(0x3f8000003f800000), m.zeros(1)[0]
+	m.Broadcast32(least, at(limits, 0))
+	m.Broadcast32(ratio, at(limits, 4))
+	sum, squares, peak, step, x := m.vec(), m.vec(), m.vec(), m.vec(), m.vec()
+	m.countdown(m.reg(m.arg("groups")), 1, 1, func() {
+		for off := 0; off < lineBytes; off += m.bytes() {
+			for field, v := range []Vec{sum, squares, peak} {
+				m.Load(v, at(state, stateSum+field*lineBytes+off), all)
+				m.Store(at(state, stateSum+field*lineBytes+off), zero, all)
+			}
+			// The length counts as at least √2 times the peak, which keeps that below 2¹⁵.
+			m.do(c.VMAXPS, least, peak, step)
+			m.Arith(Mul32, step, step, step)
+			m.Arith(Add32, step, step, step)
+			m.do(c.VMAXPS, squares, step, step)
+			m.do(c.VSQRTPS, step, step)
+			m.Arith(Mul32, step, step, ratio)
+			m.Arith(Div32, x, one, step)
+			// A column of zeros has a step and a scale of zero.
+			m.do(c.VPSUBD, peak, zero, peak)
+			m.do(c.VPSRAD, 31, peak, peak)
+			m.do(c.VANDPS, peak, x, x)
+			m.do(c.VANDPS, peak, step, step)
+			m.Store(at(state, stateScale+off), x, all)
+			m.Store(at(dst, 0), step, all)
+			m.Calc(Add, dst, m.arg("step"))
+			for half := range 2 {
+				for field, v := range []Vec{sum, squares, step, step} {
+					m.Widen(x, v, half)
+					for range field - 1 {
+						m.Arith(Mul, x, x, x)
+					}
+					m.addTo(at(state, stateTotals+128*field+2*off+half*m.bytes()), []Vec{x}, all)
+				}
+			}
+		}
+		m.Calc(Add, state, Imm(stateBytes))
 	})
 }
 

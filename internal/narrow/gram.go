@@ -21,7 +21,6 @@ const (
 	group     = 16 // columns that a packing kernel takes: a cache line of words
 	groupRows = 8  // and rows
 
-	blockGroups = 15 // groups that stay in L2
 	stripGroups = 64 // groups packed at a time, so that their rows stay in L2
 )
 
@@ -29,6 +28,7 @@ const (
 type tuning struct {
 	height      int     // rows of a tile
 	depth       int     // words of integers in a panel's column, so that a panel stays in L1
+	block       int     // words that stay in L2
 	integerTile int     // panels across a tile of integers
 	wordBytes   int     // rows of bytes in a word
 	byteBias    float64 // what int8Kernel takes from one operand
@@ -38,9 +38,9 @@ type tuning struct {
 }
 
 var tunings = [...]tuning{
-	isa.AVX512: {height: 8, depth: 512, integerTile: 3, wordBytes: 4, byteBias: 128, byteSpeedup: 7, int16Speedup: 3.5},
-	isa.AVX2:   {height: 4, depth: 256, integerTile: 2, wordBytes: 2, byteSpeedup: 3.4, int16Speedup: 3},
-	isa.NEON:   {height: 4},
+	isa.AVX512: {height: 8, depth: 512, block: 124 << 10, integerTile: 3, wordBytes: 4, byteBias: 128, byteSpeedup: 7, int16Speedup: 3.5},
+	isa.AVX2:   {height: 4, depth: 256, block: 62 << 10, integerTile: 2, wordBytes: 2, byteSpeedup: 3.4, int16Speedup: 3},
+	isa.NEON:   {height: 4, block: 62 << 10},
 }
 
 func tuned() *tuning { return &tunings[isa.Current()] }
@@ -104,6 +104,7 @@ func (p *Prefetcher) advance(prefetches, pace int) int {
 type integerState struct {
 	shift, sum, squares, peak, scale [group]float32
 	total, excess                    [group]int32
+	totals                           [ColumnSums][group]float64
 }
 
 // aligned returns n values of unspecified contents that start on a cache line.
@@ -199,7 +200,7 @@ func (g *Gram) multiply(sum blas64.General, workers int, p packing) {
 	if p.cellBytes == 4 {
 		tile = 3
 	}
-	panels, block, down := (g.d+width-1)/width, blockGroups*group/width, (g.d+taskRows-1)/taskRows
+	panels, block, down := (g.d+width-1)/width, max(tuned().block/g.stride/tile, 1)*tile, (g.d+taskRows-1)/taskRows
 	steps, pace := p.runs*p.k/2, 0 // prefetches in a tile, and the bytes between them
 	if workers == 1 {              // or else they would reach the wrong core
 		pace = g.pace(max(steps*(g.d/height+1)*(panels+tile)/(2*tile), 1))

@@ -5810,7 +5810,7 @@ l3:
 	VMOVUPD     Z5, 128(AX)
 	VMOVUPD     Z2, 192(AX)
 	ADDQ        $+64, BX
-	ADDQ        $+448, AX
+	ADDQ        $+960, AX
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
 	JGE         l3
@@ -5954,10 +5954,224 @@ l5:
 	VMOVUPD     Y5, 160(AX)
 	VMOVUPD     Y2, 224(AX)
 	ADDQ        $+64, BX
-	ADDQ        $+448, AX
+	ADDQ        $+960, AX
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
 	JGE         l5
+
+l4:
+	VZEROUPPER
+	RET
+
+// func stepKernel(set int, groups int, state *byte, dst *int32, step int, limits *float32)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F
+TEXT ·stepKernel(SB), NOSPLIT, $64-48
+	CMPQ         set+0(FP), $+3
+	JNE          l1
+	MOVQ         state+16(FP), AX
+	MOVQ         dst+24(FP), BX
+	MOVQ         limits+40(FP), CX
+	MOVQ         $+4575657222473777152, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z2
+	VXORPD       Z3, Z3, Z3
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS 4(CX), Z1
+	MOVQ         groups+8(FP), DX
+	CMPQ         DX, $+1
+	JLT          l2
+
+l3:
+	VMOVUPD       64(AX), Z4
+	VMOVUPD       Z3, 64(AX)
+	VMOVUPD       128(AX), Z5
+	VMOVUPD       Z3, 128(AX)
+	VMOVUPD       192(AX), Z6
+	VMOVUPD       Z3, 192(AX)
+	VMAXPS        Z0, Z6, Z7
+	VMULPS        Z7, Z7, Z7
+	VADDPS        Z7, Z7, Z7
+	VMAXPS        Z5, Z7, Z7
+	VSQRTPS       Z7, Z7
+	VMULPS        Z1, Z7, Z7
+	VDIVPS        Z7, Z2, Z8
+	VPSUBD        Z6, Z3, Z6
+	VPSRAD        $0x1f, Z6, Z6
+	VANDPS        Z6, Z8, Z8
+	VANDPS        Z6, Z7, Z7
+	VMOVUPD       Z8, 256(AX)
+	VMOVUPD       Z7, (BX)
+	ADDQ          step+32(FP), BX
+	VCVTPS2PD     Y4, Z8
+	VADDPD        448(AX), Z8, Z8
+	VMOVUPD       Z8, 448(AX)
+	VCVTPS2PD     Y5, Z8
+	VADDPD        576(AX), Z8, Z8
+	VMOVUPD       Z8, 576(AX)
+	VCVTPS2PD     Y7, Z8
+	VMULPD        Z8, Z8, Z8
+	VADDPD        704(AX), Z8, Z8
+	VMOVUPD       Z8, 704(AX)
+	VCVTPS2PD     Y7, Z8
+	VMULPD        Z8, Z8, Z8
+	VMULPD        Z8, Z8, Z8
+	VADDPD        832(AX), Z8, Z8
+	VMOVUPD       Z8, 832(AX)
+	VEXTRACTF64X4 $0x01, Z4, Y8
+	VCVTPS2PD     Y8, Z8
+	VADDPD        512(AX), Z8, Z8
+	VMOVUPD       Z8, 512(AX)
+	VEXTRACTF64X4 $0x01, Z5, Y8
+	VCVTPS2PD     Y8, Z8
+	VADDPD        640(AX), Z8, Z8
+	VMOVUPD       Z8, 640(AX)
+	VEXTRACTF64X4 $0x01, Z7, Y8
+	VCVTPS2PD     Y8, Z8
+	VMULPD        Z8, Z8, Z8
+	VADDPD        768(AX), Z8, Z8
+	VMOVUPD       Z8, 768(AX)
+	VEXTRACTF64X4 $0x01, Z7, Y8
+	VCVTPS2PD     Y8, Z8
+	VMULPD        Z8, Z8, Z8
+	VMULPD        Z8, Z8, Z8
+	VADDPD        896(AX), Z8, Z8
+	VMOVUPD       Z8, 896(AX)
+	ADDQ          $+960, AX
+	SUBQ          $+1, DX
+	CMPQ          DX, $+1
+	JGE           l3
+
+l2:
+	VZEROUPPER
+	RET
+
+l1:
+	MOVQ         state+16(FP), AX
+	MOVQ         dst+24(FP), BX
+	MOVQ         limits+40(FP), CX
+	MOVQ         $+4575657222473777152, DX
+	MOVQ         DX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y2
+	VXORPD       Y3, Y3, Y3
+	VBROADCASTSS (CX), Y0
+	VBROADCASTSS 4(CX), Y1
+	MOVQ         groups+8(FP), DX
+	CMPQ         DX, $+1
+	JLT          l4
+
+l5:
+	VMOVUPD      64(AX), Y4
+	VMOVUPD      Y3, 64(AX)
+	VMOVUPD      128(AX), Y5
+	VMOVUPD      Y3, 128(AX)
+	VMOVUPD      192(AX), Y6
+	VMOVUPD      Y3, 192(AX)
+	VMAXPS       Y0, Y6, Y7
+	VMULPS       Y7, Y7, Y7
+	VADDPS       Y7, Y7, Y7
+	VMAXPS       Y5, Y7, Y7
+	VSQRTPS      Y7, Y7
+	VMULPS       Y1, Y7, Y7
+	VDIVPS       Y7, Y2, Y8
+	VPSUBD       Y6, Y3, Y6
+	VPSRAD       $0x1f, Y6, Y6
+	VANDPS       Y6, Y8, Y8
+	VANDPS       Y6, Y7, Y7
+	VMOVUPD      Y8, 256(AX)
+	VMOVUPD      Y7, (BX)
+	ADDQ         step+32(FP), BX
+	VCVTPS2PD    X4, Y8
+	VADDPD       448(AX), Y8, Y8
+	VMOVUPD      Y8, 448(AX)
+	VCVTPS2PD    X5, Y8
+	VADDPD       576(AX), Y8, Y8
+	VMOVUPD      Y8, 576(AX)
+	VCVTPS2PD    X7, Y8
+	VMULPD       Y8, Y8, Y8
+	VADDPD       704(AX), Y8, Y8
+	VMOVUPD      Y8, 704(AX)
+	VCVTPS2PD    X7, Y8
+	VMULPD       Y8, Y8, Y8
+	VMULPD       Y8, Y8, Y8
+	VADDPD       832(AX), Y8, Y8
+	VMOVUPD      Y8, 832(AX)
+	VEXTRACTF128 $0x01, Y4, X8
+	VCVTPS2PD    X8, Y8
+	VADDPD       480(AX), Y8, Y8
+	VMOVUPD      Y8, 480(AX)
+	VEXTRACTF128 $0x01, Y5, X8
+	VCVTPS2PD    X8, Y8
+	VADDPD       608(AX), Y8, Y8
+	VMOVUPD      Y8, 608(AX)
+	VEXTRACTF128 $0x01, Y7, X8
+	VCVTPS2PD    X8, Y8
+	VMULPD       Y8, Y8, Y8
+	VADDPD       736(AX), Y8, Y8
+	VMOVUPD      Y8, 736(AX)
+	VEXTRACTF128 $0x01, Y7, X8
+	VCVTPS2PD    X8, Y8
+	VMULPD       Y8, Y8, Y8
+	VMULPD       Y8, Y8, Y8
+	VADDPD       864(AX), Y8, Y8
+	VMOVUPD      Y8, 864(AX)
+	VMOVUPD      96(AX), Y4
+	VMOVUPD      Y3, 96(AX)
+	VMOVUPD      160(AX), Y5
+	VMOVUPD      Y3, 160(AX)
+	VMOVUPD      224(AX), Y6
+	VMOVUPD      Y3, 224(AX)
+	VMAXPS       Y0, Y6, Y7
+	VMULPS       Y7, Y7, Y7
+	VADDPS       Y7, Y7, Y7
+	VMAXPS       Y5, Y7, Y7
+	VSQRTPS      Y7, Y7
+	VMULPS       Y1, Y7, Y7
+	VDIVPS       Y7, Y2, Y8
+	VPSUBD       Y6, Y3, Y6
+	VPSRAD       $0x1f, Y6, Y6
+	VANDPS       Y6, Y8, Y8
+	VANDPS       Y6, Y7, Y7
+	VMOVUPD      Y8, 288(AX)
+	VMOVUPD      Y7, (BX)
+	ADDQ         step+32(FP), BX
+	VCVTPS2PD    X4, Y8
+	VADDPD       512(AX), Y8, Y8
+	VMOVUPD      Y8, 512(AX)
+	VCVTPS2PD    X5, Y8
+	VADDPD       640(AX), Y8, Y8
+	VMOVUPD      Y8, 640(AX)
+	VCVTPS2PD    X7, Y8
+	VMULPD       Y8, Y8, Y8
+	VADDPD       768(AX), Y8, Y8
+	VMOVUPD      Y8, 768(AX)
+	VCVTPS2PD    X7, Y8
+	VMULPD       Y8, Y8, Y8
+	VMULPD       Y8, Y8, Y8
+	VADDPD       896(AX), Y8, Y8
+	VMOVUPD      Y8, 896(AX)
+	VEXTRACTF128 $0x01, Y4, X8
+	VCVTPS2PD    X8, Y8
+	VADDPD       544(AX), Y8, Y8
+	VMOVUPD      Y8, 544(AX)
+	VEXTRACTF128 $0x01, Y5, X8
+	VCVTPS2PD    X8, Y8
+	VADDPD       672(AX), Y8, Y8
+	VMOVUPD      Y8, 672(AX)
+	VEXTRACTF128 $0x01, Y7, X8
+	VCVTPS2PD    X8, Y8
+	VMULPD       Y8, Y8, Y8
+	VADDPD       800(AX), Y8, Y8
+	VMOVUPD      Y8, 800(AX)
+	VEXTRACTF128 $0x01, Y7, X8
+	VCVTPS2PD    X8, Y8
+	VMULPD       Y8, Y8, Y8
+	VMULPD       Y8, Y8, Y8
+	VADDPD       928(AX), Y8, Y8
+	VMOVUPD      Y8, 928(AX)
+	ADDQ         $+960, AX
+	SUBQ         $+1, DX
+	CMPQ         DX, $+1
+	JGE          l5
 
 l4:
 	VZEROUPPER
@@ -6042,7 +6256,7 @@ l3:
 	ADDQ        step+48(FP), AX
 	ADDQ        $+64, BX
 	ADDQ        $+64, DX
-	ADDQ        $+448, CX
+	ADDQ        $+960, CX
 	SUBQ        $+1, R14
 	CMPQ        R14, $+1
 	JGE         l3
@@ -6178,7 +6392,7 @@ l5:
 	ADDQ        step+48(FP), AX
 	ADDQ        $+32, BX
 	ADDQ        $+64, DX
-	ADDQ        $+448, CX
+	ADDQ        $+960, CX
 	SUBQ        $+1, R14
 	CMPQ        R14, $+1
 	JGE         l5
@@ -6245,7 +6459,7 @@ l3:
 	VMOVUPD   Z3, 384(BX)
 	ADDQ      step+48(FP), AX
 	ADDQ      $+16, CX
-	ADDQ      $+448, BX
+	ADDQ      $+960, BX
 	SUBQ      $+1, R13
 	CMPQ      R13, $+1
 	JGE       l3
@@ -6359,7 +6573,7 @@ l5:
 	VMOVUPD   Y3, 416(BX)
 	ADDQ      step+48(FP), AX
 	ADDQ      $+16, CX
-	ADDQ      $+448, BX
+	ADDQ      $+960, BX
 	SUBQ      $+1, R13
 	CMPQ      R13, $+1
 	JGE       l5

@@ -4752,6 +4752,9 @@ l1:
 TEXT ·measureKernel(SB), NOSPLIT, $0-40
 	RET
 
+TEXT ·stepKernel(SB), NOSPLIT, $0-48
+	RET
+
 TEXT ·quantiseKernel(SB), NOSPLIT, $0-64
 	RET
 

@@ -52,6 +52,14 @@ func roundKernel32(set isa.Set, groups int, rows *byte, offset int, state *byte,
 //go:noescape
 func measureKernel(set isa.Set, groups int, rows *byte, offset int, state *byte)
 
+// stepKernel turns the measures of a run into each integerState's scales, and writes their
+// reciprocals as one word of the panels. It moves the measures, and the second and fourth
+// powers of those steps, to the state's totals. limits has the least peak and the ratio of a
+// step to its column's length.
+//
+//go:noescape
+func stepKernel(set isa.Set, groups int, state *byte, dst *int32, step int, limits *float32)
+
 // quantiseKernel is roundKernel32 for four words of int16, with an integerState and no sums.
 // Row r of group g is dithered by line 8r+g of dither.
 //

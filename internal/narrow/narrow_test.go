@@ -155,7 +155,7 @@ func checkQuantising(t *testing.T) {
 			require.InDelta(t, 1, ratio, map[bool]float64{false: 0.2, true: 1}[name == "two signs"], "%s in runs of %d", name, run)
 			for _, wild := range []float64{math.NaN(), math.Inf(-1), 1e20} {
 				rows[2][d-1] = float32(wild)
-				require.False(t, g.AddQuantised(sum, columns, slices.Clone(rows[:5]), q, 0, 1))
+				require.False(t, g.AddQuantised(sum, dense.New(ColumnSums, d), slices.Clone(rows[:5]), q, 0, 1))
 			}
 		}
 	}
@@ -166,7 +166,7 @@ func TestRoundedProductsErrAsReported(t *testing.T) {
 		if isa.Current() == isa.None {
 			t.Skip("there is no kernel")
 		}
-		for _, shape := range [][2]int{{1, 1}, {33, 16}, {70, 37}, {300, 70}, {9, 270}} {
+		for _, shape := range [][2]int{{1, 1}, {33, 16}, {70, 37}, {530, 50}, {9, 270}} {
 			checkRounding[float64](t, shape[0], shape[1])
 			checkRounding[float32](t, shape[0], shape[1])
 		}

@@ -1,13 +1,11 @@
 package narrow
 
 import (
-	"math"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
-	"unsafe"
 
 	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/isa"
@@ -50,22 +48,20 @@ func (g *Gram) AddQuantised(sum, columns blas64.General, rows [][]float32, q *Qu
 	for i := range states {
 		copy(states[i].shift[:], q.Shift[i*group:])
 	}
-	var failed atomic.Bool
+	const (
+		// A column of this length, with its rounding, has a square below 2³¹, and
+		// so has its product with another (Cauchy and Schwarz).
+		longest = 46300
+		// Within these sizes, squares and their sums are normal in float32.
+		least, most = 1e-12, 1e15
+	)
 	eachStrip(g, rows, workers, func(s strip[float32]) {
 		set, dither, state := isa.Current(), ditherTable(), address(&states[s.first])
 		for run := range runs {
 			for i := 0; i < q.Run; i += groupRows {
 				measureKernel(set, s.groups, s.from(run*q.Run+i), 4*s.j0, state)
 			}
-			for j := s.first * group; j < (s.first+s.groups)*group; j += group {
-				var steps [group]int32
-				if !states[j/group].setSteps(&steps, dense.Cols(columns, j, min(j+group, g.d)), q.Run) {
-					failed.Store(true)
-				}
-				for at, width := 0, panelWidth(); at < group; at += width {
-					copy(unsafe.Slice(g.at(j+at, (run+1)*words-1), width), steps[at:])
-				}
-			}
+			stepKernel(set, s.groups, state, g.at(s.first*group, (run+1)*words-1), 4*g.stride, &[]float32{least, 1.0 / longest}[0])
 			for i := 0; i < q.Run; i += groupRows {
 				var random rand.PCG
 				random.Seed(seed, uint64(run*q.Run+i))
@@ -74,47 +70,17 @@ func (g *Gram) AddQuantised(sum, columns blas64.General, rows [][]float32, q *Qu
 			}
 		}
 	})
-	if failed.Load() {
+	for i, factor := range [ColumnSums]float64{Sums: 1, Squares: 1, Errors: float64(q.Run) / 6, Unevenness: float64(q.Run) / 36} {
+		row := dense.Row(columns, i)
+		for j := range row {
+			row[j] += factor * states[uint(j)/group].totals[i][uint(j)%group]
+		}
+	}
+	if !(floats.Sum(dense.Row(columns, Squares)) < most*most) {
 		return false
 	}
 	g.multiply(sum, workers, packing{cellBytes: 2, runs: runs, k: q.Run / 2, alpha: 1})
 	return true
-}
-
-// setSteps turns the measures of a run into its scales, writes their reciprocals
-// to steps, and moves the measures to columns.
-func (s *integerState) setSteps(steps *[group]int32, columns blas64.General, run int) (ok bool) {
-	const (
-		// A column of this length, with its rounding, has a square below 2³¹, and
-		// so has its product with another (Cauchy and Schwarz).
-		longest = 46300
-		// Within these sizes, squares and their sums are normal in float32.
-		least, most = 1e-12, 1e15
-	)
-	sums, squares := dense.Row(columns, Sums), dense.Row(columns, Squares)
-	errors, errorSquares := dense.Row(columns, Errors), dense.Row(columns, Unevenness)
-	ok = true
-	for j := range sums {
-		peak, square := float64(s.peak[j]), float64(s.squares[j])
-		ok = ok && square < most*most
-		sums[j], squares[j] = sums[j]+float64(s.sum[j]), squares[j]+square
-		if s.scale[j] = 0; peak == 0 {
-			continue
-		}
-		if peak < least {
-			peak = least
-		}
-		if square < 2*peak*peak { // which keeps the peak below 2¹⁵
-			square = 2 * peak * peak
-		}
-		step := float32(math.Sqrt(square) * (1.0 / longest))
-		s.scale[j], steps[j] = 1/step, int32(math.Float32bits(step))
-		variance := square * (1.0 / 6 / longest / longest)
-		errors[j] += float64(run) * variance
-		errorSquares[j] += float64(run) * variance * variance
-	}
-	s.sum, s.squares, s.peak = [group]float32{}, [group]float32{}, [group]float32{}
-	return ok
 }
 
 const ditherLevels = 256

@@ -1,6 +1,7 @@
 package narrow
 
 import (
+	"math"
 	"math/rand/v2"
 	"unsafe"
 
@@ -21,9 +22,17 @@ type Rounder struct {
 	shift, scale, inverse []float64
 }
 
-// floatRun is the number of products that are added up before they join the block's sum,
-// which keeps most additions small.
-const floatRun = 32
+// floatRun returns how many products are added up before they join the sum of a block of
+// so many rows. That keeps most additions small.
+func floatRun(rows int) int { return 32 * (1 + rows/512) }
+
+// Spread returns the usual error of a sum of squares in blocks of so many rows, relative
+// to the sum and times the root of its number of terms.
+func Spread(rows int) float64 {
+	const perAddition = 3.5e-8 // of the sum so far
+	run, block := float64(floatRun(rows)), float64(rows)
+	return perAddition * math.Sqrt((run*run+block*block/run)/3)
+}
 
 // NewRounder returns a Rounder that takes shift from every row. For rows of float32,
 // shift must be float32 too.
@@ -46,7 +55,8 @@ type roundingState struct{ shift, scale, sum, squares, diagonal [group]float64 }
 // AddRounded adds the products of the rounded rows to sum, and the rows to columns, on so
 // many goroutines. The seed chooses the block's factor. It may append to rows.
 func AddRounded[T vec.Float](g *Gram, sum, columns blas64.General, rows [][]T, r *Rounder, seed uint64, workers int) {
-	rows = pad(rows, floatRun, func() []T {
+	run := floatRun(len(rows))
+	rows = pad(rows, run, func() []T {
 		blank := make([]T, len(r.shift))
 		for j, x := range r.shift {
 			blank[j] = T(x)
@@ -73,7 +83,7 @@ func AddRounded[T vec.Float](g *Gram, sum, columns blas64.General, rows [][]T, r
 			kernel(set, s.groups, s.from(i), size*s.j0, state, g.at(s.first*group, i), 4*g.stride)
 		}
 	})
-	g.multiply(sum, workers, packing{cellBytes: 4, runs: len(rows) / floatRun, k: floatRun, alpha: 1 / (factor * factor)})
+	g.multiply(sum, workers, packing{cellBytes: 4, runs: len(rows) / run, k: run, alpha: 1 / (factor * factor)})
 
 	sums, squares := dense.Row(columns, Sums), dense.Row(columns, Squares)
 	errors, powers := dense.Row(columns, Errors), dense.Row(columns, Unevenness)

@@ -215,7 +215,8 @@ func (t *table) cells() float64 { return float64(max(t.n, 1)) * float64(t.d) }
 func (t *table) planGram(k int, s Settings) plan {
 	c := t.costs()
 	cost := func(speedup float64, in precision) float64 {
-		return t.cells()*(float64(t.size)/c.flops/speedup+1/c.cells) + c.onMatrix(t.size, k, s.Rough, in).cost
+		const sweeps = 4 // over the matrix, to clear, merge, centre and mirror it
+		return t.cells()*(float64(t.size)/c.flops/speedup+1/c.cells) + sweeps*float64(t.size)*float64(t.size)/c.cells + c.onMatrix(t.size, k, s.Rough, in).cost
 	}
 	byteSpeedup, quantisedSpeedup := narrow.Speedups()
 	switch {
@@ -236,14 +237,18 @@ func (t *table) planGram(k int, s Settings) plan {
 	}
 	// Converting the cells and padding eat the gain on short lines.
 	inPlace := t.measuresRounding() && t.roundsInPlace()
-	saving := 0.48*t.cells()*float64(t.size-24)/c.flops - c.eigen(k+k/2+16, 0)
+	saving := 0.44*t.cells()*float64(t.size-24)/c.flops - c.eigen(k+k/2+16, 0)
 	if inPlace {
-		saving += 0.48 * t.cells() * 24 / c.flops
+		saving += 0.44 * t.cells() * 10 / c.flops
 	} else if t.measuresRounding() && t.Rows == 0 {
 		saving -= t.cells() / c.cells // the survey is a pass of its own
 	}
 	const worthwhile = 0.1 // of the cost: enough to cover the risk of starting over
-	if least := t.leastResidual(k); !s.Rough && !(t.measuresRounding() && saving > worthwhile*p.cost && least < 1 && least < t.sampleResidual(k, s)) {
+	unchecked := s.Rough
+	if t.measuresRounding() && saving > worthwhile*p.cost {
+		_, unchecked = t.roundedRows(k, s)
+	}
+	if !unchecked {
 		vectors := max(k, probes)
 		saving -= c.product(t.cells(), 2*float64(vectors))
 		if t.wide { // the pass is needed anyway, but not a second copy of the axes

@@ -160,7 +160,7 @@ func TestRoundingToFloat32StaysWithinItsBound(t *testing.T) {
 		}
 		tb := newTable(data.Wrap(x, weights, 0), s)
 		defer tb.release()
-		g, r, err := tb.roundedGram(t.Context(), 1)
+		g, r, err := tb.roundedGram(t.Context(), k, s)
 		if err != nil {
 			require.ErrorIs(t, err, errCoarse)
 			require.Contains(t, []string{"tiny", "huge"}, name)

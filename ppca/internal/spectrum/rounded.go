@@ -25,14 +25,31 @@ func (t *table) roundsInPlace() bool {
 	return t.chunk.Weights == nil && (data.Stores[float64](t.chunk) || data.Stores[float32](t.chunk))
 }
 
-// roundedRows returns the rows to sum in float32. Fewer err less, and more repay fetching
-// a large matrix.
-func (t *table) roundedRows() int {
-	const cachedSize = 256 // of a matrix that stays in L2
-	if t.size <= cachedSize && !t.chunk.Single {
-		return 128
+// roundedRows returns how many rows to sum in float32, and whether k pairs are then likely
+// to keep the promise unchecked. Fewer rows err less, and more are quicker.
+func (t *table) roundedRows(k int, s Settings) (rows int, unchecked bool) {
+	const (
+		fewest = 128
+		cached = 256 // the size of a matrix that stays in L2, and needs no more rows
+		spare  = 2   // times the error, which more rows must leave room for
+	)
+	most := 4 * fewest
+	if t.size <= cached {
+		most = 2 * fewest
 	}
-	return 256
+	if s.Rough {
+		return most, true
+	}
+	// The least share of the trace that the pairs must leave, for each unit of spread.
+	least := deviations * math.Sqrt(residualVariance(1, float64(k)/float64(t.d))/t.cells())
+	least /= t.forRounding(t.costs().onMatrix(t.size, k, false, inFloat64).route == Gram).noise
+	if least*narrow.Spread(fewest) > 1 || least*narrow.Spread(fewest) > t.sampleResidual(k, s) {
+		return most, false
+	}
+	for rows = most; rows > fewest && spare*least*narrow.Spread(rows) > t.sampleResidual(k, s); {
+		rows /= 2
+	}
+	return rows, true
 }
 
 // A rounding describes the errors of a roundedGram.
@@ -46,7 +63,9 @@ type rounding struct {
 }
 
 // roundedGram is gram in float32, but for the diagonal, which is exact.
-func (t *table) roundedGram(ctx context.Context, seed uint64) (g blas64.General, r rounding, err error) {
+func (t *table) roundedGram(ctx context.Context, k int, s Settings) (g blas64.General, r rounding, err error) {
+	rows, _ := t.roundedRows(k, s)
+	seed := s.Seed << 32
 	var rounder *narrow.Rounder
 	add := func(w *worker, b block) error {
 		if seed := seed + uint64(b.i0); t.roundsInPlace() && t.chunk.Single {
@@ -62,7 +81,7 @@ func (t *table) roundedGram(ctx context.Context, seed uint64) (g blas64.General,
 	}
 	sum := func(shift []float64) (blas64.General, error) {
 		rounder = narrow.NewRounder(shift, seed)
-		return t.sumPanels(ctx, t.roundedRows(), narrow.ColumnSums, add)
+		return t.sumPanels(ctx, rows, narrow.ColumnSums, add)
 	}
 	var columns blas64.General
 	if t.roundsInPlace() {
@@ -120,15 +139,6 @@ func (t *table) rowsToRound(w *worker, b block) [][]float64 {
 // so it counts apart. It is under half of the spread, which has that of the sums too.
 func residualVariance(spread, kept float64) float64 {
 	return spread * spread * (2*kept*max(1-kept, 0) + 0.25)
-}
-
-// leastResidual returns about the least share of the trace that k pairs must leave, for
-// those of a roundedGram to keep the promise unchecked.
-func (t *table) leastResidual(k int) float64 {
-	// Rounding a product and adding it errs by so much of itself, on average.
-	spread := (6e-7 + 1.5e-9*float64(t.roundedRows())) / math.Sqrt(float64(t.n))
-	variance := residualVariance(spread, float64(k)/float64(t.d)) / float64(t.d)
-	return deviations * math.Sqrt(variance) / t.forRounding(t.costs().onMatrix(t.size, k, false, inFloat64).route == Gram).noise
 }
 
 // inResidual bounds the error that the rounding makes in what the vectors leave.

@@ -46,7 +46,7 @@ func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate,
 	if t.measuresRounding() {
 		gram = t.roundedGram
 	}
-	g, r, err := gram(ctx, s.Seed<<32)
+	g, r, err := gram(ctx, k, s)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (t *table) bySingleGram(ctx context.Context, k int, s Settings) (*estimate,
 }
 
 // singleGram is gram by a backend.RoughSyrker, whose rounding is not known.
-func (t *table) singleGram(ctx context.Context, _ uint64) (g blas64.General, _ rounding, err error) {
+func (t *table) singleGram(ctx context.Context, _ int, _ Settings) (g blas64.General, _ rounding, err error) {
 	if t.standard {
 		err = t.describe(ctx)
 	}
