@@ -180,46 +180,63 @@ func (t wordTile) twoWordsAtOnce(a Addr, b func(j int) Addr) {
 	}
 }
 
-// multiplyRuns leaves in acc, as float32, the sum of the runs' products. Those of integers
-// are times the factors of their two columns, which follow each run.
+// multiplyRuns leaves in acc, as float32, the sum of the runs' products.
 func (t wordTile) multiplyRuns(a, b rows) {
 	partial := t.reg(t.arg("partial"))
 	sums := func(i, j int) Addr { return at(partial, (i*t.width+j)*t.bytes()) }
 	for i, row := range t.acc {
 		t.storeAll(sums(i, 0), row, all)
 	}
-	t.countdown(t.reg(t.arg("runs")), 1, 1, func() {
-		t.scope(func() { t.multiplyWords(a, b) })
-		factors, x := t.vectors(t.width), t.vec()
-		for j := 0; j < t.width && !t.kind.float; j++ {
-			t.Load(factors[j], b.at(j), all)
-		}
-		for i, row := range t.acc {
-			for j, v := range row {
-				if t.kind.float {
-					t.Load(x, sums(i, j), all)
-					t.Arith(Add32, v, v, x)
-				} else {
-					target, _ := t.x86()
-					if j == 0 {
-						t.Broadcast32(x, a.at(0).plus(4*i))
-					}
-					t.do(target.c.VCVTDQ2PS, v, v)
-					t.do(target.c.VMULPS, factors[j], v, v)
-					t.do(target.c.VFMADD213PS, sums(i, j), x, v)
-				}
-				t.Store(sums(i, j), v, all)
-				t.Zero(v)
-			}
-		}
-		if !t.kind.float {
-			t.advance(a, Imm(t.bytes()))
-			t.advance(b, Imm(t.bytes()))
-		}
-	})
+	run := t.runOfIntegers
+	if t.kind.float {
+		run = t.runOfFloats
+	}
+	t.countdown(t.reg(t.arg("runs")), 1, 1, func() { run(a, b, sums) })
 	for i, row := range t.acc {
 		t.loadAll(row, sums(i, 0), all)
 	}
+}
+
+func (t wordTile) runOfFloats(a, b rows, sums func(i, j int) Addr) {
+	t.scope(func() { t.multiplyWords(a, b) })
+	spare := t.vec()
+	for i, row := range t.acc {
+		for j, v := range row {
+			t.AddLoaded(Add32, v, sums(i, j), spare)
+			t.Store(sums(i, j), v, all)
+			t.Zero(v)
+		}
+	}
+}
+
+func (t wordTile) runOfIntegers(a, b rows, sums func(i, j int) Addr) {
+	target, _ := t.x86()
+	c := target.c
+	eachEntry := func(f func(x, y Vec, i, j int)) { // of one word
+		t.scope(func() {
+			ys, x := t.vectors(t.width), t.vec()
+			for j, y := range ys {
+				t.Load(y, b.at(j), all)
+			}
+			for i := range t.acc {
+				t.Broadcast32(x, a.at(0).plus(4*i))
+				for j, y := range ys {
+					f(x, y, i, j)
+				}
+			}
+		})
+		t.advance(a, Imm(t.bytes()))
+		t.advance(b, Imm(t.bytes()))
+	}
+	eachEntry(func(x, y Vec, i, j int) { t.do(c.VPADDD, x, y, t.acc[i][j]) })
+	t.scope(func() { t.multiplyWords(a, b) })
+	eachEntry(func(x, y Vec, i, j int) {
+		v := t.acc[i][j]
+		t.do(c.VCVTDQ2PS, v, v)
+		t.do(c.VMULPS, y, v, v)
+		t.do(c.VFMADD213PS, sums(i, j), x, v)
+		t.Store(sums(i, j), v, all)
+	})
 }
 
 // addToC adds alpha·acc to C.

@@ -9,17 +9,18 @@ const eightRowParams = "groups int, rows *byte, offset int, state *byte"
 var integerKernels = []kernel{
 	{"measureKernel", eightRowParams, `takes rows as roundKernel32 does. Less the shift, they go into each
 integerState's sum, squares and peak.`, measure},
-	{"stepKernel", "groups int, state *byte, dst *int32, step int, limits *float32", `turns the measures of a run into each integerState's scales, and writes their
+	{"stepKernel", "groups int, state *byte, dst *int32, step int, least, ratios *float32, start *int32", `turns the measures of a run into each integerState's scales, and writes their
 reciprocals as one word of the panels. It moves the measures, and the second and fourth
-powers of those steps, to the state's totals. limits has the least peak and the ratio of a
-step to its column's length.`, steps},
-	{"quantiseKernel", eightRowParams + ", dst *int32, step int, dither *float32", `is roundKernel32 for four words of int16, with an integerState and no sums.
-Row r of group g is dithered by line 8r+g of dither.`, quantise},
+powers of those steps, to the state's totals. No peak counts as less than least. ratios has
+that of each step to its column's length. It clears the word at start.`, steps},
+	{"quantiseKernel", eightRowParams + ", dst *int32, step int, dither *float32, start *int32", `is roundKernel32 for four words of int16, with an integerState and no sums.
+It adds dither[r] to row r, and takes the products of the two from the word at start.`, quantise},
 	{"interleaveKernel", eightRowParams + ", dst *int32, step, flip int", `is quantiseKernel for bytes, which go four to a word in AVX-512 and two
 in AVX2. It xors the words with flip, and adds to each integerState's total and excess.`, interleave},
 	{"turnKernel", "n int, rows *byte, offset int, state *byte, dst *int32, flip int", `is interleaveKernel for the one panel whose columns are so many slices, of
 which it takes n bytes, for whole squares of words. state is the place of its first column.`, turn},
-	{"int16Kernel", wordTileParams, "is floatKernel for pairs of int16. A word of float32 factors follows each run.", func(m *machine) { wordTiles(m, Int16) }},
+	{"int16Kernel", wordTileParams, `is floatKernel for pairs of int16. The word before each run is an int32 that the
+column's sums start from, and the word after it a float32 factor for them.`, func(m *machine) { wordTiles(m, Int16) }},
 	{"int8Kernel", wordTileParams, `is floatKernel for one run of bytes, whose sums in row i start from word i of partial.
 In AVX-512 it takes 128 from each byte of b. In AVX2 the bytes are int16, and each entry
 comes out too large by the excess of its two columns.`, func(m *machine) { wordTiles(m, Uint8) }},
@@ -113,10 +114,9 @@ func measure(m *machine) {
 
 func steps(m *machine) {
 	t, _ := m.x86()
-	c, state, dst, limits := t.c, m.reg(m.arg("state")), m.reg(m.arg("dst")), m.reg(m.arg("limits"))
-	least, ratio, one, zero := m.vec(), m.vec(), m.constant(0x3f8000003f800000), m.zeros(1)[0]
-	m.Broadcast32(least, at(limits, 0))
-	m.Broadcast32(ratio, at(limits, 4))
+	c, state, dst, ratios := t.c, m.reg(m.arg("state")), m.reg(m.arg("dst")), m.reg(m.arg("ratios"))
+	start, least, one, zero := m.reg(m.arg("start")), m.vec(), m.constant(0x3f8000003f800000), m.zeros(1)[0]
+	m.Broadcast32(least, at(m.reg(m.arg("least")), 0))
 	sum, squares, peak, step, x := m.vec(), m.vec(), m.vec(), m.vec(), m.vec()
 	m.countdown(m.reg(m.arg("groups")), 1, 1, func() {
 		for off := 0; off < lineBytes; off += m.bytes() {
@@ -130,7 +130,7 @@ func steps(m *machine) {
 			m.Arith(Add32, step, step, step)
 			m.do(c.VMAXPS, squares, step, step)
 			m.do(c.VSQRTPS, step, step)
-			m.Arith(Mul32, step, step, ratio)
+			m.do(c.VMULPS, at(ratios, off), step, step)
 			m.Arith(Div32, x, one, step)
 			// A column of zeros has a step and a scale of zero.
 			m.do(c.VPSUBD, peak, zero, peak)
@@ -139,6 +139,8 @@ func steps(m *machine) {
 			m.do(c.VANDPS, peak, step, step)
 			m.Store(at(state, stateScale+off), x, all)
 			m.Store(at(dst, 0), step, all)
+			m.Store(at(start, 0), zero, all)
+			m.Calc(Add, start, m.arg("step"))
 			m.Calc(Add, dst, m.arg("step"))
 			for half := range 2 {
 				for field, v := range []Vec{sum, squares, step, step} {
@@ -151,21 +153,29 @@ func steps(m *machine) {
 			}
 		}
 		m.Calc(Add, state, Imm(stateBytes))
+		m.Calc(Add, ratios, Imm(lineBytes))
 	})
 }
 
 func quantise(m *machine) {
 	t, _ := m.x86()
-	c, dst, dither, low := t.c, m.reg(m.arg("dst")), m.reg(m.arg("dither")), m.constant(0x0000ffff0000ffff)
+	c, dst, start, low, dither := t.c, m.reg(m.arg("dst")), m.reg(m.arg("start")), m.constant(0x0000ffff0000ffff), m.vectors(8)
+	m.scope(func() {
+		from := m.reg(m.arg("dither"))
+		for r, v := range dither {
+			m.Broadcast32(v, at(from, 4*r))
+		}
+	})
 	eightRows(m, 4, stateBytes, func(cells func(int) Addr, state Addr, _ int) {
-		shift, scale, pair := m.vec(), m.vec(), m.vectors(2)
+		shift, scale, pair, products := m.vec(), m.vec(), m.vectors(2), m.zeros(1)[0]
 		m.Load(shift, state.plus(stateShift), all)
 		m.Load(scale, state.plus(stateScale), all)
 		for word := range 4 {
 			for i, x := range pair {
 				m.Load(x, cells(2*word+i), all)
 				m.Arith(Sub32, x, x, shift)
-				m.do(c.VFMADD213PS, at(dither, 8*(2*word+i)*lineBytes), scale, x)
+				m.do(c.VFMADD213PS, dither[2*word+i], scale, x)
+				m.do(c.VFNMADD231PS, dither[2*word+i], x, products)
 				m.do(c.VCVTPS2DQ, x, x)
 			}
 			m.do(c.VPSLLD, 16, pair[1], pair[1])
@@ -173,8 +183,11 @@ func quantise(m *machine) {
 			m.do(c.VORPS, pair[1], pair[0], pair[0])
 			m.Store(at(dst, word*m.bytes()), pair[0], all)
 		}
+		m.do(c.VCVTPS2DQ, products, products)
+		m.do(c.VPADDD, at(start, 0), products, products)
+		m.Store(at(start, 0), products, all)
 		m.Calc(Add, dst, m.arg("step"))
-		m.Calc(Add, dither, Imm(m.bytes()))
+		m.Calc(Add, start, m.arg("step"))
 	})
 }
 

@@ -2437,52 +2437,52 @@ l8:
 	CMP $4, R7
 	BGE l8
 l7:
-	FMOVQ 0(R5), F15
-	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ F0, 0(R5)
 	VEOR V0.B16, V0.B16, V0.B16
-	FMOVQ 16(R5), F15
-	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
 	FMOVQ F1, 16(R5)
 	VEOR V1.B16, V1.B16, V1.B16
-	FMOVQ 32(R5), F15
-	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	FMOVQ F2, 32(R5)
 	VEOR V2.B16, V2.B16, V2.B16
-	FMOVQ 48(R5), F15
-	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
+	FMOVQ 48(R5), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	FMOVQ F3, 48(R5)
 	VEOR V3.B16, V3.B16, V3.B16
-	FMOVQ 64(R5), F15
-	WORD $0x4e2fd484 // fadd v4.4s, v4.4s, v15.4s
+	FMOVQ 64(R5), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	FMOVQ F4, 64(R5)
 	VEOR V4.B16, V4.B16, V4.B16
-	FMOVQ 80(R5), F15
-	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
+	FMOVQ 80(R5), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	FMOVQ F5, 80(R5)
 	VEOR V5.B16, V5.B16, V5.B16
-	FMOVQ 96(R5), F15
-	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
+	FMOVQ 96(R5), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
 	FMOVQ F6, 96(R5)
 	VEOR V6.B16, V6.B16, V6.B16
-	FMOVQ 112(R5), F15
-	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FMOVQ 112(R5), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
 	FMOVQ F7, 112(R5)
 	VEOR V7.B16, V7.B16, V7.B16
-	FMOVQ 128(R5), F15
-	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
+	FMOVQ 128(R5), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
 	FMOVQ F8, 128(R5)
 	VEOR V8.B16, V8.B16, V8.B16
-	FMOVQ 144(R5), F15
-	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
+	FMOVQ 144(R5), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
 	FMOVQ F9, 144(R5)
 	VEOR V9.B16, V9.B16, V9.B16
-	FMOVQ 160(R5), F15
-	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
+	FMOVQ 160(R5), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ F10, 160(R5)
 	VEOR V10.B16, V10.B16, V10.B16
-	FMOVQ 176(R5), F15
-	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	FMOVQ 176(R5), F12
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	FMOVQ F11, 176(R5)
 	VEOR V11.B16, V11.B16, V11.B16
 	SUB $1, R6
@@ -2817,52 +2817,52 @@ l15:
 	CMP $4, R7
 	BGE l15
 l14:
-	FMOVQ 0(R5), F15
-	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
+	FMOVQ 0(R5), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	FMOVQ F0, 0(R5)
 	VEOR V0.B16, V0.B16, V0.B16
-	FMOVQ 16(R5), F15
-	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
+	FMOVQ 16(R5), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
 	FMOVQ F1, 16(R5)
 	VEOR V1.B16, V1.B16, V1.B16
-	FMOVQ 32(R5), F15
-	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
+	FMOVQ 32(R5), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	FMOVQ F2, 32(R5)
 	VEOR V2.B16, V2.B16, V2.B16
-	FMOVQ 48(R5), F15
-	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
+	FMOVQ 48(R5), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	FMOVQ F3, 48(R5)
 	VEOR V3.B16, V3.B16, V3.B16
-	FMOVQ 64(R5), F15
-	WORD $0x4e2fd484 // fadd v4.4s, v4.4s, v15.4s
+	FMOVQ 64(R5), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	FMOVQ F4, 64(R5)
 	VEOR V4.B16, V4.B16, V4.B16
-	FMOVQ 80(R5), F15
-	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
+	FMOVQ 80(R5), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	FMOVQ F5, 80(R5)
 	VEOR V5.B16, V5.B16, V5.B16
-	FMOVQ 96(R5), F15
-	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
+	FMOVQ 96(R5), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
 	FMOVQ F6, 96(R5)
 	VEOR V6.B16, V6.B16, V6.B16
-	FMOVQ 112(R5), F15
-	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FMOVQ 112(R5), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
 	FMOVQ F7, 112(R5)
 	VEOR V7.B16, V7.B16, V7.B16
-	FMOVQ 128(R5), F15
-	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
+	FMOVQ 128(R5), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
 	FMOVQ F8, 128(R5)
 	VEOR V8.B16, V8.B16, V8.B16
-	FMOVQ 144(R5), F15
-	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
+	FMOVQ 144(R5), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
 	FMOVQ F9, 144(R5)
 	VEOR V9.B16, V9.B16, V9.B16
-	FMOVQ 160(R5), F15
-	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
+	FMOVQ 160(R5), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	FMOVQ F10, 160(R5)
 	VEOR V10.B16, V10.B16, V10.B16
-	FMOVQ 176(R5), F15
-	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	FMOVQ 176(R5), F12
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 	FMOVQ F11, 176(R5)
 	VEOR V11.B16, V11.B16, V11.B16
 	SUB $1, R6
@@ -3162,36 +3162,36 @@ l23:
 	CMP $4, R7
 	BGE l23
 l22:
-	FMOVQ 0(R5), F10
-	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ F0, 0(R5)
 	VEOR V0.B16, V0.B16, V0.B16
-	FMOVQ 16(R5), F10
-	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	FMOVQ F1, 16(R5)
 	VEOR V1.B16, V1.B16, V1.B16
-	FMOVQ 32(R5), F10
-	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	FMOVQ 32(R5), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	FMOVQ F2, 32(R5)
 	VEOR V2.B16, V2.B16, V2.B16
-	FMOVQ 48(R5), F10
-	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
+	FMOVQ 48(R5), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	FMOVQ F3, 48(R5)
 	VEOR V3.B16, V3.B16, V3.B16
-	FMOVQ 64(R5), F10
-	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	FMOVQ 64(R5), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	FMOVQ F4, 64(R5)
 	VEOR V4.B16, V4.B16, V4.B16
-	FMOVQ 80(R5), F10
-	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+	FMOVQ 80(R5), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	FMOVQ F5, 80(R5)
 	VEOR V5.B16, V5.B16, V5.B16
-	FMOVQ 96(R5), F10
-	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	FMOVQ 96(R5), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	FMOVQ F6, 96(R5)
 	VEOR V6.B16, V6.B16, V6.B16
-	FMOVQ 112(R5), F10
-	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+	FMOVQ 112(R5), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	FMOVQ F7, 112(R5)
 	VEOR V7.B16, V7.B16, V7.B16
 	SUB $1, R6
@@ -3412,20 +3412,20 @@ l31:
 	CMP $4, R6
 	BGE l31
 l30:
-	FMOVQ 0(R4), F5
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	FMOVQ 0(R4), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	FMOVQ F0, 0(R4)
 	VEOR V0.B16, V0.B16, V0.B16
-	FMOVQ 16(R4), F5
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	FMOVQ F1, 16(R4)
 	VEOR V1.B16, V1.B16, V1.B16
-	FMOVQ 32(R4), F5
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	FMOVQ 32(R4), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	FMOVQ F2, 32(R4)
 	VEOR V2.B16, V2.B16, V2.B16
-	FMOVQ 48(R4), F5
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	FMOVQ 48(R4), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	FMOVQ F3, 48(R4)
 	VEOR V3.B16, V3.B16, V3.B16
 	SUB $1, R5
@@ -4752,10 +4752,10 @@ l1:
 TEXT ·measureKernel(SB), NOSPLIT, $0-40
 	RET
 
-TEXT ·stepKernel(SB), NOSPLIT, $0-48
+TEXT ·stepKernel(SB), NOSPLIT, $0-64
 	RET
 
-TEXT ·quantiseKernel(SB), NOSPLIT, $0-64
+TEXT ·quantiseKernel(SB), NOSPLIT, $0-72
 	RET
 
 TEXT ·interleaveKernel(SB), NOSPLIT, $0-64

@@ -54,17 +54,17 @@ func measureKernel(set isa.Set, groups int, rows *byte, offset int, state *byte)
 
 // stepKernel turns the measures of a run into each integerState's scales, and writes their
 // reciprocals as one word of the panels. It moves the measures, and the second and fourth
-// powers of those steps, to the state's totals. limits has the least peak and the ratio of a
-// step to its column's length.
+// powers of those steps, to the state's totals. No peak counts as less than least. ratios has
+// that of each step to its column's length. It clears the word at start.
 //
 //go:noescape
-func stepKernel(set isa.Set, groups int, state *byte, dst *int32, step int, limits *float32)
+func stepKernel(set isa.Set, groups int, state *byte, dst *int32, step int, least, ratios *float32, start *int32)
 
 // quantiseKernel is roundKernel32 for four words of int16, with an integerState and no sums.
-// Row r of group g is dithered by line 8r+g of dither.
+// It adds dither[r] to row r, and takes the products of the two from the word at start.
 //
 //go:noescape
-func quantiseKernel(set isa.Set, groups int, rows *byte, offset int, state *byte, dst *int32, step int, dither *float32)
+func quantiseKernel(set isa.Set, groups int, rows *byte, offset int, state *byte, dst *int32, step int, dither *float32, start *int32)
 
 // interleaveKernel is quantiseKernel for bytes, which go four to a word in AVX-512 and two
 // in AVX2. It xors the words with flip, and adds to each integerState's total and excess.
@@ -78,7 +78,8 @@ func interleaveKernel(set isa.Set, groups int, rows *byte, offset int, state *by
 //go:noescape
 func turnKernel(set isa.Set, n int, rows *byte, offset int, state *byte, dst *int32, flip int)
 
-// int16Kernel is floatKernel for pairs of int16. A word of float32 factors follows each run.
+// int16Kernel is floatKernel for pairs of int16. The word before each run is an int32 that the
+// column's sums start from, and the word after it a float32 factor for them.
 //
 //go:noescape
 func int16Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *float64, ldc int, alpha float64, partial *int32, ahead uintptr, pace int)

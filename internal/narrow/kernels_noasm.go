@@ -34,11 +34,11 @@ func measureKernel(set isa.Set, groups int, rows *byte, offset int, state *byte)
 	panic("narrow: built without assembly")
 }
 
-func stepKernel(set isa.Set, groups int, state *byte, dst *int32, step int, limits *float32) {
+func stepKernel(set isa.Set, groups int, state *byte, dst *int32, step int, least, ratios *float32, start *int32) {
 	panic("narrow: built without assembly")
 }
 
-func quantiseKernel(set isa.Set, groups int, rows *byte, offset int, state *byte, dst *int32, step int, dither *float32) {
+func quantiseKernel(set isa.Set, groups int, rows *byte, offset int, state *byte, dst *int32, step int, dither *float32, start *int32) {
 	panic("narrow: built without assembly")
 }
 

@@ -131,10 +131,11 @@ func checkQuantising(t *testing.T) {
 	random, arena := rand.New(rand.NewPCG(1, 2)), isatest.NewArena(t)
 	const n, d, shift = 3001, 53, 3
 	for name, cell := range map[string]func(i, j int) float64{
-		"normal":    func(_, _ int) float64 { return random.NormFloat64() },
-		"skewed":    func(_, j int) float64 { return math.Exp(2*random.NormFloat64()) * float64(1+j*j) },
-		"two signs": func(_, _ int) float64 { return float64(2*random.IntN(2) - 1) },
-		"periodic":  func(i, j int) float64 { return math.Sin(float64(i%8*j + j + 1)) },
+		"normal":      func(_, _ int) float64 { return random.NormFloat64() },
+		"skewed":      func(_, j int) float64 { return math.Exp(2*random.NormFloat64()) * float64(1+j*j) },
+		"two signs":   func(_, _ int) float64 { return float64(2*random.IntN(2) - 1) },
+		"mostly zero": func(_, _ int) float64 { return max(random.NormFloat64()-1, 0) },
+		"periodic":    func(i, j int) float64 { return math.Sin(float64(i%8*j + j + 1)) },
 	} {
 		for _, run := range []int{16, 40, LongestRun} {
 			rows := table(arena, n, d, func(i, j int) float32 { return float32(shift + cell(i, j)) })
@@ -151,8 +152,7 @@ func checkQuantising(t *testing.T) {
 					ratio += off * off / ((squares[i]*errors[j] + squares[j]*errors[i]) / n) / (d * (d - 1) / 2)
 				}
 			}
-			// A value that repeats may fall on a step, or halfway between two.
-			require.InDelta(t, 1, ratio, map[bool]float64{false: 0.2, true: 1}[name == "two signs"], "%s in runs of %d", name, run)
+			require.InDelta(t, 1, ratio, 0.2, "%s in runs of %d", name, run)
 			for _, wild := range []float64{math.NaN(), math.Inf(-1), 1e20} {
 				rows[2][d-1] = float32(wild)
 				require.False(t, g.AddQuantised(sum, dense.New(ColumnSums, d), slices.Clone(rows[:5]), q, 0, 1))

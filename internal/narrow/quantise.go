@@ -14,10 +14,11 @@ import (
 // A Quantiser rounds float32 cells to 16 bits.
 //
 // Each column has its own step in each run of rows, the finest at which no sum
-// over the run can overflow, so an outlier coarsens only its neighbours. A uniform
-// dither is added before rounding. That makes the errors unbiased and uncorrelated
-// (Wannamaker and others 2000) even where values repeat, with a variance of a sixth
-// of the step's square on average.
+// over the run can overflow, so an outlier coarsens only its neighbours. Each row gets
+// a uniform dither before rounding, which is taken out of the products again. That makes
+// the errors independent of the cells (Schuchman 1964) even where values repeat, with a
+// variance of a twelfth of the step's square. Steps have a random sign, and are
+// lengthened a little at random, so that the columns' errors are uncorrelated too.
 type Quantiser struct {
 	Shift []float32 // taken from every row
 	Run   int       // rows: a multiple of 8, up to LongestRun
@@ -27,7 +28,7 @@ type Quantiser struct {
 const LongestRun = 128
 
 // Rows returns how many rows AddQuantised is quickest with.
-func (q *Quantiser) Rows() int { return tuned().depth / (q.Run/2 + 1) * q.Run }
+func (q *Quantiser) Rows() int { return tuned().depth / (q.Run/2 + 2) * q.Run }
 
 // The rows of the matrix in which AddQuantised and AddRounded sum up each column.
 const (
@@ -43,34 +44,29 @@ const (
 // too far from the shift for float32 arithmetic. It may append to rows.
 func (g *Gram) AddQuantised(sum, columns blas64.General, rows [][]float32, q *Quantiser, seed uint64, workers int) (ok bool) {
 	rows = pad(rows, q.Run, func() []float32 { return q.Shift })
-	runs, words := len(rows)/q.Run, q.Run/2+1
+	runs, words := len(rows)/q.Run, q.Run/2+2
 	states := reset[integerState](g, len(q.Shift), runs*words)
 	for i := range states {
 		copy(states[i].shift[:], q.Shift[i*group:])
 	}
-	const (
-		// A column of this length, with its rounding, has a square below 2³¹, and
-		// so has its product with another (Cauchy and Schwarz).
-		longest = 46300
-		// Within these sizes, squares and their sums are normal in float32.
-		least, most = 1e-12, 1e15
-	)
+	const least, most = 1e-12, 1e15 // within these sizes, squares and their sums are normal in float32
 	eachStrip(g, rows, workers, func(s strip[float32]) {
-		set, dither, state := isa.Current(), ditherTable(), address(&states[s.first])
+		set, tables, state, j := isa.Current(), randomTables(), address(&states[s.first]), s.first*group
 		for run := range runs {
 			for i := 0; i < q.Run; i += groupRows {
 				measureKernel(set, s.groups, s.from(run*q.Run+i), 4*s.j0, state)
 			}
-			stepKernel(set, s.groups, state, g.at(s.first*group, (run+1)*words-1), 4*g.stride, &[]float32{least, 1.0 / longest}[0])
+			var random rand.PCG
+			random.Seed(seed, uint64(run))
+			dither, ratios := tables.dither[random.Uint64()%tableLength:], tables.ratios[(random.Uint64()+uint64(j))%tableLength:]
+			start := g.at(j, run*words)
+			stepKernel(set, s.groups, state, g.at(j, (run+1)*words-1), 4*g.stride, &[]float32{least}[0], &ratios[0], start)
 			for i := 0; i < q.Run; i += groupRows {
-				var random rand.PCG
-				random.Seed(seed, uint64(run*q.Run+i))
-				level := (int(random.Uint64()%ditherLevels) + s.first) % ditherLevels
-				quantiseKernel(set, s.groups, s.from(run*q.Run+i), 4*s.j0, state, g.at(s.first*group, run*words+i/2), 4*g.stride, &dither[level*group])
+				quantiseKernel(set, s.groups, s.from(run*q.Run+i), 4*s.j0, state, g.at(j, run*words+1+i/2), 4*g.stride, &dither[i], start)
 			}
 		}
 	})
-	for i, factor := range [ColumnSums]float64{Sums: 1, Squares: 1, Errors: float64(q.Run) / 6, Unevenness: float64(q.Run) / 36} {
+	for i, factor := range [ColumnSums]float64{Sums: 1, Squares: 1, Errors: float64(q.Run) / 12, Unevenness: float64(q.Run) / 144} {
 		row := dense.Row(columns, i)
 		for j := range row {
 			row[j] += factor * states[uint(j)/group].totals[i][uint(j)%group]
@@ -83,18 +79,28 @@ func (g *Gram) AddQuantised(sum, columns blas64.General, rows [][]float32, q *Qu
 	return true
 }
 
-const ditherLevels = 256
+// tableLength is the period of the random tables: more than the columns of most matrices.
+const tableLength = 1 << 13
 
-// ditherTable returns vectors in which each lane runs through evenly spaced levels
-// between −½ and ½, in an order of its own, for as long as quantiseKernel reads.
-var ditherTable = sync.OnceValue(func() []float32 {
-	const vectors = ditherLevels + stripGroups + groupRows*groupRows
-	table, random := aligned[float32](new([]float64), vectors*group), rand.New(rand.NewPCG(1, 2))
-	for lane := range group {
-		order := random.Perm(ditherLevels)
-		for v := range vectors {
-			table[v*group+lane] = (float32(order[v%ditherLevels])+0.5)/ditherLevels - 0.5
-		}
+// tables hold dither between −½ and ½, and the ratios of steps to the lengths of their
+// columns. Each goes on past its period for as long as a kernel reads.
+type tables struct {
+	dither, ratios [tableLength + stripGroups*group]float32
+}
+
+var randomTables = sync.OnceValue(func() *tables {
+	const (
+		// A column of this length, with its rounding, has a square below 2³¹, and
+		// so has its product with another (Cauchy and Schwarz).
+		longest = 46300
+		jitter  = 0.02 // which moves an ordinary cell by dozens of steps
+	)
+	t, random := new(tables), rand.New(rand.NewPCG(1, 2))
+	for i := range tableLength {
+		t.dither[i] = random.Float32() - 0.5
+		t.ratios[i] = float32(2*random.IntN(2)-1) * (1 + jitter*random.Float32()) / longest
 	}
-	return table
+	copy(t.dither[tableLength:], t.dither[:])
+	copy(t.ratios[tableLength:], t.ratios[:])
+	return t
 })

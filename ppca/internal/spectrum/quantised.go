@@ -23,13 +23,13 @@ func (t *table) quantisedRun(k int, s Settings) int {
 	const (
 		shortestRun = 16 // a shorter one is no quicker than float32
 
-		// The error of WWᵀ is about 2e-5·√(flatness·run/lines), and with so many runs for
+		// The error of WWᵀ is about 1.4e-5·√(flatness·run/lines), and with so many runs for
 		// each unit of flatness it is two thirds of the promise for float32.
-		runsWanted = 6.5
+		runsWanted = 3.3
 
 		// That of σ² goes as √(run/cells), and this many cells for each line of a run do
 		// as much for it, where a fifth of the variance is noise.
-		cellsWanted = 200000
+		cellsWanted = 100000
 
 		// From this size the saving repays rounding cells that are not stored as float32.
 		leastSize = 256
@@ -44,7 +44,7 @@ func (t *table) quantisedRun(k int, s Settings) int {
 	case t.noiseShare > 0:
 		// Only σ² is at stake. Each of k values is out by its squared errors over the
 		// width of the noise's spectrum, which is 4σ²·√(size/lines).
-		run = 1e9 * t.goal(s).noise * math.Sqrt(t.cells()) / float64(k) * t.noiseShare / 2
+		run = 1e9 * t.goal(s).noise * math.Sqrt(t.cells()) / float64(k) * t.noiseShare
 	case t.chunk.Single && t.cells() >= cellsWanted*shortestRun:
 		run = min(float64(t.lines())/runsWanted/t.sampleFlatness(s), t.cells()/cellsWanted)
 	}
@@ -215,6 +215,6 @@ func (t *table) keepsAccuracy(e *estimate, k int, diagonal, h []float64, verifie
 			errs.loadings.add((value*along[b] + other*along[a]) / n)
 		}
 	}
-	// The rest of h biases the residual, as does the float32 in which runs are added up.
-	return errs.areWithin(t, e, k, beside+0x1p-25*e.trace+deviations*2*math.Sqrt(math.Abs(vec.Dot(left, h))/n))
+	// The rest of h biases the residual, by up to twice itself, as does the float32 in which runs are added up.
+	return errs.areWithin(t, e, k, 2*beside+0x1p-25*e.trace+deviations*2*math.Sqrt(math.Abs(vec.Dot(left, h))/n))
 }
