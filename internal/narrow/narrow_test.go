@@ -137,6 +137,7 @@ func checkQuantising(t *testing.T) {
 		"mostly zero": func(_, _ int) float64 { return max(random.NormFloat64()-1, 0) },
 		"periodic":    func(i, j int) float64 { return math.Sin(float64(i%8*j + j + 1)) },
 	} {
+		random = rand.New(rand.NewPCG(1, 2)) // the names come in any order
 		for _, run := range []int{16, 40, LongestRun} {
 			rows := table(arena, n, d, func(i, j int) float32 { return float32(shift + cell(i, j)) })
 			sum, columns := dense.New(Padded(d), Padded(d)), dense.New(ColumnSums, d)
