@@ -130,6 +130,7 @@ func TestQuantisingErrsAsItReports(t *testing.T) { withIntegerDots(t, checkQuant
 func checkQuantising(t *testing.T) {
 	random, arena := rand.New(rand.NewPCG(1, 2)), isatest.NewArena(t)
 	const n, d, shift = 3001, 53, 3
+	scratch := dense.New(Padded(d), Padded(d))
 	for name, cell := range map[string]func(i, j int) float64{
 		"normal":      func(_, _ int) float64 { return random.NormFloat64() },
 		"skewed":      func(_, j int) float64 { return math.Exp(2*random.NormFloat64()) * float64(1+j*j) },
@@ -145,12 +146,19 @@ func checkQuantising(t *testing.T) {
 			for i := 0; i < n; i += q.Rows() {
 				require.True(t, g.AddQuantised(sum, columns, slices.Clone(rows[i:min(i+q.Rows(), n)]), q, uint64(i), 2))
 			}
-			squares, errors, ratio := dense.Row(columns, Squares), dense.Row(columns, Errors), 0.0
+			variances, ratio := dense.New(d, d), 0.0 // of the errors that rounding j makes in entry (i, j)
+			for own := range slices.Chunk(rows, run) {
+				alone := dense.New(ColumnSums, d)
+				require.True(t, g.AddQuantised(scratch, alone, own, q, 0, 1))
+				for i, squares := range dense.Row(alone, Squares) {
+					vec.Axpy(dense.Row(variances, i), squares/float64(run), dense.Row(alone, Errors))
+				}
+			}
 			for i := range d {
-				require.InEpsilon(t, product(rows, i, i, shift), squares[i], 1e-6)
+				require.InEpsilon(t, product(rows, i, i, shift), dense.Row(columns, Squares)[i], 1e-6)
 				for j := i + 1; j < d; j++ {
 					off := dense.Row(sum, i)[j] - product(rows, i, j, shift)
-					ratio += off * off / ((squares[i]*errors[j] + squares[j]*errors[i]) / n) / (d * (d - 1) / 2)
+					ratio += off * off / (dense.Row(variances, i)[j] + dense.Row(variances, j)[i]) / (d * (d - 1) / 2)
 				}
 			}
 			require.InDelta(t, 1, ratio, 0.2, "%s in runs of %d", name, run)
