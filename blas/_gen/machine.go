@@ -268,7 +268,11 @@ func (m *machine) advance(r rows, bytes Int) {
 
 // sums overwrites vs, and returns vectors whose successive lanes hold the total
 // of each.
-func (m *machine) sums(vs []Vec) []Vec {
+func (m *machine) sums(vs []Vec) []Vec { return m.sumsBy(Add, vs) }
+
+// sumsBy is sums with the given addition. With Add32, a lane holds the totals of the even
+// and of the odd values.
+func (m *machine) sumsBy(add Op, vs []Vec) []Vec {
 	m.scope(func() {
 		t := m.vec()
 		for stage := 0; 1<<stage < m.lanes; stage++ {
@@ -279,7 +283,7 @@ func (m *machine) sums(vs []Vec) []Vec {
 				if a != b || stage > 0 {
 					m.Butterfly(stage, 0, a, a, b)
 				}
-				m.Arith(Add, a, a, t)
+				m.Arith(add, a, a, t)
 				next = append(next, a)
 			}
 			vs = next

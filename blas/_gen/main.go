@@ -28,7 +28,7 @@ func main() {
 	if err := write("../../internal/vec", "vec", slices.Concat(vectorKernels, sparseKernels, subsetKernels, laneKernels, elementaryKernels, tridiagonalKernels, storageKernels)); err != nil {
 		log.Fatal(err)
 	}
-	if err := write("../../internal/narrow", "narrow", slices.Concat(singleKernels, gramKernels, integerKernels)); err != nil {
+	if err := write("../../internal/narrow", "narrow", slices.Concat(singleKernels, gramKernels, integerKernels, packedKernels)); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -47,7 +47,7 @@ func (k kernel) declared(set string) string { return fmt.Sprintf("(set %s, %s)",
 
 func (k kernel) emit(m *machine) {
 	_, arm := m.target.(neon)
-	if !arm || !slices.ContainsFunc(integerKernels, func(o kernel) bool { return o.name == k.name }) {
+	if !arm || !slices.ContainsFunc(slices.Concat(integerKernels, packedKernels), func(o kernel) bool { return o.name == k.name }) {
 		m.scope(func() { k.body(m) })
 	}
 	m.Return()

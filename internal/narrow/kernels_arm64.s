@@ -4772,3 +4772,18 @@ TEXT ·int8Kernel(SB), NOSPLIT, $0-104
 
 TEXT ·levelsKernel(SB), NOSPLIT, $0-64
 	RET
+
+TEXT ·peakKernel(SB), NOSPLIT, $0-32
+	RET
+
+TEXT ·pairKernel(SB), NOSPLIT, $0-64
+	RET
+
+TEXT ·foldKernel(SB), NOSPLIT, $0-40
+	RET
+
+TEXT ·dotsKernel(SB), NOSPLIT, $0-80
+	RET
+
+TEXT ·sumsKernel(SB), NOSPLIT, $0-88
+	RET

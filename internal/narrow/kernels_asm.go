@@ -96,3 +96,33 @@ func int8Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *fl
 //
 //go:noescape
 func levelsKernel(set isa.Set, n int, dst *byte, src *float64, origin, step, inverse float64, off *float64)
+
+// peakKernel sets a vector of peaks whose largest is the largest |x[j]|, for n > 0.
+//
+//go:noescape
+func peakKernel(set isa.Set, n int, x, peaks *float64)
+
+// pairKernel rounds scale·x + offset for n > 0 cells of two lines, into the halves of whole vectors of words.
+//
+//go:noescape
+func pairKernel(set isa.Set, n int, words *int32, a, b *float64, aScale, bScale, offset float64)
+
+// foldKernel hides the fourth row of pairs in the last four bits of the other three, for a
+// multiple of 16 words.
+//
+//go:noescape
+func foldKernel(set isa.Set, n int, words *int32, ldw int, fourth *int32)
+
+// dotsKernel adds to y the products of the groups' lines with four vectors, over a multiple of 16
+// columns. y has two values for each vector for each row of pairs, and scales has them for one.
+// For each vector of words, v has one for each vector, with every two values repeated.
+// It prefetches from ahead half as many bytes as the words take.
+//
+//go:noescape
+func dotsKernel(set isa.Set, bits, groups, n int, words *int32, ldw int, v *int16, scales, y *float32, ahead uintptr)
+
+// sumsKernel adds to each of four rows of z the sum of the lines times t, times its scale. t and
+// scales are laid out as y and scales are for dotsKernel, and it prefetches likewise.
+//
+//go:noescape
+func sumsKernel(set isa.Set, bits, groups, n int, words *int32, ldw int, t *int16, scales, z *float32, ldz int, ahead uintptr)

@@ -61,3 +61,23 @@ func int8Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *fl
 func levelsKernel(set isa.Set, n int, dst *byte, src *float64, origin, step, inverse float64, off *float64) {
 	panic("narrow: built without assembly")
 }
+
+func peakKernel(set isa.Set, n int, x, peaks *float64) {
+	panic("narrow: built without assembly")
+}
+
+func pairKernel(set isa.Set, n int, words *int32, a, b *float64, aScale, bScale, offset float64) {
+	panic("narrow: built without assembly")
+}
+
+func foldKernel(set isa.Set, n int, words *int32, ldw int, fourth *int32) {
+	panic("narrow: built without assembly")
+}
+
+func dotsKernel(set isa.Set, bits, groups, n int, words *int32, ldw int, v *int16, scales, y *float32, ahead uintptr) {
+	panic("narrow: built without assembly")
+}
+
+func sumsKernel(set isa.Set, bits, groups, n int, words *int32, ldw int, t *int16, scales, z *float32, ldz int, ahead uintptr) {
+	panic("narrow: built without assembly")
+}

@@ -9,8 +9,9 @@ import (
 // A goal is the relative accuracy wanted of the noise variance and of WWᵀ.
 type goal struct {
 	noise, loadings float64
-	single          bool // the promise is that for float32
-	features        int  // the noise variance is the residual shared among these, less k
+	single          bool    // the promise is that for float32
+	locked          float64 // the sum of the squares of the values found before, which WWᵀ also has
+	features        int     // the noise variance is the residual shared among these, less k
 }
 
 // goal leaves room within the promise for rounding, and in float32 for quantising.
@@ -57,29 +58,42 @@ func valueError(norm, gap float64) float64 {
 	return norm * norm / gap
 }
 
+// pairErrors bounds the error of a Rayleigh quotient, in a matrix of trace 1, and how far its
+// vector leans on eigenvalues up to unwanted (Davis and Kahan), given its residual norm.
+func pairErrors(value, norm, unwanted float64) (err, lean float64) {
+	if norm <= normFloor {
+		return 0, 0
+	}
+	return valueError(norm, value-unwanted), norm / max(value-unwanted, clearGap*value, normFloor)
+}
+
 // excess returns the factor by which the residual norms of k approximate eigenpairs, of
 // a matrix of trace 1, must fall to meet the goal. values holds one more than
 // k, and the vectors can lean only on eigenvalues up to unwanted.
-//
-// A vector with residual norm r leans by at most r/gap (Davis and Kahan), and its value
-// is out by at most r²/gap.
 func (g goal) excess(values, norms []float64, unwanted float64) float64 {
-	k := len(norms)
-	residual := max(1-floats.Sum(values[:k]), residualFloor)
+	errs, leans := make([]float64, len(norms)), make([]float64, len(norms))
+	for j, norm := range norms {
+		errs[j], leans[j] = pairErrors(values[j], norm, unwanted)
+	}
+	return g.excessOf(values, errs, leans)
+}
+
+// excessOf is excess, given each pair's pairErrors.
+func (g goal) excessOf(values, errs, leans []float64) float64 {
+	k := len(errs)
+	residual := residualOf(values[:k])
 	noise := residual / float64(g.features-k)
-	var valueErrors, leans, norm float64
+	wrong, norm := 0.0, g.locked
 	for j, value := range values[:k] {
-		norm += (value - noise) * (value - noise)
-		if norms[j] <= normFloor {
-			continue
-		}
-		valueErrors += valueError(norms[j], value-unwanted)
-		lean := norms[j] * (value - noise) / max(value-unwanted, clearGap*value, normFloor)
-		leans += 2 * lean * lean
+		square := (value - noise) * (value - noise)
+		wrong, norm = wrong+2*square*leans[j]*leans[j], norm+square
 	}
 	loadings := g.loadingsAt(values[k-1], values[k])
-	return math.Sqrt(max(valueErrors/(g.noise*residual), leans/(loadings*loadings*max(norm, normFloor))))
+	return math.Sqrt(max(floats.Sum(errs)/(g.noise*residual), wrong/(loadings*loadings*max(norm, normFloor))))
 }
+
+// residualOf returns what some eigenvalues leave of a trace of 1.
+func residualOf(values []float64) float64 { return max(1-floats.Sum(values), residualFloor) }
 
 // loadingsAt returns the goal for WWᵀ, given the last eigenvalue kept and the next.
 func (g goal) loadingsAt(last, next float64) float64 {
@@ -91,13 +105,20 @@ func (g goal) loadingsAt(last, next float64) float64 {
 
 // mayHideCopies reports whether width of the values are so nearly equal that
 // there may be more of them, which would displace the last by enough to matter.
-func (g goal) mayHideCopies(values []float64, width int) bool {
+func (g goal) mayHideCopies(values, norms []float64, width int) bool {
 	k := len(values)
 	negligible := max(g.noise*(1-floats.Sum(values))/float64(k), normFloor)
 	for i := range k - width {
-		if values[i+width-1] > (1-1e-3)*values[i] && values[i]-values[k-1] > negligible {
+		if values[i+width-1] > (1-1e-3)*values[i] && unresolved(values[i:i+width], norms[i:i+width]) && values[i]-values[k-1] > negligible {
 			return true
 		}
 	}
 	return false
+}
+
+// unresolved reports whether as many Ritz values as a block has vectors may stand for more
+// eigenvalues. Those that lie far further apart than their residual norms have been told
+// apart, and another among them would have been too.
+func unresolved(values, norms []float64) bool {
+	return values[0]-values[len(values)-1] < max(10*floats.Max(norms), 1e-5*values[0])
 }

@@ -21,13 +21,16 @@ type plan struct {
 
 	width  int     // vectors in a Lanczos block
 	spare  int     // Ritz pairs to return beyond those that must converge
-	basis  int     // vectors that the basis may hold before a restart
+	basis  int     // vectors that the basis may hold
 	budget float64 // vectors that can be multiplied for the cost of a direct route
 	step   float64 // the cost of one Lanczos step
 	costs  costs
 
 	noiseBudget float64 // budget, if the k-th value proves to be noise; 0 for the same
-	beside      bool    // the Gram matrix is of what the signal leaves
+	beside      bool    // the products are of what the signal leaves
+
+	rounding float64  // the share of the trace that rounding the cells has added
+	exact    operator // the product with the cells as they were, or nil
 
 	byRows bool           // the table is wide, but is to be taken as tall
 	start  blas64.General // the first block, or empty for a random one
@@ -40,6 +43,8 @@ const (
 	inFloat32
 	inInt16
 	inBytes
+	packed16 // a copy of the data in 16 bits
+	packed12 // and in 12
 	precisions
 )
 
@@ -103,7 +108,7 @@ func (c costs) lanczos(size, k int, rough bool, in precision, product func(vecto
 		if width > k+16 {
 			break // more only costs memory
 		}
-		if in != inFloat64 && width%vec.Line[float32]() != 0 {
+		if in != inFloat64 && in.packedBits() == 0 && width%vec.Line[float32]() != 0 {
 			continue // the rest of a line costs as much empty
 		}
 		b, blocks := float64(width), float64(k)/float64(width)
@@ -118,7 +123,7 @@ func (c costs) lanczos(size, k int, rough bool, in precision, product func(vecto
 		orthogonalise := (basis/2 + 6*b) * 4 * b * float64(size) / (c.flops / 2) // thin products run at half the rate
 		step := product(width) + orthogonalise + 10e-6
 		if cost := steps*step + 4*c.eigen(int(basis), k); cost < best.cost {
-			best = plan{route: Krylov, cost: cost, width: width, basis: 3*k + 12*width, step: step, costs: c}
+			best = plan{route: Krylov, cost: cost, width: width, basis: 3*k + 14*width, step: step, costs: c}
 		}
 	}
 	return best
@@ -138,7 +143,7 @@ func (p plan) against(direct float64) plan {
 // their cost against that of a step taken needlessly.
 func (p plan) stepsUntilCheck(m int, ahead float64) int {
 	ratio := p.costs.eigen(m, m/3) / p.step
-	return int(max(1, min(0.6*ahead, 32*ratio), min(ratio, float64(m/p.width)/4)))
+	return int(max(1, min(0.6*ahead, max(32*ratio, 3)), min(ratio, float64(m/p.width)/4)))
 }
 
 // onMatrix chooses between Lanczos and a direct solver for a Gram matrix.
@@ -270,7 +275,7 @@ func (t *table) planKrylov(k int, s Settings) plan {
 	// Whole rows are read faster, at the price of a basis on the longer side.
 	if c.waits && t.sparse == nil && !t.faint && t.locked.Rows == 0 {
 		restore := t.asTall()
-		tall := t.cheapestKrylov(t.costs(), k, s)
+		tall := t.unpackedKrylov(t.costs(), k, s)
 		if restore(); tall.cost < p.cost && float64(tall.basis)*float64(t.d) <= t.room() {
 			p = tall
 			p.byRows = true
@@ -284,6 +289,9 @@ func (t *table) planKrylov(k int, s Settings) plan {
 		const restarting = 1.3 // times the cost of a plan that allows for noise
 		p.noiseBudget = p.against(min(direct, restarting*t.cheapestKrylov(c, k, s).cost)).budget
 	}
+	if p.precision == packed12 {
+		p.noiseBudget = 1 // its errors would take too long to correct there
+	}
 	p = p.against(direct)
 	if t.stream && t.n < t.d {
 		p.budget = math.Inf(1) // the direct routes would need a d×d matrix
@@ -291,7 +299,7 @@ func (t *table) planKrylov(k int, s Settings) plan {
 	const longestBasis = 400 // vectors, from which a restart is cheaper than orthogonalising
 	if t.stream {
 		p.basis = min(p.basis, scratchCells/t.size)
-	} else if !p.byRows {
+	} else if !p.byRows && p.precision.packedBits() == 0 {
 		p.basis = max(p.basis, min(int(t.chunk.Bytes()/8/12)/t.size, longestBasis))
 	}
 	return p
@@ -318,6 +326,48 @@ func (t *table) planRefinement(k int, s Settings) plan {
 
 // cheapestKrylov chooses the precision of Lanczos.
 func (t *table) cheapestKrylov(c costs, k int, s Settings) plan {
+	p := t.unpackedKrylov(c, k, s)
+	if packed := t.packedKrylov(c, k, s); packed.cost < p.cost {
+		return packed
+	}
+	return p
+}
+
+// packedKrylov plans Lanczos on a packed copy, which is in 12 bits to save memory unless
+// they are too few.
+func (t *table) packedKrylov(c costs, k int, s Settings) plan {
+	const (
+		packedShare   = 0.28    // of the data's size, that the copy and the vectors may take
+		leastCells    = 1 << 18 // below which the data stays in L2, and rounding errors do not average out
+		packingCost   = 16      // operations that take as long as packing a cell
+		unpackingRate = 0.9     // of products in 16 bits, which are also unpacked
+	)
+	in, corrections := packed12, 1.0 // products with k vectors that follow the exact one
+	if c.inNoise || t.coarse[in] {
+		in, corrections = packed16, 0
+	}
+	words := t.cells() * float64(in.packedBits()) / 64 // in float64 values
+	memory, room := words+float64((10*k+60)*t.size), max(t.room(), packedShare*t.chunk.Bytes()/8)
+	if c.inNoise {
+		room = room + float64(t.size)*float64(t.size) // which a Gram matrix would take
+	}
+	if t.sparse != nil || t.coarse[in] || t.faint && t.locked.Rows == 0 || !t.takesIntegers() || t.size < 6*(k+2*guards) || t.cells() < leastCells || memory > room {
+		return plan{cost: math.Inf(1)}
+	}
+	_, speedup := narrow.Speedups()
+	onCopy := c
+	onCopy.waits, onCopy.cells, onCopy.flops = false, c.cells*t.cells()/words, unpackingRate*speedup*c.flops
+	product := func(vectors int) float64 { return onCopy.product(t.cells(), 4*float64(vectors)) }
+	p := c.lanczos(t.size, k, s.Rough, in, product)
+	p.precision, p.beside = in, t.signal != nil && t.locked.Rows == 0
+	if p.cost += c.product(t.cells(), 0) + t.cells()*packingCost/c.flops; !s.Rough {
+		p.cost += c.product(t.cells(), 4*float64(k)) + corrections*product(k+guards)
+	}
+	return p
+}
+
+// unpackedKrylov is cheapestKrylov on the data itself.
+func (t *table) unpackedKrylov(c costs, k int, s Settings) plan {
 	p := t.krylovIn(inFloat64, c, k, s)
 	if t.multipliesSingle(k) {
 		if single := t.krylovIn(inFloat32, c, k, s); single.cost < p.cost {

@@ -99,17 +99,13 @@ func (t *table) sumPanels(ctx context.Context, span, columns int, add func(*work
 // surveyInPlace finds the marginals from a pass over unweighted rows less a shift, which
 // is of their own type. The pass returns the columns of package narrow, and so does this.
 func (t *table) surveyInPlace(ctx context.Context, pass func(shift []float64) (blas64.General, error)) (columns blas64.General, err error) {
+	t.rounds = true
 	err = t.findMarginals(ctx, func(shift []float64, onChunk func(data.Chunk) error) (_ blas64.General, err error) {
 		if err := onChunk(t.chunk); err != nil {
 			return columns, err
 		}
 		if columns.Rows > 0 { // no float32 may be near enough to the mean
 			return columns, errCoarse
-		}
-		if !t.uncentred { // any distance from the mean adds to the rounding
-			rows, sums := t.chunk.Spread(64, 0, t.d), make([]float64, t.d)
-			vec.CentreColumns(rows, rows, shift, sums, make([]float64, t.d))
-			vec.Axpy(shift, 1/float64(rows.Rows), sums)
 		}
 		if t.chunk.Single {
 			vec.Widen(shift, vec.Narrowed(shift))

@@ -61,7 +61,7 @@ func (t *table) byKrylov(ctx context.Context, k int, s Settings, p plan) (*estim
 	return nil, errCoarse
 }
 
-var errFaint = errors.New("spectrum: the residual needs refining, on the smaller side")
+var errFaint = errors.New("spectrum: the residual is too small for this plan")
 
 // byKrylovOnRows is byKrylov on the longer side of a wide table, which leaves the
 // vectors lifted.
@@ -91,9 +91,18 @@ func (t *table) multiply(ctx context.Context, dst, v blas64.General) error {
 		return err
 	}
 	dense.Copy(dst, t.total())
-	switch {
-	case inPlace:
+	if inPlace {
 		t.fromStored(dst)
+	} else {
+		t.recentreProducts(dst, v, first)
+	}
+	return nil
+}
+
+// recentreProducts takes what is left of the mean out of products with v, which may have
+// been made in the first sweep.
+func (t *table) recentreProducts(dst, v blas64.General, first bool) {
+	switch {
 	case t.wide:
 		reject(dst, t.meanDirection())
 	case first:
@@ -101,7 +110,6 @@ func (t *table) multiply(ctx context.Context, dst, v blas64.General) error {
 			vec.Axpy(dense.Row(dst, i), -vec.Dot(dense.Row(v, i), t.offset), t.offset)
 		}
 	}
-	return nil
 }
 
 // denseReach is how many times the trace the mean's square may be before products
@@ -232,13 +240,13 @@ func (t *table) lift(ctx context.Context, e *estimate) error {
 		vec.Scale(row, 1/math.Sqrt(max(vec.Dot(row, row), tiny)))
 	})
 	if e.apart > 0 {
-		newOrthogonaliser(t.be, 0).finish(e.vectors, e.apart)
+		t.orthogonaliser(0).finish(e.vectors, e.apart)
 		return nil
 	}
 	// Two vectors overlap by rounding in the first value over their own geometric mean.
 	const orthogonal = 1e-4 // the share of the first value that keeps this to 1e-12
 	if first := slices.IndexFunc(e.values, func(value float64) bool { return value < orthogonal*e.values[0] }); first >= 0 && !wellConditioned {
-		newOrthogonaliser(t.be, 0).finish(e.vectors, first)
+		t.orthogonaliser(0).finish(e.vectors, first)
 	}
 	return nil
 }

@@ -8,7 +8,6 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
@@ -28,15 +27,21 @@ var (
 // to need more products than p allows.
 func (t *table) lanczos(ctx context.Context, k int, s Settings, p plan, op operator) (*estimate, error) {
 	l := &iteration{
-		orthogonaliser: newOrthogonaliser(t.be, s.Seed),
-		op:             op, size: t.size, k: k, goal: t.goal(s), plan: p,
+		orthogonaliser: t.orthogonaliser(s.Seed),
+		op:             op, size: t.size, lines: t.lines(), k: k, goal: t.goal(s), rough: s.Rough, plan: p,
+	}
+	if p.exact != nil { // nothing else has a share of the promise
+		l.goal.noise, l.goal.loadings = 1.8*l.goal.noise, 1.3*l.goal.loadings
+	}
+	if t.lockedSquares > 0 {
+		l.goal.locked = t.lockedSquares / t.trace / t.trace
 	}
 	if !s.Rough && t.lines() > 0 {
-		l.edge = math.Pow(1+math.Sqrt(float64(t.size)/float64(t.lines())), 2)
+		l.edge = noiseEdge(t.size, t.lines())
 	}
 	e, err := l.run(ctx, min(p.width, t.size))
 	if l.noiseShare > 0 && t.noiseShare == 0 {
-		t.noiseShare, t.signal, t.signalIsSingle = l.noiseShare, l.signal, p.precision != inFloat64
+		t.noiseShare, t.signal = l.noiseShare, l.signal
 	}
 	if errors.Is(err, errHidden) {
 		// A block finds as many copies of an eigenvalue as it has vectors.
@@ -51,41 +56,105 @@ type iteration struct {
 	*orthogonaliser
 	op      operator
 	size, k int
+	lines   int
+	rough   bool
+	seen    int // copies of an eigenvalue that the first block can find
 	goal    goal
 	plan    plan
-	edge    float64 // the largest eigenvalue of pure noise over the mean one (Marchenko and Pastur), or 0
+	edge    float64 // the noiseEdge, or 0
 
 	basis        blas64.General // orthonormal rows: m that have been multiplied, then the next block
 	m            int
 	coupled      int            // the first vector whose product leans on the next block
-	room         int            // the most rows that basis may need
+	room         int            // the most rows that basis may have
+	width        int            // of the next block
 	projected    blas64.General // the operator in the basis, in its lower triangle
-	coupling     blas64.General // how the last block's products lean on the next block
+	coupling     blas64.General // how the products of the last few vectors lean on the next block
 	scratch, mix []float64
+	images       []float64
 	trace        float64
 	steps        int
 	products     int // vectors multiplied
+
+	// For each vector that has had an exact product, how far the rounded one was out, and how far
+	// the vector had moved by the last restart.
+	wrong, moved []float64
 
 	signals, lastSignal int       // Ritz values above those of noise, and the step at which the last appeared
 	noiseShare          float64   // of the trace, once the k-th value is found to be noise
 	signal              *estimate // the pairs that then swamp the noise, or nil
 }
 
-// Ritz pairs are the best approximations to eigenpairs within the basis.
-type ritz struct {
-	values []float64
-	norms  []float64      // the lengths of the residuals
-	mix    blas64.General // the vectors, in the basis
+func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
+	l.begin(width)
+	for due := l.k + l.plan.spare + 1; ; {
+		for l.m < min(due, l.size) && !l.full() {
+			if slow, err := l.reachesNoise(ctx, ritz{}); err != nil || slow {
+				return nil, cmp.Or(err, errSlow)
+			}
+			if err := l.step(); err != nil {
+				return nil, err
+			}
+			if l.trace < tiny {
+				return &estimate{route: Krylov, passes: l.steps}, nil
+			}
+		}
+		wanted := l.k + 2*guards
+		if l.full() {
+			wanted = min(max(wanted, (l.k+l.room)/2-2*l.width), l.room-2*l.width)
+		}
+		r, err := l.ritz(ctx, wanted, l.width)
+		switch {
+		case err != nil:
+			return nil, err
+		case l.plan.exact != nil && l.room == l.size:
+			return nil, errCoarse
+		case l.m == l.size:
+			return l.estimate(r, 0), nil // the basis spans the whole space
+		}
+		excess, unwanted := l.excess(r)
+		if l.plan.exact != nil && l.wrong == nil {
+			const patience = 8 // steps, in which reachesNoise may find a signal to lock
+			if excess /= l.leeway(r); residualOf(r.values[:l.k]) < krylovMargin && (excess <= 1 || l.steps >= patience) {
+				return nil, errFaint
+			}
+		}
+		switch {
+		case excess > 1 && l.isLost(r):
+			return l.estimate(r, 0), errCoarse
+		case excess > 1:
+			if due, err = l.nextCheck(ctx, r, excess); err != nil {
+				return nil, err
+			}
+		case l.wrong != nil:
+			return l.estimate(r, unwanted), nil
+		case width < l.k && l.goal.mayHideCopies(r.values[:l.k], r.norms, width):
+			return nil, errHidden
+		case l.plan.exact == nil:
+			return l.estimate(r, unwanted), nil
+		default:
+			if err := l.correct(ctx, r); err != nil {
+				return nil, err
+			}
+			due = l.m
+		}
+	}
 }
 
-func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
-	l.m, l.coupled, l.basis, l.projected = 0, 0, blas64.General{}, blas64.General{}
-	limit := max(l.plan.basis, 2*l.k+4*width)
-	if limit+2*width > l.size {
-		limit = l.size + 1 // the basis may as well fill the space
+// begin makes the first block.
+func (l *iteration) begin(width int) {
+	l.width, l.seen, l.m, l.coupled = width, width, 0, 0
+	l.basis, l.projected, l.coupling = blas64.General{}, blas64.General{}, blas64.General{}
+	l.room = min(max(l.plan.basis, 2*l.k+2*guards+6*width), l.size)
+	rows := 3*l.k + 14*width
+	if l.plan.exact != nil { // with room for two blocks after correct
+		l.room = min(max(2*l.k+2*guards+6*width, 3*l.k+3*guards+2*width+1), l.size)
+		if l.plan.costs.inNoise { // where restarts are many
+			l.room = min(l.room+l.k, l.size)
+		}
+		rows = l.room
 	}
-	l.room = min(limit+2*width, l.size)
-	l.grow(3*l.k + 12*width)
+	l.grow(rows)
 	start := dense.Rows(l.basis, 0, width)
 	if l.plan.start.Rows == width {
 		dense.Copy(start, l.plan.start)
@@ -93,55 +162,31 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 		randomise(start.Data, l.rng)
 	}
 	l.extend(start, blas64.General{})
+}
 
-	products := dense.New(width, l.size)
-	for due := l.k + l.plan.spare + 1; ; {
-		if err := l.step(dense.Rows(products, 0, min(width, l.size-l.m))); err != nil {
-			return nil, err
-		}
-		if l.trace < tiny {
-			return &estimate{route: Krylov, passes: l.steps}, nil
-		}
-		full := l.m >= limit
-		if l.m < min(due, l.size) && !full {
-			if slow, err := l.reachesNoise(ctx, ritz{}, width); err != nil || slow {
-				return nil, cmp.Or(err, errSlow)
-			}
-			continue
-		}
-		wanted := l.k + l.plan.spare + 1
-		if full {
-			wanted = (l.k + limit) / 2
-		}
-		r, err := l.ritz(ctx, wanted, width)
-		if err != nil {
-			return nil, err
-		}
-		if l.m == l.size {
-			return l.estimate(r), nil // the basis spans the whole space
-		}
-		excess := l.goal.excess(r.values[:l.k+1], r.norms[:l.k], r.values[l.k]+r.norms[l.k])
-		if excess <= 1 {
-			if width < l.k && l.goal.mayHideCopies(r.values[:l.k], width) {
-				return nil, errHidden
-			}
-			return l.estimate(r), nil
-		}
-		if slow, err := l.reachesNoise(ctx, r, width); err != nil || slow {
-			return nil, cmp.Or(err, errSlow)
-		}
-		ahead := stepsAhead(r.values, excess, l.k, width)
-		if ahead*float64(width) > l.plan.budget || float64(l.products) > 2*l.plan.budget {
-			return nil, errSlow
-		}
-		if full {
-			l.restart(r)
-		}
-		if l.plan.costs.inNoise && l.plan.start.Rows == 0 {
-			ahead = max(ahead, noiseSteps(l.size, l.k, width)-float64(l.steps))
-		}
-		due = l.m + width*l.plan.stepsUntilCheck(l.m, ahead)
+// full reports whether another step needs a restart. A basis that can fill the space never does.
+func (l *iteration) full() bool { return l.m+2*l.width > l.room && l.room < l.size }
+
+// nextCheck returns the m at which to test for convergence again, and restarts if it must.
+// It fails with errSlow if the budget will not do.
+func (l *iteration) nextCheck(ctx context.Context, r ritz, excess float64) (due int, err error) {
+	if slow, err := l.reachesNoise(ctx, r); err != nil || slow {
+		return 0, cmp.Or(err, errSlow)
 	}
+	ahead := stepsAhead(r.values, excess, l.k, l.width)
+	if ahead*float64(l.width) > l.plan.budget || float64(l.products) > 2*l.plan.budget {
+		return 0, errSlow
+	}
+	if l.full() {
+		l.restart(r)
+	}
+	if l.wrong != nil {
+		return l.m + 1, nil
+	}
+	if l.plan.costs.inNoise && l.plan.start.Rows == 0 {
+		ahead = max(ahead, noiseSteps(l.size, l.k, l.width)-float64(l.steps))
+	}
+	return l.m + l.width*l.plan.stepsUntilCheck(l.m, ahead), nil
 }
 
 // grow makes room for a basis of the given number of vectors.
@@ -153,8 +198,9 @@ func (l *iteration) grow(vectors int) {
 	l.basis, l.projected = basis, projected
 }
 
-// step multiplies the next block into z, and makes the block after it.
-func (l *iteration) step(z blas64.General) error {
+// step multiplies the next block, and makes the block after it.
+func (l *iteration) step() error {
+	z := dense.Reuse(&l.images, min(l.width, l.size-l.m), l.size)
 	lo, hi := l.m, l.m+z.Rows
 	trace, err := l.op(z, dense.Rows(l.basis, lo, hi))
 	if l.trace = trace; err != nil || trace < tiny {
@@ -164,6 +210,7 @@ func (l *iteration) step(z blas64.General) error {
 	vec.Scale(z.Data, 1/trace)
 	// What lies along the earlier vectors is rounding, which extend removes.
 	dense.Copy(dense.Slice(l.projected, lo, hi, l.coupled, hi), l.remove(z, dense.Rows(l.basis, l.coupled, hi)))
+	dense.Copy(dense.Slice(l.projected, lo, lo+l.coupling.Rows, lo-l.coupling.Cols, lo), l.coupling) // which may be the more exact
 	l.coupled = lo
 
 	end := min(hi+z.Rows, l.size)
@@ -178,61 +225,6 @@ func (l *iteration) step(z blas64.General) error {
 		l.be.Gemm(blas.NoTrans, blas.Trans, 1, next, z, 0, l.coupling)
 	}
 	return nil
-}
-
-// ritz returns the leading Ritz pairs, and width more values if there are any.
-func (l *iteration) ritz(ctx context.Context, pairs, width int) (ritz, error) {
-	if pairs = min(pairs, l.m); l.mix == nil && pairs > 0 {
-		l.scratch, l.mix = make([]float64, 0, (l.basis.Rows+1)*(l.basis.Rows+16)), make([]float64, 0, pairs*l.basis.Rows)
-	}
-	r := ritz{values: make([]float64, min(pairs+width, l.m)), norms: make([]float64, pairs), mix: dense.Reuse(&l.mix, pairs, l.m)}
-	t := padded(&l.scratch, l.m, l.m)
-	vec.Transpose(t, dense.Slice(l.projected, 0, l.m, 0, l.m))
-	if err := l.be.Eigen(ctx, upper(t), r.values, r.mix); err != nil {
-		return r, err
-	}
-	leak := make([]float64, l.coupling.Rows)
-	for j := range r.norms {
-		vec.MulVec(leak, l.coupling, dense.Row(r.mix, j)[l.m-l.coupling.Cols:])
-		r.norms[j] = math.Sqrt(vec.Dot(leak, leak))
-	}
-	return r, nil
-}
-
-// vectors returns the first n Ritz vectors.
-func (l *iteration) vectors(r ritz, n int) blas64.General {
-	v := dense.New(n, l.size)
-	l.be.Gemm(blas.NoTrans, blas.NoTrans, 1, dense.Rows(r.mix, 0, n), dense.Rows(l.basis, 0, l.m), 0, v)
-	return v
-}
-
-// restart shrinks the basis to the Ritz vectors and the next block.
-func (l *iteration) restart(r ritz) {
-	keep := r.mix.Rows
-	dense.Copy(l.basis, l.vectors(r, keep))
-	dense.Copy(dense.Rows(l.basis, keep, l.m), dense.Rows(l.basis, l.m, l.m+l.coupling.Rows))
-	clear(l.projected.Data)
-	for i, value := range r.values[:keep] {
-		dense.Row(l.projected, i)[i] = value
-	}
-	l.m, l.coupled = keep, 0
-}
-
-func (l *iteration) estimate(r ritz) *estimate {
-	n := l.k + l.plan.spare
-	settled := l.k
-	for settled < n && r.norms[settled] < 1e-3*r.values[settled] {
-		settled++
-	}
-	vec.Scale(r.values, l.trace)
-	e := &estimate{
-		values: r.values[:n], vectors: l.vectors(r, n), settled: settled, trace: l.trace,
-		residual: l.trace - floats.Sum(r.values[:n]), margin: krylovMargin, route: Krylov, passes: l.steps,
-	}
-	if len(r.values) > n {
-		e.next = r.values[n]
-	}
-	return e
 }
 
 // stepsAhead predicts the steps that will bring excess down to 1, from the rate

@@ -10,7 +10,9 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 const (
@@ -81,13 +83,15 @@ func randomise(x []float64, rng *rand.Rand) {
 
 // An orthogonaliser extends orthonormal bases by block Gram-Schmidt.
 type orthogonaliser struct {
-	be              backend.Backend
-	rng             *rand.Rand
-	overlap, turned []float64
+	be      backend.Backend
+	rng     *rand.Rand
+	threads int
+	overlap []float64
+	turned  [][]float64 // for each thread
 }
 
-func newOrthogonaliser(be backend.Backend, seed uint64) *orthogonaliser {
-	return &orthogonaliser{be: be, rng: rand.New(rand.NewPCG(seed, 0x5bec))}
+func (t *table) orthogonaliser(seed uint64) *orthogonaliser {
+	return &orthogonaliser{be: t.be, threads: t.threads, rng: rand.New(rand.NewPCG(seed, 0x5bec))}
 }
 
 // remove projects the orthonormal rows of basis out of each row of z. It
@@ -157,10 +161,22 @@ func (o *orthogonaliser) normaliseAtOnce(z blas64.General) (least float64, ok bo
 	if !ok || !(gonum.Implementation{}).Dtrtri(blas.Upper, blas.NonUnit, z.Rows, root.Data, root.Stride) {
 		return 0, false
 	}
-	turned := dense.Reuse(&o.turned, z.Rows, z.Cols)
-	o.be.Gemm(blas.Trans, blas.NoTrans, 1, root, z, 0, turned)
-	dense.Copy(z, turned)
+	o.turn(dense.Transposed(root), z)
 	return least, true
+}
+
+// turn sets the first rows of a to mix times its first rows, with no copy of them.
+func (o *orthogonaliser) turn(mix, a blas64.General) {
+	alone, threads := o.be.WithWorkers(1), parallel.Useful(o.threads, float64(mix.Rows*mix.Cols*a.Cols))
+	strip := max(4<<10/mix.Cols/24, 4) * 24 // columns, which stay in the cache and make whole tiles
+	for len(o.turned) < threads {
+		o.turned = append(o.turned, nil)
+	}
+	data.Blocks(a.Cols, threads, strip, func(worker, lo, hi int) {
+		part := dense.Reuse(&o.turned[worker], mix.Rows, hi-lo)
+		alone.Gemm(blas.NoTrans, blas.NoTrans, 1, mix, dense.Slice(a, 0, mix.Cols, lo, hi), 0, part)
+		dense.Copy(dense.Cols(a, lo, hi), part)
+	})
 }
 
 // finish makes the rows of v orthonormal, in order, given that those before

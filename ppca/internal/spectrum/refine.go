@@ -142,7 +142,7 @@ func (t *table) append(all, e *estimate) {
 	known := len(all.values)
 	all.values, all.vectors = append(all.values, e.values...), stack(all.vectors, e.vectors)
 	all.residual = max(e.residual, 0)
-	newOrthogonaliser(t.be, 0).finish(all.vectors, known)
+	t.orthogonaliser(0).finish(all.vectors, known)
 }
 
 // sort restores the order of values that polishing has moved past each other.
@@ -190,7 +190,7 @@ func (t *table) result(ctx context.Context, e *estimate, s Settings, floor float
 			r.Vectors = dense.Rows(e.vectors, 0, s.K)
 		} else {
 			r.Vectors = dense.Of(s.K, t.d, append(r.Vectors.Data, make([]float64, (s.K-known)*t.d)...))
-			newOrthogonaliser(t.be, s.Seed).finish(r.Vectors, known)
+			t.orthogonaliser(s.Seed).finish(r.Vectors, known)
 		}
 	}
 	return r, nil

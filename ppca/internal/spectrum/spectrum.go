@@ -127,6 +127,9 @@ type estimate struct {
 func (t *table) solve(ctx context.Context, k int, s Settings) (*estimate, error) {
 	for {
 		p, knewNoise := t.plan(k, s), t.noiseShare > 0
+		if p.precision == packed12 && t.foreseesNoise(ctx, k, s, p.cost) {
+			continue
+		}
 		e, err := t.follow(ctx, p, k, s)
 		switch {
 		case errors.Is(err, errSlow):
@@ -151,12 +154,14 @@ func (t *table) follow(ctx context.Context, p plan, k int, s Settings) (*estimat
 		return &estimate{trace: t.trace, residual: t.trace, route: p.route}, err
 	case p.route == SVD:
 		return t.bySVD(ctx, k)
+	case p.beside:
+		return t.besideSignal(ctx, k, s)
+	case p.precision.packedBits() > 0:
+		return t.byPackedKrylov(ctx, k, s, p)
 	case p.byRows:
 		return t.byKrylovOnRows(ctx, k, s, p)
 	case p.route == Krylov:
 		return t.byKrylov(ctx, k, s, p)
-	case p.beside:
-		return t.besideSignal(ctx, k, s)
 	case p.precision == inInt16:
 		return t.byQuantisedGram(ctx, k, s)
 	case p.precision == inFloat32:

@@ -58,7 +58,9 @@ func (t *table) guess(ctx context.Context, c data.Chunk, shift []float64) error 
 		return nil
 	}
 	if !t.stream {
-		data.Guess(c, shift)
+		if data.Guess(c, shift); t.rounds {
+			t.improveGuess(shift)
+		}
 		return nil
 	}
 	first := newRowTable(c, t.be, t.threads)
@@ -66,6 +68,19 @@ func (t *table) guess(ctx context.Context, c data.Chunk, shift []float64) error 
 	err := first.describe(ctx)
 	copy(shift, first.Mean)
 	return err
+}
+
+// improveGuess moves shift to the mean of some rows, unless they have a bad cell.
+func (t *table) improveGuess(shift []float64) {
+	rows := min(64, t.n)
+	sums, tile := dense.New(3, t.d), new([]float64) // the cells less shift, their sums and their squares
+	for r := range rows {
+		i := r * t.n / rows
+		vec.CentreColumns(dense.Rows(sums, 0, 1), t.chunk.Tile(i, i+1, 0, t.d, tile), shift, dense.Row(sums, 1), dense.Row(sums, 2))
+	}
+	if floats.Sum(dense.Row(sums, 2)) < data.Largest*data.Largest {
+		vec.Axpy(shift, 1/float64(rows), dense.Row(sums, 1))
+	}
 }
 
 // sumColumns is a summer that also calls f on each block of the data less shift.

@@ -38,6 +38,7 @@ type table struct {
 	threads   int
 	workers   []*worker
 	backwards bool // the direction of the last pass
+	rounds    bool // the first pass rounds the cells, so any distance from the mean adds to its errors
 
 	data.Marginals           // empty until the first pass
 	offset         []float64 // of the mean from where that pass centred the data
@@ -46,7 +47,7 @@ type table struct {
 	trace          float64   // of the covariance, less its locked part
 
 	slow           bool             // Krylov has been found wanting
-	faint          bool             // the residual is too small for a wide table to be taken as tall
+	faint          bool             // the residual is too small for a packed copy, or for a wide table to be taken as tall
 	nearly         blas64.General   // the vectors of an attempt that has just fallen short of the accuracy
 	flatness       float64          // of the spectrum, once sampleFlatness has judged it
 	residualShares map[int]float64  // by k, once sampleResidual has judged them
@@ -55,10 +56,9 @@ type table struct {
 	tables         [3][]float64     // storage for vectors: on each side of the data, and for forStored
 
 	// What Lanczos has learnt, if the k-th value is noise.
-	noiseShare     float64   // of the trace; otherwise 0
-	signal         *estimate // pairs to lock before a Gram matrix is formed, or nil
-	signalIsSingle bool      // they come from products in float32
-	lockedSquares  float64   // of their values, once they are locked
+	noiseShare    float64   // of the trace; otherwise 0
+	signal        *estimate // rough pairs to lock before the cells are rounded, or nil
+	lockedSquares float64   // of their values, once they are locked
 
 	// locked holds orthonormal vectors that are projected out of every line.
 	locked blas64.General

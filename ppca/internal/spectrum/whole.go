@@ -44,7 +44,7 @@ func (t *table) whole(ctx context.Context, s Settings) (*estimate, error) {
 		if err := t.be.Eigen(ctx, upper(g), values, turn); err != nil {
 			return nil, err
 		}
-		t.be.Gemm(blas.NoTrans, blas.NoTrans, 1, turn, dense.Clone(vectors), 0, vectors)
+		t.orthogonaliser(0).turn(turn, vectors)
 	}
 	if e.values, e.residual = e.values[:count], 0; t.wide {
 		e.vectors = dense.Rows(e.vectors, 0, count) // the others cannot be lifted
