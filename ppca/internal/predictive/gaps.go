@@ -45,8 +45,11 @@ func rareFeatures(c *data.Marginals, few float64) (features []int) {
 // rest, and make no gap.
 func findGaps(rows data.Chunk, workers int, features []int, few float64) (gaps []Gap) {
 	const (
-		budget     = 1 << 22 // pairs of features to look at: a few milliseconds
-		falseAlarm = 0.1     // the chance of any gap where holes fall at random
+		// Words of masks to compare: a few milliseconds' worth, or about an iteration's. Beyond
+		// that only some features are probed, and a gap is missed if both its sides are small.
+		leastBudget, budgetPerCell = 1 << 22, 2
+
+		falseAlarm = 0.1 // the chance of any gap where holes fall at random
 	)
 	masks, n := data.Presence(rows, workers, features)
 	counts, order := make([]int, len(masks)), make([]int, len(masks))
@@ -77,9 +80,9 @@ func findGaps(rows data.Chunk, workers int, features []int, few float64) (gaps [
 		return rest
 	}
 
-	stride := 1 + len(masks)*len(masks)/budget
+	stride := 1 + len(masks)*len(masks)*len(masks[0])/max(leastBudget, budgetPerCell*n*len(masks))
 	isolated := make([]bool, (len(order)+stride-1)/stride)
-	parallel.Each(lingauss.Share(workers, len(isolated)*len(masks)*4*lingauss.ScalarCost), len(isolated), func(i int) {
+	parallel.Each(lingauss.Share(workers, len(isolated)*len(masks)*len(masks[0])*lingauss.ScalarCost), len(isolated), func(i int) {
 		probe := order[i*stride]
 		if apart := missed([]int{probe}); counts[probe] > 0 && len(apart) > 0 {
 			isolated[i] = beyondChance(probe, slices.MaxFunc(apart, func(a, b int) int { return cmp.Compare(counts[a], counts[b]) }))
