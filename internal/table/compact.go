@@ -36,17 +36,21 @@ func (r *Reader) storedKind() (kind string) {
 // which hold no labels and cannot mark an absent cell missing.
 func (r *Reader) staysSparse() bool {
 	_, sparse := r.dec.(*sparseDecoder)
-	return sparse && r.opt.Compact && r.missing == nil && (!r.opt.Labels || r.schema.labels == 0)
+	return sparse && r.opt.Compact && r.missing == nil && !r.givesLabels()
 }
+
+func (r *Reader) givesLabels() bool { return r.opt.Labels && r.schema.labels > 0 }
 
 // readCompact is ReadUpTo in the table's own storage. It returns nil where that is
 // float64, or where the inputs differ.
 func (r *Reader) readCompact(ctx context.Context, cells int64) (b *Block, err error) {
-	if !r.opt.Compact || r.dec == nil || r.opt.Labels || len(r.inputs) > 1 && slices.ContainsFunc(r.inputs, func(in Input) bool { return !in.Replayable() }) {
+	if !r.opt.Compact || r.dec == nil || len(r.inputs) > 1 && slices.ContainsFunc(r.inputs, func(in Input) bool { return !in.Replayable() }) {
 		return nil, nil
 	}
-	if b, err = r.readParquet(ctx, cells); b != nil || err != nil {
-		return b, err
+	if !r.givesLabels() {
+		if b, err = r.readParquet(ctx, cells); b != nil || err != nil {
+			return b, err
+		}
 	}
 	read := map[string]func(context.Context, *Reader, int64) (*Block, error){
 		"f2": readNarrow[float32], "f4": readNarrow[float32], "i1": readNarrow[int8], "u1": readNarrow[uint8], "i2": readNarrow[int16], "u2": readNarrow[uint16],
@@ -110,6 +114,12 @@ func readNarrow[T matrix.Element](ctx context.Context, r *Reader, cells int64) (
 			return nil, errWiden
 		} else if int64(len(values)) > cells {
 			return nil, r.tooLarge(cells)
+		}
+		if all.Labels == nil {
+			all.Labels = make([][]string, len(b.Labels))
+		}
+		for l, labels := range b.Labels {
+			all.Labels[l] = append(all.Labels[l], labels...)
 		}
 		for _, o := range b.origins {
 			o.row += all.Rows

@@ -55,6 +55,8 @@ func TestBinaryFormats(t *testing.T) {
 		{file: "csr.npz", want: sparseRead},
 		{file: "csc.npz", want: sparseRead},
 		{file: "coo.npz", want: sparseRead},
+		{file: "bsr.npz", want: sparseRead},
+		{file: "dia.npz", want: sparseRead},
 		{file: "csc.npz", opt: Options{Transpose: true}, want: "[V1 V2] [0 4 2 0 0 6.5]"},
 		{file: "two.npz", opt: Options{Sheet: "x"}, want: sparseRead},
 		{file: "book.xlsx", opt: Options{Sheet: "Bad", NA: []string{"#DIV/0!"}, Features: []string{"a", "b"}}, want: "[a b] [1 2 NaN NaN 3 NaN 5 6]"},

@@ -80,7 +80,7 @@ func FuzzWorkbook(f *testing.F) {
 
 func FuzzNpz(f *testing.F) {
 	var archives []map[string]string
-	for i, name := range []string{"csr.npz", "csc.npz", "coo.npz"} {
+	for i, name := range []string{"csr.npz", "csc.npz", "coo.npz", "bsr.npz", "dia.npz"} {
 		data := fixture(f, name)
 		z, err := zip.NewReader(strings.NewReader(data), int64(len(data)))
 		require.NoError(f, err)

@@ -2,6 +2,7 @@ package table
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -96,15 +97,18 @@ func openSparseNpz(a archive) (decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Contains([]string{"csr", "csc", "coo"}, format) || len(shape) != 2 {
+	if !slices.Contains([]string{"csr", "csc", "coo", "bsr", "dia"}, format) || len(shape) != 2 {
 		return nil, fmt.Errorf("the sparse array has format %s and shape %v; save a matrix, after tocsr()", quote(format), shape)
 	}
 	if err := checkSparseShape(int64(shape[0]), int64(shape[1]), 0, a.src); err != nil {
 		return nil, err
 	}
 	n, d := int(shape[0]), int(shape[1])
-	if format == "csc" {
+	switch format {
+	case "csc":
 		n, d = d, n
+	case "bsr", "dia":
+		return openPatterned(a, format, n, d)
 	}
 	down, across, limit := "indptr", "indices", float64(maxEntries)
 	if format == "coo" {
@@ -129,7 +133,7 @@ func openSparseNpz(a archive) (decoder, error) {
 		return nil, err
 	case len(columns) != len(values), format == "coo" && len(rows) != len(values),
 		format != "coo" && (len(rows) != n+1 || rows[0] != 0 || !slices.IsSorted(rows) || int(rows[n]) > len(values)):
-		return nil, errors.New("the sparse matrix is damaged: its indices do not fit its values")
+		return nil, errSparseDamaged
 	case format == "coo":
 		m = compress(n, d, rows, columns, values)
 	case format == "csc":
@@ -137,4 +141,79 @@ func openSparseNpz(a archive) (decoder, error) {
 		m = m.transposed()
 	}
 	return newSparseDecoder(a.src, "sparse npz", stored, m), nil
+}
+
+var errSparseDamaged = errors.New("the sparse matrix is damaged: its indices do not fit its values")
+
+// openPatterned reads an n×d matrix that is stored as dense blocks or as diagonals.
+func openPatterned(a archive, format string, n, d int) (decoder, error) {
+	values, stored, err := numbers[float64](a, "data", 0)
+	var header npyHeader
+	if err == nil {
+		err = a.read("data.npy", func(r io.Reader) (err error) {
+			header, err = readNpyHeader(r)
+			return err
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	var rows, columns []int32
+	kept := values[:0]
+	keep := func(i, j int, x float64) {
+		if x != 0 {
+			rows, columns, kept = append(rows, int32(i)), append(columns, int32(j)), append(kept, x)
+		}
+	}
+	each := eachOnDiagonals
+	if format == "bsr" {
+		each = eachInBlocks
+	}
+	if err := each(a, n, d, header.shape, values, keep); err != nil {
+		return nil, err
+	}
+	return newSparseDecoder(a.src, "sparse npz", stored, compress(n, d, rows, columns, kept)), nil
+}
+
+// eachOnDiagonals calls f on the values, in order. Value j of a diagonal is in column j,
+// and its offset above the main one. Those that fall outside the matrix are padding.
+func eachOnDiagonals(a archive, n, d int, shape []int, values []float64, f func(i, j int, x float64)) error {
+	offsets, _, err := numbers[int32](a, "offsets", 0)
+	if err != nil {
+		return err
+	}
+	if len(shape) != 2 || shape[0] != len(offsets) || shape[1] > maxEntries || shape[0]*shape[1] != len(values) {
+		return errSparseDamaged
+	}
+	for e, x := range values {
+		j := e % shape[1]
+		if i := j - int(offsets[e/shape[1]]); 0 <= i && i < n && j < d {
+			f(i, j, x)
+		}
+	}
+	return nil
+}
+
+// eachInBlocks calls f on the values, in order, of blocks that are indexed as the cells of CSR are.
+func eachInBlocks(a archive, n, d int, shape []int, values []float64, f func(i, j int, x float64)) error {
+	if len(shape) != 3 || min(shape[1], shape[2]) < 1 || n%shape[1] != 0 || d%shape[2] != 0 {
+		return errSparseDamaged
+	}
+	height, width := shape[1], shape[2]
+	starts, _, errStarts := numbers[int32](a, "indptr", maxEntries)
+	columns, _, errColumns := numbers[int32](a, "indices", float64(d/width))
+	if err := cmp.Or(errStarts, errColumns); err != nil {
+		return err
+	}
+	if len(starts) != n/height+1 || !slices.IsSorted(starts) || int(starts[n/height]) > min(len(columns), len(values)/(height*width)) {
+		return errSparseDamaged
+	}
+	for row := range n / height {
+		for block := int(starts[row]); block < int(starts[row+1]); block++ {
+			for at, x := range values[block*height*width:][:height*width] {
+				f(row*height+at/width, int(columns[block])*width+at%width, x)
+			}
+		}
+	}
+	return nil
 }

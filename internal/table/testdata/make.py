@@ -68,8 +68,9 @@ def encodings() -> None:
 
 def sparse() -> None:
     x = scipy.sparse.csr_array(np.array([[0, 2, 0], [4, 0, 6.5]]))
-    for form in ("csr", "csc", "coo"):
+    for form in ("csr", "csc", "coo", "dia"):
         scipy.sparse.save_npz(HERE / f"{form}.npz", x.asformat(form))
+    scipy.sparse.save_npz(HERE / "bsr.npz", x.tobsr((2, 1)))
     np.savez(HERE / "two.npz", x=x.toarray(), y=np.ones(2))
 
 

@@ -128,7 +128,7 @@ func partialCurves(m *ppca.Model) []ppca.Transform {
 }
 
 // onModelScale returns m and x in transformed units, with features named as in log(dose).
-func onModelScale(m *ppca.Model, x *mat.Dense) (*ppca.Model, *mat.Dense, error) {
+func onModelScale(m *ppca.Model, x mat.Matrix) (*ppca.Model, mat.Matrix, error) {
 	transforms, names := m.Transforms(), m.Features()
 	if transforms == nil {
 		return m, x, nil

@@ -37,6 +37,7 @@ code is 0 whatever the verdict; in --json that is "passed".`,
 			if err := checks.check(); err != nil {
 				return err
 			}
+			flags.reading.Compact = true
 			return a.apply(args, &flags, func(p application) error {
 				label, err := p.labelNamed("--batch", checks.batch)
 				if err != nil {
@@ -49,7 +50,7 @@ code is 0 whatever the verdict; in --json that is "passed".`,
 				if label >= 0 {
 					checks.options.Batch = data.Labels[label]
 				}
-				d, err := p.model.Diagnose(cmd.Context(), data.Matrix(), &checks.options)
+				d, err := p.model.Diagnose(cmd.Context(), data.View(), &checks.options)
 				if err != nil {
 					return data.locate(err)
 				}

@@ -57,6 +57,7 @@ factors are enough.`,
 				return r.write(a.stdout, asJSON)
 			}
 			if len(args) > 1 {
+				flags.reading.Compact = true
 				return a.apply(args, &flags, report)
 			}
 			m, err := a.loadModel(args[0], flags.backend)
@@ -125,7 +126,7 @@ func (p application) testFit(ctx context.Context, covariance uint) (*ppca.ChiSqu
 	}
 	var test ppca.ChiSquare
 	if covariance == 0 {
-		test, err = p.model.ChiSquare(ctx, data.Matrix(), nil)
+		test, err = p.model.ChiSquare(ctx, data.View(), nil)
 	} else if cov, fault := data.symmetric(); fault != nil {
 		err = fault
 	} else {

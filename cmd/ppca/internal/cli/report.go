@@ -40,6 +40,7 @@ which the command holds in memory.`,
 			if err := flags.check(); err != nil {
 				return err
 			}
+			flags.reading.Compact = true
 			return a.apply(args, &flags.applyFlags, func(p application) error { return p.report(cmd.Context(), args, &flags) })
 		},
 	}
@@ -89,7 +90,7 @@ func (p application) report(ctx context.Context, args []string, flags *reportFla
 	if colour >= 0 {
 		opt.Colour = &opt.Labels[colour]
 	}
-	m, x, err := onModelScale(p.model, data.Matrix())
+	m, x, err := onModelScale(p.model, data.View())
 	if err == nil {
 		err = report.Write(ctx, out, m, x, opt)
 	}

@@ -50,6 +50,7 @@ the number of groups as well. It holds the table in memory.`,
 			if err := checkSelect(cmd, &flags, &opt); err != nil {
 				return err
 			}
+			flags.reading.Compact = true
 			r, err := a.open(args, flags.reading)
 			if err != nil {
 				return err

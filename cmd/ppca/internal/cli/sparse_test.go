@@ -44,6 +44,10 @@ func TestASparseFileGivesWhatItsTextDoes(t *testing.T) {
 			assert.InDeltaSlice(t, want, column(t, succeed(t, "", c[0], "m.json", "t.mtx"), c[1]), 1e-6, "%s %v", flag, c)
 		}
 	}
+	succeed(t, "", "fit", "t.csv", "-k", "1", "-o", "plain.json")
+	assert.Equal(t, succeed(t, "", "diagnose", "plain.json", "t.csv"), succeed(t, "", "diagnose", "plain.json", "t.mtx"))
+	assert.Equal(t, succeed(t, "", "select", "t.csv"), succeed(t, "", "select", "t.mtx"))
+	assert.Contains(t, succeed(t, "", "report", "plain.json", "t.mtx", "-o", "-"), "</html>")
 	for _, command := range []string{"score", "transform"} {
 		assert.Contains(t, run("", command, "m.json", "negative.mtx").stderr, `row 5, column "V1": -4`)
 		r := run("", command, "m.json", "negative.mtx", "--keep-going")

@@ -139,7 +139,7 @@ func (s *study) causeTable(rows []int) (*table, error) {
 // that are far out.
 func (s *study) causes(row int) (string, error) {
 	const most, notable = 3, 3
-	causes, err := s.m.Causes(s.x.RawRowView(row), most)
+	causes, err := s.m.Causes(s.row(row), most)
 	var parts []string
 	for i, c := range causes {
 		if i == 0 || math.Abs(c.Z) >= notable {

@@ -87,7 +87,7 @@ func (s *study) latentCharts(g group, rows []int) ([]*chart.Chart, error) {
 		return nil, err
 	}
 	for i := range p.covariances {
-		if err := g.LatentCovarianceTo(&p.covariances[i], s.x.RawRowView(rows[i])); err != nil {
+		if err := g.LatentCovarianceTo(&p.covariances[i], s.row(rows[i])); err != nil {
 			return nil, err
 		}
 	}

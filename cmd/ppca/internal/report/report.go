@@ -61,7 +61,7 @@ func CheckImage(m *ppca.Model, size image.Point) error {
 
 // Write writes the report on m and the rows of x. It fails as
 // [ppca.Model.Diagnose] does, or as [CheckImage] does.
-func Write(ctx context.Context, w io.Writer, m *ppca.Model, x *mat.Dense, opt Options) error {
+func Write(ctx context.Context, w io.Writer, m *ppca.Model, x mat.Matrix, opt Options) error {
 	s, err := newStudy(ctx, m, x, opt)
 	if err != nil {
 		return err
@@ -85,7 +85,7 @@ func Write(ctx context.Context, w io.Writer, m *ppca.Model, x *mat.Dense, opt Op
 type study struct {
 	Options
 	m        *ppca.Model
-	x        *mat.Dense
+	x        mat.Matrix
 	n, d, k  int
 	features []string         // their names, shortened
 	curves   []ppca.Transform // nil unless some feature has one
@@ -118,13 +118,14 @@ func (g group) titled(title string) string {
 	return title + ", " + g.name
 }
 
-func newStudy(ctx context.Context, m *ppca.Model, x *mat.Dense, opt Options) (s *study, err error) {
+func newStudy(ctx context.Context, m *ppca.Model, x mat.Matrix, opt Options) (s *study, err error) {
 	if opt.Image != (image.Point{}) {
 		if err := CheckImage(m, opt.Image); err != nil {
 			return nil, err
 		}
 	}
-	s = &study{Options: opt, m: m, x: x, n: x.RawMatrix().Rows, features: names.Short(m.Features(), longName)}
+	s = &study{Options: opt, m: m, x: x, features: names.Short(m.Features(), longName)}
+	s.n, _ = x.Dims()
 	s.d, s.k = m.Dims()
 	if curves := m.Transforms(); slices.ContainsFunc(curves, func(t ppca.Transform) bool { return t.Curved() }) {
 		s.curves = curves
@@ -208,11 +209,22 @@ func (c scatter) note() (text string) {
 	return text
 }
 
+// row returns a copy of row i.
+func (s *study) row(i int) []float64 {
+	sparse, ok := s.x.(mat.RowNonZeroDoer)
+	if !ok {
+		return mat.Row(nil, i, s.x)
+	}
+	row := make([]float64, s.d)
+	sparse.DoRowNonZero(i, func(_, j int, v float64) { row[j] = v })
+	return row
+}
+
 // gather returns a copy of the given rows, of which there is at least one.
 func (s *study) gather(rows []int) *mat.Dense {
 	x := mat.NewDense(len(rows), s.d, nil)
 	for at, i := range rows {
-		x.SetRow(at, s.x.RawRowView(i))
+		x.SetRow(at, s.row(i))
 	}
 	return x
 }

@@ -60,7 +60,7 @@ func (s *study) describeRuns() (runs []run, note string, err error) {
 	runs = findRuns(s.n, c.Alpha, unusual)
 	var sentences []string
 	for _, r := range runs {
-		causes, err := s.m.Causes(s.x.RawRowView(r.first), 1)
+		causes, err := s.m.Causes(s.row(r.first), 1)
 		if err != nil {
 			return nil, "", err
 		}
