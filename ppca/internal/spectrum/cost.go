@@ -245,8 +245,6 @@ func (t *table) planGram(k int, s Settings) plan {
 	saving := 0.44*t.cells()*float64(t.size-24)/c.flops - c.eigen(k+k/2+16, 0)
 	if inPlace {
 		saving += 0.44 * t.cells() * 10 / c.flops
-	} else if t.measuresRounding() && t.Rows == 0 {
-		saving -= t.cells() / c.cells // the survey is a pass of its own
 	}
 	const worthwhile = 0.1 // of the cost: enough to cover the risk of starting over
 	unchecked := s.Rough

@@ -96,9 +96,9 @@ func (t *table) sumPanels(ctx context.Context, span, columns int, add func(*work
 	return t.addColumns(dense.New(columns, t.size)), err
 }
 
-// surveyInPlace finds the marginals from a pass over unweighted rows less a shift, which
-// is of their own type. The pass returns the columns of package narrow, and so does this.
-func (t *table) surveyInPlace(ctx context.Context, pass func(shift []float64) (blas64.General, error)) (columns blas64.General, err error) {
+// surveyInPanels finds the marginals from a pass over the rows less a shift, which is
+// float32 if they are. The pass returns the columns of package narrow, and so does this.
+func (t *table) surveyInPanels(ctx context.Context, pass func(shift []float64) (blas64.General, error)) (columns blas64.General, err error) {
 	t.rounds = true
 	err = t.findMarginals(ctx, func(shift []float64, onChunk func(data.Chunk) error) (_ blas64.General, err error) {
 		if err := onChunk(t.chunk); err != nil {

@@ -118,7 +118,7 @@ func (t *table) byQuantisedGram(ctx context.Context, k int, s Settings) (e *esti
 // quantiseRows is gram for a table that quantisesInPlace, and finds the marginals too.
 // It also returns the variances of the rounding.
 func (t *table) quantiseRows(ctx context.Context, q *narrow.Quantiser, seed uint64) (g blas64.General, rounding []float64, err error) {
-	columns, err := t.surveyInPlace(ctx, func(shift []float64) (blas64.General, error) {
+	columns, err := t.surveyInPanels(ctx, func(shift []float64) (blas64.General, error) {
 		q.Shift = vec.Narrowed(shift)
 		return t.sumPanels(ctx, q.Rows(), narrow.ColumnSums, func(w *worker, b block) error {
 			w.rows = data.AppendRows(w.rows[:0], b.run, b.i0, b.i1)

@@ -67,28 +67,16 @@ func (t *table) roundedGram(ctx context.Context, k int, s Settings) (g blas64.Ge
 	rows, _ := t.roundedRows(k, s)
 	seed := s.Seed << 32
 	var rounder *narrow.Rounder
-	add := func(w *worker, b block) error {
-		if seed := seed + uint64(b.i0); t.roundsInPlace() && t.chunk.Single {
-			w.rows = data.AppendRows(w.rows[:0], b.run, b.i0, b.i1)
-			narrow.AddRounded(&w.gram, w.sums, w.columns, w.rows, rounder, seed, len(w.members))
-		} else {
-			narrow.AddRounded(&w.gram, w.sums, w.columns, t.rowsToRound(w, b), rounder, seed, len(w.members))
+	columns, err := t.surveyInPanels(ctx, func(shift []float64) (blas64.General, error) {
+		if t.chunk.Weights == nil {
+			rounder = narrow.NewRounder(shift, seed)
+			return t.sumPanels(ctx, rows, narrow.ColumnSums, func(w *worker, b block) error { return t.addRounded(w, b, rounder, seed, nil) })
 		}
-		if !(floats.Sum(dense.Row(w.columns, narrow.Squares)) < data.Largest*data.Largest) {
-			return errCoarse // and float64 finds the cause
-		}
-		return nil
-	}
-	sum := func(shift []float64) (blas64.General, error) {
-		rounder = narrow.NewRounder(shift, seed)
-		return t.sumPanels(ctx, rows, narrow.ColumnSums, add)
-	}
-	var columns blas64.General
-	if t.roundsInPlace() {
-		columns, err = t.surveyInPlace(ctx, sum)
-	} else if err = t.describe(ctx); err == nil {
-		columns, err = sum(make([]float64, t.d))
-	}
+		rounder = narrow.NewRounder(make([]float64, t.d), seed)
+		columns, err := t.sumPanels(ctx, rows, narrow.ColumnSums+2, func(w *worker, b block) error { return t.addRounded(w, b, rounder, seed, shift) })
+		copy(dense.Row(columns, narrow.Sums), dense.Row(columns, narrow.ColumnSums))
+		return columns, err
+	})
 	if err != nil {
 		return g, r, err
 	}
@@ -98,19 +86,14 @@ func (t *table) roundedGram(ctx context.Context, k int, s Settings) (g blas64.Ge
 	for j, squares := range dense.Row(columns, narrow.Squares) {
 		// A block that outweighs the rest is one sample of its error, which may be lucky.
 		const unlucky = 4 * 0x1p-25 // of that block's sum
-		unit, largest := 1/t.mass(), math.Sqrt(math.Sqrt(math.Sqrt(dense.Row(columns, narrow.Unevenness)[j])))
-		if t.roundsInPlace() {
-			unit *= t.unitSquare(j)
-		}
+		unit, largest := t.unitSquare(j)/t.mass(), math.Sqrt(math.Sqrt(math.Sqrt(dense.Row(columns, narrow.Unevenness)[j])))
 		r.spread[j] = unit * math.Sqrt(dense.Row(columns, narrow.Errors)[j]+unlucky*largest*unlucky*largest)
 		r.bias += unit * (dense.Row(g, j)[j]*t.mass() - squares)
 		dense.Row(g, j)[j] = squares / t.mass()
 	}
 	r.bias = max(math.Abs(r.bias)-2*floats.Norm(r.spread, 2), 0)
-	if t.roundsInPlace() {
-		t.recentre(g)
-		t.standardise(g)
-	}
+	t.recentre(g)
+	t.standardise(g)
 	const inRange = 1e-5 // of the trace, which the errors pass only by overflow or underflow
 	if !(floats.Sum(r.spread)+r.bias <= inRange*t.trace) || !inSingleRange(t.trace/float64(t.d)) {
 		return g, r, errCoarse
@@ -118,17 +101,33 @@ func (t *table) roundedGram(ctx context.Context, k int, s Settings) (g blas64.Ge
 	return g, r, nil
 }
 
-// rowsToRound returns the rows of b in float64: as they are stored if the table
-// roundsInPlace, and otherwise as they are in A.
-func (t *table) rowsToRound(w *worker, b block) [][]float64 {
-	if t.roundsInPlace() {
+// addRounded adds the rows of b to the worker's sums and columns. Rows with weights are
+// first shifted here, and their weighted sums go in two more rows of the columns.
+func (t *table) addRounded(w *worker, b block, r *narrow.Rounder, seed uint64, shift []float64) error {
+	switch seed += uint64(b.i0); {
+	case t.roundsInPlace() && t.chunk.Single:
+		w.rows = data.AppendRows(w.rows[:0], b.run, b.i0, b.i1)
+		narrow.AddRounded(&w.gram, w.sums, w.columns, w.rows, r, seed, len(w.members))
+	case t.roundsInPlace():
 		w.doubles = data.AppendRows(w.doubles[:0], b.run, b.i0, b.i1)
-		return w.doubles
+		narrow.AddRounded(&w.gram, w.sums, w.columns, w.doubles, r, seed, len(w.members))
+	default:
+		cells := padded(&w.block, b.lines+1, t.d) // a row to spare gives the last some capacity
+		b.General = dense.Rows(cells, 0, b.lines)
+		w.share(b, func(h *member, part block) {
+			if shift == nil {
+				part.run.CopyTo(part.General, part.i0, part.j0)
+			} else {
+				t.shiftAndSum(h, part, shift[part.j0:part.j1], dense.Slice(w.columns, narrow.ColumnSums, w.columns.Rows, part.j0, part.j1))
+			}
+		})
+		w.doubles = data.AppendRows(w.doubles[:0], data.Of(cells), 0, b.lines)
+		narrow.AddRounded(&w.gram, w.sums, w.columns, w.doubles, r, seed, len(w.members))
 	}
-	cells := dense.Reuse(&w.block, b.lines, narrow.Padded(t.d))
-	w.doubles = slices.AppendSeq(w.doubles[:0], slices.Chunk(cells.Data, cells.Cols))
-	t.eachLine(w, b, true, func(i int, line []float64) { copy(w.doubles[i], line) })
-	return w.doubles
+	if !(floats.Sum(dense.Row(w.columns, narrow.Squares)) < data.Largest*data.Largest) {
+		return errCoarse // and float64 finds the cause
+	}
+	return nil
 }
 
 // residualVariance returns the variance of the error that an entry of the diagonal, of the
