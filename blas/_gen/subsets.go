@@ -2,20 +2,22 @@ package main
 
 var subsetKernels = []kernel{subsetsKernel, inFloat32(subsetsKernel)}
 
-var subsetsKernel = kernel{"subsetsKernel", "rows, lines, count int, c *float64, ldc int, b *float64, ldb int, mask *uint64, table *float64",
+var subsetsKernel = kernel{"subsetsKernel", "rows, lines, count int, c *float64, ldc int, from *float64, ldf int, b *float64, ldb int, mask *uint64, table *float64",
 	`is AddMasked for count rows of b, from 1 to 64, that are so many cache lines
-long. Each row of c has a word of mask, with no bit past count. table has 16 lines for
+long. It adds them to the rows of from, and stores the sums in c.
+Each row of c has a word of mask, with no bit past count. table has 16 lines for
 each four bits, of which the first is zero.`, subsets}
 
 // subsets takes a cache line of columns at a time. It tabulates the sums of all
 // subsets of each four rows of b, and then adds one entry for each nibble.
 func subsets(m *machine) {
-	m.toBytes("ldc", "ldb")
+	m.toBytes("ldc", "ldf", "ldb")
 	m.countdown(m.arg("lines"), 1, 1, func() {
 		m.scope(func() { tabulateSubsets(m) })
 		m.choose(m.arg("count"), 8, 8, func(bytes int) { addSubsets(m, 2*bytes) })
 		m.Calc(Add, m.arg("b"), Imm(lineBytes))
 		m.Calc(Add, m.arg("c"), Imm(lineBytes))
+		m.Calc(Add, m.arg("from"), Imm(lineBytes))
 	})
 }
 
@@ -59,6 +61,7 @@ func addSubsets(m *machine, groups int) {
 	const chains = 2 // of additions, which hide each other's latency
 	width := lineBytes / m.bytes()
 	c, ldc, mask, table := m.reg(m.arg("c")), m.reg(m.arg("ldc")), m.reg(m.arg("mask")), m.reg(m.arg("table"))
+	from, ldf := m.reg(m.arg("from")), m.reg(m.arg("ldf"))
 	word, entry := m.reg(Imm(0)), m.reg(Imm(0))
 	sums := [chains][]Vec{m.vectors(width), m.vectors(width)}
 	m.countdown(m.reg(m.arg("rows")), 1, 1, func() {
@@ -76,10 +79,11 @@ func addSubsets(m *machine, groups int) {
 		for j, sum := range sums[0] {
 			m.Arith(Add, sum, sum, sums[1][j])
 		}
-		m.addFrom(sums[0], at(c, 0), all)
+		m.addFrom(sums[0], at(from, 0), all)
 		m.storeAll(at(c, 0), sums[0], all)
 		m.Prefetch(at(c, lineBytes))
 		m.Calc(Add, c, ldc)
+		m.Calc(Add, from, ldf)
 		m.Calc(Add, mask, Imm(8))
 	})
 }

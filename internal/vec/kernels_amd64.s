@@ -15663,22 +15663,23 @@ l32:
 	VZEROUPPER
 	RET
 
-// func subsetsKernel(set int, rows int, lines int, count int, c *float64, ldc int, b *float64, ldb int, mask *uint64, table *float64)
+// func subsetsKernel(set int, rows int, lines int, count int, c *float64, ldc int, from *float64, ldf int, b *float64, ldb int, mask *uint64, table *float64)
 // Requires: AVX, AVX512F, BMI2, MMX+
-TEXT ·subsetsKernel(SB), NOSPLIT, $64-80
+TEXT ·subsetsKernel(SB), NOSPLIT, $64-96
 	CMPQ set+0(FP), $+3
 	JNE  l1
 	SHLQ $0x03, ldc+40(FP)
-	SHLQ $0x03, ldb+56(FP)
+	SHLQ $0x03, ldf+56(FP)
+	SHLQ $0x03, ldb+72(FP)
 	CMPQ lines+16(FP), $+1
 	JLT  l2
 
 l3:
-	MOVQ   b+48(FP), AX
-	MOVQ   ldb+56(FP), BX
+	MOVQ   b+64(FP), AX
+	MOVQ   ldb+72(FP), BX
 	MOVQ   BX, CX
 	IMUL3Q $+3, CX, CX
-	MOVQ   table+72(FP), DX
+	MOVQ   table+88(FP), DX
 	MOVQ   count+24(FP), SI
 	CMPQ   SI, $+4
 	JLT    l4
@@ -15787,72 +15788,75 @@ l6:
 	JLE  l11
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l12
 
 l13:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     2048(DX)(DI*1), Z0, Z0
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     3072(DX)(DI*1), Z1, Z1
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     4096(DX)(DI*1), Z0, Z0
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     5120(DX)(DI*1), Z1, Z1
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     6144(DX)(DI*1), Z0, Z0
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     7168(DX)(DI*1), Z1, Z1
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     8192(DX)(DI*1), Z0, Z0
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     9216(DX)(DI*1), Z1, Z1
-	RORXQ      $0x22, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     10240(DX)(DI*1), Z0, Z0
-	RORXQ      $0x26, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     11264(DX)(DI*1), Z1, Z1
-	RORXQ      $0x2a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     12288(DX)(DI*1), Z0, Z0
-	RORXQ      $0x2e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     13312(DX)(DI*1), Z1, Z1
-	RORXQ      $0x32, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     14336(DX)(DI*1), Z0, Z0
-	RORXQ      $0x36, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     15360(DX)(DI*1), Z1, Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     2048(DX)(R9*1), Z0, Z0
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     3072(DX)(R9*1), Z1, Z1
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     4096(DX)(R9*1), Z0, Z0
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     5120(DX)(R9*1), Z1, Z1
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     6144(DX)(R9*1), Z0, Z0
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     7168(DX)(R9*1), Z1, Z1
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     8192(DX)(R9*1), Z0, Z0
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     9216(DX)(R9*1), Z1, Z1
+	RORXQ      $0x22, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     10240(DX)(R9*1), Z0, Z0
+	RORXQ      $0x26, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     11264(DX)(R9*1), Z1, Z1
+	RORXQ      $0x2a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     12288(DX)(R9*1), Z0, Z0
+	RORXQ      $0x2e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     13312(DX)(R9*1), Z1, Z1
+	RORXQ      $0x32, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     14336(DX)(R9*1), Z0, Z0
+	RORXQ      $0x36, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     15360(DX)(R9*1), Z1, Z1
 	VADDPD     Z1, Z0, Z0
-	VADDPD     (AX), Z0, Z0
+	VADDPD     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l13
 
 l12:
@@ -15863,66 +15867,69 @@ l11:
 	JLE  l14
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l15
 
 l16:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     2048(DX)(DI*1), Z0, Z0
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     3072(DX)(DI*1), Z1, Z1
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     4096(DX)(DI*1), Z0, Z0
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     5120(DX)(DI*1), Z1, Z1
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     6144(DX)(DI*1), Z0, Z0
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     7168(DX)(DI*1), Z1, Z1
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     8192(DX)(DI*1), Z0, Z0
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     9216(DX)(DI*1), Z1, Z1
-	RORXQ      $0x22, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     10240(DX)(DI*1), Z0, Z0
-	RORXQ      $0x26, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     11264(DX)(DI*1), Z1, Z1
-	RORXQ      $0x2a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     12288(DX)(DI*1), Z0, Z0
-	RORXQ      $0x2e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     13312(DX)(DI*1), Z1, Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     2048(DX)(R9*1), Z0, Z0
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     3072(DX)(R9*1), Z1, Z1
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     4096(DX)(R9*1), Z0, Z0
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     5120(DX)(R9*1), Z1, Z1
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     6144(DX)(R9*1), Z0, Z0
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     7168(DX)(R9*1), Z1, Z1
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     8192(DX)(R9*1), Z0, Z0
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     9216(DX)(R9*1), Z1, Z1
+	RORXQ      $0x22, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     10240(DX)(R9*1), Z0, Z0
+	RORXQ      $0x26, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     11264(DX)(R9*1), Z1, Z1
+	RORXQ      $0x2a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     12288(DX)(R9*1), Z0, Z0
+	RORXQ      $0x2e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     13312(DX)(R9*1), Z1, Z1
 	VADDPD     Z1, Z0, Z0
-	VADDPD     (AX), Z0, Z0
+	VADDPD     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l16
 
 l15:
@@ -15933,60 +15940,63 @@ l14:
 	JLE  l17
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l18
 
 l19:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     2048(DX)(DI*1), Z0, Z0
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     3072(DX)(DI*1), Z1, Z1
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     4096(DX)(DI*1), Z0, Z0
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     5120(DX)(DI*1), Z1, Z1
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     6144(DX)(DI*1), Z0, Z0
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     7168(DX)(DI*1), Z1, Z1
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     8192(DX)(DI*1), Z0, Z0
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     9216(DX)(DI*1), Z1, Z1
-	RORXQ      $0x22, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     10240(DX)(DI*1), Z0, Z0
-	RORXQ      $0x26, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     11264(DX)(DI*1), Z1, Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     2048(DX)(R9*1), Z0, Z0
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     3072(DX)(R9*1), Z1, Z1
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     4096(DX)(R9*1), Z0, Z0
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     5120(DX)(R9*1), Z1, Z1
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     6144(DX)(R9*1), Z0, Z0
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     7168(DX)(R9*1), Z1, Z1
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     8192(DX)(R9*1), Z0, Z0
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     9216(DX)(R9*1), Z1, Z1
+	RORXQ      $0x22, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     10240(DX)(R9*1), Z0, Z0
+	RORXQ      $0x26, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     11264(DX)(R9*1), Z1, Z1
 	VADDPD     Z1, Z0, Z0
-	VADDPD     (AX), Z0, Z0
+	VADDPD     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l19
 
 l18:
@@ -15997,54 +16007,57 @@ l17:
 	JLE  l20
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l21
 
 l22:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     2048(DX)(DI*1), Z0, Z0
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     3072(DX)(DI*1), Z1, Z1
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     4096(DX)(DI*1), Z0, Z0
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     5120(DX)(DI*1), Z1, Z1
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     6144(DX)(DI*1), Z0, Z0
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     7168(DX)(DI*1), Z1, Z1
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     8192(DX)(DI*1), Z0, Z0
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     9216(DX)(DI*1), Z1, Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     2048(DX)(R9*1), Z0, Z0
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     3072(DX)(R9*1), Z1, Z1
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     4096(DX)(R9*1), Z0, Z0
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     5120(DX)(R9*1), Z1, Z1
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     6144(DX)(R9*1), Z0, Z0
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     7168(DX)(R9*1), Z1, Z1
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     8192(DX)(R9*1), Z0, Z0
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     9216(DX)(R9*1), Z1, Z1
 	VADDPD     Z1, Z0, Z0
-	VADDPD     (AX), Z0, Z0
+	VADDPD     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l22
 
 l21:
@@ -16055,48 +16068,51 @@ l20:
 	JLE  l23
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l24
 
 l25:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     2048(DX)(DI*1), Z0, Z0
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     3072(DX)(DI*1), Z1, Z1
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     4096(DX)(DI*1), Z0, Z0
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     5120(DX)(DI*1), Z1, Z1
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     6144(DX)(DI*1), Z0, Z0
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     7168(DX)(DI*1), Z1, Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     2048(DX)(R9*1), Z0, Z0
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     3072(DX)(R9*1), Z1, Z1
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     4096(DX)(R9*1), Z0, Z0
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     5120(DX)(R9*1), Z1, Z1
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     6144(DX)(R9*1), Z0, Z0
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     7168(DX)(R9*1), Z1, Z1
 	VADDPD     Z1, Z0, Z0
-	VADDPD     (AX), Z0, Z0
+	VADDPD     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l25
 
 l24:
@@ -16107,42 +16123,45 @@ l23:
 	JLE  l26
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l27
 
 l28:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     2048(DX)(DI*1), Z0, Z0
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     3072(DX)(DI*1), Z1, Z1
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     4096(DX)(DI*1), Z0, Z0
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     5120(DX)(DI*1), Z1, Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     2048(DX)(R9*1), Z0, Z0
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     3072(DX)(R9*1), Z1, Z1
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     4096(DX)(R9*1), Z0, Z0
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     5120(DX)(R9*1), Z1, Z1
 	VADDPD     Z1, Z0, Z0
-	VADDPD     (AX), Z0, Z0
+	VADDPD     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l28
 
 l27:
@@ -16153,36 +16172,39 @@ l26:
 	JLE  l29
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l30
 
 l31:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     2048(DX)(DI*1), Z0, Z0
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     3072(DX)(DI*1), Z1, Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     2048(DX)(R9*1), Z0, Z0
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     3072(DX)(R9*1), Z1, Z1
 	VADDPD     Z1, Z0, Z0
-	VADDPD     (AX), Z0, Z0
+	VADDPD     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l31
 
 l30:
@@ -16193,30 +16215,33 @@ l29:
 	JLE  l32
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l33
 
 l34:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
 	VADDPD     Z1, Z0, Z0
-	VADDPD     (AX), Z0, Z0
+	VADDPD     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l34
 
 l33:
@@ -16224,8 +16249,9 @@ l33:
 
 l32:
 l10:
-	ADDQ $+64, b+48(FP)
+	ADDQ $+64, b+64(FP)
 	ADDQ $+64, c+32(FP)
+	ADDQ $+64, from+48(FP)
 	SUBQ $+1, lines+16(FP)
 	CMPQ lines+16(FP), $+1
 	JGE  l3
@@ -16236,16 +16262,17 @@ l2:
 
 l1:
 	SHLQ $0x03, ldc+40(FP)
-	SHLQ $0x03, ldb+56(FP)
+	SHLQ $0x03, ldf+56(FP)
+	SHLQ $0x03, ldb+72(FP)
 	CMPQ lines+16(FP), $+1
 	JLT  l35
 
 l36:
-	MOVQ   b+48(FP), AX
-	MOVQ   ldb+56(FP), BX
+	MOVQ   b+64(FP), AX
+	MOVQ   ldb+72(FP), BX
 	MOVQ   BX, CX
 	IMUL3Q $+3, CX, CX
-	MOVQ   table+72(FP), DX
+	MOVQ   table+88(FP), DX
 	MOVQ   count+24(FP), SI
 	CMPQ   SI, $+4
 	JLT    l37
@@ -16406,91 +16433,94 @@ l39:
 	JLE  l44
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l45
 
 l46:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     2048(DX)(DI*1), Y0, Y0
-	VADDPD     2080(DX)(DI*1), Y1, Y1
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     3072(DX)(DI*1), Y2, Y2
-	VADDPD     3104(DX)(DI*1), Y3, Y3
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     4096(DX)(DI*1), Y0, Y0
-	VADDPD     4128(DX)(DI*1), Y1, Y1
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     5120(DX)(DI*1), Y2, Y2
-	VADDPD     5152(DX)(DI*1), Y3, Y3
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     6144(DX)(DI*1), Y0, Y0
-	VADDPD     6176(DX)(DI*1), Y1, Y1
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     7168(DX)(DI*1), Y2, Y2
-	VADDPD     7200(DX)(DI*1), Y3, Y3
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     8192(DX)(DI*1), Y0, Y0
-	VADDPD     8224(DX)(DI*1), Y1, Y1
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     9216(DX)(DI*1), Y2, Y2
-	VADDPD     9248(DX)(DI*1), Y3, Y3
-	RORXQ      $0x22, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     10240(DX)(DI*1), Y0, Y0
-	VADDPD     10272(DX)(DI*1), Y1, Y1
-	RORXQ      $0x26, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     11264(DX)(DI*1), Y2, Y2
-	VADDPD     11296(DX)(DI*1), Y3, Y3
-	RORXQ      $0x2a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     12288(DX)(DI*1), Y0, Y0
-	VADDPD     12320(DX)(DI*1), Y1, Y1
-	RORXQ      $0x2e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     13312(DX)(DI*1), Y2, Y2
-	VADDPD     13344(DX)(DI*1), Y3, Y3
-	RORXQ      $0x32, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     14336(DX)(DI*1), Y0, Y0
-	VADDPD     14368(DX)(DI*1), Y1, Y1
-	RORXQ      $0x36, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     15360(DX)(DI*1), Y2, Y2
-	VADDPD     15392(DX)(DI*1), Y3, Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     2048(DX)(R9*1), Y0, Y0
+	VADDPD     2080(DX)(R9*1), Y1, Y1
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     3072(DX)(R9*1), Y2, Y2
+	VADDPD     3104(DX)(R9*1), Y3, Y3
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     4096(DX)(R9*1), Y0, Y0
+	VADDPD     4128(DX)(R9*1), Y1, Y1
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     5120(DX)(R9*1), Y2, Y2
+	VADDPD     5152(DX)(R9*1), Y3, Y3
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     6144(DX)(R9*1), Y0, Y0
+	VADDPD     6176(DX)(R9*1), Y1, Y1
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     7168(DX)(R9*1), Y2, Y2
+	VADDPD     7200(DX)(R9*1), Y3, Y3
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     8192(DX)(R9*1), Y0, Y0
+	VADDPD     8224(DX)(R9*1), Y1, Y1
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     9216(DX)(R9*1), Y2, Y2
+	VADDPD     9248(DX)(R9*1), Y3, Y3
+	RORXQ      $0x22, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     10240(DX)(R9*1), Y0, Y0
+	VADDPD     10272(DX)(R9*1), Y1, Y1
+	RORXQ      $0x26, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     11264(DX)(R9*1), Y2, Y2
+	VADDPD     11296(DX)(R9*1), Y3, Y3
+	RORXQ      $0x2a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     12288(DX)(R9*1), Y0, Y0
+	VADDPD     12320(DX)(R9*1), Y1, Y1
+	RORXQ      $0x2e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     13312(DX)(R9*1), Y2, Y2
+	VADDPD     13344(DX)(R9*1), Y3, Y3
+	RORXQ      $0x32, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     14336(DX)(R9*1), Y0, Y0
+	VADDPD     14368(DX)(R9*1), Y1, Y1
+	RORXQ      $0x36, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     15360(DX)(R9*1), Y2, Y2
+	VADDPD     15392(DX)(R9*1), Y3, Y3
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y3, Y1, Y1
-	VADDPD     (AX), Y0, Y0
-	VADDPD     32(AX), Y1, Y1
+	VADDPD     (SI), Y0, Y0
+	VADDPD     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l46
 
 l45:
@@ -16501,83 +16531,86 @@ l44:
 	JLE  l47
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l48
 
 l49:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     2048(DX)(DI*1), Y0, Y0
-	VADDPD     2080(DX)(DI*1), Y1, Y1
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     3072(DX)(DI*1), Y2, Y2
-	VADDPD     3104(DX)(DI*1), Y3, Y3
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     4096(DX)(DI*1), Y0, Y0
-	VADDPD     4128(DX)(DI*1), Y1, Y1
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     5120(DX)(DI*1), Y2, Y2
-	VADDPD     5152(DX)(DI*1), Y3, Y3
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     6144(DX)(DI*1), Y0, Y0
-	VADDPD     6176(DX)(DI*1), Y1, Y1
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     7168(DX)(DI*1), Y2, Y2
-	VADDPD     7200(DX)(DI*1), Y3, Y3
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     8192(DX)(DI*1), Y0, Y0
-	VADDPD     8224(DX)(DI*1), Y1, Y1
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     9216(DX)(DI*1), Y2, Y2
-	VADDPD     9248(DX)(DI*1), Y3, Y3
-	RORXQ      $0x22, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     10240(DX)(DI*1), Y0, Y0
-	VADDPD     10272(DX)(DI*1), Y1, Y1
-	RORXQ      $0x26, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     11264(DX)(DI*1), Y2, Y2
-	VADDPD     11296(DX)(DI*1), Y3, Y3
-	RORXQ      $0x2a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     12288(DX)(DI*1), Y0, Y0
-	VADDPD     12320(DX)(DI*1), Y1, Y1
-	RORXQ      $0x2e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     13312(DX)(DI*1), Y2, Y2
-	VADDPD     13344(DX)(DI*1), Y3, Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     2048(DX)(R9*1), Y0, Y0
+	VADDPD     2080(DX)(R9*1), Y1, Y1
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     3072(DX)(R9*1), Y2, Y2
+	VADDPD     3104(DX)(R9*1), Y3, Y3
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     4096(DX)(R9*1), Y0, Y0
+	VADDPD     4128(DX)(R9*1), Y1, Y1
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     5120(DX)(R9*1), Y2, Y2
+	VADDPD     5152(DX)(R9*1), Y3, Y3
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     6144(DX)(R9*1), Y0, Y0
+	VADDPD     6176(DX)(R9*1), Y1, Y1
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     7168(DX)(R9*1), Y2, Y2
+	VADDPD     7200(DX)(R9*1), Y3, Y3
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     8192(DX)(R9*1), Y0, Y0
+	VADDPD     8224(DX)(R9*1), Y1, Y1
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     9216(DX)(R9*1), Y2, Y2
+	VADDPD     9248(DX)(R9*1), Y3, Y3
+	RORXQ      $0x22, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     10240(DX)(R9*1), Y0, Y0
+	VADDPD     10272(DX)(R9*1), Y1, Y1
+	RORXQ      $0x26, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     11264(DX)(R9*1), Y2, Y2
+	VADDPD     11296(DX)(R9*1), Y3, Y3
+	RORXQ      $0x2a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     12288(DX)(R9*1), Y0, Y0
+	VADDPD     12320(DX)(R9*1), Y1, Y1
+	RORXQ      $0x2e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     13312(DX)(R9*1), Y2, Y2
+	VADDPD     13344(DX)(R9*1), Y3, Y3
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y3, Y1, Y1
-	VADDPD     (AX), Y0, Y0
-	VADDPD     32(AX), Y1, Y1
+	VADDPD     (SI), Y0, Y0
+	VADDPD     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l49
 
 l48:
@@ -16588,75 +16621,78 @@ l47:
 	JLE  l50
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l51
 
 l52:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     2048(DX)(DI*1), Y0, Y0
-	VADDPD     2080(DX)(DI*1), Y1, Y1
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     3072(DX)(DI*1), Y2, Y2
-	VADDPD     3104(DX)(DI*1), Y3, Y3
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     4096(DX)(DI*1), Y0, Y0
-	VADDPD     4128(DX)(DI*1), Y1, Y1
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     5120(DX)(DI*1), Y2, Y2
-	VADDPD     5152(DX)(DI*1), Y3, Y3
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     6144(DX)(DI*1), Y0, Y0
-	VADDPD     6176(DX)(DI*1), Y1, Y1
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     7168(DX)(DI*1), Y2, Y2
-	VADDPD     7200(DX)(DI*1), Y3, Y3
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     8192(DX)(DI*1), Y0, Y0
-	VADDPD     8224(DX)(DI*1), Y1, Y1
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     9216(DX)(DI*1), Y2, Y2
-	VADDPD     9248(DX)(DI*1), Y3, Y3
-	RORXQ      $0x22, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     10240(DX)(DI*1), Y0, Y0
-	VADDPD     10272(DX)(DI*1), Y1, Y1
-	RORXQ      $0x26, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     11264(DX)(DI*1), Y2, Y2
-	VADDPD     11296(DX)(DI*1), Y3, Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     2048(DX)(R9*1), Y0, Y0
+	VADDPD     2080(DX)(R9*1), Y1, Y1
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     3072(DX)(R9*1), Y2, Y2
+	VADDPD     3104(DX)(R9*1), Y3, Y3
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     4096(DX)(R9*1), Y0, Y0
+	VADDPD     4128(DX)(R9*1), Y1, Y1
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     5120(DX)(R9*1), Y2, Y2
+	VADDPD     5152(DX)(R9*1), Y3, Y3
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     6144(DX)(R9*1), Y0, Y0
+	VADDPD     6176(DX)(R9*1), Y1, Y1
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     7168(DX)(R9*1), Y2, Y2
+	VADDPD     7200(DX)(R9*1), Y3, Y3
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     8192(DX)(R9*1), Y0, Y0
+	VADDPD     8224(DX)(R9*1), Y1, Y1
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     9216(DX)(R9*1), Y2, Y2
+	VADDPD     9248(DX)(R9*1), Y3, Y3
+	RORXQ      $0x22, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     10240(DX)(R9*1), Y0, Y0
+	VADDPD     10272(DX)(R9*1), Y1, Y1
+	RORXQ      $0x26, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     11264(DX)(R9*1), Y2, Y2
+	VADDPD     11296(DX)(R9*1), Y3, Y3
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y3, Y1, Y1
-	VADDPD     (AX), Y0, Y0
-	VADDPD     32(AX), Y1, Y1
+	VADDPD     (SI), Y0, Y0
+	VADDPD     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l52
 
 l51:
@@ -16667,67 +16703,70 @@ l50:
 	JLE  l53
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l54
 
 l55:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     2048(DX)(DI*1), Y0, Y0
-	VADDPD     2080(DX)(DI*1), Y1, Y1
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     3072(DX)(DI*1), Y2, Y2
-	VADDPD     3104(DX)(DI*1), Y3, Y3
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     4096(DX)(DI*1), Y0, Y0
-	VADDPD     4128(DX)(DI*1), Y1, Y1
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     5120(DX)(DI*1), Y2, Y2
-	VADDPD     5152(DX)(DI*1), Y3, Y3
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     6144(DX)(DI*1), Y0, Y0
-	VADDPD     6176(DX)(DI*1), Y1, Y1
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     7168(DX)(DI*1), Y2, Y2
-	VADDPD     7200(DX)(DI*1), Y3, Y3
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     8192(DX)(DI*1), Y0, Y0
-	VADDPD     8224(DX)(DI*1), Y1, Y1
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     9216(DX)(DI*1), Y2, Y2
-	VADDPD     9248(DX)(DI*1), Y3, Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     2048(DX)(R9*1), Y0, Y0
+	VADDPD     2080(DX)(R9*1), Y1, Y1
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     3072(DX)(R9*1), Y2, Y2
+	VADDPD     3104(DX)(R9*1), Y3, Y3
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     4096(DX)(R9*1), Y0, Y0
+	VADDPD     4128(DX)(R9*1), Y1, Y1
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     5120(DX)(R9*1), Y2, Y2
+	VADDPD     5152(DX)(R9*1), Y3, Y3
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     6144(DX)(R9*1), Y0, Y0
+	VADDPD     6176(DX)(R9*1), Y1, Y1
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     7168(DX)(R9*1), Y2, Y2
+	VADDPD     7200(DX)(R9*1), Y3, Y3
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     8192(DX)(R9*1), Y0, Y0
+	VADDPD     8224(DX)(R9*1), Y1, Y1
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     9216(DX)(R9*1), Y2, Y2
+	VADDPD     9248(DX)(R9*1), Y3, Y3
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y3, Y1, Y1
-	VADDPD     (AX), Y0, Y0
-	VADDPD     32(AX), Y1, Y1
+	VADDPD     (SI), Y0, Y0
+	VADDPD     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l55
 
 l54:
@@ -16738,59 +16777,62 @@ l53:
 	JLE  l56
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l57
 
 l58:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     2048(DX)(DI*1), Y0, Y0
-	VADDPD     2080(DX)(DI*1), Y1, Y1
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     3072(DX)(DI*1), Y2, Y2
-	VADDPD     3104(DX)(DI*1), Y3, Y3
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     4096(DX)(DI*1), Y0, Y0
-	VADDPD     4128(DX)(DI*1), Y1, Y1
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     5120(DX)(DI*1), Y2, Y2
-	VADDPD     5152(DX)(DI*1), Y3, Y3
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     6144(DX)(DI*1), Y0, Y0
-	VADDPD     6176(DX)(DI*1), Y1, Y1
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     7168(DX)(DI*1), Y2, Y2
-	VADDPD     7200(DX)(DI*1), Y3, Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     2048(DX)(R9*1), Y0, Y0
+	VADDPD     2080(DX)(R9*1), Y1, Y1
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     3072(DX)(R9*1), Y2, Y2
+	VADDPD     3104(DX)(R9*1), Y3, Y3
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     4096(DX)(R9*1), Y0, Y0
+	VADDPD     4128(DX)(R9*1), Y1, Y1
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     5120(DX)(R9*1), Y2, Y2
+	VADDPD     5152(DX)(R9*1), Y3, Y3
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     6144(DX)(R9*1), Y0, Y0
+	VADDPD     6176(DX)(R9*1), Y1, Y1
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     7168(DX)(R9*1), Y2, Y2
+	VADDPD     7200(DX)(R9*1), Y3, Y3
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y3, Y1, Y1
-	VADDPD     (AX), Y0, Y0
-	VADDPD     32(AX), Y1, Y1
+	VADDPD     (SI), Y0, Y0
+	VADDPD     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l58
 
 l57:
@@ -16801,51 +16843,54 @@ l56:
 	JLE  l59
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l60
 
 l61:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     2048(DX)(DI*1), Y0, Y0
-	VADDPD     2080(DX)(DI*1), Y1, Y1
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     3072(DX)(DI*1), Y2, Y2
-	VADDPD     3104(DX)(DI*1), Y3, Y3
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     4096(DX)(DI*1), Y0, Y0
-	VADDPD     4128(DX)(DI*1), Y1, Y1
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     5120(DX)(DI*1), Y2, Y2
-	VADDPD     5152(DX)(DI*1), Y3, Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     2048(DX)(R9*1), Y0, Y0
+	VADDPD     2080(DX)(R9*1), Y1, Y1
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     3072(DX)(R9*1), Y2, Y2
+	VADDPD     3104(DX)(R9*1), Y3, Y3
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     4096(DX)(R9*1), Y0, Y0
+	VADDPD     4128(DX)(R9*1), Y1, Y1
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     5120(DX)(R9*1), Y2, Y2
+	VADDPD     5152(DX)(R9*1), Y3, Y3
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y3, Y1, Y1
-	VADDPD     (AX), Y0, Y0
-	VADDPD     32(AX), Y1, Y1
+	VADDPD     (SI), Y0, Y0
+	VADDPD     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l61
 
 l60:
@@ -16856,43 +16901,46 @@ l59:
 	JLE  l62
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l63
 
 l64:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     2048(DX)(DI*1), Y0, Y0
-	VADDPD     2080(DX)(DI*1), Y1, Y1
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPD     3072(DX)(DI*1), Y2, Y2
-	VADDPD     3104(DX)(DI*1), Y3, Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     2048(DX)(R9*1), Y0, Y0
+	VADDPD     2080(DX)(R9*1), Y1, Y1
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPD     3072(DX)(R9*1), Y2, Y2
+	VADDPD     3104(DX)(R9*1), Y3, Y3
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y3, Y1, Y1
-	VADDPD     (AX), Y0, Y0
-	VADDPD     32(AX), Y1, Y1
+	VADDPD     (SI), Y0, Y0
+	VADDPD     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l64
 
 l63:
@@ -16903,35 +16951,38 @@ l62:
 	JLE  l65
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l66
 
 l67:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
 	VADDPD     Y2, Y0, Y0
 	VADDPD     Y3, Y1, Y1
-	VADDPD     (AX), Y0, Y0
-	VADDPD     32(AX), Y1, Y1
+	VADDPD     (SI), Y0, Y0
+	VADDPD     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l67
 
 l66:
@@ -16939,8 +16990,9 @@ l66:
 
 l65:
 l43:
-	ADDQ $+64, b+48(FP)
+	ADDQ $+64, b+64(FP)
 	ADDQ $+64, c+32(FP)
+	ADDQ $+64, from+48(FP)
 	SUBQ $+1, lines+16(FP)
 	CMPQ lines+16(FP), $+1
 	JGE  l36
@@ -16949,22 +17001,23 @@ l35:
 	VZEROUPPER
 	RET
 
-// func subsetsKernel32(set int, rows int, lines int, count int, c *float64, ldc int, b *float64, ldb int, mask *uint64, table *float64)
+// func subsetsKernel32(set int, rows int, lines int, count int, c *float64, ldc int, from *float64, ldf int, b *float64, ldb int, mask *uint64, table *float64)
 // Requires: AVX, AVX512F, BMI2, MMX+
-TEXT ·subsetsKernel32(SB), NOSPLIT, $64-80
+TEXT ·subsetsKernel32(SB), NOSPLIT, $64-96
 	CMPQ set+0(FP), $+3
 	JNE  l1
 	SHLQ $0x03, ldc+40(FP)
-	SHLQ $0x03, ldb+56(FP)
+	SHLQ $0x03, ldf+56(FP)
+	SHLQ $0x03, ldb+72(FP)
 	CMPQ lines+16(FP), $+1
 	JLT  l2
 
 l3:
-	MOVQ   b+48(FP), AX
-	MOVQ   ldb+56(FP), BX
+	MOVQ   b+64(FP), AX
+	MOVQ   ldb+72(FP), BX
 	MOVQ   BX, CX
 	IMUL3Q $+3, CX, CX
-	MOVQ   table+72(FP), DX
+	MOVQ   table+88(FP), DX
 	MOVQ   count+24(FP), SI
 	CMPQ   SI, $+4
 	JLT    l4
@@ -17073,72 +17126,75 @@ l6:
 	JLE  l11
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l12
 
 l13:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     2048(DX)(DI*1), Z0, Z0
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     3072(DX)(DI*1), Z1, Z1
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     4096(DX)(DI*1), Z0, Z0
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     5120(DX)(DI*1), Z1, Z1
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     6144(DX)(DI*1), Z0, Z0
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     7168(DX)(DI*1), Z1, Z1
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     8192(DX)(DI*1), Z0, Z0
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     9216(DX)(DI*1), Z1, Z1
-	RORXQ      $0x22, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     10240(DX)(DI*1), Z0, Z0
-	RORXQ      $0x26, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     11264(DX)(DI*1), Z1, Z1
-	RORXQ      $0x2a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     12288(DX)(DI*1), Z0, Z0
-	RORXQ      $0x2e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     13312(DX)(DI*1), Z1, Z1
-	RORXQ      $0x32, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     14336(DX)(DI*1), Z0, Z0
-	RORXQ      $0x36, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     15360(DX)(DI*1), Z1, Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     2048(DX)(R9*1), Z0, Z0
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     3072(DX)(R9*1), Z1, Z1
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     4096(DX)(R9*1), Z0, Z0
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     5120(DX)(R9*1), Z1, Z1
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     6144(DX)(R9*1), Z0, Z0
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     7168(DX)(R9*1), Z1, Z1
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     8192(DX)(R9*1), Z0, Z0
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     9216(DX)(R9*1), Z1, Z1
+	RORXQ      $0x22, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     10240(DX)(R9*1), Z0, Z0
+	RORXQ      $0x26, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     11264(DX)(R9*1), Z1, Z1
+	RORXQ      $0x2a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     12288(DX)(R9*1), Z0, Z0
+	RORXQ      $0x2e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     13312(DX)(R9*1), Z1, Z1
+	RORXQ      $0x32, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     14336(DX)(R9*1), Z0, Z0
+	RORXQ      $0x36, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     15360(DX)(R9*1), Z1, Z1
 	VADDPS     Z1, Z0, Z0
-	VADDPS     (AX), Z0, Z0
+	VADDPS     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l13
 
 l12:
@@ -17149,66 +17205,69 @@ l11:
 	JLE  l14
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l15
 
 l16:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     2048(DX)(DI*1), Z0, Z0
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     3072(DX)(DI*1), Z1, Z1
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     4096(DX)(DI*1), Z0, Z0
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     5120(DX)(DI*1), Z1, Z1
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     6144(DX)(DI*1), Z0, Z0
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     7168(DX)(DI*1), Z1, Z1
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     8192(DX)(DI*1), Z0, Z0
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     9216(DX)(DI*1), Z1, Z1
-	RORXQ      $0x22, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     10240(DX)(DI*1), Z0, Z0
-	RORXQ      $0x26, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     11264(DX)(DI*1), Z1, Z1
-	RORXQ      $0x2a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     12288(DX)(DI*1), Z0, Z0
-	RORXQ      $0x2e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     13312(DX)(DI*1), Z1, Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     2048(DX)(R9*1), Z0, Z0
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     3072(DX)(R9*1), Z1, Z1
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     4096(DX)(R9*1), Z0, Z0
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     5120(DX)(R9*1), Z1, Z1
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     6144(DX)(R9*1), Z0, Z0
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     7168(DX)(R9*1), Z1, Z1
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     8192(DX)(R9*1), Z0, Z0
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     9216(DX)(R9*1), Z1, Z1
+	RORXQ      $0x22, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     10240(DX)(R9*1), Z0, Z0
+	RORXQ      $0x26, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     11264(DX)(R9*1), Z1, Z1
+	RORXQ      $0x2a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     12288(DX)(R9*1), Z0, Z0
+	RORXQ      $0x2e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     13312(DX)(R9*1), Z1, Z1
 	VADDPS     Z1, Z0, Z0
-	VADDPS     (AX), Z0, Z0
+	VADDPS     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l16
 
 l15:
@@ -17219,60 +17278,63 @@ l14:
 	JLE  l17
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l18
 
 l19:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     2048(DX)(DI*1), Z0, Z0
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     3072(DX)(DI*1), Z1, Z1
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     4096(DX)(DI*1), Z0, Z0
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     5120(DX)(DI*1), Z1, Z1
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     6144(DX)(DI*1), Z0, Z0
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     7168(DX)(DI*1), Z1, Z1
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     8192(DX)(DI*1), Z0, Z0
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     9216(DX)(DI*1), Z1, Z1
-	RORXQ      $0x22, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     10240(DX)(DI*1), Z0, Z0
-	RORXQ      $0x26, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     11264(DX)(DI*1), Z1, Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     2048(DX)(R9*1), Z0, Z0
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     3072(DX)(R9*1), Z1, Z1
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     4096(DX)(R9*1), Z0, Z0
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     5120(DX)(R9*1), Z1, Z1
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     6144(DX)(R9*1), Z0, Z0
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     7168(DX)(R9*1), Z1, Z1
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     8192(DX)(R9*1), Z0, Z0
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     9216(DX)(R9*1), Z1, Z1
+	RORXQ      $0x22, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     10240(DX)(R9*1), Z0, Z0
+	RORXQ      $0x26, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     11264(DX)(R9*1), Z1, Z1
 	VADDPS     Z1, Z0, Z0
-	VADDPS     (AX), Z0, Z0
+	VADDPS     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l19
 
 l18:
@@ -17283,54 +17345,57 @@ l17:
 	JLE  l20
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l21
 
 l22:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     2048(DX)(DI*1), Z0, Z0
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     3072(DX)(DI*1), Z1, Z1
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     4096(DX)(DI*1), Z0, Z0
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     5120(DX)(DI*1), Z1, Z1
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     6144(DX)(DI*1), Z0, Z0
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     7168(DX)(DI*1), Z1, Z1
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     8192(DX)(DI*1), Z0, Z0
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     9216(DX)(DI*1), Z1, Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     2048(DX)(R9*1), Z0, Z0
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     3072(DX)(R9*1), Z1, Z1
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     4096(DX)(R9*1), Z0, Z0
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     5120(DX)(R9*1), Z1, Z1
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     6144(DX)(R9*1), Z0, Z0
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     7168(DX)(R9*1), Z1, Z1
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     8192(DX)(R9*1), Z0, Z0
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     9216(DX)(R9*1), Z1, Z1
 	VADDPS     Z1, Z0, Z0
-	VADDPS     (AX), Z0, Z0
+	VADDPS     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l22
 
 l21:
@@ -17341,48 +17406,51 @@ l20:
 	JLE  l23
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l24
 
 l25:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     2048(DX)(DI*1), Z0, Z0
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     3072(DX)(DI*1), Z1, Z1
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     4096(DX)(DI*1), Z0, Z0
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     5120(DX)(DI*1), Z1, Z1
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     6144(DX)(DI*1), Z0, Z0
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     7168(DX)(DI*1), Z1, Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     2048(DX)(R9*1), Z0, Z0
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     3072(DX)(R9*1), Z1, Z1
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     4096(DX)(R9*1), Z0, Z0
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     5120(DX)(R9*1), Z1, Z1
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     6144(DX)(R9*1), Z0, Z0
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     7168(DX)(R9*1), Z1, Z1
 	VADDPS     Z1, Z0, Z0
-	VADDPS     (AX), Z0, Z0
+	VADDPS     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l25
 
 l24:
@@ -17393,42 +17461,45 @@ l23:
 	JLE  l26
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l27
 
 l28:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     2048(DX)(DI*1), Z0, Z0
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     3072(DX)(DI*1), Z1, Z1
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     4096(DX)(DI*1), Z0, Z0
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     5120(DX)(DI*1), Z1, Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     2048(DX)(R9*1), Z0, Z0
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     3072(DX)(R9*1), Z1, Z1
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     4096(DX)(R9*1), Z0, Z0
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     5120(DX)(R9*1), Z1, Z1
 	VADDPS     Z1, Z0, Z0
-	VADDPS     (AX), Z0, Z0
+	VADDPS     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l28
 
 l27:
@@ -17439,36 +17510,39 @@ l26:
 	JLE  l29
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l30
 
 l31:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     2048(DX)(DI*1), Z0, Z0
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     3072(DX)(DI*1), Z1, Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     2048(DX)(R9*1), Z0, Z0
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     3072(DX)(R9*1), Z1, Z1
 	VADDPS     Z1, Z0, Z0
-	VADDPS     (AX), Z0, Z0
+	VADDPS     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l31
 
 l30:
@@ -17479,30 +17553,33 @@ l29:
 	JLE  l32
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l33
 
 l34:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Z0
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Z1
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Z0
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Z1
 	VADDPS     Z1, Z0, Z0
-	VADDPS     (AX), Z0, Z0
+	VADDPS     (SI), Z0, Z0
 	VMOVUPD    Z0, (AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l34
 
 l33:
@@ -17510,8 +17587,9 @@ l33:
 
 l32:
 l10:
-	ADDQ $+64, b+48(FP)
+	ADDQ $+64, b+64(FP)
 	ADDQ $+64, c+32(FP)
+	ADDQ $+64, from+48(FP)
 	SUBQ $+1, lines+16(FP)
 	CMPQ lines+16(FP), $+1
 	JGE  l3
@@ -17522,16 +17600,17 @@ l2:
 
 l1:
 	SHLQ $0x03, ldc+40(FP)
-	SHLQ $0x03, ldb+56(FP)
+	SHLQ $0x03, ldf+56(FP)
+	SHLQ $0x03, ldb+72(FP)
 	CMPQ lines+16(FP), $+1
 	JLT  l35
 
 l36:
-	MOVQ   b+48(FP), AX
-	MOVQ   ldb+56(FP), BX
+	MOVQ   b+64(FP), AX
+	MOVQ   ldb+72(FP), BX
 	MOVQ   BX, CX
 	IMUL3Q $+3, CX, CX
-	MOVQ   table+72(FP), DX
+	MOVQ   table+88(FP), DX
 	MOVQ   count+24(FP), SI
 	CMPQ   SI, $+4
 	JLT    l37
@@ -17692,91 +17771,94 @@ l39:
 	JLE  l44
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l45
 
 l46:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     2048(DX)(DI*1), Y0, Y0
-	VADDPS     2080(DX)(DI*1), Y1, Y1
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     3072(DX)(DI*1), Y2, Y2
-	VADDPS     3104(DX)(DI*1), Y3, Y3
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     4096(DX)(DI*1), Y0, Y0
-	VADDPS     4128(DX)(DI*1), Y1, Y1
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     5120(DX)(DI*1), Y2, Y2
-	VADDPS     5152(DX)(DI*1), Y3, Y3
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     6144(DX)(DI*1), Y0, Y0
-	VADDPS     6176(DX)(DI*1), Y1, Y1
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     7168(DX)(DI*1), Y2, Y2
-	VADDPS     7200(DX)(DI*1), Y3, Y3
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     8192(DX)(DI*1), Y0, Y0
-	VADDPS     8224(DX)(DI*1), Y1, Y1
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     9216(DX)(DI*1), Y2, Y2
-	VADDPS     9248(DX)(DI*1), Y3, Y3
-	RORXQ      $0x22, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     10240(DX)(DI*1), Y0, Y0
-	VADDPS     10272(DX)(DI*1), Y1, Y1
-	RORXQ      $0x26, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     11264(DX)(DI*1), Y2, Y2
-	VADDPS     11296(DX)(DI*1), Y3, Y3
-	RORXQ      $0x2a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     12288(DX)(DI*1), Y0, Y0
-	VADDPS     12320(DX)(DI*1), Y1, Y1
-	RORXQ      $0x2e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     13312(DX)(DI*1), Y2, Y2
-	VADDPS     13344(DX)(DI*1), Y3, Y3
-	RORXQ      $0x32, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     14336(DX)(DI*1), Y0, Y0
-	VADDPS     14368(DX)(DI*1), Y1, Y1
-	RORXQ      $0x36, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     15360(DX)(DI*1), Y2, Y2
-	VADDPS     15392(DX)(DI*1), Y3, Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     2048(DX)(R9*1), Y0, Y0
+	VADDPS     2080(DX)(R9*1), Y1, Y1
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     3072(DX)(R9*1), Y2, Y2
+	VADDPS     3104(DX)(R9*1), Y3, Y3
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     4096(DX)(R9*1), Y0, Y0
+	VADDPS     4128(DX)(R9*1), Y1, Y1
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     5120(DX)(R9*1), Y2, Y2
+	VADDPS     5152(DX)(R9*1), Y3, Y3
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     6144(DX)(R9*1), Y0, Y0
+	VADDPS     6176(DX)(R9*1), Y1, Y1
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     7168(DX)(R9*1), Y2, Y2
+	VADDPS     7200(DX)(R9*1), Y3, Y3
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     8192(DX)(R9*1), Y0, Y0
+	VADDPS     8224(DX)(R9*1), Y1, Y1
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     9216(DX)(R9*1), Y2, Y2
+	VADDPS     9248(DX)(R9*1), Y3, Y3
+	RORXQ      $0x22, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     10240(DX)(R9*1), Y0, Y0
+	VADDPS     10272(DX)(R9*1), Y1, Y1
+	RORXQ      $0x26, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     11264(DX)(R9*1), Y2, Y2
+	VADDPS     11296(DX)(R9*1), Y3, Y3
+	RORXQ      $0x2a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     12288(DX)(R9*1), Y0, Y0
+	VADDPS     12320(DX)(R9*1), Y1, Y1
+	RORXQ      $0x2e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     13312(DX)(R9*1), Y2, Y2
+	VADDPS     13344(DX)(R9*1), Y3, Y3
+	RORXQ      $0x32, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     14336(DX)(R9*1), Y0, Y0
+	VADDPS     14368(DX)(R9*1), Y1, Y1
+	RORXQ      $0x36, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     15360(DX)(R9*1), Y2, Y2
+	VADDPS     15392(DX)(R9*1), Y3, Y3
 	VADDPS     Y2, Y0, Y0
 	VADDPS     Y3, Y1, Y1
-	VADDPS     (AX), Y0, Y0
-	VADDPS     32(AX), Y1, Y1
+	VADDPS     (SI), Y0, Y0
+	VADDPS     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l46
 
 l45:
@@ -17787,83 +17869,86 @@ l44:
 	JLE  l47
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l48
 
 l49:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     2048(DX)(DI*1), Y0, Y0
-	VADDPS     2080(DX)(DI*1), Y1, Y1
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     3072(DX)(DI*1), Y2, Y2
-	VADDPS     3104(DX)(DI*1), Y3, Y3
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     4096(DX)(DI*1), Y0, Y0
-	VADDPS     4128(DX)(DI*1), Y1, Y1
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     5120(DX)(DI*1), Y2, Y2
-	VADDPS     5152(DX)(DI*1), Y3, Y3
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     6144(DX)(DI*1), Y0, Y0
-	VADDPS     6176(DX)(DI*1), Y1, Y1
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     7168(DX)(DI*1), Y2, Y2
-	VADDPS     7200(DX)(DI*1), Y3, Y3
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     8192(DX)(DI*1), Y0, Y0
-	VADDPS     8224(DX)(DI*1), Y1, Y1
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     9216(DX)(DI*1), Y2, Y2
-	VADDPS     9248(DX)(DI*1), Y3, Y3
-	RORXQ      $0x22, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     10240(DX)(DI*1), Y0, Y0
-	VADDPS     10272(DX)(DI*1), Y1, Y1
-	RORXQ      $0x26, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     11264(DX)(DI*1), Y2, Y2
-	VADDPS     11296(DX)(DI*1), Y3, Y3
-	RORXQ      $0x2a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     12288(DX)(DI*1), Y0, Y0
-	VADDPS     12320(DX)(DI*1), Y1, Y1
-	RORXQ      $0x2e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     13312(DX)(DI*1), Y2, Y2
-	VADDPS     13344(DX)(DI*1), Y3, Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     2048(DX)(R9*1), Y0, Y0
+	VADDPS     2080(DX)(R9*1), Y1, Y1
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     3072(DX)(R9*1), Y2, Y2
+	VADDPS     3104(DX)(R9*1), Y3, Y3
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     4096(DX)(R9*1), Y0, Y0
+	VADDPS     4128(DX)(R9*1), Y1, Y1
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     5120(DX)(R9*1), Y2, Y2
+	VADDPS     5152(DX)(R9*1), Y3, Y3
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     6144(DX)(R9*1), Y0, Y0
+	VADDPS     6176(DX)(R9*1), Y1, Y1
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     7168(DX)(R9*1), Y2, Y2
+	VADDPS     7200(DX)(R9*1), Y3, Y3
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     8192(DX)(R9*1), Y0, Y0
+	VADDPS     8224(DX)(R9*1), Y1, Y1
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     9216(DX)(R9*1), Y2, Y2
+	VADDPS     9248(DX)(R9*1), Y3, Y3
+	RORXQ      $0x22, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     10240(DX)(R9*1), Y0, Y0
+	VADDPS     10272(DX)(R9*1), Y1, Y1
+	RORXQ      $0x26, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     11264(DX)(R9*1), Y2, Y2
+	VADDPS     11296(DX)(R9*1), Y3, Y3
+	RORXQ      $0x2a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     12288(DX)(R9*1), Y0, Y0
+	VADDPS     12320(DX)(R9*1), Y1, Y1
+	RORXQ      $0x2e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     13312(DX)(R9*1), Y2, Y2
+	VADDPS     13344(DX)(R9*1), Y3, Y3
 	VADDPS     Y2, Y0, Y0
 	VADDPS     Y3, Y1, Y1
-	VADDPS     (AX), Y0, Y0
-	VADDPS     32(AX), Y1, Y1
+	VADDPS     (SI), Y0, Y0
+	VADDPS     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l49
 
 l48:
@@ -17874,75 +17959,78 @@ l47:
 	JLE  l50
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l51
 
 l52:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     2048(DX)(DI*1), Y0, Y0
-	VADDPS     2080(DX)(DI*1), Y1, Y1
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     3072(DX)(DI*1), Y2, Y2
-	VADDPS     3104(DX)(DI*1), Y3, Y3
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     4096(DX)(DI*1), Y0, Y0
-	VADDPS     4128(DX)(DI*1), Y1, Y1
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     5120(DX)(DI*1), Y2, Y2
-	VADDPS     5152(DX)(DI*1), Y3, Y3
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     6144(DX)(DI*1), Y0, Y0
-	VADDPS     6176(DX)(DI*1), Y1, Y1
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     7168(DX)(DI*1), Y2, Y2
-	VADDPS     7200(DX)(DI*1), Y3, Y3
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     8192(DX)(DI*1), Y0, Y0
-	VADDPS     8224(DX)(DI*1), Y1, Y1
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     9216(DX)(DI*1), Y2, Y2
-	VADDPS     9248(DX)(DI*1), Y3, Y3
-	RORXQ      $0x22, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     10240(DX)(DI*1), Y0, Y0
-	VADDPS     10272(DX)(DI*1), Y1, Y1
-	RORXQ      $0x26, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     11264(DX)(DI*1), Y2, Y2
-	VADDPS     11296(DX)(DI*1), Y3, Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     2048(DX)(R9*1), Y0, Y0
+	VADDPS     2080(DX)(R9*1), Y1, Y1
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     3072(DX)(R9*1), Y2, Y2
+	VADDPS     3104(DX)(R9*1), Y3, Y3
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     4096(DX)(R9*1), Y0, Y0
+	VADDPS     4128(DX)(R9*1), Y1, Y1
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     5120(DX)(R9*1), Y2, Y2
+	VADDPS     5152(DX)(R9*1), Y3, Y3
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     6144(DX)(R9*1), Y0, Y0
+	VADDPS     6176(DX)(R9*1), Y1, Y1
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     7168(DX)(R9*1), Y2, Y2
+	VADDPS     7200(DX)(R9*1), Y3, Y3
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     8192(DX)(R9*1), Y0, Y0
+	VADDPS     8224(DX)(R9*1), Y1, Y1
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     9216(DX)(R9*1), Y2, Y2
+	VADDPS     9248(DX)(R9*1), Y3, Y3
+	RORXQ      $0x22, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     10240(DX)(R9*1), Y0, Y0
+	VADDPS     10272(DX)(R9*1), Y1, Y1
+	RORXQ      $0x26, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     11264(DX)(R9*1), Y2, Y2
+	VADDPS     11296(DX)(R9*1), Y3, Y3
 	VADDPS     Y2, Y0, Y0
 	VADDPS     Y3, Y1, Y1
-	VADDPS     (AX), Y0, Y0
-	VADDPS     32(AX), Y1, Y1
+	VADDPS     (SI), Y0, Y0
+	VADDPS     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l52
 
 l51:
@@ -17953,67 +18041,70 @@ l50:
 	JLE  l53
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l54
 
 l55:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     2048(DX)(DI*1), Y0, Y0
-	VADDPS     2080(DX)(DI*1), Y1, Y1
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     3072(DX)(DI*1), Y2, Y2
-	VADDPS     3104(DX)(DI*1), Y3, Y3
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     4096(DX)(DI*1), Y0, Y0
-	VADDPS     4128(DX)(DI*1), Y1, Y1
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     5120(DX)(DI*1), Y2, Y2
-	VADDPS     5152(DX)(DI*1), Y3, Y3
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     6144(DX)(DI*1), Y0, Y0
-	VADDPS     6176(DX)(DI*1), Y1, Y1
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     7168(DX)(DI*1), Y2, Y2
-	VADDPS     7200(DX)(DI*1), Y3, Y3
-	RORXQ      $0x1a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     8192(DX)(DI*1), Y0, Y0
-	VADDPS     8224(DX)(DI*1), Y1, Y1
-	RORXQ      $0x1e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     9216(DX)(DI*1), Y2, Y2
-	VADDPS     9248(DX)(DI*1), Y3, Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     2048(DX)(R9*1), Y0, Y0
+	VADDPS     2080(DX)(R9*1), Y1, Y1
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     3072(DX)(R9*1), Y2, Y2
+	VADDPS     3104(DX)(R9*1), Y3, Y3
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     4096(DX)(R9*1), Y0, Y0
+	VADDPS     4128(DX)(R9*1), Y1, Y1
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     5120(DX)(R9*1), Y2, Y2
+	VADDPS     5152(DX)(R9*1), Y3, Y3
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     6144(DX)(R9*1), Y0, Y0
+	VADDPS     6176(DX)(R9*1), Y1, Y1
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     7168(DX)(R9*1), Y2, Y2
+	VADDPS     7200(DX)(R9*1), Y3, Y3
+	RORXQ      $0x1a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     8192(DX)(R9*1), Y0, Y0
+	VADDPS     8224(DX)(R9*1), Y1, Y1
+	RORXQ      $0x1e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     9216(DX)(R9*1), Y2, Y2
+	VADDPS     9248(DX)(R9*1), Y3, Y3
 	VADDPS     Y2, Y0, Y0
 	VADDPS     Y3, Y1, Y1
-	VADDPS     (AX), Y0, Y0
-	VADDPS     32(AX), Y1, Y1
+	VADDPS     (SI), Y0, Y0
+	VADDPS     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l55
 
 l54:
@@ -18024,59 +18115,62 @@ l53:
 	JLE  l56
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l57
 
 l58:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     2048(DX)(DI*1), Y0, Y0
-	VADDPS     2080(DX)(DI*1), Y1, Y1
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     3072(DX)(DI*1), Y2, Y2
-	VADDPS     3104(DX)(DI*1), Y3, Y3
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     4096(DX)(DI*1), Y0, Y0
-	VADDPS     4128(DX)(DI*1), Y1, Y1
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     5120(DX)(DI*1), Y2, Y2
-	VADDPS     5152(DX)(DI*1), Y3, Y3
-	RORXQ      $0x12, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     6144(DX)(DI*1), Y0, Y0
-	VADDPS     6176(DX)(DI*1), Y1, Y1
-	RORXQ      $0x16, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     7168(DX)(DI*1), Y2, Y2
-	VADDPS     7200(DX)(DI*1), Y3, Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     2048(DX)(R9*1), Y0, Y0
+	VADDPS     2080(DX)(R9*1), Y1, Y1
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     3072(DX)(R9*1), Y2, Y2
+	VADDPS     3104(DX)(R9*1), Y3, Y3
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     4096(DX)(R9*1), Y0, Y0
+	VADDPS     4128(DX)(R9*1), Y1, Y1
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     5120(DX)(R9*1), Y2, Y2
+	VADDPS     5152(DX)(R9*1), Y3, Y3
+	RORXQ      $0x12, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     6144(DX)(R9*1), Y0, Y0
+	VADDPS     6176(DX)(R9*1), Y1, Y1
+	RORXQ      $0x16, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     7168(DX)(R9*1), Y2, Y2
+	VADDPS     7200(DX)(R9*1), Y3, Y3
 	VADDPS     Y2, Y0, Y0
 	VADDPS     Y3, Y1, Y1
-	VADDPS     (AX), Y0, Y0
-	VADDPS     32(AX), Y1, Y1
+	VADDPS     (SI), Y0, Y0
+	VADDPS     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l58
 
 l57:
@@ -18087,51 +18181,54 @@ l56:
 	JLE  l59
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l60
 
 l61:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     2048(DX)(DI*1), Y0, Y0
-	VADDPS     2080(DX)(DI*1), Y1, Y1
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     3072(DX)(DI*1), Y2, Y2
-	VADDPS     3104(DX)(DI*1), Y3, Y3
-	RORXQ      $0x0a, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     4096(DX)(DI*1), Y0, Y0
-	VADDPS     4128(DX)(DI*1), Y1, Y1
-	RORXQ      $0x0e, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     5120(DX)(DI*1), Y2, Y2
-	VADDPS     5152(DX)(DI*1), Y3, Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     2048(DX)(R9*1), Y0, Y0
+	VADDPS     2080(DX)(R9*1), Y1, Y1
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     3072(DX)(R9*1), Y2, Y2
+	VADDPS     3104(DX)(R9*1), Y3, Y3
+	RORXQ      $0x0a, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     4096(DX)(R9*1), Y0, Y0
+	VADDPS     4128(DX)(R9*1), Y1, Y1
+	RORXQ      $0x0e, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     5120(DX)(R9*1), Y2, Y2
+	VADDPS     5152(DX)(R9*1), Y3, Y3
 	VADDPS     Y2, Y0, Y0
 	VADDPS     Y3, Y1, Y1
-	VADDPS     (AX), Y0, Y0
-	VADDPS     32(AX), Y1, Y1
+	VADDPS     (SI), Y0, Y0
+	VADDPS     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l61
 
 l60:
@@ -18142,43 +18239,46 @@ l59:
 	JLE  l62
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l63
 
 l64:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
-	RORXQ      $0x02, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     2048(DX)(DI*1), Y0, Y0
-	VADDPS     2080(DX)(DI*1), Y1, Y1
-	RORXQ      $0x06, SI, DI
-	ANDQ       $+960, DI
-	VADDPS     3072(DX)(DI*1), Y2, Y2
-	VADDPS     3104(DX)(DI*1), Y3, Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
+	RORXQ      $0x02, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     2048(DX)(R9*1), Y0, Y0
+	VADDPS     2080(DX)(R9*1), Y1, Y1
+	RORXQ      $0x06, R8, R9
+	ANDQ       $+960, R9
+	VADDPS     3072(DX)(R9*1), Y2, Y2
+	VADDPS     3104(DX)(R9*1), Y3, Y3
 	VADDPS     Y2, Y0, Y0
 	VADDPS     Y3, Y1, Y1
-	VADDPS     (AX), Y0, Y0
-	VADDPS     32(AX), Y1, Y1
+	VADDPS     (SI), Y0, Y0
+	VADDPS     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l64
 
 l63:
@@ -18189,35 +18289,38 @@ l62:
 	JLE  l65
 	MOVQ c+32(FP), AX
 	MOVQ ldc+40(FP), BX
-	MOVQ mask+64(FP), CX
-	MOVQ table+72(FP), DX
-	MOVQ $+0, SI
-	MOVQ $+0, DI
-	MOVQ rows+8(FP), R8
-	CMPQ R8, $+1
+	MOVQ mask+80(FP), CX
+	MOVQ table+88(FP), DX
+	MOVQ from+48(FP), SI
+	MOVQ ldf+56(FP), DI
+	MOVQ $+0, R8
+	MOVQ $+0, R9
+	MOVQ rows+8(FP), R10
+	CMPQ R10, $+1
 	JLT  l66
 
 l67:
-	MOVQ       (CX), SI
-	RORXQ      $0x3a, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    (DX)(DI*1), Y0
-	VMOVUPD    32(DX)(DI*1), Y1
-	RORXQ      $0x3e, SI, DI
-	ANDQ       $+960, DI
-	VMOVUPD    1024(DX)(DI*1), Y2
-	VMOVUPD    1056(DX)(DI*1), Y3
+	MOVQ       (CX), R8
+	RORXQ      $0x3a, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    (DX)(R9*1), Y0
+	VMOVUPD    32(DX)(R9*1), Y1
+	RORXQ      $0x3e, R8, R9
+	ANDQ       $+960, R9
+	VMOVUPD    1024(DX)(R9*1), Y2
+	VMOVUPD    1056(DX)(R9*1), Y3
 	VADDPS     Y2, Y0, Y0
 	VADDPS     Y3, Y1, Y1
-	VADDPS     (AX), Y0, Y0
-	VADDPS     32(AX), Y1, Y1
+	VADDPS     (SI), Y0, Y0
+	VADDPS     32(SI), Y1, Y1
 	VMOVUPD    Y0, (AX)
 	VMOVUPD    Y1, 32(AX)
 	PREFETCHT1 64(AX)
 	ADDQ       BX, AX
+	ADDQ       DI, SI
 	ADDQ       $+8, CX
-	SUBQ       $+1, R8
-	CMPQ       R8, $+1
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        l67
 
 l66:
@@ -18225,8 +18328,9 @@ l66:
 
 l65:
 l43:
-	ADDQ $+64, b+48(FP)
+	ADDQ $+64, b+64(FP)
 	ADDQ $+64, c+32(FP)
+	ADDQ $+64, from+48(FP)
 	SUBQ $+1, lines+16(FP)
 	CMPQ lines+16(FP), $+1
 	JGE  l36

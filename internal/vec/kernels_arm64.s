@@ -8563,23 +8563,26 @@ l24:
 l5:
 	RET
 
-TEXT ·subsetsKernel(SB), NOSPLIT, $0-80
+TEXT ·subsetsKernel(SB), NOSPLIT, $0-96
 	MOVD ldc+40(FP), R14
 	LSL $3, R14
 	MOVD R14, ldc+40(FP)
-	MOVD ldb+56(FP), R14
+	MOVD ldf+56(FP), R14
 	LSL $3, R14
-	MOVD R14, ldb+56(FP)
+	MOVD R14, ldf+56(FP)
+	MOVD ldb+72(FP), R14
+	LSL $3, R14
+	MOVD R14, ldb+72(FP)
 	MOVD lines+16(FP), R14
 	CMP $1, R14
 	BLT l1
 l2:
-	MOVD b+48(FP), R0
-	MOVD ldb+56(FP), R1
+	MOVD b+64(FP), R0
+	MOVD ldb+72(FP), R1
 	MOVD R1, R2
 	MOVD $3, R15
 	MUL R15, R2
-	MOVD table+72(FP), R3
+	MOVD table+88(FP), R3
 	MOVD count+24(FP), R4
 	CMP $4, R4
 	BLT l3
@@ -8874,242 +8877,244 @@ l5:
 	BLE l10
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l11
 l12:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
-	ROR $2, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $2, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 2048(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2064(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2080(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2096(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $6, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $6, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 3072(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3088(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3104(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3120(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $10, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $10, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 4096(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4112(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4128(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4144(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $14, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $14, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 5120(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5136(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5152(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5168(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $18, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $18, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 6144(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6160(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6176(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6192(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $22, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $22, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 7168(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7184(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7200(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7216(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $26, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $26, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 8192(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8208(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8224(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8240(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $30, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $30, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 9216(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9232(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9248(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9264(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $34, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $34, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 10240(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10256(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10272(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10288(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $38, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $38, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 11264(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11280(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11296(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11312(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $42, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $42, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 12288(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 12304(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 12320(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 12336(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $46, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $46, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 13312(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 13328(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 13344(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 13360(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $50, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $50, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 14336(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 14352(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 14368(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 14384(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $54, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $54, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 15360(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 15376(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 15392(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 15408(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -9117,9 +9122,10 @@ l12:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l12
 l11:
 	B l9
@@ -9129,214 +9135,216 @@ l10:
 	BLE l13
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l14
 l15:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
-	ROR $2, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $2, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 2048(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2064(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2080(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2096(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $6, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $6, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 3072(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3088(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3104(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3120(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $10, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $10, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 4096(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4112(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4128(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4144(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $14, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $14, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 5120(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5136(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5152(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5168(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $18, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $18, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 6144(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6160(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6176(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6192(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $22, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $22, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 7168(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7184(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7200(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7216(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $26, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $26, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 8192(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8208(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8224(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8240(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $30, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $30, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 9216(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9232(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9248(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9264(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $34, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $34, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 10240(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10256(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10272(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10288(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $38, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $38, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 11264(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11280(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11296(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11312(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $42, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $42, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 12288(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 12304(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 12320(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 12336(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $46, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $46, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 13312(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 13328(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 13344(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 13360(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -9344,9 +9352,10 @@ l15:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l15
 l14:
 	B l9
@@ -9356,186 +9365,188 @@ l13:
 	BLE l16
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l17
 l18:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
-	ROR $2, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $2, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 2048(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2064(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2080(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2096(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $6, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $6, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 3072(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3088(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3104(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3120(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $10, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $10, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 4096(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4112(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4128(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4144(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $14, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $14, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 5120(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5136(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5152(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5168(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $18, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $18, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 6144(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6160(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6176(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6192(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $22, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $22, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 7168(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7184(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7200(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7216(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $26, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $26, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 8192(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8208(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8224(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8240(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $30, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $30, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 9216(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9232(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9248(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9264(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $34, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $34, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 10240(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10256(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10272(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10288(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $38, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $38, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 11264(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11280(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11296(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11312(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -9543,9 +9554,10 @@ l18:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l18
 l17:
 	B l9
@@ -9555,158 +9567,160 @@ l16:
 	BLE l19
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l20
 l21:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
-	ROR $2, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $2, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 2048(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2064(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2080(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2096(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $6, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $6, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 3072(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3088(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3104(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3120(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $10, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $10, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 4096(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4112(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4128(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4144(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $14, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $14, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 5120(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5136(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5152(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5168(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $18, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $18, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 6144(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6160(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6176(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6192(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $22, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $22, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 7168(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7184(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7200(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7216(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $26, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $26, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 8192(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8208(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8224(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8240(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $30, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $30, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 9216(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9232(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9248(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9264(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -9714,9 +9728,10 @@ l21:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l21
 l20:
 	B l9
@@ -9726,130 +9741,132 @@ l19:
 	BLE l22
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l23
 l24:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
-	ROR $2, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $2, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 2048(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2064(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2080(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2096(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $6, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $6, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 3072(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3088(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3104(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3120(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $10, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $10, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 4096(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4112(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4128(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4144(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $14, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $14, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 5120(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5136(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5152(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5168(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $18, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $18, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 6144(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6160(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6176(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6192(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $22, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $22, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 7168(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7184(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7200(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7216(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -9857,9 +9874,10 @@ l24:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l24
 l23:
 	B l9
@@ -9869,102 +9887,104 @@ l22:
 	BLE l25
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l26
 l27:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
-	ROR $2, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $2, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 2048(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2064(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2080(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2096(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $6, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $6, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 3072(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3088(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3104(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3120(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
-	ROR $10, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $10, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 4096(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4112(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4128(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4144(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $14, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $14, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 5120(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5136(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5152(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5168(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -9972,9 +9992,10 @@ l27:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l27
 l26:
 	B l9
@@ -9984,74 +10005,76 @@ l25:
 	BLE l28
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l29
 l30:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
-	ROR $2, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $2, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 2048(R19), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2064(R19), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2080(R19), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2096(R19), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ROR $6, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $6, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 3072(R19), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3088(R19), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3104(R19), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3120(R19), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -10059,9 +10082,10 @@ l30:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l30
 l29:
 	B l9
@@ -10071,46 +10095,48 @@ l28:
 	BLE l31
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l32
 l33:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -10118,20 +10144,24 @@ l33:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l33
 l32:
 	B l9
 l31:
 l9:
-	MOVD b+48(FP), R14
+	MOVD b+64(FP), R14
 	ADD $64, R14
-	MOVD R14, b+48(FP)
+	MOVD R14, b+64(FP)
 	MOVD c+32(FP), R14
 	ADD $64, R14
 	MOVD R14, c+32(FP)
+	MOVD from+48(FP), R14
+	ADD $64, R14
+	MOVD R14, from+48(FP)
 	MOVD lines+16(FP), R14
 	SUB $1, R14
 	MOVD R14, lines+16(FP)
@@ -10141,23 +10171,26 @@ l9:
 l1:
 	RET
 
-TEXT ·subsetsKernel32(SB), NOSPLIT, $0-80
+TEXT ·subsetsKernel32(SB), NOSPLIT, $0-96
 	MOVD ldc+40(FP), R14
 	LSL $3, R14
 	MOVD R14, ldc+40(FP)
-	MOVD ldb+56(FP), R14
+	MOVD ldf+56(FP), R14
 	LSL $3, R14
-	MOVD R14, ldb+56(FP)
+	MOVD R14, ldf+56(FP)
+	MOVD ldb+72(FP), R14
+	LSL $3, R14
+	MOVD R14, ldb+72(FP)
 	MOVD lines+16(FP), R14
 	CMP $1, R14
 	BLT l1
 l2:
-	MOVD b+48(FP), R0
-	MOVD ldb+56(FP), R1
+	MOVD b+64(FP), R0
+	MOVD ldb+72(FP), R1
 	MOVD R1, R2
 	MOVD $3, R15
 	MUL R15, R2
-	MOVD table+72(FP), R3
+	MOVD table+88(FP), R3
 	MOVD count+24(FP), R4
 	CMP $4, R4
 	BLT l3
@@ -10452,242 +10485,244 @@ l5:
 	BLE l10
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l11
 l12:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
-	ROR $2, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $2, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 2048(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2064(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2080(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2096(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $6, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $6, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 3072(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3088(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3104(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3120(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $10, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $10, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 4096(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4112(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4128(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4144(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $14, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $14, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 5120(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5136(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5152(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5168(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $18, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $18, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 6144(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6160(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6176(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6192(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $22, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $22, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 7168(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7184(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7200(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7216(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $26, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $26, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 8192(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8208(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8224(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8240(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $30, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $30, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 9216(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9232(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9248(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9264(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $34, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $34, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 10240(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10256(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10272(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10288(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $38, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $38, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 11264(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11280(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11296(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11312(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $42, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $42, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 12288(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 12304(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 12320(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 12336(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $46, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $46, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 13312(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 13328(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 13344(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 13360(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $50, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $50, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 14336(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 14352(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 14368(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 14384(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $54, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $54, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 15360(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 15376(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 15392(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 15408(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -10695,9 +10730,10 @@ l12:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l12
 l11:
 	B l9
@@ -10707,214 +10743,216 @@ l10:
 	BLE l13
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l14
 l15:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
-	ROR $2, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $2, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 2048(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2064(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2080(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2096(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $6, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $6, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 3072(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3088(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3104(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3120(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $10, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $10, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 4096(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4112(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4128(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4144(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $14, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $14, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 5120(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5136(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5152(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5168(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $18, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $18, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 6144(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6160(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6176(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6192(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $22, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $22, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 7168(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7184(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7200(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7216(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $26, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $26, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 8192(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8208(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8224(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8240(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $30, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $30, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 9216(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9232(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9248(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9264(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $34, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $34, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 10240(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10256(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10272(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10288(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $38, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $38, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 11264(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11280(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11296(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11312(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $42, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $42, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 12288(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 12304(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 12320(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 12336(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $46, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $46, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 13312(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 13328(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 13344(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 13360(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -10922,9 +10960,10 @@ l15:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l15
 l14:
 	B l9
@@ -10934,186 +10973,188 @@ l13:
 	BLE l16
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l17
 l18:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
-	ROR $2, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $2, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 2048(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2064(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2080(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2096(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $6, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $6, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 3072(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3088(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3104(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3120(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $10, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $10, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 4096(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4112(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4128(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4144(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $14, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $14, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 5120(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5136(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5152(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5168(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $18, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $18, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 6144(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6160(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6176(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6192(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $22, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $22, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 7168(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7184(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7200(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7216(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $26, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $26, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 8192(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8208(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8224(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8240(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $30, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $30, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 9216(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9232(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9248(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9264(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $34, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $34, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 10240(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10256(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10272(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 10288(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $38, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $38, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 11264(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11280(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11296(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 11312(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -11121,9 +11162,10 @@ l18:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l18
 l17:
 	B l9
@@ -11133,158 +11175,160 @@ l16:
 	BLE l19
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l20
 l21:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
-	ROR $2, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $2, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 2048(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2064(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2080(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2096(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $6, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $6, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 3072(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3088(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3104(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3120(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $10, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $10, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 4096(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4112(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4128(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4144(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $14, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $14, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 5120(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5136(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5152(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5168(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $18, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $18, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 6144(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6160(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6176(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6192(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $22, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $22, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 7168(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7184(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7200(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7216(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $26, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $26, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 8192(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8208(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8224(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 8240(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $30, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $30, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 9216(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9232(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9248(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 9264(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -11292,9 +11336,10 @@ l21:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l21
 l20:
 	B l9
@@ -11304,130 +11349,132 @@ l19:
 	BLE l22
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l23
 l24:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
-	ROR $2, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $2, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 2048(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2064(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2080(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2096(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $6, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $6, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 3072(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3088(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3104(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3120(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $10, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $10, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 4096(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4112(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4128(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4144(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $14, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $14, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 5120(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5136(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5152(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5168(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $18, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $18, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 6144(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6160(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6176(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 6192(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $22, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $22, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 7168(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7184(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7200(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 7216(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -11435,9 +11482,10 @@ l24:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l24
 l23:
 	B l9
@@ -11447,102 +11495,104 @@ l22:
 	BLE l25
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l26
 l27:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
-	ROR $2, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $2, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 2048(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2064(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2080(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2096(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $6, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $6, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 3072(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3088(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3104(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3120(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	ROR $10, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $10, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 4096(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4112(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4128(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 4144(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $14, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $14, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 5120(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5136(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5152(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 5168(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -11550,9 +11600,10 @@ l27:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l27
 l26:
 	B l9
@@ -11562,74 +11613,76 @@ l25:
 	BLE l28
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l29
 l30:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
-	ROR $2, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $2, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 2048(R19), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2064(R19), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2080(R19), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 2096(R19), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ROR $6, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $6, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 3072(R19), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3088(R19), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3104(R19), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 3120(R19), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -11637,9 +11690,10 @@ l30:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l30
 l29:
 	B l9
@@ -11649,46 +11703,48 @@ l28:
 	BLE l31
 	MOVD c+32(FP), R0
 	MOVD ldc+40(FP), R1
-	MOVD mask+64(FP), R2
-	MOVD table+72(FP), R3
-	MOVD $0, R4
-	MOVD $0, R5
-	MOVD rows+8(FP), R6
-	CMP $1, R6
+	MOVD mask+80(FP), R2
+	MOVD table+88(FP), R3
+	MOVD from+48(FP), R4
+	MOVD ldf+56(FP), R5
+	MOVD $0, R6
+	MOVD $0, R7
+	MOVD rows+8(FP), R8
+	CMP $1, R8
 	BLT l32
 l33:
-	MOVD 0(R2), R4
-	ROR $58, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	MOVD 0(R2), R6
+	ROR $58, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 0(R19), F0
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 16(R19), F1
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 32(R19), F2
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 48(R19), F3
-	ROR $62, R4, R5
-	AND $960, R5
-	ADD R5<<0, R3, R19
+	ROR $62, R6, R7
+	AND $960, R7
+	ADD R7<<0, R3, R19
 	FMOVQ 1024(R19), F4
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1040(R19), F5
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1056(R19), F6
-	ADD R5<<0, R3, R19
+	ADD R7<<0, R3, R19
 	FMOVQ 1072(R19), F7
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	FMOVQ 0(R0), F8
+	FMOVQ 0(R4), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R0), F8
+	FMOVQ 16(R4), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R0), F8
+	FMOVQ 32(R4), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R0), F8
+	FMOVQ 48(R4), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
@@ -11696,20 +11752,24 @@ l33:
 	FMOVQ F3, 48(R0)
 	PRFM 64(R0), PLDL2KEEP
 	ADD R1, R0
+	ADD R5, R4
 	ADD $8, R2
-	SUB $1, R6
-	CMP $1, R6
+	SUB $1, R8
+	CMP $1, R8
 	BGE l33
 l32:
 	B l9
 l31:
 l9:
-	MOVD b+48(FP), R14
+	MOVD b+64(FP), R14
 	ADD $64, R14
-	MOVD R14, b+48(FP)
+	MOVD R14, b+64(FP)
 	MOVD c+32(FP), R14
 	ADD $64, R14
 	MOVD R14, c+32(FP)
+	MOVD from+48(FP), R14
+	ADD $64, R14
+	MOVD R14, from+48(FP)
 	MOVD lines+16(FP), R14
 	SUB $1, R14
 	MOVD R14, lines+16(FP)

@@ -111,16 +111,17 @@ func scatterKernel32(set isa.Set, n int, a, table *float64, ld, limit int, list 
 func listDotsKernel(set isa.Set, count, n int, y, table *float64, ld int, list *int32, x *float64)
 
 // subsetsKernel is AddMasked for count rows of b, from 1 to 64, that are so many cache lines
-// long. Each row of c has a word of mask, with no bit past count. table has 16 lines for
+// long. It adds them to the rows of from, and stores the sums in c.
+// Each row of c has a word of mask, with no bit past count. table has 16 lines for
 // each four bits, of which the first is zero.
 //
 //go:noescape
-func subsetsKernel(set isa.Set, rows, lines, count int, c *float64, ldc int, b *float64, ldb int, mask *uint64, table *float64)
+func subsetsKernel(set isa.Set, rows, lines, count int, c *float64, ldc int, from *float64, ldf int, b *float64, ldb int, mask *uint64, table *float64)
 
 // subsetsKernel32 is subsetsKernel for words that each hold two float32 values.
 //
 //go:noescape
-func subsetsKernel32(set isa.Set, rows, lines, count int, c *float64, ldc int, b *float64, ldb int, mask *uint64, table *float64)
+func subsetsKernel32(set isa.Set, rows, lines, count int, c *float64, ldc int, from *float64, ldf int, b *float64, ldb int, mask *uint64, table *float64)
 
 // transposeKernel writes the transpose of the rows×n matrix src to dst.
 //

@@ -86,11 +86,11 @@ func listDotsKernel(set isa.Set, count, n int, y, table *float64, ld int, list *
 	panic("vec: built without assembly")
 }
 
-func subsetsKernel(set isa.Set, rows, lines, count int, c *float64, ldc int, b *float64, ldb int, mask *uint64, table *float64) {
+func subsetsKernel(set isa.Set, rows, lines, count int, c *float64, ldc int, from *float64, ldf int, b *float64, ldb int, mask *uint64, table *float64) {
 	panic("vec: built without assembly")
 }
 
-func subsetsKernel32(set isa.Set, rows, lines, count int, c *float64, ldc int, b *float64, ldb int, mask *uint64, table *float64) {
+func subsetsKernel32(set isa.Set, rows, lines, count int, c *float64, ldc int, from *float64, ldf int, b *float64, ldb int, mask *uint64, table *float64) {
 	panic("vec: built without assembly")
 }
 

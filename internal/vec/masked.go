@@ -83,13 +83,21 @@ func transposeBits(a *[64]uint64) {
 // columns. It tabulates the sums of all subsets of each four rows of b (Arlazarov,
 // Dinic, Kronrod and Faradžev 1970), so a row of c takes one addition for every
 // four bits, however many are set. It uses m's scratch space.
-func (f Format) AddMasked(c blas64.General, m *Mask, b blas64.General) {
+func (f Format) AddMasked(c blas64.General, m *Mask, b blas64.General) { f.addMasked(c, c, m, b) }
+
+// SetMasked is AddMasked after each row of c is set to start. m has at least one column.
+func (f Format) SetMasked(c blas64.General, start []float64, m *Mask, b blas64.General) {
+	f.addMasked(c, blas64.General{Rows: c.Rows, Cols: c.Cols, Data: start}, m, b)
+}
+
+func (f Format) addMasked(c, start blas64.General, m *Mask, b blas64.General) {
 	if c.Cols != Padded(c.Cols) || c.Cols != b.Cols || c.Rows != m.Rows || b.Rows != m.Cols {
 		panic("vec: the shapes of a masked product do not agree")
 	}
 	set, stride := isa.Current(), m.Stride()
 	if set == isa.None {
 		for i := range c.Rows {
+			copy(dense.Row(c, i), dense.Row(start, i))
 			for w, word := range m.Row(i) {
 				for word &= lowBits(m.Cols - 64*w); word != 0; word &= word - 1 {
 					Axpy(dense.Row(c, i), 1, dense.Row(b, 64*w+bits.TrailingZeros64(word)))
@@ -114,14 +122,16 @@ func (f Format) AddMasked(c blas64.General, m *Mask, b blas64.General) {
 		rows := min(height, c.Rows-i)
 		for j := 0; j < c.Cols; j += width {
 			panel := dense.Slice(c, i, i+rows, j, min(j+width, c.Cols))
+			from := dense.Slice(start, i, i+rows, j, j+panel.Cols)
 			for w := range stride {
 				part := dense.Slice(b, 64*w, min(64*w+64, b.Rows), j, j+panel.Cols)
 				words, valid := m.Words[i*stride+w:], lowBits(part.Rows)
 				for r := range rows {
 					m.column[r] = words[r*stride] & valid
 				}
-				kernel(set, rows, panel.Cols/line, part.Rows, firstRows(&panel, 0, rows, panel.Cols), c.Stride,
+				kernel(set, rows, panel.Cols/line, part.Rows, firstRows(&panel, 0, rows, panel.Cols), c.Stride, firstRows(&from, 0, rows, panel.Cols), from.Stride,
 					firstRows(&part, 0, part.Rows, panel.Cols), b.Stride, &m.column[0], &table[0])
+				from = panel
 			}
 		}
 	}

@@ -62,6 +62,12 @@ func TestAddMasked(t *testing.T) {
 			})
 			vec.Float64.AddMasked(c, &m, b)
 			isatest.Same(t, want, c.Data, s)
+			if start := ar.Vector(c.Cols); m.Cols > 0 {
+				eachEntry(c, func(i, j int, _ float64) { want[i*c.Stride+j] = start[j] })
+				vec.Float64.AddMasked(blas64.General{Rows: c.Rows, Cols: c.Cols, Stride: c.Stride, Data: want}, &m, b)
+				vec.Float64.SetMasked(c, start, &m, b)
+				isatest.Same(t, want, c.Data, s)
+			}
 		}
 		assert.Panics(t, func() { vec.Float64.AddMasked(dense.New(m.Rows, 8), &m, dense.New(m.Cols+1, 8)) })
 	})

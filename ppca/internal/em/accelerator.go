@@ -132,7 +132,7 @@ func (a *accelerator) worthMeasuring(p *Point, rate float64) bool {
 
 		// In multiples of that cost: the wait for the first one, that for each later
 		// one, and the iterations that must seem to be left.
-		first, again, left = 2, 5, 3
+		first, again, left = 1, 8, 2
 	)
 	_, k := p.Dims()
 	if k == 0 || len(p.Weights) > 1 || !a.columns.Holes() {

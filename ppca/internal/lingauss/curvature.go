@@ -31,7 +31,7 @@ type Curvature struct {
 // CurvatureCost returns about what share of an E-step it adds to gather the sums for
 // a Curvature and to make it, on data with holes.
 func CurvatureCost(columns *data.Marginals, k int) float64 {
-	const perEigen = 20 // multiply-adds for each of d³
+	const perEigen = 12 // multiply-adds for each of d³
 	n, d := float64(columns.Rows), float64(len(columns.Seen))
 	// In multiply-adds, a term of a sum over holes costs about one, and no more than a quarter of the cells are terms.
 	terms := min(float64(columns.Missing), n*d-float64(columns.Missing), n*d/4)
@@ -109,11 +109,22 @@ func (e *Expectation) Curvature(ctx context.Context, be backend.Backend, c *Cond
 	vec.MulRows(h.back, h.back, units)
 	mean := max(trace/float64(d-k), SmallestNoise) // they have little along the axes
 	for a, share := range explained {
+		kept := max(0, 1-share) * c.determined(be, dense.Rows(h.latent, a, a+1))
 		for j, variance := range variances {
-			dense.Row(h.factors, a)[j] = 1 / max(math.Abs(1-max(0, 1-share)*variance/mean), leastShare)
+			dense.Row(h.factors, a)[j] = 1 / max(math.Abs(1-kept*variance/mean), leastShare)
 		}
 	}
 	return h, nil
+}
+
+// determined returns the share of the loadings' precision, along a direction of z, that comes
+// from the data and not from a prior (MacKay 1992).
+func (p *Conditioner) determined(be backend.Backend, direction blas64.General) float64 {
+	// For the whitened loadings W and their summed covariances V, F⁻¹F⁻ᵀ = I + V + WWᵀ.
+	whole := product(be, plain, plain, direction, p.FInverse)
+	loadings := product(be, plain, plain, whole, p.Q).Data
+	known := vec.Dot(loadings, loadings)
+	return known / max(vec.Dot(whole.Data, whole.Data)-1, known, SmallestNoise)
 }
 
 func upper(n int, cells []float64) blas64.Symmetric {

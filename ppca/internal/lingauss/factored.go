@@ -130,6 +130,10 @@ func (b *Block) gatherPrecisions() {
 	h.format.Store(none, 0, none)
 
 	precisions := dense.Cols(h.second, 0, words)
+	if h.masked {
+		h.format.SetMasked(precisions, none, &h.observed, c.terms[h.format]())
+		return
+	}
 	for slot, sign := range h.signs {
 		if sign < 0 {
 			copy(dense.Row(precisions, slot), all)
@@ -138,8 +142,6 @@ func (b *Block) gatherPrecisions() {
 		}
 	}
 	switch {
-	case h.masked:
-		h.format.AddMasked(precisions, &h.observed, c.terms[h.format]())
 	case b.tabulated():
 		h.format.Gather(precisions, c.terms[h.format](), &h.lists, h.signs)
 	case c.byProducts():

@@ -63,8 +63,8 @@ func (s *Sums) table(format vec.Format) blas64.General {
 // corrects reports whether row j of Heavy may be other than zero.
 func (s *Sums) corrects(j int) bool { return s.Heavy != nil && (s.corrected == nil || s.corrected[j]) }
 
-// correction returns row j of Heavy, without its padding.
-func (s *Sums) correction(j, k int) []float64 { return s.Heavy[j*momentWidth(k):][:vec.Packed(k+1)] }
+// correction returns row j of Heavy.
+func (s *Sums) correction(j, k int) []float64 { return s.Heavy[j*momentWidth(k):][:momentWidth(k)] }
 
 // moments returns Σ E[vvᵀ] for a feature that has no correction, and over all the rows.
 func (s *Sums) moments(d, k int) (base, all blas64.General) {

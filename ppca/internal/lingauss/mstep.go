@@ -69,9 +69,8 @@ type estimator interface {
 	// wants says what record needs of a solved system.
 	wants() vec.Want
 
-	// record takes the packed moment and inverse system of the given feature of t, with
-	// the pivots of that system, which is the given one of those that features have alone.
-	record(t *strip, feature, system int, moment, inverse, pivots []float64)
+	// record takes the systems that some of t's features have alone.
+	record(t *strip, s solved)
 
 	// amendResiduals adds to t's squares, falls and counts what the prior and the
 	// uncertainty of the coefficients contribute.
@@ -88,13 +87,13 @@ type estimator interface {
 // maximumLikelihood is the estimator that has no prior, and takes the coefficients as known.
 type maximumLikelihood struct{}
 
-func (maximumLikelihood) precision() (weights, packed []float64)       { return nil, nil }
-func (maximumLikelihood) penalise(t *strip)                            { t.gradient = t.score }
-func (maximumLikelihood) wants() vec.Want                              { return vec.WantNothing }
-func (maximumLikelihood) record(_ *strip, _, _ int, _, _, _ []float64) {}
-func (maximumLikelihood) amendResiduals(*strip)                        {}
-func (maximumLikelihood) shift(_, _ blas64.General)                    {}
-func (maximumLikelihood) solution(update) Solution                     { return Solution{} }
+func (maximumLikelihood) precision() (weights, packed []float64) { return nil, nil }
+func (maximumLikelihood) penalise(t *strip)                      { t.gradient = t.score }
+func (maximumLikelihood) wants() vec.Want                        { return vec.WantNothing }
+func (maximumLikelihood) record(*strip, solved)                  {}
+func (maximumLikelihood) amendResiduals(*strip)                  {}
+func (maximumLikelihood) shift(_, _ blas64.General)              {}
+func (maximumLikelihood) solution(update) Solution               { return Solution{} }
 
 // A strip is one worker's view of features [j0, j1), and its totals so far. Each
 // matrix has a column for each feature.

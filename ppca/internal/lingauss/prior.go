@@ -56,7 +56,7 @@ type fittedPrior struct {
 	weights   []float64      // Strength·ψ/Units
 	moments   blas64.General // the sum of weights[j]·E[θⱼθⱼᵀ]
 	precision blas64.General // feature j's, times its strength, is weights[j]·precision
-	packed    []float64      // precision, packed
+	packed    []float64      // precision, packed and padded
 	noise     float64        // the share of Units on which the noise's prior is centred
 	strength  float64        // the sum of Strength
 
@@ -86,7 +86,7 @@ func (p *Prior) fit(be backend.Backend, workers int, c *Conditioner, v *Covarian
 	l := dense.Clone(dense.Slice(f.moments, 0, k, 0, k))
 	vec.Scale(l.Data, 1/f.strength)
 	inverse, logDet := invert(be, l)
-	f.precision, f.packed = bordered(inverse), make([]float64, vec.Packed(k+1))
+	f.precision, f.packed = bordered(inverse), make([]float64, momentWidth(k))
 	dense.Row(f.precision, k)[k] = 1.0 / meanVariance
 	pack(f.packed, f.precision)
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
@@ -20,9 +19,9 @@ const ridge = 1e-12
 // rows and have the same prior share a matrix, and are solved by matrix products. Each of
 // the others is solved alone, in O(k³).
 type systems struct {
-	base               blas64.General // Σ E[vvᵀ] of a feature that has no correction in Sums.Heavy
-	packedBase, ridged []float64      // the same, and with the ridge
-	alone              []int32        // features, in order
+	base   blas64.General // Σ E[vvᵀ] of a feature that has no correction in Sums.Heavy
+	ridged []float64      // the same with the ridge, packed and padded
+	alone  []int32        // features, in order
 
 	// The inverse of the shared matrix, and that matrix's log-determinant.
 	inverse blas64.General
@@ -34,7 +33,7 @@ type systemsWork struct {
 	alone     []int32 // those of the strip
 	byFeature [2][]float64
 
-	moments, matrices, sides, pivots, work []float64
+	moments, inverses, sides, pivots, work []float64
 }
 
 // shareSystems sorts the features, given the precision of their prior, and inverts the shared matrix.
@@ -50,9 +49,8 @@ func (r *MStep) shareSystems(weights, precision []float64) {
 			shared = j
 		}
 	}
-	r.packedBase = grown(r.packedBase, vec.Packed(k+1))
-	pack(r.packedBase, r.base)
-	r.ridged = append(r.ridged[:0], r.packedBase...)
+	r.ridged = dense.Zeroed(r.ridged, momentWidth(k))
+	pack(r.ridged, r.base)
 	for l := range k + 1 {
 		r.ridged[vec.Packed(l)+l] += ridge * dense.Row(r.second, l)[l]
 	}
@@ -78,14 +76,14 @@ func (r *MStep) subtractFitted(t *strip) {
 	if t.alone = r.alone[t.first:end]; len(t.alone) == 0 || r.sums.Heavy == nil {
 		return
 	}
-	score, q := dense.Reuse(&t.byFeature[0], n, k+1), dense.Reuse(&t.byFeature[1], n, k)
+	score, theta := dense.Reuse(&t.byFeature[0], n, k+1), dense.Reuse(&t.byFeature[1], n, k+1)
+	clear(theta.Data) // the rows are centred
 	vec.Transpose(score, t.score)
-	vec.Transpose(q, t.q)
+	vec.Transpose(dense.Cols(theta, 0, k), t.q)
 	for _, j := range t.alone {
 		l, correction := int(j)-t.j0, r.sums.correction(int(j), k)
-		subtractProduct(dense.Row(score, l), correction, dense.Row(q, l))
-		dense.Row(score, l)[k] -= vec.Dot(dense.Row(q, l), correction[vec.Packed(k):])
-		t.counts[l] += correction[len(correction)-1]
+		subtractProduct(dense.Row(score, l), correction, dense.Row(theta, l))
+		t.counts[l] += correction[vec.Packed(k+1)-1]
 	}
 	vec.Transpose(t.score, score)
 }
@@ -113,29 +111,44 @@ func (r *MStep) solveSystems(t *strip) {
 
 // solveAlone solves the systems of t.alone[lo:hi]. The matrices have a row for each feature.
 func (r *MStep) solveAlone(t *strip, lo, hi int, gradient, change blas64.General) {
-	k, features := r.c.K, t.alone[lo:hi]
-	a, x, pivots := dense.Reuse(&t.matrices, hi-lo, len(r.ridged)), dense.Reuse(&t.sides, hi-lo, k+1), dense.Reuse(&t.pivots, hi-lo, k+1)
-	moments := dense.Reuse(&t.moments, hi-lo, a.Cols)
-	weights, precision := r.estimator.precision()
-	for i, j := range features {
-		system, moment := dense.Row(a, i), dense.Row(moments, i)
-		copy(system, r.ridged)
-		copy(moment, r.packedBase)
-		if r.sums.Heavy != nil {
-			vec.Axpy(system, 1, r.sums.correction(int(j), k))
-			vec.Axpy(moment, 1, r.sums.correction(int(j), k))
-		}
-		if weights != nil {
-			vec.Axpy(system, weights[j], precision)
-		}
+	k, n := r.c.K, hi-lo
+	s := solved{
+		features: t.alone[lo:hi], first: t.first + lo, pivots: dense.Reuse(&t.pivots, n, k+1),
+		moments: dense.Reuse(&t.moments, n, len(r.ridged)), inverses: dense.Reuse(&t.inverses, n, len(r.ridged)),
+	}
+	x := dense.Reuse(&t.sides, n, k+1)
+	for i, j := range s.features {
 		copy(dense.Row(x, i), dense.Row(gradient, int(j)-t.j0))
-	}
-	vec.Float64.SolvePacked(a, x, pivots, r.estimator.wants(), &t.work)
-	for i, j := range features {
-		l, pivots := int(j)-t.j0, dense.Row(pivots, i)
-		if copy(dense.Row(change, l), dense.Row(x, i)); floats.HasNaN(pivots) || floats.Min(pivots) <= 0 {
-			clear(dense.Row(change, l))
+		if copy(dense.Row(s.moments, i), r.ridged); r.sums.Heavy != nil {
+			vec.Axpy(dense.Row(s.moments, i), 1, r.sums.correction(int(j), k))
 		}
-		r.estimator.record(t, l, t.first+lo+i, dense.Row(moments, i), dense.Row(a, i), pivots)
 	}
+	copy(s.inverses.Data, s.moments.Data)
+	weights, precision := r.estimator.precision()
+	for i := 0; i < n && weights != nil; i++ {
+		vec.Axpy(dense.Row(s.inverses, i), weights[s.features[i]], precision)
+	}
+	vec.Float64.SolvePacked(s.inverses, x, s.pivots, r.estimator.wants(), &t.work)
+	for i, j := range s.features {
+		if copy(dense.Row(change, int(j)-t.j0), dense.Row(x, i)); !positive(dense.Row(s.pivots, i)) {
+			clear(dense.Row(change, int(j)-t.j0))
+		}
+	}
+	r.estimator.record(t, s)
+}
+
+// solved holds the systems of a few features, one in each row of its matrices.
+type solved struct {
+	features                  []int32
+	first                     int // the place of the first in systems.alone
+	moments, inverses, pivots blas64.General
+}
+
+func positive(x []float64) bool {
+	for _, v := range x {
+		if !(v > 0) {
+			return false
+		}
+	}
+	return true
 }

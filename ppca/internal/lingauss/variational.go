@@ -2,7 +2,6 @@ package lingauss
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
@@ -34,14 +33,15 @@ type traces struct {
 type posteriorStrip struct {
 	traces                      []traces
 	coefficients, penalty, logs []float64
-	gradientCells, doubled      []float64
+	gradientCells, spent        []float64
 	theta                       blas64.General
 }
 
 // newVariational fits the prior to the covariances v, and sets up the systems of r.
 func newVariational(r *MStep, v *Covariances) *variational {
 	d, n := r.c.D, r.c.K+1
-	e := &variational{MStep: r, prior: r.Prior.fit(r.serial, r.Workers, r.c, v), doubling: slices.Repeat([]float64{2}, vec.Packed(n))}
+	e := &variational{MStep: r, prior: r.Prior.fit(r.serial, r.Workers, r.c, v), doubling: make([]float64, momentWidth(n-1))}
+	fill(e.doubling[:vec.Packed(n)], 2)
 	r.shareSystems(e.precision())
 	for l := range n {
 		e.doubling[vec.Packed(l)+l] = 1
@@ -51,8 +51,8 @@ func newVariational(r *MStep, v *Covariances) *variational {
 	if len(r.alone) < d {
 		inverse := dense.Row(e.next.Table, len(r.alone))
 		pack(inverse, r.inverse)
-		e.doubled = floats.MulTo(make([]float64, len(inverse)), r.packedBase, e.doubling)
-		e.shared = traces{after: vec.Dot(e.doubled, inverse), logDet: r.logDet}
+		e.doubled = floats.MulTo(make([]float64, len(r.ridged)), r.ridged, e.doubling)
+		e.shared = traces{after: vec.Dot(inverse, e.doubled), logDet: r.logDet}
 	}
 	return e
 }
@@ -68,15 +68,22 @@ func (e *variational) penalise(t *strip) {
 	vec.Axpy(t.gradient.Data, 1, t.score.Data)
 }
 
-func (e *variational) record(t *strip, feature, system int, moment, inverse, pivots []float64) {
-	copy(dense.Row(e.next.Table, system), inverse)
-	t.doubled = grown(t.doubled, len(moment))
-	vec.Mul(t.doubled, moment, e.doubling)
-	own := traces{before: e.uncertain(t.doubled, t.j0+feature), after: vec.Dot(t.doubled, inverse), logDet: math.NaN()}
-	if product, sum, sound := pivotProduct(pivots, true); sound {
-		own.logDet = math.Log(product) + sum
+func (e *variational) record(t *strip, s solved) {
+	vec.MulRows(s.moments, s.moments, e.doubling)
+	t.spent, t.logs = grown(t.spent, len(s.features)), grown(t.logs, len(s.features))
+	vec.RowDots(t.spent, s.moments, s.inverses)
+	dense.Copy(dense.Rows(e.next.Table, s.first, s.first+len(s.features)), dense.Cols(s.inverses, 0, e.next.Table.Cols))
+	for i, j := range s.features {
+		product, sum, sound := pivotProduct(dense.Row(s.pivots, i), true)
+		if t.logs[i] = product; !sound {
+			sum = math.NaN()
+		}
+		t.traces[int(j)-t.j0] = traces{e.uncertain(dense.Row(s.moments, i), int(j)), t.spent[i], sum}
 	}
-	t.traces[feature] = own
+	vec.Log(t.logs)
+	for i, j := range s.features {
+		t.traces[int(j)-t.j0].logDet += t.logs[i]
+	}
 }
 
 // uncertain returns traces.before for feature j, given its doubled moment.
