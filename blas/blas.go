@@ -68,6 +68,26 @@ func (impl Implementation) gemm(tA, tB blas.Transpose, m, n, k int, alpha float6
 	}
 }
 
+// GemmPairs sets c to op(a)·op(b), on the calling goroutine and with the hint of DgemmAhead,
+// for matrices in which each word holds two float32 values. The first halves of the words
+// make one product and the second halves another. Kernel must not be "none".
+func GemmPairs(tA, tB blas.Transpose, a, b, c, ahead blas64.General) {
+	p := &product{set: isa.Current(), part: blas.All, pairs: true, m: c.Rows, n: c.Cols, k: a.Cols, alpha: 1}
+	if tA != blas.NoTrans {
+		p.k = a.Rows
+	}
+	if p.set == isa.None {
+		panic("blas: GemmPairs needs a kernel")
+	}
+	p.a.set("a", tA, p.m, p.k, a.Data, a.Stride)
+	p.b.set("b", tB, p.k, p.n, b.Data, b.Stride)
+	p.b.transpose()
+	p.c.set("c", blas.NoTrans, p.m, p.n, c.Data, c.Stride)
+	if p.start(0) {
+		p.serial(&ahead)
+	}
+}
+
 // Dsyrk computes the triangle ul of the n×n matrix
 //
 //	C = alpha·A·Aᵀ + beta·C   (t is blas.NoTrans, A is n×k)

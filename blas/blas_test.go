@@ -14,8 +14,10 @@ import (
 	"gonum.org/v1/gonum/blas/testblas"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/isa"
 	"github.com/goppca/goppca/internal/isa/isatest"
+	"github.com/goppca/goppca/internal/vec"
 )
 
 var transposes = []blas.Transpose{blas.NoTrans, blas.Trans}
@@ -256,5 +258,42 @@ func TestUnderGonum(t *testing.T) {
 		require.NoError(t, inverse.Inverse(a))
 		identity.Mul(a, &inverse)
 		assert.True(t, mat.EqualApprox(mat.NewDiagDense(n, slices.Repeat([]float64{1}, n)), &identity, 1e-10))
+	})
+}
+
+func TestGemmPairs(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		if isa.Current() == isa.None {
+			assert.Panics(t, func() {
+				GemmPairs(blas.NoTrans, blas.NoTrans, dense.New(1, 1), dense.New(1, 1), dense.New(1, 1), blas64.General{})
+			})
+			return
+		}
+		ar := isatest.NewArena(t)
+		pairs := func(low, high blas64.General) blas64.General {
+			words := dense.New(low.Rows, low.Cols)
+			for at := range words.Data {
+				vec.Float32.Store(words.Data, 2*at, []float64{low.Data[at], high.Data[at]})
+			}
+			return words
+		}
+		for trial := range 40 {
+			ar.Reset()
+			m, n, k, tA, tB := 1+trial*7%29, 1+trial*5%31, 1+trial*11%67, transposes[trial%2], transposes[trial/2%2]
+			operand := func(t blas.Transpose, rows, cols int) blas64.General {
+				if t == blas.Trans {
+					rows, cols = cols, rows
+				}
+				return dense.Of(rows, cols, ar.Vector(rows*cols))
+			}
+			var a, b, want [2]blas64.General
+			for half := range 2 {
+				a[half], b[half], want[half] = operand(tA, m, k), operand(tB, k, n), dense.New(m, n)
+				blas64.Gemm(tA, tB, 1, a[half], b[half], 0, want[half])
+			}
+			got := operand(blas.NoTrans, m, n)
+			GemmPairs(tA, tB, pairs(a[0], a[1]), pairs(b[0], b[1]), got, a[0])
+			require.Equal(t, vec.AsSingle(pairs(want[0], want[1]).Data), vec.AsSingle(got.Data), "%d×%d×%d", m, n, k)
+		}
 	})
 }

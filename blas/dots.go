@@ -31,8 +31,12 @@ func (p *product) dots(f *fetcher) {
 				if g < wider {
 					n++
 				}
-				dotsKernel(p.set, min(height, p.m-i), n, min(depth, p.k-k),
-					p.a.at(i, k), p.a.row, p.b.at(j, k), p.b.row, p.c.at(i, j), p.c.row, p.alpha, p.keepAt(k), f)
+				rows, terms := min(height, p.m-i), min(depth, p.k-k)
+				if p.pairs {
+					dotsPairsKernel(p.set, rows, n, terms, p.a.at(i, k), p.a.row, p.b.at(j, k), p.b.row, p.c.at(i, j), p.c.row, p.alpha, p.keepAt(k), f)
+				} else {
+					dotsKernel(p.set, rows, n, terms, p.a.at(i, k), p.a.row, p.b.at(j, k), p.b.row, p.c.at(i, j), p.c.row, p.alpha, p.keepAt(k), f)
+				}
 			}
 		}
 	}

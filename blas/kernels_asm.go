@@ -30,6 +30,16 @@ func outerKernel32(set isa.Set, rows, n, k int, a *float64, aRow, aStep int, b *
 //go:noescape
 func dotsKernel(set isa.Set, rows, n, k int, a *float64, lda int, b *float64, ldb int, c *float64, ldc int, alpha float64, keep int, ahead *fetcher)
 
+// outerPairsKernel is outerKernel for words that each hold two float32 values, with alpha 1.
+//
+//go:noescape
+func outerPairsKernel(set isa.Set, rows, n, k int, a *float64, aRow, aStep int, b *float64, bPanel, bStep int, c *float64, ldc int, alpha float64, keep int, ahead *fetcher)
+
+// dotsPairsKernel is dotsKernel in the same way.
+//
+//go:noescape
+func dotsPairsKernel(set isa.Set, rows, n, k int, a *float64, lda int, b *float64, ldb int, c *float64, ldc int, alpha float64, keep int, ahead *fetcher)
+
 // packKernel copies n columns of at most a vector's length of rows into panels
 // that lie step apart. It writes a whole vector's length of rows.
 //

@@ -18,6 +18,14 @@ func dotsKernel(set isa.Set, rows, n, k int, a *float64, lda int, b *float64, ld
 	panic("blas: built without assembly")
 }
 
+func outerPairsKernel(set isa.Set, rows, n, k int, a *float64, aRow, aStep int, b *float64, bPanel, bStep int, c *float64, ldc int, alpha float64, keep int, ahead *fetcher) {
+	panic("blas: built without assembly")
+}
+
+func dotsPairsKernel(set isa.Set, rows, n, k int, a *float64, lda int, b *float64, ldb int, c *float64, ldc int, alpha float64, keep int, ahead *fetcher) {
+	panic("blas: built without assembly")
+}
+
 func packKernel(set isa.Set, rows, n int, src *float64, ld int, dst *float64, step int) {
 	panic("blas: built without assembly")
 }

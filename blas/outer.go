@@ -140,9 +140,12 @@ func (b *block) edge(i, rows, j int) {
 
 func (b *block) kernel(i, rows, j, cols int, c *float64, ldc, keep int) {
 	l, r := &b.left, &b.right
-	if b.single {
+	switch {
+	case b.single:
 		outerKernel32(b.set, rows, cols, b.depth, l.at(i-b.i0), l.lane, l.step, r.at(j-b.j0), r.panel, r.step, c, ldc, b.alpha, keep, b.fetcher)
-	} else {
+	case b.pairs:
+		outerPairsKernel(b.set, rows, cols, b.depth, l.at(i-b.i0), l.lane, l.step, r.at(j-b.j0), r.panel, r.step, c, ldc, b.alpha, keep, b.fetcher)
+	default:
 		outerKernel(b.set, rows, cols, b.depth, l.at(i-b.i0), l.lane, l.step, r.at(j-b.j0), r.panel, r.step, c, ldc, b.alpha, keep, b.fetcher)
 	}
 }

@@ -58,6 +58,7 @@ type product struct {
 	alpha   float64
 	keep    int       // 1 to add to C, 0 to overwrite it
 	part    blas.Uplo // the part of C to compute; for a triangle, B is A
+	pairs   bool      // each word holds two float32 values
 	single  bool      // multiply in float32
 }
 

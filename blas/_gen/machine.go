@@ -23,13 +23,18 @@ type machine struct {
 	paired bool // each word holds two float32 values, and Arith works on those
 }
 
-// inFloat32 returns k for words that each hold two float32 values. k must keep
-// its lanes apart.
-func inFloat32(k kernel) kernel {
-	return kernel{k.name + "32", k.params, "is " + k.name + " for words that each hold two float32 values.", func(m *machine) {
+// onPairs returns body for words that each hold two float32 values. It must
+// never mix the halves of a word.
+func onPairs(body func(m *machine)) func(m *machine) {
+	return func(m *machine) {
 		m.paired = true
-		k.body(m)
-	}}
+		body(m)
+	}
+}
+
+// inFloat32 returns the kernel that is k onPairs.
+func inFloat32(k kernel) kernel {
+	return kernel{k.name + "32", k.params, "is " + k.name + " for words that each hold two float32 values.", onPairs(k.body)}
 }
 
 // laneOp returns op for the type of m's lanes.

@@ -23,6 +23,8 @@ takes exactly w adjacent rows and whole panels of columns.`, func(m *machine) { 
 	c[i·ldc+j] = alpha·Σₚ a[i·lda+p]·b[j·ldb+p]
 
 over p < k, plus the old value if keep is not 0. No dimension is 0.`, dots},
+	{"outerPairsKernel", outerParams, "is outerKernel for words that each hold two float32 values, with alpha 1.", onPairs(func(m *machine) { outer(m, false) })},
+	{"dotsPairsKernel", dotsParams, "is dotsKernel in the same way.", onPairs(dots)},
 	{"packKernel", packParams, `copies n columns of at most a vector's length of rows into panels
 that lie step apart. It writes a whole vector's length of rows.`, func(m *machine) { pack(m, false, false) }},
 	{"packKernel32", packParams, "is packKernel, rounding to float32.", func(m *machine) { pack(m, false, true) }},

@@ -1,5 +1,7 @@
 package main
 
+const centreParams = "rows, n int, dst *float64, ldd int, src *float64, lds int, shift, scale, norms *float64, mask *uint64, ldm int"
+
 const listParams = "n int, a, table *float64, ld, limit int, list *int32, count int, coef float64, used *int"
 
 var (
@@ -9,8 +11,8 @@ of the list that is negative or not below limit, and reports how many it used.`,
 )
 
 var sparseKernels = []kernel{
-	{"centreMaskedKernel", "rows, n int, dst *float64, ldd int, src *float64, lds int, shift, scale, norms *float64, mask *uint64, ldm int",
-		"is CentreMasked for n > 0 columns. It writes ⌈n/8⌉ bytes of each mask.", centreMasked},
+	{"centreMaskedKernel", centreParams, "is CentreMasked for n > 0 columns. It writes ⌈n/8⌉ bytes of each mask.", func(m *machine) { centreMasked(m, false) }},
+	{"centreMaskedKernel32", centreParams, "is centreMaskedKernel, rounding to whole vectors of float32.", func(m *machine) { centreMasked(m, true) }},
 	{"fillKernel", "n int, dst, src, fill *float64", "is Fill.", fill},
 	{"listBitsKernel", "n int, mask *uint64, flip int, positions *[256][8]int32, counts *[256]uint8, list *int32",
 		`lists the set bits of the first n bytes of mask xor flip, given the
@@ -19,11 +21,11 @@ positions and the count of the bits of each byte. It writes up to 8 entries too 
 	{"listDotsKernel", "count, n int, y, table *float64, ld int, list *int32, x *float64", "is ListDots for n > 0 columns.", listDots},
 }
 
-func centreMasked(m *machine) {
+func centreMasked(m *machine, single bool) {
 	m.toBytes("ldd", "lds", "ldm")
 	m.groups(m.arg("rows"), 3, func(height int) {
 		norms := m.zeros(height)
-		m.scope(func() { centreMaskedRows(m, norms) })
+		m.scope(func() { centreMaskedRows(m, norms, single) })
 		m.addSums(at(m.reg(m.arg("norms")), 0), norms)
 		m.Calc(Add, m.arg("norms"), Imm(8*height))
 		m.addTimes(m.arg("dst"), height, m.arg("ldd"))
@@ -33,7 +35,7 @@ func centreMasked(m *machine) {
 }
 
 // centreMaskedRows takes eight columns at a time, which make a byte of each mask.
-func centreMaskedRows(m *machine, norms []Vec) {
+func centreMaskedRows(m *machine, norms []Vec, single bool) {
 	height := len(norms)
 	dst, src := m.rows(m.arg("dst"), m.arg("ldd"), height), m.rows(m.arg("src"), m.arg("lds"), height)
 	mask, shifts, scales := m.rows(m.arg("mask"), m.arg("ldm"), height), m.row(m.arg("shift")), m.row(m.arg("scale"))
@@ -55,15 +57,20 @@ func centreMaskedRows(m *machine, norms []Vec) {
 					m.Calc(Shl, more, Imm(j*m.lanes))
 					m.Calc(Add, kept, more)
 				}
-				m.Store(dst.at(i).plus(j*m.bytes()), x, k)
 				m.Arith(MulAdd, norm, x, x)
+				if single {
+					m.StoreNarrow(dst.at(i).plus(j*m.bytes()/2), x)
+				} else {
+					m.Store(dst.at(i).plus(j*m.bytes()), x, k)
+				}
 			}
 			m.Calc(Xor, kept, Imm(1<<(width*m.lanes)-1))
 			m.StoreByte(mask.at(i), kept)
 		}
-		for _, r := range []rows{dst, src, shifts, scales} {
+		for _, r := range []rows{src, shifts, scales} {
 			m.advance(r, Imm(64))
 		}
+		m.advance(dst, Imm(map[bool]int{false: 64, true: 32}[single]))
 		m.advance(mask, Imm(1))
 	})
 }

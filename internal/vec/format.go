@@ -28,10 +28,15 @@ func (f Format) Store(words []float64, at int, src []float64) {
 
 // Load is the inverse of Store.
 func (f Format) Load(dst, words []float64, at int) {
-	if f == Float32 {
-		Widen(dst, AsSingle(words)[at:][:len(dst)])
-	} else {
+	switch {
+	case f == Float64:
 		copy(dst, words[at:])
+	case len(dst) < 2*widenUnit:
+		for i, x := range AsSingle(words)[at:][:len(dst)] {
+			dst[i] = float64(x)
+		}
+	default:
+		Widen(dst, AsSingle(words)[at:][:len(dst)])
 	}
 }
 
@@ -50,8 +55,8 @@ func (f Format) Scale(words []float64, alpha float64) {
 	}
 }
 
-// word returns the word whose every number is x.
-func (f Format) word(x float64) float64 {
+// Word returns the word whose every number is x.
+func (f Format) Word(x float64) float64 {
 	if f == Float32 {
 		return math.Float64frombits(uint64(math.Float32bits(float32(x))) * (1<<32 + 1))
 	}

@@ -1,6 +1,7 @@
 package vec_test
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -65,6 +66,34 @@ func TestFloat32AgreesWithFloat64(t *testing.T) {
 		for trial := range 36 {
 			rows, k, want := 1+trial, 1+trial*7%25, vec.Want(trial%3)
 			require.InDeltaSlice(t, sumAndSolve(vec.Float64, rows, k, want), sumAndSolve(vec.Float32, rows, k, want), 4e-6, "%d rows, k=%d", rows, k)
+		}
+	})
+}
+
+func TestCentreMaskedRoundsToFloat32(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		ar := isatest.NewArena(t)
+		for d := 1; d < 70 && isa.Current() != isa.None; d++ {
+			ar.Reset()
+			n := 1 + d%7
+			src, shift, scale := ar.Matrix(n, d, 1), ar.Vector(d), ar.Vector(d)
+			src.Data[d/2] = math.NaN()
+			var results [2][]float64
+			var masks [2][]uint64
+			for _, f := range []vec.Format{vec.Float64, vec.Float32} {
+				dst, norms, row := ar.Matrix(n, f.Words(d), 0), make([]float64, n), make([]float64, d)
+				masks[f] = make([]uint64, 2*n)
+				f.CentreMasked(dst, src, shift, scale, norms, masks[f], 2)
+				for i := range n {
+					f.Load(row, dense.Row(dst, i), 0)
+					results[f] = append(append(results[f], row...), norms[i])
+				}
+				if f == vec.Float32 && d%2 == 1 {
+					require.Zero(t, vec.AsSingle(dst.Data)[d])
+				}
+			}
+			require.Equal(t, results[vec.Float64], results[vec.Float32]) // they are whole numbers
+			require.Equal(t, masks[vec.Float64], masks[vec.Float32])
 		}
 	})
 }

@@ -7110,8 +7110,8 @@ l5:
 	VCMPPD      $0x07, Z6, Z6, K7
 	VMOVAPD.Z   Z5, K7, Z5
 	KMOVB       K7, R11
-	VMOVUPD     Z5, (AX)
 	VFMADD231PD Z5, Z5, Z0
+	VMOVUPD     Z5, (AX)
 	XORQ        $+255, R11
 	MOVB        R11, (SI)
 	VMOVUPD     (CX)(DX*1), Z6
@@ -7120,8 +7120,8 @@ l5:
 	VCMPPD      $0x07, Z6, Z6, K7
 	VMOVAPD.Z   Z5, K7, Z5
 	KMOVB       K7, R11
-	VMOVUPD     Z5, (AX)(BX*1)
 	VFMADD231PD Z5, Z5, Z1
+	VMOVUPD     Z5, (AX)(BX*1)
 	XORQ        $+255, R11
 	MOVB        R11, (SI)(DI*1)
 	VMOVUPD     (CX)(DX*2), Z6
@@ -7130,14 +7130,14 @@ l5:
 	VCMPPD      $0x07, Z6, Z6, K7
 	VMOVAPD.Z   Z5, K7, Z5
 	KMOVB       K7, R11
-	VMOVUPD     Z5, (AX)(BX*2)
 	VFMADD231PD Z5, Z5, Z2
+	VMOVUPD     Z5, (AX)(BX*2)
 	XORQ        $+255, R11
 	MOVB        R11, (SI)(DI*2)
-	ADDQ        $+64, AX
 	ADDQ        $+64, CX
 	ADDQ        $+64, R8
 	ADDQ        $+64, R9
+	ADDQ        $+64, AX
 	ADDQ        $+1, SI
 	SUBQ        $+8, R10
 	CMPQ        R10, $+8
@@ -7165,8 +7165,8 @@ l4:
 	VCMPPD      $0x07, Z6, Z6, K7
 	VMOVAPD.Z   Z5, K7, Z5
 	KMOVB       K7, R11
-	VMOVUPD     Z5, K1, (AX)
 	VFMADD231PD Z5, Z5, Z0
+	VMOVUPD     Z5, K1, (AX)
 	XORQ        $+255, R11
 	MOVB        R11, (SI)
 	VMOVUPD.Z   (CX)(DX*1), K1, Z6
@@ -7175,8 +7175,8 @@ l4:
 	VCMPPD      $0x07, Z6, Z6, K7
 	VMOVAPD.Z   Z5, K7, Z5
 	KMOVB       K7, R11
-	VMOVUPD     Z5, K1, (AX)(BX*1)
 	VFMADD231PD Z5, Z5, Z1
+	VMOVUPD     Z5, K1, (AX)(BX*1)
 	XORQ        $+255, R11
 	MOVB        R11, (SI)(DI*1)
 	VMOVUPD.Z   (CX)(DX*2), K1, Z6
@@ -7185,14 +7185,14 @@ l4:
 	VCMPPD      $0x07, Z6, Z6, K7
 	VMOVAPD.Z   Z5, K7, Z5
 	KMOVB       K7, R11
-	VMOVUPD     Z5, K1, (AX)(BX*2)
 	VFMADD231PD Z5, Z5, Z2
+	VMOVUPD     Z5, K1, (AX)(BX*2)
 	XORQ        $+255, R11
 	MOVB        R11, (SI)(DI*2)
-	ADDQ        $+64, AX
 	ADDQ        $+64, CX
 	ADDQ        $+64, R8
 	ADDQ        $+64, R9
+	ADDQ        $+64, AX
 	ADDQ        $+1, SI
 	JMP         l7
 
@@ -7265,8 +7265,8 @@ l12:
 	VCMPPD      $0x07, Z5, Z5, K7
 	VMOVAPD.Z   Z4, K7, Z4
 	KMOVB       K7, R11
-	VMOVUPD     Z4, (AX)
 	VFMADD231PD Z4, Z4, Z0
+	VMOVUPD     Z4, (AX)
 	XORQ        $+255, R11
 	MOVB        R11, (SI)
 	VMOVUPD     (CX)(DX*1), Z5
@@ -7275,14 +7275,14 @@ l12:
 	VCMPPD      $0x07, Z5, Z5, K7
 	VMOVAPD.Z   Z4, K7, Z4
 	KMOVB       K7, R11
-	VMOVUPD     Z4, (AX)(BX*1)
 	VFMADD231PD Z4, Z4, Z1
+	VMOVUPD     Z4, (AX)(BX*1)
 	XORQ        $+255, R11
 	MOVB        R11, (SI)(DI*1)
-	ADDQ        $+64, AX
 	ADDQ        $+64, CX
 	ADDQ        $+64, R8
 	ADDQ        $+64, R9
+	ADDQ        $+64, AX
 	ADDQ        $+1, SI
 	SUBQ        $+8, R10
 	CMPQ        R10, $+8
@@ -7310,8 +7310,8 @@ l11:
 	VCMPPD      $0x07, Z5, Z5, K7
 	VMOVAPD.Z   Z4, K7, Z4
 	KMOVB       K7, R11
-	VMOVUPD     Z4, K1, (AX)
 	VFMADD231PD Z4, Z4, Z0
+	VMOVUPD     Z4, K1, (AX)
 	XORQ        $+255, R11
 	MOVB        R11, (SI)
 	VMOVUPD.Z   (CX)(DX*1), K1, Z5
@@ -7320,14 +7320,14 @@ l11:
 	VCMPPD      $0x07, Z5, Z5, K7
 	VMOVAPD.Z   Z4, K7, Z4
 	KMOVB       K7, R11
-	VMOVUPD     Z4, K1, (AX)(BX*1)
 	VFMADD231PD Z4, Z4, Z1
+	VMOVUPD     Z4, K1, (AX)(BX*1)
 	XORQ        $+255, R11
 	MOVB        R11, (SI)(DI*1)
-	ADDQ        $+64, AX
 	ADDQ        $+64, CX
 	ADDQ        $+64, R8
 	ADDQ        $+64, R9
+	ADDQ        $+64, AX
 	ADDQ        $+1, SI
 	JMP         l14
 
@@ -7383,14 +7383,14 @@ l18:
 	VCMPPD      $0x07, Z4, Z4, K7
 	VMOVAPD.Z   Z3, K7, Z3
 	KMOVB       K7, R8
-	VMOVUPD     Z3, (AX)
 	VFMADD231PD Z3, Z3, Z0
+	VMOVUPD     Z3, (AX)
 	XORQ        $+255, R8
 	MOVB        R8, (CX)
-	ADDQ        $+64, AX
 	ADDQ        $+64, BX
 	ADDQ        $+64, DX
 	ADDQ        $+64, SI
+	ADDQ        $+64, AX
 	ADDQ        $+1, CX
 	SUBQ        $+8, DI
 	CMPQ        DI, $+8
@@ -7418,14 +7418,14 @@ l17:
 	VCMPPD      $0x07, Z4, Z4, K7
 	VMOVAPD.Z   Z3, K7, Z3
 	KMOVB       K7, R8
-	VMOVUPD     Z3, K1, (AX)
 	VFMADD231PD Z3, Z3, Z0
+	VMOVUPD     Z3, K1, (AX)
 	XORQ        $+255, R8
 	MOVB        R8, (CX)
-	ADDQ        $+64, AX
 	ADDQ        $+64, BX
 	ADDQ        $+64, DX
 	ADDQ        $+64, SI
+	ADDQ        $+64, AX
 	ADDQ        $+1, CX
 	JMP         l20
 
@@ -7494,8 +7494,8 @@ l25:
 	VCMPPD      $0x07, Y8, Y8, Y8
 	VANDPD      Y8, Y7, Y7
 	VMOVMSKPD   Y8, R11
-	VMOVUPD     Y7, (AX)
 	VFMADD231PD Y7, Y7, Y0
+	VMOVUPD     Y7, (AX)
 	VMOVUPD     32(CX), Y8
 	VSUBPD      Y4, Y8, Y7
 	VMULPD      Y6, Y7, Y7
@@ -7504,8 +7504,8 @@ l25:
 	VMOVMSKPD   Y8, R12
 	SHLQ        $0x04, R12
 	ADDQ        R12, R11
-	VMOVUPD     Y7, 32(AX)
 	VFMADD231PD Y7, Y7, Y0
+	VMOVUPD     Y7, 32(AX)
 	XORQ        $+255, R11
 	MOVB        R11, (SI)
 	VMOVUPD     (CX)(DX*1), Y8
@@ -7514,8 +7514,8 @@ l25:
 	VCMPPD      $0x07, Y8, Y8, Y8
 	VANDPD      Y8, Y7, Y7
 	VMOVMSKPD   Y8, R11
-	VMOVUPD     Y7, (AX)(BX*1)
 	VFMADD231PD Y7, Y7, Y1
+	VMOVUPD     Y7, (AX)(BX*1)
 	VMOVUPD     32(CX)(DX*1), Y8
 	VSUBPD      Y4, Y8, Y7
 	VMULPD      Y6, Y7, Y7
@@ -7524,8 +7524,8 @@ l25:
 	VMOVMSKPD   Y8, R12
 	SHLQ        $0x04, R12
 	ADDQ        R12, R11
-	VMOVUPD     Y7, 32(AX)(BX*1)
 	VFMADD231PD Y7, Y7, Y1
+	VMOVUPD     Y7, 32(AX)(BX*1)
 	XORQ        $+255, R11
 	MOVB        R11, (SI)(DI*1)
 	VMOVUPD     (CX)(DX*2), Y8
@@ -7534,8 +7534,8 @@ l25:
 	VCMPPD      $0x07, Y8, Y8, Y8
 	VANDPD      Y8, Y7, Y7
 	VMOVMSKPD   Y8, R11
-	VMOVUPD     Y7, (AX)(BX*2)
 	VFMADD231PD Y7, Y7, Y2
+	VMOVUPD     Y7, (AX)(BX*2)
 	VMOVUPD     32(CX)(DX*2), Y8
 	VSUBPD      Y4, Y8, Y7
 	VMULPD      Y6, Y7, Y7
@@ -7544,14 +7544,14 @@ l25:
 	VMOVMSKPD   Y8, R12
 	SHLQ        $0x04, R12
 	ADDQ        R12, R11
-	VMOVUPD     Y7, 32(AX)(BX*2)
 	VFMADD231PD Y7, Y7, Y2
+	VMOVUPD     Y7, 32(AX)(BX*2)
 	XORQ        $+255, R11
 	MOVB        R11, (SI)(DI*2)
-	ADDQ        $+64, AX
 	ADDQ        $+64, CX
 	ADDQ        $+64, R8
 	ADDQ        $+64, R9
+	ADDQ        $+64, AX
 	ADDQ        $+1, SI
 	SUBQ        $+8, R10
 	CMPQ        R10, $+8
@@ -7586,8 +7586,8 @@ l24:
 	VCMPPD      $0x07, Y8, Y8, Y8
 	VANDPD      Y8, Y7, Y7
 	VMOVMSKPD   Y8, R11
-	VMOVUPD     Y7, (AX)
 	VFMADD231PD Y7, Y7, Y0
+	VMOVUPD     Y7, (AX)
 	VMOVUPD     (SP), Y8
 	VMASKMOVPD  32(CX), Y8, Y8
 	VSUBPD      Y4, Y8, Y7
@@ -7597,9 +7597,9 @@ l24:
 	VMOVMSKPD   Y8, R12
 	SHLQ        $0x04, R12
 	ADDQ        R12, R11
+	VFMADD231PD Y7, Y7, Y0
 	VMOVUPD     (SP), Y9
 	VMASKMOVPD  Y7, Y9, 32(AX)
-	VFMADD231PD Y7, Y7, Y0
 	XORQ        $+255, R11
 	MOVB        R11, (SI)
 	VMOVUPD     (CX)(DX*1), Y8
@@ -7608,8 +7608,8 @@ l24:
 	VCMPPD      $0x07, Y8, Y8, Y8
 	VANDPD      Y8, Y7, Y7
 	VMOVMSKPD   Y8, R11
-	VMOVUPD     Y7, (AX)(BX*1)
 	VFMADD231PD Y7, Y7, Y1
+	VMOVUPD     Y7, (AX)(BX*1)
 	VMOVUPD     (SP), Y8
 	VMASKMOVPD  32(CX)(DX*1), Y8, Y8
 	VSUBPD      Y4, Y8, Y7
@@ -7619,9 +7619,9 @@ l24:
 	VMOVMSKPD   Y8, R12
 	SHLQ        $0x04, R12
 	ADDQ        R12, R11
+	VFMADD231PD Y7, Y7, Y1
 	VMOVUPD     (SP), Y9
 	VMASKMOVPD  Y7, Y9, 32(AX)(BX*1)
-	VFMADD231PD Y7, Y7, Y1
 	XORQ        $+255, R11
 	MOVB        R11, (SI)(DI*1)
 	VMOVUPD     (CX)(DX*2), Y8
@@ -7630,8 +7630,8 @@ l24:
 	VCMPPD      $0x07, Y8, Y8, Y8
 	VANDPD      Y8, Y7, Y7
 	VMOVMSKPD   Y8, R11
-	VMOVUPD     Y7, (AX)(BX*2)
 	VFMADD231PD Y7, Y7, Y2
+	VMOVUPD     Y7, (AX)(BX*2)
 	VMOVUPD     (SP), Y8
 	VMASKMOVPD  32(CX)(DX*2), Y8, Y8
 	VSUBPD      Y4, Y8, Y7
@@ -7641,15 +7641,15 @@ l24:
 	VMOVMSKPD   Y8, R12
 	SHLQ        $0x04, R12
 	ADDQ        R12, R11
+	VFMADD231PD Y7, Y7, Y2
 	VMOVUPD     (SP), Y9
 	VMASKMOVPD  Y7, Y9, 32(AX)(BX*2)
-	VFMADD231PD Y7, Y7, Y2
 	XORQ        $+255, R11
 	MOVB        R11, (SI)(DI*2)
-	ADDQ        $+64, AX
 	ADDQ        $+64, CX
 	ADDQ        $+64, R8
 	ADDQ        $+64, R9
+	ADDQ        $+64, AX
 	ADDQ        $+1, SI
 	JMP         l27
 
@@ -7669,9 +7669,9 @@ l28:
 	VCMPPD      $0x07, Y6, Y6, Y6
 	VANDPD      Y6, Y5, Y5
 	VMOVMSKPD   Y6, R11
+	VFMADD231PD Y5, Y5, Y0
 	VMOVUPD     (SP), Y7
 	VMASKMOVPD  Y5, Y7, (AX)
-	VFMADD231PD Y5, Y5, Y0
 	XORQ        $+15, R11
 	MOVB        R11, (SI)
 	VMOVUPD     (SP), Y6
@@ -7681,9 +7681,9 @@ l28:
 	VCMPPD      $0x07, Y6, Y6, Y6
 	VANDPD      Y6, Y5, Y5
 	VMOVMSKPD   Y6, R11
+	VFMADD231PD Y5, Y5, Y1
 	VMOVUPD     (SP), Y7
 	VMASKMOVPD  Y5, Y7, (AX)(BX*1)
-	VFMADD231PD Y5, Y5, Y1
 	XORQ        $+15, R11
 	MOVB        R11, (SI)(DI*1)
 	VMOVUPD     (SP), Y6
@@ -7693,15 +7693,15 @@ l28:
 	VCMPPD      $0x07, Y6, Y6, Y6
 	VANDPD      Y6, Y5, Y5
 	VMOVMSKPD   Y6, R11
+	VFMADD231PD Y5, Y5, Y2
 	VMOVUPD     (SP), Y7
 	VMASKMOVPD  Y5, Y7, (AX)(BX*2)
-	VFMADD231PD Y5, Y5, Y2
 	XORQ        $+15, R11
 	MOVB        R11, (SI)(DI*2)
-	ADDQ        $+64, AX
 	ADDQ        $+64, CX
 	ADDQ        $+64, R8
 	ADDQ        $+64, R9
+	ADDQ        $+64, AX
 	ADDQ        $+1, SI
 	JMP         l27
 
@@ -7770,8 +7770,8 @@ l33:
 	VCMPPD      $0x07, Y7, Y7, Y7
 	VANDPD      Y7, Y6, Y6
 	VMOVMSKPD   Y7, R11
-	VMOVUPD     Y6, (AX)
 	VFMADD231PD Y6, Y6, Y0
+	VMOVUPD     Y6, (AX)
 	VMOVUPD     32(CX), Y7
 	VSUBPD      Y3, Y7, Y6
 	VMULPD      Y5, Y6, Y6
@@ -7780,8 +7780,8 @@ l33:
 	VMOVMSKPD   Y7, R12
 	SHLQ        $0x04, R12
 	ADDQ        R12, R11
-	VMOVUPD     Y6, 32(AX)
 	VFMADD231PD Y6, Y6, Y0
+	VMOVUPD     Y6, 32(AX)
 	XORQ        $+255, R11
 	MOVB        R11, (SI)
 	VMOVUPD     (CX)(DX*1), Y7
@@ -7790,8 +7790,8 @@ l33:
 	VCMPPD      $0x07, Y7, Y7, Y7
 	VANDPD      Y7, Y6, Y6
 	VMOVMSKPD   Y7, R11
-	VMOVUPD     Y6, (AX)(BX*1)
 	VFMADD231PD Y6, Y6, Y1
+	VMOVUPD     Y6, (AX)(BX*1)
 	VMOVUPD     32(CX)(DX*1), Y7
 	VSUBPD      Y3, Y7, Y6
 	VMULPD      Y5, Y6, Y6
@@ -7800,14 +7800,14 @@ l33:
 	VMOVMSKPD   Y7, R12
 	SHLQ        $0x04, R12
 	ADDQ        R12, R11
-	VMOVUPD     Y6, 32(AX)(BX*1)
 	VFMADD231PD Y6, Y6, Y1
+	VMOVUPD     Y6, 32(AX)(BX*1)
 	XORQ        $+255, R11
 	MOVB        R11, (SI)(DI*1)
-	ADDQ        $+64, AX
 	ADDQ        $+64, CX
 	ADDQ        $+64, R8
 	ADDQ        $+64, R9
+	ADDQ        $+64, AX
 	ADDQ        $+1, SI
 	SUBQ        $+8, R10
 	CMPQ        R10, $+8
@@ -7842,8 +7842,8 @@ l32:
 	VCMPPD      $0x07, Y7, Y7, Y7
 	VANDPD      Y7, Y6, Y6
 	VMOVMSKPD   Y7, R11
-	VMOVUPD     Y6, (AX)
 	VFMADD231PD Y6, Y6, Y0
+	VMOVUPD     Y6, (AX)
 	VMOVUPD     (SP), Y7
 	VMASKMOVPD  32(CX), Y7, Y7
 	VSUBPD      Y3, Y7, Y6
@@ -7853,9 +7853,9 @@ l32:
 	VMOVMSKPD   Y7, R12
 	SHLQ        $0x04, R12
 	ADDQ        R12, R11
+	VFMADD231PD Y6, Y6, Y0
 	VMOVUPD     (SP), Y8
 	VMASKMOVPD  Y6, Y8, 32(AX)
-	VFMADD231PD Y6, Y6, Y0
 	XORQ        $+255, R11
 	MOVB        R11, (SI)
 	VMOVUPD     (CX)(DX*1), Y7
@@ -7864,8 +7864,8 @@ l32:
 	VCMPPD      $0x07, Y7, Y7, Y7
 	VANDPD      Y7, Y6, Y6
 	VMOVMSKPD   Y7, R11
-	VMOVUPD     Y6, (AX)(BX*1)
 	VFMADD231PD Y6, Y6, Y1
+	VMOVUPD     Y6, (AX)(BX*1)
 	VMOVUPD     (SP), Y7
 	VMASKMOVPD  32(CX)(DX*1), Y7, Y7
 	VSUBPD      Y3, Y7, Y6
@@ -7875,15 +7875,15 @@ l32:
 	VMOVMSKPD   Y7, R12
 	SHLQ        $0x04, R12
 	ADDQ        R12, R11
+	VFMADD231PD Y6, Y6, Y1
 	VMOVUPD     (SP), Y8
 	VMASKMOVPD  Y6, Y8, 32(AX)(BX*1)
-	VFMADD231PD Y6, Y6, Y1
 	XORQ        $+255, R11
 	MOVB        R11, (SI)(DI*1)
-	ADDQ        $+64, AX
 	ADDQ        $+64, CX
 	ADDQ        $+64, R8
 	ADDQ        $+64, R9
+	ADDQ        $+64, AX
 	ADDQ        $+1, SI
 	JMP         l35
 
@@ -7903,9 +7903,9 @@ l36:
 	VCMPPD      $0x07, Y5, Y5, Y5
 	VANDPD      Y5, Y4, Y4
 	VMOVMSKPD   Y5, R11
+	VFMADD231PD Y4, Y4, Y0
 	VMOVUPD     (SP), Y6
 	VMASKMOVPD  Y4, Y6, (AX)
-	VFMADD231PD Y4, Y4, Y0
 	XORQ        $+15, R11
 	MOVB        R11, (SI)
 	VMOVUPD     (SP), Y5
@@ -7915,15 +7915,15 @@ l36:
 	VCMPPD      $0x07, Y5, Y5, Y5
 	VANDPD      Y5, Y4, Y4
 	VMOVMSKPD   Y5, R11
+	VFMADD231PD Y4, Y4, Y1
 	VMOVUPD     (SP), Y6
 	VMASKMOVPD  Y4, Y6, (AX)(BX*1)
-	VFMADD231PD Y4, Y4, Y1
 	XORQ        $+15, R11
 	MOVB        R11, (SI)(DI*1)
-	ADDQ        $+64, AX
 	ADDQ        $+64, CX
 	ADDQ        $+64, R8
 	ADDQ        $+64, R9
+	ADDQ        $+64, AX
 	ADDQ        $+1, SI
 	JMP         l35
 
@@ -7978,8 +7978,8 @@ l40:
 	VCMPPD      $0x07, Y6, Y6, Y6
 	VANDPD      Y6, Y5, Y5
 	VMOVMSKPD   Y6, R8
-	VMOVUPD     Y5, (AX)
 	VFMADD231PD Y5, Y5, Y0
+	VMOVUPD     Y5, (AX)
 	VMOVUPD     32(BX), Y6
 	VSUBPD      Y2, Y6, Y5
 	VMULPD      Y4, Y5, Y5
@@ -7988,14 +7988,14 @@ l40:
 	VMOVMSKPD   Y6, R9
 	SHLQ        $0x04, R9
 	ADDQ        R9, R8
-	VMOVUPD     Y5, 32(AX)
 	VFMADD231PD Y5, Y5, Y0
+	VMOVUPD     Y5, 32(AX)
 	XORQ        $+255, R8
 	MOVB        R8, (CX)
-	ADDQ        $+64, AX
 	ADDQ        $+64, BX
 	ADDQ        $+64, DX
 	ADDQ        $+64, SI
+	ADDQ        $+64, AX
 	ADDQ        $+1, CX
 	SUBQ        $+8, DI
 	CMPQ        DI, $+8
@@ -8030,8 +8030,8 @@ l39:
 	VCMPPD      $0x07, Y6, Y6, Y6
 	VANDPD      Y6, Y5, Y5
 	VMOVMSKPD   Y6, R8
-	VMOVUPD     Y5, (AX)
 	VFMADD231PD Y5, Y5, Y0
+	VMOVUPD     Y5, (AX)
 	VMOVUPD     (SP), Y6
 	VMASKMOVPD  32(BX), Y6, Y6
 	VSUBPD      Y2, Y6, Y5
@@ -8041,15 +8041,15 @@ l39:
 	VMOVMSKPD   Y6, R9
 	SHLQ        $0x04, R9
 	ADDQ        R9, R8
+	VFMADD231PD Y5, Y5, Y0
 	VMOVUPD     (SP), Y7
 	VMASKMOVPD  Y5, Y7, 32(AX)
-	VFMADD231PD Y5, Y5, Y0
 	XORQ        $+255, R8
 	MOVB        R8, (CX)
-	ADDQ        $+64, AX
 	ADDQ        $+64, BX
 	ADDQ        $+64, DX
 	ADDQ        $+64, SI
+	ADDQ        $+64, AX
 	ADDQ        $+1, CX
 	JMP         l42
 
@@ -8069,15 +8069,1080 @@ l43:
 	VCMPPD      $0x07, Y4, Y4, Y4
 	VANDPD      Y4, Y3, Y3
 	VMOVMSKPD   Y4, R8
+	VFMADD231PD Y3, Y3, Y0
 	VMOVUPD     (SP), Y5
 	VMASKMOVPD  Y3, Y5, (AX)
-	VFMADD231PD Y3, Y3, Y0
 	XORQ        $+15, R8
 	MOVB        R8, (CX)
-	ADDQ        $+64, AX
 	ADDQ        $+64, BX
 	ADDQ        $+64, DX
 	ADDQ        $+64, SI
+	ADDQ        $+64, AX
+	ADDQ        $+1, CX
+	JMP         l42
+
+l44:
+l42:
+l41:
+	MOVQ       norms+72(FP), AX
+	VUNPCKHPD  Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VPERM2F128 $0x31, Y0, Y0, Y1
+	VPERM2F128 $0x20, Y0, Y0, Y0
+	VADDPD     Y1, Y0, Y0
+	VMOVSD     (AX), X1
+	VADDPD     Y1, Y0, Y0
+	VMOVSD     X0, (AX)
+	ADDQ       $+8, norms+72(FP)
+	MOVQ       ldd+32(FP), BX
+	ADDQ       BX, dst+24(FP)
+	MOVQ       lds+48(FP), BX
+	ADDQ       BX, src+40(FP)
+	MOVQ       ldm+88(FP), BX
+	ADDQ       BX, mask+80(FP)
+	JMP        l30
+
+l38:
+l30:
+	VZEROUPPER
+	RET
+
+// func centreMaskedKernel32(set int, rows int, n int, dst *float64, ldd int, src *float64, lds int, shift *float64, scale *float64, norms *float64, mask *uint64, ldm int)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI2, FMA3
+TEXT ·centreMaskedKernel32(SB), NOSPLIT, $64-96
+	CMPQ set+0(FP), $+3
+	JNE  l1
+	SHLQ $0x03, ldd+32(FP)
+	SHLQ $0x03, lds+48(FP)
+	SHLQ $0x03, ldm+88(FP)
+	CMPQ rows+8(FP), $+3
+	JLT  l2
+
+l3:
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	MOVQ   dst+24(FP), AX
+	MOVQ   ldd+32(FP), BX
+	MOVQ   src+40(FP), CX
+	MOVQ   lds+48(FP), DX
+	MOVQ   mask+80(FP), SI
+	MOVQ   ldm+88(FP), DI
+	MOVQ   shift+56(FP), R8
+	MOVQ   scale+64(FP), R9
+	MOVQ   n+16(FP), R10
+	CMPQ   R10, $+8
+	JLT    l4
+
+l5:
+	VMOVUPD     (R8), Z3
+	VMOVUPD     (R9), Z4
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD     (CX), Z6
+	VSUBPD      Z3, Z6, Z5
+	VMULPD      Z4, Z5, Z5
+	VCMPPD      $0x07, Z6, Z6, K7
+	VMOVAPD.Z   Z5, K7, Z5
+	KMOVB       K7, R11
+	VFMADD231PD Z5, Z5, Z0
+	VCVTPD2PS   Z5, Y5
+	VMOVUPS     Y5, (AX)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (CX)(DX*1), Z6
+	VSUBPD      Z3, Z6, Z5
+	VMULPD      Z4, Z5, Z5
+	VCMPPD      $0x07, Z6, Z6, K7
+	VMOVAPD.Z   Z5, K7, Z5
+	KMOVB       K7, R11
+	VFMADD231PD Z5, Z5, Z1
+	VCVTPD2PS   Z5, Y5
+	VMOVUPS     Y5, (AX)(BX*1)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	VMOVUPD     (CX)(DX*2), Z6
+	VSUBPD      Z3, Z6, Z5
+	VMULPD      Z4, Z5, Z5
+	VCMPPD      $0x07, Z6, Z6, K7
+	VMOVAPD.Z   Z5, K7, Z5
+	KMOVB       K7, R11
+	VFMADD231PD Z5, Z5, Z2
+	VCVTPD2PS   Z5, Y5
+	VMOVUPS     Y5, (AX)(BX*2)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*2)
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+32, AX
+	ADDQ        $+1, SI
+	SUBQ        $+8, R10
+	CMPQ        R10, $+8
+	JGE         l5
+
+l4:
+	CMPQ        R10, $+0
+	JLE         l6
+	MOVQ        R10, R11
+	SUBQ        $+1, R11
+	ANDQ        $+7, R11
+	ADDQ        $+1, R11
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVW       R12, K1
+	CMPQ        R10, $+0
+	JLE         l8
+	VMOVUPD.Z   (R8), K1, Z3
+	VMOVUPD.Z   (R9), K1, Z4
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD.Z   (CX), K1, Z6
+	VSUBPD      Z3, Z6, Z5
+	VMULPD      Z4, Z5, Z5
+	VCMPPD      $0x07, Z6, Z6, K7
+	VMOVAPD.Z   Z5, K7, Z5
+	KMOVB       K7, R11
+	VFMADD231PD Z5, Z5, Z0
+	VCVTPD2PS   Z5, Y5
+	VMOVUPS     Y5, (AX)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD.Z   (CX)(DX*1), K1, Z6
+	VSUBPD      Z3, Z6, Z5
+	VMULPD      Z4, Z5, Z5
+	VCMPPD      $0x07, Z6, Z6, K7
+	VMOVAPD.Z   Z5, K7, Z5
+	KMOVB       K7, R11
+	VFMADD231PD Z5, Z5, Z1
+	VCVTPD2PS   Z5, Y5
+	VMOVUPS     Y5, (AX)(BX*1)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	VMOVUPD.Z   (CX)(DX*2), K1, Z6
+	VSUBPD      Z3, Z6, Z5
+	VMULPD      Z4, Z5, Z5
+	VCMPPD      $0x07, Z6, Z6, K7
+	VMOVAPD.Z   Z5, K7, Z5
+	KMOVB       K7, R11
+	VFMADD231PD Z5, Z5, Z2
+	VCVTPD2PS   Z5, Y5
+	VMOVUPS     Y5, (AX)(BX*2)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*2)
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+32, AX
+	ADDQ        $+1, SI
+	JMP         l7
+
+l8:
+l7:
+l6:
+	MOVQ       norms+72(FP), AX
+	VUNPCKHPD  Z1, Z0, Z3
+	VUNPCKLPD  Z1, Z0, Z0
+	VADDPD     Z3, Z0, Z0
+	VSHUFF64X2 $0xdd, Z0, Z0, Z3
+	VSHUFF64X2 $0x88, Z0, Z0, Z0
+	VADDPD     Z3, Z0, Z0
+	VSHUFF64X2 $0xdd, Z0, Z0, Z3
+	VSHUFF64X2 $0x88, Z0, Z0, Z0
+	VADDPD     Z3, Z0, Z0
+	VMOVUPD    (AX), X3
+	VADDPD     Z3, Z0, Z0
+	VMOVUPD    X0, (AX)
+	VUNPCKHPD  Z2, Z2, Z3
+	VADDPD     Z3, Z2, Z2
+	VSHUFF64X2 $0xdd, Z2, Z2, Z3
+	VSHUFF64X2 $0x88, Z2, Z2, Z2
+	VADDPD     Z3, Z2, Z2
+	VSHUFF64X2 $0xdd, Z2, Z2, Z3
+	VSHUFF64X2 $0x88, Z2, Z2, Z2
+	VADDPD     Z3, Z2, Z2
+	VMOVSD     16(AX), X3
+	VADDPD     Z3, Z2, Z2
+	VMOVSD     X2, 16(AX)
+	ADDQ       $+24, norms+72(FP)
+	MOVQ       ldd+32(FP), BX
+	IMUL3Q     $+3, BX, BX
+	ADDQ       BX, dst+24(FP)
+	MOVQ       lds+48(FP), BX
+	IMUL3Q     $+3, BX, BX
+	ADDQ       BX, src+40(FP)
+	MOVQ       ldm+88(FP), BX
+	IMUL3Q     $+3, BX, BX
+	ADDQ       BX, mask+80(FP)
+	SUBQ       $+3, rows+8(FP)
+	CMPQ       rows+8(FP), $+3
+	JGE        l3
+
+l2:
+	CMPQ   rows+8(FP), $+1
+	JLE    l10
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	MOVQ   dst+24(FP), AX
+	MOVQ   ldd+32(FP), BX
+	MOVQ   src+40(FP), CX
+	MOVQ   lds+48(FP), DX
+	MOVQ   mask+80(FP), SI
+	MOVQ   ldm+88(FP), DI
+	MOVQ   shift+56(FP), R8
+	MOVQ   scale+64(FP), R9
+	MOVQ   n+16(FP), R10
+	CMPQ   R10, $+8
+	JLT    l11
+
+l12:
+	VMOVUPD     (R8), Z2
+	VMOVUPD     (R9), Z3
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD     (CX), Z5
+	VSUBPD      Z2, Z5, Z4
+	VMULPD      Z3, Z4, Z4
+	VCMPPD      $0x07, Z5, Z5, K7
+	VMOVAPD.Z   Z4, K7, Z4
+	KMOVB       K7, R11
+	VFMADD231PD Z4, Z4, Z0
+	VCVTPD2PS   Z4, Y4
+	VMOVUPS     Y4, (AX)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (CX)(DX*1), Z5
+	VSUBPD      Z2, Z5, Z4
+	VMULPD      Z3, Z4, Z4
+	VCMPPD      $0x07, Z5, Z5, K7
+	VMOVAPD.Z   Z4, K7, Z4
+	KMOVB       K7, R11
+	VFMADD231PD Z4, Z4, Z1
+	VCVTPD2PS   Z4, Y4
+	VMOVUPS     Y4, (AX)(BX*1)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+32, AX
+	ADDQ        $+1, SI
+	SUBQ        $+8, R10
+	CMPQ        R10, $+8
+	JGE         l12
+
+l11:
+	CMPQ        R10, $+0
+	JLE         l13
+	MOVQ        R10, R11
+	SUBQ        $+1, R11
+	ANDQ        $+7, R11
+	ADDQ        $+1, R11
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	KMOVW       R12, K1
+	CMPQ        R10, $+0
+	JLE         l15
+	VMOVUPD.Z   (R8), K1, Z2
+	VMOVUPD.Z   (R9), K1, Z3
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD.Z   (CX), K1, Z5
+	VSUBPD      Z2, Z5, Z4
+	VMULPD      Z3, Z4, Z4
+	VCMPPD      $0x07, Z5, Z5, K7
+	VMOVAPD.Z   Z4, K7, Z4
+	KMOVB       K7, R11
+	VFMADD231PD Z4, Z4, Z0
+	VCVTPD2PS   Z4, Y4
+	VMOVUPS     Y4, (AX)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD.Z   (CX)(DX*1), K1, Z5
+	VSUBPD      Z2, Z5, Z4
+	VMULPD      Z3, Z4, Z4
+	VCMPPD      $0x07, Z5, Z5, K7
+	VMOVAPD.Z   Z4, K7, Z4
+	KMOVB       K7, R11
+	VFMADD231PD Z4, Z4, Z1
+	VCVTPD2PS   Z4, Y4
+	VMOVUPS     Y4, (AX)(BX*1)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+32, AX
+	ADDQ        $+1, SI
+	JMP         l14
+
+l15:
+l14:
+l13:
+	MOVQ       norms+72(FP), AX
+	VUNPCKHPD  Z1, Z0, Z2
+	VUNPCKLPD  Z1, Z0, Z0
+	VADDPD     Z2, Z0, Z0
+	VSHUFF64X2 $0xdd, Z0, Z0, Z2
+	VSHUFF64X2 $0x88, Z0, Z0, Z0
+	VADDPD     Z2, Z0, Z0
+	VSHUFF64X2 $0xdd, Z0, Z0, Z2
+	VSHUFF64X2 $0x88, Z0, Z0, Z0
+	VADDPD     Z2, Z0, Z0
+	VMOVUPD    (AX), X2
+	VADDPD     Z2, Z0, Z0
+	VMOVUPD    X0, (AX)
+	ADDQ       $+16, norms+72(FP)
+	MOVQ       ldd+32(FP), BX
+	IMUL3Q     $+2, BX, BX
+	ADDQ       BX, dst+24(FP)
+	MOVQ       lds+48(FP), BX
+	IMUL3Q     $+2, BX, BX
+	ADDQ       BX, src+40(FP)
+	MOVQ       ldm+88(FP), BX
+	IMUL3Q     $+2, BX, BX
+	ADDQ       BX, mask+80(FP)
+	JMP        l9
+
+l10:
+	CMPQ   rows+8(FP), $+0
+	JLE    l16
+	VXORPD Z0, Z0, Z0
+	MOVQ   dst+24(FP), AX
+	MOVQ   src+40(FP), BX
+	MOVQ   mask+80(FP), CX
+	MOVQ   shift+56(FP), DX
+	MOVQ   scale+64(FP), SI
+	MOVQ   n+16(FP), DI
+	CMPQ   DI, $+8
+	JLT    l17
+
+l18:
+	VMOVUPD     (DX), Z1
+	VMOVUPD     (SI), Z2
+	MOVQ        $+0, R8
+	MOVQ        $+0, R9
+	VMOVUPD     (BX), Z4
+	VSUBPD      Z1, Z4, Z3
+	VMULPD      Z2, Z3, Z3
+	VCMPPD      $0x07, Z4, Z4, K7
+	VMOVAPD.Z   Z3, K7, Z3
+	KMOVB       K7, R8
+	VFMADD231PD Z3, Z3, Z0
+	VCVTPD2PS   Z3, Y3
+	VMOVUPS     Y3, (AX)
+	XORQ        $+255, R8
+	MOVB        R8, (CX)
+	ADDQ        $+64, BX
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	ADDQ        $+32, AX
+	ADDQ        $+1, CX
+	SUBQ        $+8, DI
+	CMPQ        DI, $+8
+	JGE         l18
+
+l17:
+	CMPQ        DI, $+0
+	JLE         l19
+	MOVQ        DI, R8
+	SUBQ        $+1, R8
+	ANDQ        $+7, R8
+	ADDQ        $+1, R8
+	MOVQ        $-1, R9
+	BZHIQ       R8, R9, R9
+	KMOVW       R9, K1
+	CMPQ        DI, $+0
+	JLE         l21
+	VMOVUPD.Z   (DX), K1, Z1
+	VMOVUPD.Z   (SI), K1, Z2
+	MOVQ        $+0, R8
+	MOVQ        $+0, R9
+	VMOVUPD.Z   (BX), K1, Z4
+	VSUBPD      Z1, Z4, Z3
+	VMULPD      Z2, Z3, Z3
+	VCMPPD      $0x07, Z4, Z4, K7
+	VMOVAPD.Z   Z3, K7, Z3
+	KMOVB       K7, R8
+	VFMADD231PD Z3, Z3, Z0
+	VCVTPD2PS   Z3, Y3
+	VMOVUPS     Y3, (AX)
+	XORQ        $+255, R8
+	MOVB        R8, (CX)
+	ADDQ        $+64, BX
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	ADDQ        $+32, AX
+	ADDQ        $+1, CX
+	JMP         l20
+
+l21:
+l20:
+l19:
+	MOVQ       norms+72(FP), AX
+	VUNPCKHPD  Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VSHUFF64X2 $0xdd, Z0, Z0, Z1
+	VSHUFF64X2 $0x88, Z0, Z0, Z0
+	VADDPD     Z1, Z0, Z0
+	VSHUFF64X2 $0xdd, Z0, Z0, Z1
+	VSHUFF64X2 $0x88, Z0, Z0, Z0
+	VADDPD     Z1, Z0, Z0
+	VMOVSD     (AX), X1
+	VADDPD     Z1, Z0, Z0
+	VMOVSD     X0, (AX)
+	ADDQ       $+8, norms+72(FP)
+	MOVQ       ldd+32(FP), BX
+	ADDQ       BX, dst+24(FP)
+	MOVQ       lds+48(FP), BX
+	ADDQ       BX, src+40(FP)
+	MOVQ       ldm+88(FP), BX
+	ADDQ       BX, mask+80(FP)
+	JMP        l9
+
+l16:
+l9:
+	VZEROUPPER
+	RET
+
+l1:
+	SHLQ $0x03, ldd+32(FP)
+	SHLQ $0x03, lds+48(FP)
+	SHLQ $0x03, ldm+88(FP)
+	CMPQ rows+8(FP), $+3
+	JLT  l22
+
+l23:
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	MOVQ   dst+24(FP), AX
+	MOVQ   ldd+32(FP), BX
+	MOVQ   src+40(FP), CX
+	MOVQ   lds+48(FP), DX
+	MOVQ   mask+80(FP), SI
+	MOVQ   ldm+88(FP), DI
+	MOVQ   shift+56(FP), R8
+	MOVQ   scale+64(FP), R9
+	MOVQ   n+16(FP), R10
+	CMPQ   R10, $+8
+	JLT    l24
+
+l25:
+	VMOVUPD     (R8), Y3
+	VMOVUPD     32(R8), Y4
+	VMOVUPD     (R9), Y5
+	VMOVUPD     32(R9), Y6
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD     (CX), Y8
+	VSUBPD      Y3, Y8, Y7
+	VMULPD      Y5, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R11
+	VFMADD231PD Y7, Y7, Y0
+	VCVTPD2PSY  Y7, X7
+	VMOVUPS     X7, (AX)
+	VMOVUPD     32(CX), Y8
+	VSUBPD      Y4, Y8, Y7
+	VMULPD      Y6, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VFMADD231PD Y7, Y7, Y0
+	VCVTPD2PSY  Y7, X7
+	VMOVUPS     X7, 16(AX)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (CX)(DX*1), Y8
+	VSUBPD      Y3, Y8, Y7
+	VMULPD      Y5, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R11
+	VFMADD231PD Y7, Y7, Y1
+	VCVTPD2PSY  Y7, X7
+	VMOVUPS     X7, (AX)(BX*1)
+	VMOVUPD     32(CX)(DX*1), Y8
+	VSUBPD      Y4, Y8, Y7
+	VMULPD      Y6, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VFMADD231PD Y7, Y7, Y1
+	VCVTPD2PSY  Y7, X7
+	VMOVUPS     X7, 16(AX)(BX*1)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	VMOVUPD     (CX)(DX*2), Y8
+	VSUBPD      Y3, Y8, Y7
+	VMULPD      Y5, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R11
+	VFMADD231PD Y7, Y7, Y2
+	VCVTPD2PSY  Y7, X7
+	VMOVUPS     X7, (AX)(BX*2)
+	VMOVUPD     32(CX)(DX*2), Y8
+	VSUBPD      Y4, Y8, Y7
+	VMULPD      Y6, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VFMADD231PD Y7, Y7, Y2
+	VCVTPD2PSY  Y7, X7
+	VMOVUPS     X7, 16(AX)(BX*2)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*2)
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+32, AX
+	ADDQ        $+1, SI
+	SUBQ        $+8, R10
+	CMPQ        R10, $+8
+	JGE         l25
+
+l24:
+	CMPQ        R10, $+0
+	JLE         l26
+	MOVQ        R10, R11
+	SUBQ        $+1, R11
+	ANDQ        $+3, R11
+	ADDQ        $+1, R11
+	SHLQ        $0x03, R11
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	VMOVQ       R12, X3
+	VPMOVSXBQ   X3, Y3
+	VMOVUPD     Y3, (SP)
+	CMPQ        R10, $+4
+	JLE         l28
+	VMOVUPD     (R8), Y3
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  32(R8), Y4, Y4
+	VMOVUPD     (R9), Y5
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  32(R9), Y6, Y6
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD     (CX), Y8
+	VSUBPD      Y3, Y8, Y7
+	VMULPD      Y5, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R11
+	VFMADD231PD Y7, Y7, Y0
+	VCVTPD2PSY  Y7, X7
+	VMOVUPS     X7, (AX)
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  32(CX), Y8, Y8
+	VSUBPD      Y4, Y8, Y7
+	VMULPD      Y6, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VFMADD231PD Y7, Y7, Y0
+	VCVTPD2PSY  Y7, X7
+	VMOVUPS     X7, 16(AX)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (CX)(DX*1), Y8
+	VSUBPD      Y3, Y8, Y7
+	VMULPD      Y5, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R11
+	VFMADD231PD Y7, Y7, Y1
+	VCVTPD2PSY  Y7, X7
+	VMOVUPS     X7, (AX)(BX*1)
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  32(CX)(DX*1), Y8, Y8
+	VSUBPD      Y4, Y8, Y7
+	VMULPD      Y6, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VFMADD231PD Y7, Y7, Y1
+	VCVTPD2PSY  Y7, X7
+	VMOVUPS     X7, 16(AX)(BX*1)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	VMOVUPD     (CX)(DX*2), Y8
+	VSUBPD      Y3, Y8, Y7
+	VMULPD      Y5, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R11
+	VFMADD231PD Y7, Y7, Y2
+	VCVTPD2PSY  Y7, X7
+	VMOVUPS     X7, (AX)(BX*2)
+	VMOVUPD     (SP), Y8
+	VMASKMOVPD  32(CX)(DX*2), Y8, Y8
+	VSUBPD      Y4, Y8, Y7
+	VMULPD      Y6, Y7, Y7
+	VCMPPD      $0x07, Y8, Y8, Y8
+	VANDPD      Y8, Y7, Y7
+	VMOVMSKPD   Y8, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VFMADD231PD Y7, Y7, Y2
+	VCVTPD2PSY  Y7, X7
+	VMOVUPS     X7, 16(AX)(BX*2)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*2)
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+32, AX
+	ADDQ        $+1, SI
+	JMP         l27
+
+l28:
+	CMPQ        R10, $+0
+	JLE         l29
+	VMOVUPD     (SP), Y3
+	VMASKMOVPD  (R8), Y3, Y3
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  (R9), Y4, Y4
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  (CX), Y6, Y6
+	VSUBPD      Y3, Y6, Y5
+	VMULPD      Y4, Y5, Y5
+	VCMPPD      $0x07, Y6, Y6, Y6
+	VANDPD      Y6, Y5, Y5
+	VMOVMSKPD   Y6, R11
+	VFMADD231PD Y5, Y5, Y0
+	VCVTPD2PSY  Y5, X5
+	VMOVUPS     X5, (AX)
+	XORQ        $+15, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  (CX)(DX*1), Y6, Y6
+	VSUBPD      Y3, Y6, Y5
+	VMULPD      Y4, Y5, Y5
+	VCMPPD      $0x07, Y6, Y6, Y6
+	VANDPD      Y6, Y5, Y5
+	VMOVMSKPD   Y6, R11
+	VFMADD231PD Y5, Y5, Y1
+	VCVTPD2PSY  Y5, X5
+	VMOVUPS     X5, (AX)(BX*1)
+	XORQ        $+15, R11
+	MOVB        R11, (SI)(DI*1)
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  (CX)(DX*2), Y6, Y6
+	VSUBPD      Y3, Y6, Y5
+	VMULPD      Y4, Y5, Y5
+	VCMPPD      $0x07, Y6, Y6, Y6
+	VANDPD      Y6, Y5, Y5
+	VMOVMSKPD   Y6, R11
+	VFMADD231PD Y5, Y5, Y2
+	VCVTPD2PSY  Y5, X5
+	VMOVUPS     X5, (AX)(BX*2)
+	XORQ        $+15, R11
+	MOVB        R11, (SI)(DI*2)
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+32, AX
+	ADDQ        $+1, SI
+	JMP         l27
+
+l29:
+l27:
+l26:
+	MOVQ       norms+72(FP), AX
+	VUNPCKHPD  Y1, Y0, Y3
+	VUNPCKLPD  Y1, Y0, Y0
+	VADDPD     Y3, Y0, Y0
+	VPERM2F128 $0x31, Y0, Y0, Y3
+	VPERM2F128 $0x20, Y0, Y0, Y0
+	VADDPD     Y3, Y0, Y0
+	VMOVUPD    (AX), X3
+	VADDPD     Y3, Y0, Y0
+	VMOVUPD    X0, (AX)
+	VUNPCKHPD  Y2, Y2, Y3
+	VADDPD     Y3, Y2, Y2
+	VPERM2F128 $0x31, Y2, Y2, Y3
+	VPERM2F128 $0x20, Y2, Y2, Y2
+	VADDPD     Y3, Y2, Y2
+	VMOVSD     16(AX), X3
+	VADDPD     Y3, Y2, Y2
+	VMOVSD     X2, 16(AX)
+	ADDQ       $+24, norms+72(FP)
+	MOVQ       ldd+32(FP), BX
+	IMUL3Q     $+3, BX, BX
+	ADDQ       BX, dst+24(FP)
+	MOVQ       lds+48(FP), BX
+	IMUL3Q     $+3, BX, BX
+	ADDQ       BX, src+40(FP)
+	MOVQ       ldm+88(FP), BX
+	IMUL3Q     $+3, BX, BX
+	ADDQ       BX, mask+80(FP)
+	SUBQ       $+3, rows+8(FP)
+	CMPQ       rows+8(FP), $+3
+	JGE        l23
+
+l22:
+	CMPQ   rows+8(FP), $+1
+	JLE    l31
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	MOVQ   dst+24(FP), AX
+	MOVQ   ldd+32(FP), BX
+	MOVQ   src+40(FP), CX
+	MOVQ   lds+48(FP), DX
+	MOVQ   mask+80(FP), SI
+	MOVQ   ldm+88(FP), DI
+	MOVQ   shift+56(FP), R8
+	MOVQ   scale+64(FP), R9
+	MOVQ   n+16(FP), R10
+	CMPQ   R10, $+8
+	JLT    l32
+
+l33:
+	VMOVUPD     (R8), Y2
+	VMOVUPD     32(R8), Y3
+	VMOVUPD     (R9), Y4
+	VMOVUPD     32(R9), Y5
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD     (CX), Y7
+	VSUBPD      Y2, Y7, Y6
+	VMULPD      Y4, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R11
+	VFMADD231PD Y6, Y6, Y0
+	VCVTPD2PSY  Y6, X6
+	VMOVUPS     X6, (AX)
+	VMOVUPD     32(CX), Y7
+	VSUBPD      Y3, Y7, Y6
+	VMULPD      Y5, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VFMADD231PD Y6, Y6, Y0
+	VCVTPD2PSY  Y6, X6
+	VMOVUPS     X6, 16(AX)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (CX)(DX*1), Y7
+	VSUBPD      Y2, Y7, Y6
+	VMULPD      Y4, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R11
+	VFMADD231PD Y6, Y6, Y1
+	VCVTPD2PSY  Y6, X6
+	VMOVUPS     X6, (AX)(BX*1)
+	VMOVUPD     32(CX)(DX*1), Y7
+	VSUBPD      Y3, Y7, Y6
+	VMULPD      Y5, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VFMADD231PD Y6, Y6, Y1
+	VCVTPD2PSY  Y6, X6
+	VMOVUPS     X6, 16(AX)(BX*1)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+32, AX
+	ADDQ        $+1, SI
+	SUBQ        $+8, R10
+	CMPQ        R10, $+8
+	JGE         l33
+
+l32:
+	CMPQ        R10, $+0
+	JLE         l34
+	MOVQ        R10, R11
+	SUBQ        $+1, R11
+	ANDQ        $+3, R11
+	ADDQ        $+1, R11
+	SHLQ        $0x03, R11
+	MOVQ        $-1, R12
+	BZHIQ       R11, R12, R12
+	VMOVQ       R12, X2
+	VPMOVSXBQ   X2, Y2
+	VMOVUPD     Y2, (SP)
+	CMPQ        R10, $+4
+	JLE         l36
+	VMOVUPD     (R8), Y2
+	VMOVUPD     (SP), Y3
+	VMASKMOVPD  32(R8), Y3, Y3
+	VMOVUPD     (R9), Y4
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  32(R9), Y5, Y5
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD     (CX), Y7
+	VSUBPD      Y2, Y7, Y6
+	VMULPD      Y4, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R11
+	VFMADD231PD Y6, Y6, Y0
+	VCVTPD2PSY  Y6, X6
+	VMOVUPS     X6, (AX)
+	VMOVUPD     (SP), Y7
+	VMASKMOVPD  32(CX), Y7, Y7
+	VSUBPD      Y3, Y7, Y6
+	VMULPD      Y5, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VFMADD231PD Y6, Y6, Y0
+	VCVTPD2PSY  Y6, X6
+	VMOVUPS     X6, 16(AX)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (CX)(DX*1), Y7
+	VSUBPD      Y2, Y7, Y6
+	VMULPD      Y4, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R11
+	VFMADD231PD Y6, Y6, Y1
+	VCVTPD2PSY  Y6, X6
+	VMOVUPS     X6, (AX)(BX*1)
+	VMOVUPD     (SP), Y7
+	VMASKMOVPD  32(CX)(DX*1), Y7, Y7
+	VSUBPD      Y3, Y7, Y6
+	VMULPD      Y5, Y6, Y6
+	VCMPPD      $0x07, Y7, Y7, Y7
+	VANDPD      Y7, Y6, Y6
+	VMOVMSKPD   Y7, R12
+	SHLQ        $0x04, R12
+	ADDQ        R12, R11
+	VFMADD231PD Y6, Y6, Y1
+	VCVTPD2PSY  Y6, X6
+	VMOVUPS     X6, 16(AX)(BX*1)
+	XORQ        $+255, R11
+	MOVB        R11, (SI)(DI*1)
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+32, AX
+	ADDQ        $+1, SI
+	JMP         l35
+
+l36:
+	CMPQ        R10, $+0
+	JLE         l37
+	VMOVUPD     (SP), Y2
+	VMASKMOVPD  (R8), Y2, Y2
+	VMOVUPD     (SP), Y3
+	VMASKMOVPD  (R9), Y3, Y3
+	MOVQ        $+0, R11
+	MOVQ        $+0, R12
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  (CX), Y5, Y5
+	VSUBPD      Y2, Y5, Y4
+	VMULPD      Y3, Y4, Y4
+	VCMPPD      $0x07, Y5, Y5, Y5
+	VANDPD      Y5, Y4, Y4
+	VMOVMSKPD   Y5, R11
+	VFMADD231PD Y4, Y4, Y0
+	VCVTPD2PSY  Y4, X4
+	VMOVUPS     X4, (AX)
+	XORQ        $+15, R11
+	MOVB        R11, (SI)
+	VMOVUPD     (SP), Y5
+	VMASKMOVPD  (CX)(DX*1), Y5, Y5
+	VSUBPD      Y2, Y5, Y4
+	VMULPD      Y3, Y4, Y4
+	VCMPPD      $0x07, Y5, Y5, Y5
+	VANDPD      Y5, Y4, Y4
+	VMOVMSKPD   Y5, R11
+	VFMADD231PD Y4, Y4, Y1
+	VCVTPD2PSY  Y4, X4
+	VMOVUPS     X4, (AX)(BX*1)
+	XORQ        $+15, R11
+	MOVB        R11, (SI)(DI*1)
+	ADDQ        $+64, CX
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+32, AX
+	ADDQ        $+1, SI
+	JMP         l35
+
+l37:
+l35:
+l34:
+	MOVQ       norms+72(FP), AX
+	VUNPCKHPD  Y1, Y0, Y2
+	VUNPCKLPD  Y1, Y0, Y0
+	VADDPD     Y2, Y0, Y0
+	VPERM2F128 $0x31, Y0, Y0, Y2
+	VPERM2F128 $0x20, Y0, Y0, Y0
+	VADDPD     Y2, Y0, Y0
+	VMOVUPD    (AX), X2
+	VADDPD     Y2, Y0, Y0
+	VMOVUPD    X0, (AX)
+	ADDQ       $+16, norms+72(FP)
+	MOVQ       ldd+32(FP), BX
+	IMUL3Q     $+2, BX, BX
+	ADDQ       BX, dst+24(FP)
+	MOVQ       lds+48(FP), BX
+	IMUL3Q     $+2, BX, BX
+	ADDQ       BX, src+40(FP)
+	MOVQ       ldm+88(FP), BX
+	IMUL3Q     $+2, BX, BX
+	ADDQ       BX, mask+80(FP)
+	JMP        l30
+
+l31:
+	CMPQ   rows+8(FP), $+0
+	JLE    l38
+	VXORPD Y0, Y0, Y0
+	MOVQ   dst+24(FP), AX
+	MOVQ   src+40(FP), BX
+	MOVQ   mask+80(FP), CX
+	MOVQ   shift+56(FP), DX
+	MOVQ   scale+64(FP), SI
+	MOVQ   n+16(FP), DI
+	CMPQ   DI, $+8
+	JLT    l39
+
+l40:
+	VMOVUPD     (DX), Y1
+	VMOVUPD     32(DX), Y2
+	VMOVUPD     (SI), Y3
+	VMOVUPD     32(SI), Y4
+	MOVQ        $+0, R8
+	MOVQ        $+0, R9
+	VMOVUPD     (BX), Y6
+	VSUBPD      Y1, Y6, Y5
+	VMULPD      Y3, Y5, Y5
+	VCMPPD      $0x07, Y6, Y6, Y6
+	VANDPD      Y6, Y5, Y5
+	VMOVMSKPD   Y6, R8
+	VFMADD231PD Y5, Y5, Y0
+	VCVTPD2PSY  Y5, X5
+	VMOVUPS     X5, (AX)
+	VMOVUPD     32(BX), Y6
+	VSUBPD      Y2, Y6, Y5
+	VMULPD      Y4, Y5, Y5
+	VCMPPD      $0x07, Y6, Y6, Y6
+	VANDPD      Y6, Y5, Y5
+	VMOVMSKPD   Y6, R9
+	SHLQ        $0x04, R9
+	ADDQ        R9, R8
+	VFMADD231PD Y5, Y5, Y0
+	VCVTPD2PSY  Y5, X5
+	VMOVUPS     X5, 16(AX)
+	XORQ        $+255, R8
+	MOVB        R8, (CX)
+	ADDQ        $+64, BX
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	ADDQ        $+32, AX
+	ADDQ        $+1, CX
+	SUBQ        $+8, DI
+	CMPQ        DI, $+8
+	JGE         l40
+
+l39:
+	CMPQ        DI, $+0
+	JLE         l41
+	MOVQ        DI, R8
+	SUBQ        $+1, R8
+	ANDQ        $+3, R8
+	ADDQ        $+1, R8
+	SHLQ        $0x03, R8
+	MOVQ        $-1, R9
+	BZHIQ       R8, R9, R9
+	VMOVQ       R9, X1
+	VPMOVSXBQ   X1, Y1
+	VMOVUPD     Y1, (SP)
+	CMPQ        DI, $+4
+	JLE         l43
+	VMOVUPD     (DX), Y1
+	VMOVUPD     (SP), Y2
+	VMASKMOVPD  32(DX), Y2, Y2
+	VMOVUPD     (SI), Y3
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  32(SI), Y4, Y4
+	MOVQ        $+0, R8
+	MOVQ        $+0, R9
+	VMOVUPD     (BX), Y6
+	VSUBPD      Y1, Y6, Y5
+	VMULPD      Y3, Y5, Y5
+	VCMPPD      $0x07, Y6, Y6, Y6
+	VANDPD      Y6, Y5, Y5
+	VMOVMSKPD   Y6, R8
+	VFMADD231PD Y5, Y5, Y0
+	VCVTPD2PSY  Y5, X5
+	VMOVUPS     X5, (AX)
+	VMOVUPD     (SP), Y6
+	VMASKMOVPD  32(BX), Y6, Y6
+	VSUBPD      Y2, Y6, Y5
+	VMULPD      Y4, Y5, Y5
+	VCMPPD      $0x07, Y6, Y6, Y6
+	VANDPD      Y6, Y5, Y5
+	VMOVMSKPD   Y6, R9
+	SHLQ        $0x04, R9
+	ADDQ        R9, R8
+	VFMADD231PD Y5, Y5, Y0
+	VCVTPD2PSY  Y5, X5
+	VMOVUPS     X5, 16(AX)
+	XORQ        $+255, R8
+	MOVB        R8, (CX)
+	ADDQ        $+64, BX
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	ADDQ        $+32, AX
+	ADDQ        $+1, CX
+	JMP         l42
+
+l43:
+	CMPQ        DI, $+0
+	JLE         l44
+	VMOVUPD     (SP), Y1
+	VMASKMOVPD  (DX), Y1, Y1
+	VMOVUPD     (SP), Y2
+	VMASKMOVPD  (SI), Y2, Y2
+	MOVQ        $+0, R8
+	MOVQ        $+0, R9
+	VMOVUPD     (SP), Y4
+	VMASKMOVPD  (BX), Y4, Y4
+	VSUBPD      Y1, Y4, Y3
+	VMULPD      Y2, Y3, Y3
+	VCMPPD      $0x07, Y4, Y4, Y4
+	VANDPD      Y4, Y3, Y3
+	VMOVMSKPD   Y4, R8
+	VFMADD231PD Y3, Y3, Y0
+	VCVTPD2PSY  Y3, X3
+	VMOVUPS     X3, (AX)
+	XORQ        $+15, R8
+	MOVB        R8, (CX)
+	ADDQ        $+64, BX
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	ADDQ        $+32, AX
 	ADDQ        $+1, CX
 	JMP         l42
 

@@ -73,6 +73,11 @@ func symMulVecKernel(set isa.Set, n int, y, a *float64, lda int, x *float64)
 //go:noescape
 func centreMaskedKernel(set isa.Set, rows, n int, dst *float64, ldd int, src *float64, lds int, shift, scale, norms *float64, mask *uint64, ldm int)
 
+// centreMaskedKernel32 is centreMaskedKernel, rounding to whole vectors of float32.
+//
+//go:noescape
+func centreMaskedKernel32(set isa.Set, rows, n int, dst *float64, ldd int, src *float64, lds int, shift, scale, norms *float64, mask *uint64, ldm int)
+
 // fillKernel is Fill.
 //
 //go:noescape

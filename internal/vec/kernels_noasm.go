@@ -58,6 +58,10 @@ func centreMaskedKernel(set isa.Set, rows, n int, dst *float64, ldd int, src *fl
 	panic("vec: built without assembly")
 }
 
+func centreMaskedKernel32(set isa.Set, rows, n int, dst *float64, ldd int, src *float64, lds int, shift, scale, norms *float64, mask *uint64, ldm int) {
+	panic("vec: built without assembly")
+}
+
 func fillKernel(set isa.Set, n int, dst, src, fill *float64) {
 	panic("vec: built without assembly")
 }

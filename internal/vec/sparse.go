@@ -14,8 +14,9 @@ import (
 // CentreMasked is Centre for rows with holes: a NaN in src becomes 0 in dst.
 // The mask of row i is the ⌈Cols/64⌉ words from mask[i·stride], which it
 // overwrites: bit j%64 of word j/64 says that src[i][j] is NaN, and spare bits
-// are clear. scale is not nil.
-func CentreMasked(dst, src blas64.General, shift, scale, norms []float64, mask []uint64, stride int) {
+// are clear. scale is not nil. In Float32 the rows of dst are whole cache lines, and the
+// number after an odd last one is 0.
+func (f Format) CentreMasked(dst, src blas64.General, shift, scale, norms []float64, mask []uint64, stride int) {
 	set, n := isa.Current(), src.Cols
 	words := (n + 63) / 64
 	if set == isa.None || n == 0 {
@@ -29,7 +30,11 @@ func CentreMasked(dst, src blas64.General, shift, scale, norms []float64, mask [
 	}
 	for i, rows := 0, 0; i < src.Rows; i += rows {
 		rows = batch(&src, i)
-		centreMaskedKernel(set, rows, n, firstRows(&dst, i, rows, n), dst.Stride, firstRows(&src, i, rows, n), src.Stride,
+		kernel, width := centreMaskedKernel, n
+		if f == Float32 {
+			kernel, width = centreMaskedKernel32, f.Words(n)
+		}
+		kernel(set, rows, n, firstRows(&dst, i, rows, width), dst.Stride, firstRows(&src, i, rows, n), src.Stride,
 			first(shift, n), first(scale, n), first(norms[i:], rows), &mask[i*stride], stride)
 	}
 }
@@ -203,11 +208,11 @@ func (f Format) visitTile(a, table *blas64.General, lists *Lists, coef []float64
 		case set == isa.None:
 			used = visitList(row, table, list, coef[i], scatter)
 		case scatter && f == Float32:
-			scatterKernel32(set, n, &row[0], top, table.Stride, table.Rows, &list[0], len(list), f.word(coef[i]), &used)
+			scatterKernel32(set, n, &row[0], top, table.Stride, table.Rows, &list[0], len(list), f.Word(coef[i]), &used)
 		case scatter:
 			scatterKernel(set, n, &row[0], top, table.Stride, table.Rows, &list[0], len(list), coef[i], &used)
 		case f == Float32:
-			gatherKernel32(set, n, &row[0], top, table.Stride, table.Rows, &list[0], len(list), f.word(coef[i]), &used)
+			gatherKernel32(set, n, &row[0], top, table.Stride, table.Rows, &list[0], len(list), f.Word(coef[i]), &used)
 		default:
 			gatherKernel(set, n, &row[0], top, table.Stride, table.Rows, &list[0], len(list), coef[i], &used)
 		}

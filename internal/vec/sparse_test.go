@@ -38,7 +38,7 @@ func TestCentreMasked(t *testing.T) {
 				want[i*dst.Stride+j] = x
 				wantNorms[i] += x * x
 			})
-			vec.CentreMasked(dst, src, shift, scale, norms, mask, stride)
+			vec.Float64.CentreMasked(dst, src, shift, scale, norms, mask, stride)
 			isatest.Same(t, slices.Concat(want, wantNorms), slices.Concat(dst.Data, norms), n)
 			require.Equal(t, wantMask, mask, n)
 		}

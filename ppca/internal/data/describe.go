@@ -114,7 +114,7 @@ func (t *tally) add(block Chunk, shift []float64) error {
 	for j0 := 0; j0 < d; j0 += tileWidth {
 		j1 := min(j0+tileWidth, d)
 		tile := vec.AlignedRows(&t.centred, n, j1-j0)
-		vec.CentreMasked(tile, block.Tile(0, n, j0, j1, &t.raw), shift[j0:j1], t.ones, t.norms, t.mask.Words[j0/64:], t.mask.Stride())
+		vec.Float64.CentreMasked(tile, block.Tile(0, n, j0, j1, &t.raw), shift[j0:j1], t.ones, t.norms, t.mask.Words[j0/64:], t.mask.Stride())
 		vec.AddColumns(dense.Row(t.sums, 0)[j0:j1], dense.Row(t.sums, 1)[j0:j1], tile, block.Weights)
 	}
 	if !(floats.Sum(t.norms) <= Largest*Largest) {

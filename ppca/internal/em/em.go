@@ -131,10 +131,14 @@ func (l *loop) ascend(ctx context.Context, steps *accelerator, start *lingauss.M
 	l.record(at, l.best.Components != nil)
 	l.best.Converged, l.stopping.quiet = false, 0
 	steps.restart(at)
+	made := slices.Clone(at.covariances)
 
 	for l.best.Iterations < l.MaxIter {
 		move, extrapolated := steps.propose(at)
+		made = l.recycle(made, at)
+		next.covariances = nil
 		err := l.evaluate(ctx, next, l.objective.Move(at, move), steps.wantsCurvature)
+		made = append(made, next.covariances...)
 		if _, far := errors.AsType[*data.CellError](err); err != nil && (!extrapolated || !far) {
 			return false, err
 		}
@@ -188,6 +192,15 @@ func (l *loop) evaluate(ctx context.Context, p *Point, m lingauss.Mixture, curva
 		return l.evaluate(ctx, p, m, false)
 	}
 	return err
+}
+
+// recycle frees those of the covariances that neither at nor the best point needs, and returns the rest.
+func (l *loop) recycle(made []*lingauss.Covariances, at *Point) []*lingauss.Covariances {
+	needed := slices.Clone(at.covariances)
+	for _, c := range slices.Concat(at.Components, l.best.Components) {
+		needed = append(needed, c.Covariances)
+	}
+	return slices.DeleteFunc(made, func(v *lingauss.Covariances) bool { return v.Recycle(needed) })
 }
 
 // finite reports whether the steps at p have given numbers.

@@ -33,7 +33,7 @@ func (o *Evidence) Prune(ctx context.Context, p *Point) (m lingauss.Mixture, pru
 		return math.Sqrt(float64(len(o.Columns.Seen)) / (p.Weights[g] * o.Columns.Cells() * o.MStep.Prior.Unit))
 	}
 	for g, c := range p.Components {
-		pruned = pruned || c.ShorterThan(be, shortest(g))
+		pruned = pruned || c.ShorterThan(be.WithWorkers(1), o.MStep.Workers, shortest(g))
 	}
 	if !pruned {
 		return m, false, nil

@@ -30,8 +30,8 @@ type Block struct {
 	sparse *data.Sparse // the rows, if they were conditioned from their stored cells
 	stored storedSums
 
-	u, weighted, scratch []float64
-	list                 []int32
+	u, weighted, pairs, scratch []float64
+	list                        []int32
 }
 
 // A plan is what a Pass knows of all its rows, and a block cannot. The zero value suits any rows.
@@ -39,7 +39,7 @@ type plan struct {
 	common   []bool     // the features whose holes may be downdated; nil for all
 	listed   bool       // products go through lists of the cells
 	fewHoles bool       // too few to repay a table of the features' terms
-	format   vec.Format // of the factored rows, where their terms are tabulated
+	format   vec.Format // of the products, and of the factored rows where their terms are tabulated
 }
 
 // A route is how a row's posterior covariance was found, and where it is.
@@ -72,9 +72,13 @@ func (b *Block) Condition(want vec.Want) error {
 	b.U, b.twice = dense.Reuse(&b.u, b.N, k+1), want == vec.WantMoment
 	b.Distance, b.LogProb = grown(b.Distance, b.N), grown(b.LogProb, b.N)
 	var err error
-	if u := dense.Cols(b.U, 0, k); b.listed {
+	switch u := dense.Cols(b.U, 0, k); {
+	case b.listed:
 		err = b.cellsTimesQ(u)
-	} else if !b.sparseTimesQ(u) {
+	case b.sparseTimesQ(u):
+	case b.format == vec.Float32:
+		err = b.singleTimesQ(u)
+	default:
 		err = b.times(u, b.C.Q)
 	}
 	if err != nil {
@@ -116,7 +120,7 @@ func (b *Block) squares() []float64 {
 
 // times sets dst to the whitened rows, with zeros in their holes, times basisᵀ.
 func (b *Block) times(dst, basis blas64.General) error {
-	b.sweep(func(tile blas64.General, j0 int, ahead blas64.General) {
+	b.sweep(vec.Float64, func(tile blas64.General, j0 int, ahead blas64.General) {
 		part := dense.Cols(basis, j0, j0+tile.Cols)
 		switch {
 		case j0 > 0:
@@ -193,7 +197,7 @@ func (b *Block) measureResiduals() {
 
 // SweepResiduals calls f on each tile of r − Qᵀu, with zeros in its holes.
 func (b *Block) SweepResiduals(f func(tile blas64.General, j0 int)) {
-	b.sweep(func(tile blas64.General, j0 int, _ blas64.General) {
+	b.sweep(vec.Float64, func(tile blas64.General, j0 int, _ blas64.General) {
 		b.held = false
 		b.be.Gemm(plain, plain, -1, dense.Cols(b.U, 0, b.C.K), dense.Cols(b.C.Q, j0, j0+tile.Cols), 1, tile)
 		for i := range b.N {

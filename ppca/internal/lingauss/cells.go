@@ -40,7 +40,7 @@ func (b *Block) listCells() {
 	l.N, l.Step, l.Starts, l.Index, l.Values = b.N, 1, append(l.Starts[:0], 0), l.Index[:0], l.Values[:0]
 	for lo := 0; lo < b.N; lo += together {
 		tile := vec.AlignedRows(&b.centred, min(together, b.N-lo), d)
-		vec.CentreMasked(tile, b.run.Tile(b.lo+lo, b.lo+lo+tile.Rows, 0, d, &b.raw), b.shift, b.scale, b.norms[lo:], b.mask[lo*b.words:], b.words)
+		vec.Float64.CentreMasked(tile, b.run.Tile(b.lo+lo, b.lo+lo+tile.Rows, 0, d, &b.raw), b.shift, b.scale, b.norms[lo:], b.mask[lo*b.words:], b.words)
 		for i := range tile.Rows {
 			row, at := dense.Row(tile, i), len(l.Index)
 			l.Index = vec.AppendBits(l.Index, b.rowMask(lo+i), d, false)

@@ -90,9 +90,16 @@ func (c Component) Variances() []float64 {
 	return variances
 }
 
-// ShorterThan reports whether W/√ψ has a singular value under length.
-func (c Component) ShorterThan(be backend.Backend, length float64) bool {
-	gram := product(be, plain, transposed, Scaled(c.W, Reciprocals(c.Noise)), c.W)
+// ShorterThan reports whether W/√ψ has a singular value under length. be runs on one goroutine.
+func (c Component) ShorterThan(be backend.Backend, workers int, length float64) bool {
+	k, d := c.W.Rows, c.W.Cols
+	workers = shareFeatures(workers, d, k)
+	buffers := make([][]float64, workers)
+	gram := sumStrips(workers, d, k, k, k, func(w int, sum blas64.General, j0, j1 int) {
+		axes, scaled := dense.Cols(c.W, j0, j1), dense.Reuse(&buffers[w], k, j1-j0)
+		vec.MulRows(scaled, axes, Reciprocals(c.Noise[j0:j1]))
+		be.Gemm(plain, transposed, 1, scaled, axes, 1, sum)
+	})
 	addDiagonal(gram, gram.Rows, -length*length)
 	return cholesky(gram) <= 2*smallestPivot
 }

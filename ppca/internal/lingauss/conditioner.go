@@ -43,6 +43,8 @@ type Conditioner struct {
 	byFeature func() blas64.General
 	// projection returns Q as a map of rows that are not yet whitened.
 	projection func() *data.Projection
+	// singleQ returns Q in vec.Float32.
+	singleQ func() blas64.General
 	// inLines returns Qᵀ with its rows padded to cache lines.
 	inLines func() vec.Table[float64]
 	// terms return the table of the features' terms, in each vec.Format.
@@ -76,6 +78,7 @@ func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
 		return byFeature
 	})
 	p.projection = sync.OnceValue(func() *data.Projection { return data.NewProjection(p.Q, p.whiten, c.Mean, 0) })
+	p.singleQ = sync.OnceValue(func() blas64.General { return narrowed(p.Q) })
 	p.inLines = sync.OnceValue(func() vec.Table[float64] {
 		t := vec.ReuseTable[float64](new([]float64), d, k)
 		t.SetColumns(p.Q, 0, d)

@@ -3,8 +3,10 @@ package lingauss
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
@@ -30,12 +32,33 @@ type Covariances struct {
 	LogDet float64
 
 	rows []int32 // of Table for each feature, or nil if that is its own number
+
+	storage *[]float64   // of Table, if an M-step made it
+	known   *weightedSum // if not nil, the M-step made it while the rows were in the cache
+}
+
+// A weightedSum is the sum of the rows of a Table, with a weight for each feature.
+type weightedSum struct{ weights, sum []float64 }
+
+var spareCovariances = sync.Pool{New: func() any { return new([]float64) }}
+
+// Recycle gives the storage of v's Table to later M-steps, unless one of the others has
+// the same, and reports whether it has. They may be nil.
+func (v *Covariances) Recycle(others []*Covariances) bool {
+	if v == nil || v.storage == nil {
+		return true
+	}
+	if slices.ContainsFunc(others, func(o *Covariances) bool { return o != nil && o.storage == v.storage }) {
+		return false
+	}
+	spareCovariances.Put(v.storage)
+	return true
 }
 
 // newCovariances returns room for the n×n covariances of d features. Those listed have a
 // row each, in order, and the others share the last.
-func newCovariances(d, n int, alone []int32) *Covariances {
-	v := &Covariances{Table: dense.New(min(len(alone)+1, d), vec.Packed(n)), Scale: make([]float64, d)}
+func newCovariances(storage *[]float64, d, n int, alone []int32) *Covariances {
+	v := &Covariances{Table: dense.Reuse(storage, min(len(alone)+1, d), vec.Packed(n)), storage: storage, Scale: make([]float64, d)}
 	if len(alone) < d {
 		v.rows = slices.Repeat([]int32{int32(len(alone))}, d)
 		for row, j := range alone {
@@ -100,15 +123,31 @@ func (v *Covariances) withLogDet(be backend.Backend, strength []float64) *Covari
 
 // total returns the sum of the covariances, each times its weight.
 func (v *Covariances) total(be backend.Backend, workers int, weights []float64) blas64.General {
-	d, sum := v.Table.Rows, dense.New(v.Basis.Cols, v.Basis.Cols)
-	scaled := make([]float64, d)
-	for j, weight := range weights {
-		scaled[v.rowOf(j)] += weight * v.Scale[j]
-	}
-	addPacked(sum, sumStrips(Share(workers, d*v.Table.Cols*parallel.MemoryCost), d, 0, 1, v.Table.Cols, func(_ int, sum blas64.General, j0, j1 int) {
-		vec.AddMulVecTrans(sum.Data, 1, dense.Rows(v.Table, j0, j1), scaled[j0:j1])
-	}).Data)
+	sum, scaled := dense.New(v.Basis.Cols, v.Basis.Cols), make([]float64, len(weights))
+	vec.Mul(scaled, weights, v.Scale)
+	addPacked(sum, v.sumRows(workers, scaled))
 	return product(be, plain, transposed, product(be, plain, plain, v.Basis, sum), v.Basis)
+}
+
+// sumRows returns the sum of each feature's row of Table times its weight.
+func (v *Covariances) sumRows(workers int, weights []float64) []float64 {
+	if known := v.known; known != nil {
+		ratio := weights[0] / known.weights[0]
+		if slices.EqualFunc(weights, known.weights, func(a, b float64) bool { return alike(a, ratio*b) }) {
+			return floats.ScaleTo(make([]float64, len(known.sum)), ratio, known.sum)
+		}
+	}
+	n := v.Table.Rows
+	if v.rows != nil {
+		byRow := make([]float64, n)
+		for j, row := range v.rows {
+			byRow[row] += weights[j]
+		}
+		weights = byRow
+	}
+	return sumStrips(Share(workers, n*v.Table.Cols*parallel.MemoryCost), n, 0, 1, v.Table.Cols, func(_ int, sum blas64.General, lo, hi int) {
+		vec.AddMulVecTrans(sum.Data, 1, dense.Rows(v.Table, lo, hi), weights[lo:hi])
+	}).Data
 }
 
 // table returns Table for r·θ in place of θ, with the identity as its basis and its
@@ -137,7 +176,9 @@ func (v *Covariances) table(be backend.Backend, workers int, storage *[]float64,
 			be.Gemm(plain, plain, 1, dense.Rows(basis, 0, a+1), dense.Rows(half, a*n, (a+1)*n), 0, dense.Rows(packed, vec.Packed(a), vec.Packed(a+1)))
 		}
 		clear(dense.Rows(packed, vec.Packed(m), table.Cols).Data)
-		vec.Transpose(dense.Rows(table, j0, j1), dense.Rows(packed, 0, table.Cols))
+		byFeature := dense.Reuse(&buf[2], width, table.Cols) // a transposition straight to memory is slower
+		vec.Transpose(byFeature, dense.Rows(packed, 0, table.Cols))
+		dense.Copy(dense.Rows(table, j0, j1), byFeature)
 	})
 	return table
 }

@@ -2,6 +2,7 @@ package lingauss
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/goppca/goppca/backend"
@@ -29,7 +30,15 @@ func (e *Expectation) Rounding() (sum float64) {
 }
 
 // Merge adds f, made under the same Density, to e.
-func (e *Expectation) Merge(f *Expectation) { e.merge(1, f) }
+func (e *Expectation) Merge(f *Expectation) {
+	e.merge(1, f)
+	for g := range e.Groups {
+		s := &e.Groups[g]
+		if n := int(math.Sqrt(float64(len(s.Second)))); n > 0 {
+			s.addHeavy(&f.Groups[g], len(s.Cross)/n, n-1)
+		}
+	}
+}
 
 func (e *Expectation) merge(workers int, others ...*Expectation) {
 	sums := make([]*Sums, len(others))
@@ -136,7 +145,10 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.merge(), nil
+	// A row's error grows like the root of its length, and the rows' errors partly cancel.
+	total := s.merge()
+	total.Groups[0].rounding *= 1 + math.Sqrt(float64(d)/float64(s.Columns.Rows))/2
+	return total, nil
 }
 
 // format returns Float32 if that is allowed, is accurate enough to steer by, and saves time.
@@ -147,7 +159,7 @@ func (s *Pass) format(p *Density) vec.Format {
 		rarest     = 1e-3    // the share of the rows that have a feature, whose moment may be a difference of sums over all
 	)
 	c := p.Groups[0]
-	if p.Float32 && len(p.Groups) == 1 && c.wellConditioned && narrow.Serves(s.Backend) && c.K >= fewest &&
+	if p.Float32 && s.Columns.Missing > 0 && len(p.Groups) == 1 && c.wellConditioned && narrow.Serves(s.Backend) && c.K >= fewest &&
 		s.Columns.Rows*c.D*vec.Packed(c.K+1) >= leastTerms && slices.Min(s.Columns.Seen) >= rarest*s.Columns.Weight {
 		return vec.Float32
 	}
@@ -174,6 +186,9 @@ func (s *Pass) merge() *Expectation {
 	total, others := &s.workers[0].Expectation, make([]*Expectation, len(s.workers)-1)
 	for w := range others {
 		others[w] = &s.workers[w+1].Expectation
+		for g := range others[w].Groups {
+			total.Groups[g].others = append(total.Groups[g].others, &others[w].Groups[g])
+		}
 	}
 	total.merge(s.Workers, others...)
 	return total

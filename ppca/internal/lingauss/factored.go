@@ -51,8 +51,11 @@ func (b *Block) conditionFactored(want vec.Want) {
 	h.rest = dense.Zeroed(h.rest, h.second.Cols<<h.format-packed)
 	for slot, i := range h.rows {
 		h.format.Load(h.rest[:len(c.bias)+1], dense.Row(h.second, slot), packed)
-		copy(dense.Row(sides, slot), b.Mean(i))
-		vec.Axpy(dense.Row(sides, slot), -1, h.rest[:len(c.bias)])
+		side := dense.Row(sides, slot)
+		copy(side, b.Mean(i))
+		for l, bias := range h.rest[:len(c.bias)] {
+			side[l] -= bias
+		}
 		constant := h.rest[len(c.bias)]
 		b.LogProb[i], h.constants[slot] = c.logDet+float64(b.Observed(i))*c.meanLogNoise+constant, math.Abs(constant)
 	}
@@ -162,6 +165,15 @@ func (b *Block) gatherPrecisions() {
 // prior is well conditioned. Otherwise small pivots compound, so no two may have a small product. For
 // one that is not, the product is 1.
 func pivotProduct(pivots []float64, firmPrior bool) (product, sum float64, sound bool) {
+	if firmPrior { // the usual case, without a branch
+		product, signs := 1.0, uint64(0)
+		for _, pivot := range pivots {
+			product, signs = product*pivot, signs|math.Float64bits(pivot)
+		}
+		if int64(signs) >= 0 && 1e-290 < product && product < 1e290 {
+			return product, 0, true
+		}
+	}
 	product, least := 1.0, 1.0
 	for _, pivot := range pivots {
 		if !(pivot > 0) || !firmPrior && pivot*least <= soundPivot {
@@ -170,7 +182,7 @@ func pivotProduct(pivots []float64, firmPrior bool) (product, sum float64, sound
 		if pivot < least {
 			least = pivot
 		}
-		if product *= pivot; product < 1e-290 {
+		if product *= pivot; product < 1e-200 || product > 1e200 {
 			sum, product = sum+math.Log(product), 1
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 )
 
@@ -15,43 +14,44 @@ import (
 // momentWidth is the length of a stored second moment of [u 1].
 func momentWidth(k int) int { return vec.Padded(vec.Packed(k + 1)) }
 
-// heavyState is what an E-step knows of its Sums.Heavy, and stored sums do not.
+// heavyState is what a Pass knows of its Sums.Heavy, and stored sums do not. On wide data
+// these tables are most of the memory traffic, so a Pass leaves them in parts, and the
+// M-step adds up each feature's as it comes to it.
 type heavyState struct {
-	d, k int
+	d, k   int
+	others []*Sums // further parts
 
 	// corrected marks the rows that may not be zero, or is nil if all may.
 	corrected []bool
 
-	// single is a part of Heavy in float32, over so many rows, that is yet to be added; or nil.
+	// single is a part in float32, over so many rows; or nil.
 	single     []float64
 	singleRows int
 
 	zeros [2][]float64 // storage in each vec.Format
 }
 
-// resetHeavy sets s.Heavy to nil, and keeps its storage. If sparse is set, the sums to come
+// resetHeavy leaves s with no part, and keeps the storage. If sparse is set, the sums to come
 // will keep track of the features that they correct.
 func (s *Sums) resetHeavy(d, k int, sparse bool) {
-	if s.d != d || s.k != k || s.single != nil { // the last is left by a pass that failed
+	if s.d != d || s.k != k {
 		s.Heavy, s.heavyState = nil, heavyState{d: d, k: k}
 	}
-	if s.Heavy != nil {
-		for j, table := 0, s.table(vec.Float64); j < table.Rows; j++ {
-			if s.corrects(j) {
-				clear(dense.Row(table, j))
-			}
-		}
-		s.zeros[vec.Float64], s.Heavy = s.Heavy, nil
-	}
-	if s.corrected = nil; sparse {
+	s.drop(vec.Float64)
+	s.drop(vec.Float32)
+	if s.others, s.corrected, s.singleRows = s.others[:0], nil, 0; sparse {
 		s.corrected = make([]bool, d+2)
 		s.corrected[d], s.corrected[d+1] = true, true
 	}
 }
 
-// table returns Heavy, or its part in float32, which it starts at zero if there is none.
+func (s *Sums) part(format vec.Format) *[]float64 {
+	return [...]*[]float64{&s.Heavy, &s.single}[format]
+}
+
+// table returns a part, which it starts at zero if there is none.
 func (s *Sums) table(format vec.Format) blas64.General {
-	cells, width := [...]*[]float64{&s.Heavy, &s.single}[format], format.Words(vec.Packed(s.k+1))
+	cells, width := s.part(format), format.Words(vec.Packed(s.k+1))
 	if *cells == nil {
 		if *cells, s.zeros[format] = s.zeros[format], nil; *cells == nil {
 			*cells = make([]float64, (s.d+2)*width)
@@ -60,22 +60,55 @@ func (s *Sums) table(format vec.Format) blas64.General {
 	return dense.Of(s.d+2, width, *cells)
 }
 
-// corrects reports whether row j of Heavy may be other than zero.
-func (s *Sums) corrects(j int) bool { return s.Heavy != nil && (s.corrected == nil || s.corrected[j]) }
+// drop clears a part, and keeps its storage.
+func (s *Sums) drop(format vec.Format) {
+	cells := s.part(format)
+	if *cells == nil {
+		return
+	}
+	if s.corrected == nil {
+		clear(*cells)
+	}
+	for j, corrected := range s.corrected {
+		if corrected {
+			clear(dense.Row(s.table(format), j))
+		}
+	}
+	s.zeros[format], *cells = *cells, nil
+}
 
-// correction returns row j of Heavy.
-func (s *Sums) correction(j, k int) []float64 { return s.Heavy[j*momentWidth(k):][:momentWidth(k)] }
+// corrects reports whether row j of Heavy may be other than zero.
+func (s *Sums) corrects(j int) bool {
+	return s.correctsItself(j) || slices.ContainsFunc(s.others, func(t *Sums) bool { return t.correctsItself(j) })
+}
+
+func (s *Sums) correctsItself(j int) bool {
+	return (s.Heavy != nil || s.single != nil) && (s.corrected == nil || s.corrected[j])
+}
+
+// addCorrection adds row j of Heavy, over all its parts, to dst. work is as long.
+func (s *Sums) addCorrection(dst, work []float64, j int) {
+	if s.Heavy != nil && s.correctsItself(j) {
+		vec.Axpy(dst, 1, s.Heavy[j*len(dst):][:len(dst)])
+	}
+	if s.single != nil && s.correctsItself(j) {
+		vec.Float32.Load(work, s.single[j*vec.Float32.Words(len(dst)):], 0)
+		vec.Axpy(dst, 1, work)
+	}
+	for _, t := range s.others {
+		t.addCorrection(dst, work, j)
+	}
+}
 
 // moments returns Σ E[vvᵀ] for a feature that has no correction, and over all the rows.
 func (s *Sums) moments(d, k int) (base, all blas64.General) {
-	base = dense.Clone(dense.Of(k+1, k+1, s.Second))
-	if s.Heavy == nil {
-		return base, base
+	sum, rows := dense.Clone(dense.Of(k+1, k+1, s.Second)), dense.New(3, momentWidth(k))
+	for i := range 2 {
+		base = dense.Clone(sum)
+		s.addCorrection(dense.Row(rows, i), dense.Row(rows, 2), d+i)
+		addPacked(sum, dense.Row(rows, i))
 	}
-	addPacked(base, s.correction(d, k))
-	all = dense.Clone(base)
-	addPacked(all, s.correction(d+1, k))
-	return base, all
+	return base, sum
 }
 
 // Weight returns the total weight of the rows in s.
@@ -84,49 +117,12 @@ func (s *Sums) Weight(d, k int) float64 {
 	return all.Data[len(all.Data)-1]
 }
 
-// mergeHeavy adds to s.Heavy that of the others, and moves there what any of them or s holds
-// in float32. Each worker takes some features.
-func (s *Sums) mergeHeavy(workers, d, k int, others ...*Sums) {
-	all, parts := append([]*Sums{s}, others...), 0
-	for _, t := range all {
-		if t.single != nil || t.Heavy != nil && t != s {
-			parts++
-			if t.corrected == nil {
-				s.corrected = nil
-			}
-		}
-	}
-	if parts == 0 {
-		return
-	}
-	s.d, s.k = d, k
-	total, singleWidth := s.table(vec.Float64), vec.Float32.Words(vec.Packed(k+1))
-	workers = Share(workers, parts*len(s.Heavy)*parallel.MemoryCost)
-	parallel.Do(workers, func(w int) {
-		widened := make([]float64, total.Cols)
-		for j, end := parallel.Span(total.Rows, workers, w); j < end; j++ {
-			for _, t := range all {
-				if t.corrected != nil && !t.corrected[j] {
-					continue
-				}
-				if t.single != nil {
-					words := t.single[j*singleWidth:][:singleWidth]
-					vec.Float32.Load(widened, words, 0)
-					clear(words)
-					vec.Axpy(dense.Row(total, j), 1, widened)
-				}
-				if t.Heavy != nil && t != s {
-					vec.Axpy(dense.Row(total, j), 1, t.correction(j, k))
-				}
-				if s.corrected != nil {
-					s.corrected[j] = true
-				}
-			}
-		}
-	})
-	for _, t := range all {
-		if t.single != nil {
-			t.zeros[vec.Float32], t.single, t.singleRows = t.single, nil, 0
+// addHeavy adds all the parts of t to s.Heavy.
+func (s *Sums) addHeavy(t *Sums, d, k int) {
+	if s.d, s.k = d, k; t.corrects(d) {
+		table, work := s.table(vec.Float64), make([]float64, momentWidth(k))
+		for j := range table.Rows {
+			t.addCorrection(dense.Row(table, j), work, j)
 		}
 	}
 }
@@ -166,19 +162,10 @@ func (b *Block) accumulateFactored(s *Sums, weights []float64) {
 			s.corrected[h.lists.Index[e]] = true
 		}
 	}
-	if h.format == vec.Float32 {
-		b.accountForRounding(s, weights)
-	}
-}
-
-// accountForRounding follows sums in float32.
-func (b *Block) accountForRounding(s *Sums, weights []float64) {
 	const longestSum = 4096 // rows, over which the rounding of a running sum stays near that of its terms
-	h := &b.factored
-	for slot, i := range h.rows {
-		s.rounding += weights[i] * 0x1p-24 * (h.explained[slot] + float64(b.C.K) + h.constants[slot])
-	}
-	if s.singleRows += len(h.rows); s.singleRows >= longestSum {
-		s.mergeHeavy(1, b.C.D, b.C.K)
+	if s.singleRows += len(h.rows); s.single != nil && s.singleRows >= longestSum {
+		s.addHeavy(&Sums{heavyState: s.heavyState}, d, b.C.K)
+		s.drop(vec.Float32)
+		s.singleRows = 0
 	}
 }

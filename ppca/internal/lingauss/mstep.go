@@ -6,6 +6,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 )
 
@@ -109,7 +110,10 @@ type strip struct {
 	// the step lowers that. With pooled noise, squares leaves out what is in Sums.Misfit.
 	counts, squares, falls []float64
 
-	total struct{ slope, count, squares, fall, logDet float64 }
+	total struct {
+		slope, count, squares, fall, logDet float64
+		inverses                            []float64
+	}
 
 	posteriorStrip
 	systemsWork
@@ -172,7 +176,7 @@ func (r *MStep) prepare(c *Conditioner, s *Sums, v *Covariances) (workers int) {
 	} else {
 		r.estimator = newVariational(r, v)
 	}
-	workers = max(shareFeatures(r.Workers, c.D, c.K), Share(r.Workers, len(r.alone)*momentWidth(c.K)*(8*ScalarCost+c.K)))
+	workers = max(shareFeatures(r.Workers, c.D, c.K), Share(r.Workers, len(r.alone)*momentWidth(c.K)*(8*ScalarCost+c.K+len(s.others)*parallel.MemoryCost)))
 	r.strips = grown(r.strips, workers)
 	for w := range r.strips {
 		r.strips[w].total = strip{}.total
@@ -182,7 +186,7 @@ func (r *MStep) prepare(c *Conditioner, s *Sums, v *Covariances) (workers int) {
 
 // eachStrip calls f on every strip of the features.
 func (r *MStep) eachStrip(workers int, f func(t *strip)) {
-	rows := r.c.K + len(r.alone)*momentWidth(r.c.K)/(4*r.c.D) // a feature's own moment is read twice
+	rows := r.c.K + len(r.alone)*momentWidth(r.c.K)/(2*r.c.D) // the features' own moments stay in the cache too
 	eachStrip(workers, r.c.D, rows, func(w, j0, j1 int) {
 		t := &r.strips[w]
 		t.j0, t.j1, t.q = j0, j1, dense.Cols(r.c.Q, j0, j1)

@@ -122,7 +122,7 @@ func (f *fittedPrior) timesPrecision(be backend.Backend, alpha float64, dst, x b
 // share of the rows: those of a regression on independent latents.
 func (p *Prior) Guess(c Component, seen []float64, share float64) *Covariances {
 	n := c.W.Rows + 1
-	v := newCovariances(len(seen), n, nil)
+	v := newCovariances(new([]float64), len(seen), n, nil)
 	v.Basis, v.LogDet = dense.Identity(n), math.Inf(-1)
 	pack(v.Table.Data, v.Basis)
 	for j, strength := range p.Strength {

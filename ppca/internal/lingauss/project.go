@@ -118,7 +118,7 @@ func (b *Block) Project(dst blas64.General, e *Encoder) error {
 	if b.missing == 0 {
 		return b.times(dst, basis)
 	}
-	b.sweep(func(tile blas64.General, j0 int, _ blas64.General) {
+	b.sweep(vec.Float64, func(tile blas64.General, j0 int, _ blas64.General) {
 		b.held = false
 		expected := dense.Reuse(&b.scratch, b.N, tile.Cols)
 		b.be.Gemm(plain, plain, 1, dense.Cols(b.U, 0, b.C.K), dense.Cols(b.C.Q, j0, j0+tile.Cols), 0, expected)

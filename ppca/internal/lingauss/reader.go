@@ -46,6 +46,7 @@ type reader struct {
 	shift, scale []float64
 	swept        bool // norms and holes are known
 	held         bool // centred holds the whole block
+	heldAs       vec.Format
 	twice        bool // a second sweep follows, and shares the prefetching
 
 	norms   []float64 // of the centred rows
@@ -71,8 +72,8 @@ func (r *reader) load(run data.Chunk, lo, hi int, shift, scale []float64) {
 
 // sweep calls f on each tile of the centred block, with zeros in its holes, and
 // on the data that will be read after it. f must clear r.held if it writes to
-// the tile.
-func (r *reader) sweep(f func(tile blas64.General, j0 int, ahead blas64.General)) {
+// the tile. Its columns are words of the format.
+func (r *reader) sweep(format vec.Format, f func(tile blas64.General, j0 int, ahead blas64.General)) {
 	d, hi := r.run.D, r.lo+r.N
 	norms := r.norms
 	if r.swept {
@@ -80,10 +81,10 @@ func (r *reader) sweep(f func(tile blas64.General, j0 int, ahead blas64.General)
 	}
 	for j0 := 0; j0 < d; j0 += r.width {
 		j1 := min(j0+r.width, d)
-		tile := vec.AlignedRows(&r.centred, r.N, j1-j0)
-		if !r.held {
-			vec.CentreMasked(tile, r.run.Tile(r.lo, hi, j0, j1, &r.raw), r.shift[j0:j1], r.scale[j0:j1], norms, r.mask[j0/64:], r.words)
-			r.held = d <= r.width
+		tile := vec.AlignedRows(&r.centred, r.N, (j1-j0+int(format))>>format)
+		if !r.held || r.heldAs != format {
+			format.CentreMasked(tile, r.run.Tile(r.lo, hi, j0, j1, &r.raw), r.shift[j0:j1], r.scale[j0:j1], norms, r.mask[j0/64:], r.words)
+			r.held, r.heldAs = d <= r.width, format
 		}
 		f(tile, j0, r.ahead(j1))
 	}

@@ -53,7 +53,7 @@ func (s *Sums) reset(d, k int, diagonal, sparse bool) {
 	s.resetHeavy(d, k, sparse)
 }
 
-// merge adds the others to s, in order. Each worker takes a part of every array.
+// merge adds the others to s, in order, but for Heavy. Each worker takes a part of every array.
 func (s *Sums) merge(workers int, others ...*Sums) {
 	size := 0
 	for _, t := range others {
@@ -64,9 +64,6 @@ func (s *Sums) merge(workers int, others ...*Sums) {
 			}
 			size += len(*from)
 		}
-	}
-	if n := int(math.Sqrt(float64(len(s.Second)))); n > 0 {
-		s.mergeHeavy(workers, len(s.Cross)/n, n-1, others...)
 	}
 	workers = Share(workers, size*parallel.MemoryCost)
 	parallel.Do(workers, func(w int) {
@@ -103,14 +100,20 @@ func (b *Block) accumulate(s *Sums, weights []float64) {
 		}
 	}
 
+	if b.format == vec.Float32 {
+		s.rounding += b.rounding(weights)
+	}
+
 	weighted, cross := b.weigh(weights), dense.Of(k+1, d, s.Cross)
 	switch {
 	case b.listed:
 		b.accumulateCells(s, weighted, weights)
 	case b.sparse != nil:
 		b.accumulateStored(weighted, s.Squares != nil)
+	case b.format == vec.Float32 && s.Squares == nil:
+		b.addSingleCross(cross, weighted)
 	default:
-		b.sweep(func(tile blas64.General, j0 int, ahead blas64.General) {
+		b.sweep(vec.Float64, func(tile blas64.General, j0 int, ahead blas64.General) {
 			j1 := j0 + tile.Cols
 			backend.GemmAhead(b.be, transposed, plain, 1, weighted, tile, 1, dense.Cols(cross, j0, j1), ahead)
 			if s.Squares != nil {

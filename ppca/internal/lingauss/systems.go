@@ -29,21 +29,21 @@ type systems struct {
 }
 
 type systemsWork struct {
-	first     int     // in systems.alone
-	alone     []int32 // those of the strip
-	byFeature [2][]float64
+	first       int            // in systems.alone
+	alone       []int32        // those of the strip
+	corrections blas64.General // a row of Sums.Heavy for each
+	byFeature   [2][]float64
 
-	moments, inverses, sides, pivots, work []float64
+	correctionCells, inverses, sides, pivots, work []float64
 }
 
 // shareSystems sorts the features, given the precision of their prior, and inverts the shared matrix.
 func (r *MStep) shareSystems(weights, precision []float64) {
-	const alike = 1e-12 // of a weight: what rounding leaves between those of pooled noise
 	k, shared := r.c.K, -1
 	r.alone = r.alone[:0]
-	for j := 0; j < r.c.D && (r.sums.Heavy != nil || weights != nil); j++ {
+	for j := 0; j < r.c.D && (r.sums.corrects(r.c.D) || weights != nil); j++ {
 		switch {
-		case r.sums.corrects(j), weights != nil && shared >= 0 && math.Abs(weights[j]-weights[shared]) > alike*weights[j]:
+		case r.sums.corrects(j), weights != nil && shared >= 0 && !alike(weights[j], weights[shared]):
 			r.alone = append(r.alone, int32(j))
 		case shared < 0:
 			shared = j
@@ -65,6 +65,9 @@ func (r *MStep) shareSystems(weights, precision []float64) {
 	r.inverse, r.logDet = invert(r.serial, l)
 }
 
+// alike reports whether two weights differ by no more than rounding leaves between those of pooled noise.
+func alike(a, b float64) bool { return math.Abs(a-b) <= 1e-13*a }
+
 // subtractFitted takes Σ E[vvᵀ]·θ from t.score, and sets t.counts.
 func (r *MStep) subtractFitted(t *strip) {
 	k, n := r.c.K, t.j1-t.j0
@@ -73,15 +76,18 @@ func (r *MStep) subtractFitted(t *strip) {
 	fill(t.counts, dense.Row(r.base, k)[k])
 	t.first, _ = slices.BinarySearch(r.alone, int32(t.j0))
 	end, _ := slices.BinarySearch(r.alone, int32(t.j1))
-	if t.alone = r.alone[t.first:end]; len(t.alone) == 0 || r.sums.Heavy == nil {
+	if t.alone = r.alone[t.first:end]; len(t.alone) == 0 {
 		return
 	}
 	score, theta := dense.Reuse(&t.byFeature[0], n, k+1), dense.Reuse(&t.byFeature[1], n, k+1)
 	clear(theta.Data) // the rows are centred
 	vec.Transpose(score, t.score)
 	vec.Transpose(dense.Cols(theta, 0, k), t.q)
-	for _, j := range t.alone {
-		l, correction := int(j)-t.j0, r.sums.correction(int(j), k)
+	t.corrections, t.work = dense.Reuse(&t.correctionCells, len(t.alone), len(r.ridged)), grown(t.work, len(r.ridged))
+	clear(t.corrections.Data)
+	for i, j := range t.alone {
+		l, correction := int(j)-t.j0, dense.Row(t.corrections, i)
+		r.sums.addCorrection(correction, t.work, int(j))
 		subtractProduct(dense.Row(score, l), correction, dense.Row(theta, l))
 		t.counts[l] += correction[vec.Packed(k+1)-1]
 	}
@@ -114,14 +120,12 @@ func (r *MStep) solveAlone(t *strip, lo, hi int, gradient, change blas64.General
 	k, n := r.c.K, hi-lo
 	s := solved{
 		features: t.alone[lo:hi], first: t.first + lo, pivots: dense.Reuse(&t.pivots, n, k+1),
-		moments: dense.Reuse(&t.moments, n, len(r.ridged)), inverses: dense.Reuse(&t.inverses, n, len(r.ridged)),
+		moments: dense.Rows(t.corrections, lo, hi), inverses: dense.Reuse(&t.inverses, n, len(r.ridged)),
 	}
 	x := dense.Reuse(&t.sides, n, k+1)
 	for i, j := range s.features {
 		copy(dense.Row(x, i), dense.Row(gradient, int(j)-t.j0))
-		if copy(dense.Row(s.moments, i), r.ridged); r.sums.Heavy != nil {
-			vec.Axpy(dense.Row(s.moments, i), 1, r.sums.correction(int(j), k))
-		}
+		vec.Axpy(dense.Row(s.moments, i), 1, r.ridged)
 	}
 	copy(s.inverses.Data, s.moments.Data)
 	weights, precision := r.estimator.precision()

@@ -46,9 +46,11 @@ func newVariational(r *MStep, v *Covariances) *variational {
 	for l := range n {
 		e.doubling[vec.Packed(l)+l] = 1
 	}
-	e.next = newCovariances(d, n, r.alone)
+	e.next = newCovariances(spareCovariances.Get().(*[]float64), d, n, r.alone)
 	vec.Mul(e.next.Scale, r.Prior.Strength, r.c.Noise)
-	if len(r.alone) < d {
+	if len(r.alone) == d { // the next E-step wants this sum, if the noise is pooled, and so may the next prior
+		e.next.known = &weightedSum{r.Prior.Strength, make([]float64, vec.Packed(n))}
+	} else {
 		inverse := dense.Row(e.next.Table, len(r.alone))
 		pack(inverse, r.inverse)
 		e.doubled = floats.MulTo(make([]float64, len(r.ridged)), r.ridged, e.doubling)
@@ -73,6 +75,10 @@ func (e *variational) record(t *strip, s solved) {
 	t.spent, t.logs = grown(t.spent, len(s.features)), grown(t.logs, len(s.features))
 	vec.RowDots(t.spent, s.moments, s.inverses)
 	dense.Copy(dense.Rows(e.next.Table, s.first, s.first+len(s.features)), dense.Cols(s.inverses, 0, e.next.Table.Cols))
+	if e.next.known != nil {
+		t.total.inverses = grown(t.total.inverses, s.inverses.Cols)
+		vec.AddMulVecTrans(t.total.inverses, 1, s.inverses, e.prior.Strength[s.first:][:len(s.features)])
+	}
 	for i, j := range s.features {
 		product, sum, sound := pivotProduct(dense.Row(s.pivots, i), true)
 		if t.logs[i] = product; !sound {
@@ -153,6 +159,9 @@ func (e *variational) solution(u update) Solution {
 	e.next.Basis, e.next.LogDet = u.ofChange, e.prior.strength*u.logDet
 	for w := range e.strips {
 		e.next.LogDet += e.strips[w].total.logDet
+		if sum := e.strips[w].total.inverses; sum != nil {
+			vec.Axpy(e.next.known.sum, 1, sum[:e.next.Table.Cols])
+		}
 	}
 	return Solution{Divergence: e.prior.divergence, Covariances: e.next}
 }

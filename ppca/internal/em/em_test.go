@@ -1,0 +1,86 @@
+package em
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goppca/goppca/backend"
+	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/narrow"
+	"github.com/goppca/goppca/ppca/internal/data"
+	"github.com/goppca/goppca/ppca/internal/lingauss"
+)
+
+// A spoilt objective alters its points in float32, and counts them.
+type spoilt struct {
+	Objective
+	spoil func(*Point)
+	count int
+}
+
+func (o *spoilt) Evaluate(ctx context.Context, p *Point, m lingauss.Mixture) error {
+	p.Request.Float32 = p.Request.Float32 && o.spoil != nil
+	err := o.Objective.Evaluate(ctx, p, m)
+	if p.Rounding > 0 {
+		o.spoil(p)
+		o.count++
+	}
+	return err
+}
+
+func TestFloat32ChangesNoResult(t *testing.T) {
+	const n, d, k = 900, 130, 16
+	random, be := rand.New(rand.NewPCG(1, 1)), backend.Default()
+	if !narrow.Serves(be) {
+		t.Skip("float32 needs kernels")
+	}
+	normals := func(n int) []float64 {
+		x := make([]float64, n)
+		for i := range x {
+			x[i] = random.NormFloat64()
+		}
+		return x
+	}
+	x, w := dense.Of(n, d, normals(n*d)), dense.Of(k, d, normals(k*d))
+	be.Gemm(blas.NoTrans, blas.NoTrans, 0.3, dense.Of(n, k, normals(n*k)), w, 1, x)
+	for at := range x.Data {
+		if random.Float64() < 0.3 {
+			x.Data[at] = math.NaN()
+		}
+	}
+	columns, err := data.Describe(t.Context(), data.Of(x), 1)
+	require.NoError(t, err)
+	pass := &lingauss.Pass{Data: data.Of(x), Columns: columns, Backend: be, Workers: 1}
+	likelihood := &Likelihood{EStep: pass.Expect, MStep: lingauss.MStep{Backend: be, Workers: 1}, Columns: columns}
+	run := func(iterations int, spoil func(*Point)) Outcome {
+		o, start := &spoilt{Objective: likelihood, spoil: spoil}, lingauss.Component{Mean: columns.Mean, W: w, Noise: slices.Repeat([]float64{1}, d)}
+		best, err := Maximise(t.Context(), o, lingauss.Single(start), Settings{Columns: columns, Tol: 1e-6, MaxIter: iterations, Workers: 1})
+		require.NoError(t, err)
+		require.Equal(t, spoil != nil, o.count > 0)
+		var p Point
+		require.NoError(t, likelihood.Evaluate(t.Context(), &p, best.Mixture))
+		assert.InEpsilon(t, p.Value, best.Value, 1e-14, "the value is that of the mixture")
+		return best
+	}
+
+	want := run(100, nil)
+	run(3, func(*Point) {})
+	for name, spoil := range map[string]func(*Point){
+		"as it is":    func(*Point) {},
+		"wrong steps": func(p *Point) { floats.Scale(-1, p.Step) },
+		"no slope":    func(p *Point) { p.Slope = 0 },
+		"overflow":    func(p *Point) { p.Value = math.NaN() },
+	} {
+		got := run(100, spoil)
+		assert.True(t, got.Converged, name)
+		assert.InDelta(t, want.Value, got.Value, 1e-9*columns.Cells(), name)
+	}
+}
