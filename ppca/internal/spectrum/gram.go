@@ -107,7 +107,7 @@ func (t *table) surveyInPanels(ctx context.Context, pass func(shift []float64) (
 		if columns.Rows > 0 { // no float32 may be near enough to the mean
 			return columns, errCoarse
 		}
-		if t.chunk.Single {
+		if data.Stores[float32](t.chunk) {
 			vec.Widen(shift, vec.Narrowed(shift))
 		}
 		if columns, err = pass(shift); err != nil {

@@ -105,7 +105,7 @@ func (t *table) roundedGram(ctx context.Context, k int, s Settings) (g blas64.Ge
 // first shifted here, and their weighted sums go in two more rows of the columns.
 func (t *table) addRounded(w *worker, b block, r *narrow.Rounder, seed uint64, shift []float64) error {
 	switch seed += uint64(b.i0); {
-	case t.roundsInPlace() && t.chunk.Single:
+	case t.roundsInPlace() && data.Stores[float32](t.chunk):
 		w.rows = data.AppendRows(w.rows[:0], b.run, b.i0, b.i1)
 		narrow.AddRounded(&w.gram, w.sums, w.columns, w.rows, r, seed, len(w.members))
 	case t.roundsInPlace():
