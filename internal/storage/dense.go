@@ -37,9 +37,27 @@ func (a *Dense[T]) Read(dst blas64.General, i0, j0 int) {
 		a.widen(dst.Data, a.Flat[i0*a.D:(i0+dst.Rows)*a.D])
 		return
 	}
+	const batch = 32 // rows whose cache misses overlap
 	for i := range dst.Rows {
+		if i%batch == 0 && 2*dst.Cols < a.D {
+			a.touch(i0+i, i0+min(i+batch, dst.Rows), j0, j0+dst.Cols)
+		}
 		a.widen(dense.Row(dst, i), a.Row(i0 + i)[j0:j0+dst.Cols])
 	}
+}
+
+// touch draws a narrow strip into the cache, which the processor does not foresee.
+//
+//go:noinline
+func (a *Dense[T]) touch(i0, i1, j0, j1 int) (sum T) {
+	const lineBytes = 64
+	for i := i0; i < i1; i++ {
+		row := a.Row(i)[j0:j1]
+		for j := 0; j < len(row); j += lineBytes / int(unsafe.Sizeof(sum)) {
+			sum += row[j]
+		}
+	}
+	return sum
 }
 
 func (a *Dense[T]) widen(dst []float64, src []T) {
