@@ -39,7 +39,7 @@ type tuning struct {
 
 var tunings = [...]tuning{
 	isa.AVX512: {height: 8, depth: 512, block: 124 << 10, integerTile: 3, wordBytes: 4, byteBias: 128, byteSpeedup: 7, int16Speedup: 3.5},
-	isa.AVX2:   {height: 4, depth: 256, block: 62 << 10, integerTile: 2, wordBytes: 2, byteSpeedup: 3.4, int16Speedup: 3},
+	isa.AVX2:   {height: 4, depth: 256, block: 62 << 10, integerTile: 2, wordBytes: 2, byteSpeedup: 3.4, int16Speedup: 3.2},
 	isa.NEON:   {height: 4, block: 62 << 10},
 }
 
@@ -102,9 +102,10 @@ func (p *Prefetcher) advance(prefetches, pace int) int {
 // An integerState is what packing integers keeps for a group of columns. The layout is
 // repeated in blas/_gen/integer.go.
 type integerState struct {
-	shift, sum, squares, peak, scale [group]float32
-	total, excess                    [group]int32
-	totals                           [ColumnSums][group]float64
+	shift         [group]float32
+	_             [4][group]float32 // a run's sum, squares, peak and scale, which only the kernels use
+	total, excess [group]int32
+	totals        [ColumnSums][group]float64
 }
 
 // aligned returns n values of unspecified contents that start on a cache line.

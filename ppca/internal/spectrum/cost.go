@@ -234,7 +234,8 @@ func (t *table) planGram(k int, s Settings) plan {
 	case t.signal != nil && t.takesIntegers() && !t.coarse[inInt16] && t.locked.Rows == 0:
 		return plan{route: Gram, beside: true, cost: cost(quantisedSpeedup, inInt16)}
 	case t.quantisedRun(k, s) > 0:
-		return plan{route: Gram, precision: inInt16, cost: cost(quantisedSpeedup, inInt16)}
+		const ending = 4 // rows whose products take as long as the end of a run
+		return plan{route: Gram, precision: inInt16, cost: cost(quantisedSpeedup/(1+ending/float64(t.quantisedRun(k, s))), inInt16)}
 	}
 	p := plan{route: Gram, cost: cost(1, inFloat64)}
 	if _, ok := t.be.(backend.RoughSyrker); !ok || t.coarse[inFloat32] || t.stream || t.locked.Rows > 0 || t.size <= k+guards {

@@ -25,15 +25,15 @@ func (t *table) perturb(e *estimate, k int, variance func(a int, other float64) 
 	decay := math.Pow(e.values[k+guards-1]/max(e.values[k], tiny), 1.0/(guards-1))
 	for a, value := range e.values[:k] {
 		// Far from the k-th, a run of values counts as copies of its first.
-		for b, other, copies := k, e.values[k], 1; b < t.size; b += copies {
-			copies = min(1+(b-k)/guards, t.size-b)
+		for b, other := k, e.values[k]; b < t.size; {
+			copies := min(1+(b-k)/guards, t.size-b)
 			square, gain := variance(a, other), (value-noise)/max(value-other, clearGap*value)
 			p.loadings.addCopies(2*gain*gain*square, copies)
 			p.values.addCopies(valueError(math.Sqrt(square), value-other), copies)
 			for range copies {
 				other *= decay
 			}
-			other = max(other, floor)
+			b, other = b+copies, max(other, floor)
 		}
 	}
 	return p

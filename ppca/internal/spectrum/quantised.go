@@ -31,7 +31,8 @@ func (t *table) quantisedRun(k int, s Settings) int {
 		// as much for it, where a fifth of the variance is noise.
 		cellsWanted = 100000
 
-		// From this size the saving repays rounding cells that are not stored as float32.
+		// From this size the saving repays rounding cells that are not stored as float32,
+		// and from twice it, turning them too.
 		leastSize = 256
 	)
 	if !t.takesIntegers() || t.coarse[inInt16] || k+guards >= t.size || !t.quantisesInPlace() && t.size < leastSize {
@@ -45,7 +46,7 @@ func (t *table) quantisedRun(k int, s Settings) int {
 		// Only σ² is at stake. Each of k values is out by its squared errors over the
 		// width of the noise's spectrum, which is 4σ²·√(size/lines).
 		run = 1e9 * t.goal(s).noise * math.Sqrt(t.cells()) / float64(k) * t.noiseShare
-	case t.chunk.Single && t.cells() >= cellsWanted*shortestRun:
+	case t.chunk.Single && t.cells() >= cellsWanted*shortestRun && (!t.wide || t.size >= 2*leastSize):
 		run = min(float64(t.lines())/runsWanted/t.sampleFlatness(s), t.cells()/cellsWanted)
 	}
 	if run < shortestRun {
