@@ -46,8 +46,7 @@ func newAccelerator(s Settings, m lingauss.Mixture, target float64) *accelerator
 // restart begins a run from p.
 func (a *accelerator) restart(p *Point) {
 	*a = accelerator{history: a.history, columns: a.columns, target: a.target, move: make([]float64, len(p.Step))}
-	a.history.reset()
-	a.history.precondition(nil)
+	a.history.forget()
 }
 
 // propose returns the move from at, and whether it is other than the EM step.
@@ -110,8 +109,7 @@ func (a *accelerator) accept(from, to *Point, rate float64, typical bool) {
 		return
 	}
 	if to.Rotated {
-		a.history.reset()
-		a.history.precondition(nil)
+		a.history.forget()
 	} else if curvature := a.promised - a.history.dot(to.Gradient, a.move); curvature > leastCurvature*a.promised {
 		a.history.add(a.move, from, to, curvature)
 	} else {

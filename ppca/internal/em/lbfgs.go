@@ -1,12 +1,12 @@
 package em
 
 import (
-	"slices"
-
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
 
@@ -45,7 +45,8 @@ type secant struct {
 	gradient  []float64 // y, the fall in the gradient
 	step      []float64 // the fall in the EM step: y, preconditioned
 	curvature float64   // sᵀy
-	reach     float64   // how many times too short the EM step was along s
+	stretch   float64   // how many times too short the EM step was along s
+	earlier   []float64 // sᵀy for the s of each earlier pair, latest first
 }
 
 func (h *lbfgs) reset() { h.pairs = h.pairs[:0] }
@@ -61,89 +62,106 @@ func (h *lbfgs) add(move []float64, from, to *Point, curvature float64) {
 	} else {
 		h.pairs = append(h.pairs, secant{})
 	}
-	p := &h.pairs[len(h.pairs)-1]
+	last := len(h.pairs) - 1
+	p := &h.pairs[last]
 	if len(p.move) != len(move) {
 		*p = secant{move: make([]float64, len(move)), gradient: make([]float64, len(move)), step: make([]float64, len(move))}
 	}
-	p.curvature = curvature
-	h.sweep(len(move), func(lo, hi int) float64 {
+	dots := h.sweep(len(move), last+1, func(lo, hi int, dots []float64) {
 		copy(p.move[lo:hi], move[lo:hi])
-		floats.SubTo(p.gradient[lo:hi], from.Gradient[lo:hi], to.Gradient[lo:hi])
-		floats.SubTo(p.step[lo:hi], from.Step[lo:hi], to.Step[lo:hi])
-		return 0
+		y := floats.SubTo(p.gradient[lo:hi], from.Gradient[lo:hi], to.Gradient[lo:hi])
+		dots[last] += vec.Dot(y, floats.SubTo(p.step[lo:hi], from.Step[lo:hi], to.Step[lo:hi]))
+		for i := range last {
+			dots[i] += vec.Dot(y, h.pairs[last-1-i].move[lo:hi])
+		}
 	})
-	h.measureReach(p)
+	if p.curvature, p.stretch, p.earlier = curvature, curvature/dots[last], dots[:last]; h.newton != nil {
+		h.measureStretch(p)
+	}
 }
 
-func (h *lbfgs) measureReach(p *secant) {
-	step := p.step
-	if h.newton != nil {
-		h.work = append(h.work[:0], step...)
-		step = h.work
-		h.newton.Lengthen(step)
-	}
-	p.reach = p.curvature / h.dot(p.gradient, step)
+func (h *lbfgs) measureStretch(p *secant) {
+	h.work = append(h.work[:0], p.step...)
+	h.newton.Lengthen(h.work)
+	p.stretch = p.curvature / h.dot(p.gradient, h.work)
 }
 
 // precondition sets h.newton, and keeps the pairs.
 func (h *lbfgs) precondition(newton *lingauss.Curvature) {
 	h.newton = newton
 	for i := range h.pairs {
-		h.measureReach(&h.pairs[i])
+		h.measureStretch(&h.pairs[i])
 	}
 }
 
-// stride returns the factor by which to lengthen the EM step in the directions
+// forget drops the pairs and the curvature.
+func (h *lbfgs) forget() { h.pairs, h.newton = h.pairs[:0], nil }
+
+// scale returns the factor by which to lengthen the EM step in the directions
 // that no pair covers: the mean of what the pairs needed.
-func (h *lbfgs) stride() float64 {
+func (h *lbfgs) scale() float64 {
 	const longest = 10 // EM steps, beyond which one slow mode would speak for all
 	sum := 0.0
 	for _, p := range h.pairs {
-		sum += max(1, min(p.reach, longest))
+		sum += max(1, min(p.stretch, longest))
 	}
 	return sum / float64(len(h.pairs))
 }
 
-// direction sets dst to the quasi-Newton step at p.
+// direction sets dst to the quasi-Newton step at p. It runs the two-loop recursion on the
+// dot products (Chen, Wang and Zhou 2014), and so sweeps the vectors only four times.
 func (h *lbfgs) direction(dst []float64, p *Point) {
-	work := slices.Grow(h.work[:0], len(dst))[:len(dst)]
-	h.work = work
-	h.sweep(len(dst), func(lo, hi int) float64 {
-		copy(dst[lo:hi], p.Step[lo:hi])
-		copy(work[lo:hi], p.Gradient[lo:hi])
-		return 0
+	n, pairs, scale := len(dst), h.pairs, h.scale()
+	alpha := h.sweep(n, len(pairs), func(lo, hi int, dots []float64) {
+		for i := range pairs {
+			dots[i] += vec.Dot(pairs[i].move[lo:hi], p.Gradient[lo:hi])
+		}
 	})
-	axpy := func(y []float64, alpha float64, x []float64) {
-		h.sweep(len(y), func(lo, hi int) float64 { vec.Axpy(y[lo:hi], alpha, x[lo:hi]); return 0 })
+	for i := len(pairs) - 1; i >= 0; i-- {
+		alpha[i] /= pairs[i].curvature
+		for j := range i {
+			alpha[j] -= alpha[i] * pairs[i].earlier[i-1-j]
+		}
 	}
-	alpha := make([]float64, len(h.pairs))
-	for i := len(h.pairs) - 1; i >= 0; i-- {
-		s := &h.pairs[i]
-		alpha[i] = h.dot(s.move, work) / s.curvature
-		axpy(work, -alpha[i], s.gradient)
-		axpy(dst, -alpha[i], s.step)
-	}
+	h.sweep(n, len(pairs), func(lo, hi int, _ []float64) {
+		floats.ScaleTo(dst[lo:hi], scale, p.Step[lo:hi])
+		for i := range pairs {
+			vec.Axpy(dst[lo:hi], -scale*alpha[i], pairs[i].step[lo:hi])
+		}
+	})
 	if h.newton != nil {
 		h.newton.Lengthen(dst)
 	}
-	h.sweep(len(dst), func(lo, hi int) float64 { vec.Scale(dst[lo:hi], h.stride()); return 0 })
-	for i := range h.pairs {
-		s := &h.pairs[i]
-		axpy(dst, alpha[i]-h.dot(s.gradient, dst)/s.curvature, s.move)
+	beta := h.sweep(n, len(pairs), func(lo, hi int, dots []float64) {
+		for i := range pairs {
+			dots[i] += vec.Dot(pairs[i].gradient[lo:hi], dst[lo:hi])
+		}
+	})
+	for i := range pairs {
+		for j := range i {
+			beta[i] += alpha[j] * pairs[i].earlier[i-1-j]
+		}
+		alpha[i] -= beta[i] / pairs[i].curvature
 	}
+	h.sweep(n, len(pairs), func(lo, hi int, _ []float64) {
+		for i := range pairs {
+			vec.Axpy(dst[lo:hi], alpha[i], pairs[i].move[lo:hi])
+		}
+	})
 }
 
 func (h *lbfgs) dot(a, b []float64) float64 {
-	return h.sweep(len(a), func(lo, hi int) float64 { return vec.Dot(a[lo:hi], b[lo:hi]) })
+	return h.sweep(len(a), 1, func(lo, hi int, dots []float64) { dots[0] += vec.Dot(a[lo:hi], b[lo:hi]) })[0]
 }
 
-// sweep returns the sum of f over the workers' parts of a vector of length n.
-func (h *lbfgs) sweep(n int, f func(lo, hi int) float64) float64 {
-	workers := lingauss.Share(h.workers, n*lingauss.ScalarCost)
-	if workers == 1 {
-		return f(0, n)
+// sweep calls f on the pieces of a few vectors of length n, and returns the count sums that it adds to.
+func (h *lbfgs) sweep(n, count int, f func(lo, hi int, sums []float64)) []float64 {
+	const piece = 1024 // numbers, of which a few pieces stay in the L1 cache
+	workers := lingauss.Share(h.workers, n*(count+1)*parallel.MemoryCost)
+	sums := dense.New(workers, vec.Padded(count))
+	data.Blocks(n, workers, piece, func(w, lo, hi int) { f(lo, hi, dense.Row(sums, w)) })
+	for w := 1; w < workers; w++ {
+		floats.Add(dense.Row(sums, 0), dense.Row(sums, w))
 	}
-	sums := make([]float64, workers)
-	parallel.Do(workers, func(w int) { sums[w] = f(parallel.Span(n, workers, w)) })
-	return floats.Sum(sums)
+	return sums.Data[:count]
 }

@@ -94,9 +94,10 @@ func (c Component) Variances() []float64 {
 func (c Component) ShorterThan(be backend.Backend, workers int, length float64) bool {
 	k, d := c.W.Rows, c.W.Cols
 	workers = shareFeatures(workers, d, k)
-	buffers := make([][]float64, workers)
-	gram := sumStrips(workers, d, k, k, k, func(w int, sum blas64.General, j0, j1 int) {
-		axes, scaled := dense.Cols(c.W, j0, j1), dense.Reuse(&buffers[w], k, j1-j0)
+	gram := sumStrips(workers, d, k, k, k, func(sum blas64.General, j0, j1 int) {
+		buf := newScratch()
+		defer buf.free()
+		axes, scaled := dense.Cols(c.W, j0, j1), dense.Reuse(&buf[0], k, j1-j0)
 		vec.MulRows(scaled, axes, Reciprocals(c.Noise[j0:j1]))
 		be.Gemm(plain, transposed, 1, scaled, axes, 1, sum)
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 )
@@ -54,14 +55,22 @@ type Conditioner struct {
 	// decoder returns the (k+1)×d matrix that takes [u 1] to μ + Wᵀz.
 	decoder func() blas64.General
 
-	tables [3]*[]float64 // the storage of terms and uncertainty, once they exist
+	workers int
+	tables  [ownStorage + 1]*[]float64 // storage, once it is in use
 }
+
+// The places in Conditioner.tables that follow those of the terms.
+const (
+	uncertaintyStorage = int(vec.Float32) + 1 + iota
+	ownStorage         // of Q and the vectors of the noise
+)
 
 // NewConditioner prepares c, in O(dk²).
 func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
 	d, k := len(c.Mean), c.W.Rows
-	p := &Conditioner{Component: c, D: d, K: k, Q: dense.New(k, d)}
-	p.SD, p.whiten, p.logNoise = make([]float64, d), make([]float64, d), make([]float64, d)
+	p := &Conditioner{Component: c, D: d, K: k, workers: workers}
+	all := dense.Reuse(p.storage(ownStorage), k+3, d)
+	p.Q, p.SD, p.whiten, p.logNoise = dense.Rows(all, 0, k), dense.Row(all, k), dense.Row(all, k+1), dense.Row(all, k+2)
 	serial := be.WithWorkers(1)
 	if c.Covariances == nil {
 		p.orthonormalise(serial, shareFeatures(workers, d, k), dense.Identity(k))
@@ -108,7 +117,7 @@ func (p *Conditioner) averageOver(be backend.Backend, workers int, v *Covariance
 	p.orthonormalise(be, shareFeatures(workers, p.D, k), root)
 	p.bias, p.meanUncertainty = make([]float64, k), dense.Row(total, k)[k]
 	vec.MulVec(p.bias, p.F, dense.Row(total, k)[:k])
-	p.uncertainty = sync.OnceValue(func() blas64.General { return v.table(be, workers, p.storage(len(p.terms)), bordered(p.F)) })
+	p.uncertainty = sync.OnceValue(func() blas64.General { return v.table(be, workers, p.storage(uncertaintyStorage), bordered(p.F)) })
 }
 
 // uncertaintyOf returns the covariance of feature j's [q; μ/√ψ], as a multiple of a packed matrix.
@@ -136,10 +145,9 @@ func (p *Conditioner) whitenFeatures(j0, j1 int) {
 func (p *Conditioner) orthonormalise(be backend.Backend, workers int, root blas64.General) {
 	const rounds, wellSeparated = 8, 1e-2
 	p.F, p.FInverse = dense.Identity(p.K), dense.Identity(p.K)
-	spares := make([][]float64, workers)
 	for round := range rounds {
 		turned := product(be, plain, plain, p.F, root)
-		l := sumStrips(workers, p.D, p.K, p.K, p.K, func(_ int, gram blas64.General, j0, j1 int) {
+		l := sumStrips(workers, p.D, p.K, p.K, p.K, func(gram blas64.General, j0, j1 int) {
 			if round == 0 {
 				p.whitenFeatures(j0, j1)
 			}
@@ -149,8 +157,10 @@ func (p *Conditioner) orthonormalise(be backend.Backend, workers int, root blas6
 		be.Gemm(plain, transposed, 1, turned, turned, 1, l)
 		least := cholesky(l)
 		inverse := lowerInverse(l)
-		eachStrip(workers, p.D, p.K, func(w, j0, j1 int) {
-			q, before := dense.Cols(p.Q, j0, j1), dense.Reuse(&spares[w], p.K, j1-j0)
+		eachStrip(workers, p.D, p.K, func(_, j0, j1 int) {
+			buf := newScratch()
+			defer buf.free()
+			q, before := dense.Cols(p.Q, j0, j1), dense.Reuse(&buf[0], p.K, j1-j0)
 			dense.Copy(before, q)
 			be.Gemm(plain, plain, 1, inverse, before, 0, q)
 		})
@@ -169,7 +179,9 @@ func (p *Conditioner) orthonormalise(be backend.Backend, workers int, root blas6
 // in a complete row.
 func (p *Conditioner) Leverages() []float64 {
 	leverages := make([]float64, p.D)
-	vec.AddColumns(make([]float64, p.D), leverages, p.Q, nil)
+	eachStrip(Share(p.workers, p.D*p.K*parallel.MemoryCost), p.D, 0, func(_, j0, j1 int) {
+		vec.AddColumnDots(leverages[j0:j1], 1, dense.Cols(p.Q, j0, j1), dense.Cols(p.Q, j0, j1))
+	})
 	return leverages
 }
 

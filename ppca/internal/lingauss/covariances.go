@@ -145,7 +145,7 @@ func (v *Covariances) sumRows(workers int, weights []float64) []float64 {
 		}
 		weights = byRow
 	}
-	return sumStrips(Share(workers, n*v.Table.Cols*parallel.MemoryCost), n, 0, 1, v.Table.Cols, func(_ int, sum blas64.General, lo, hi int) {
+	return sumStrips(Share(workers, n*v.Table.Cols*parallel.MemoryCost), n, 0, 1, v.Table.Cols, func(sum blas64.General, lo, hi int) {
 		vec.AddMulVecTrans(sum.Data, 1, dense.Rows(v.Table, lo, hi), weights[lo:hi])
 	}).Data
 }
@@ -158,11 +158,11 @@ func (v *Covariances) table(be backend.Backend, workers int, storage *[]float64,
 	m, n := basis.Rows, basis.Cols
 	table := vec.AlignedRows(storage, v.Table.Rows, vec.Padded(vec.Packed(m)))
 	workers = Share(workers, table.Rows*n*n*(n+ScalarCost))
-	buffers := make([][3][]float64, workers)
 	// Each matrix of a strip has a row for each entry and a column for each feature,
 	// so that both products run along the features.
-	data.Blocks(table.Rows, workers, max(24, stripCells/(n*n)/24*24), func(w, j0, j1 int) {
-		width, buf := j1-j0, &buffers[w]
+	data.Blocks(table.Rows, workers, max(24, stripCells/(n*n)/24*24), func(_, j0, j1 int) {
+		width, buf := j1-j0, newScratch()
+		defer buf.free()
 		packed, square := dense.Reuse(&buf[0], vec.Padded(vec.Packed(max(m, n))), width), dense.Reuse(&buf[1], n*n, width)
 		half := dense.Reuse(&buf[2], m*n, width)
 		vec.Transpose(dense.Rows(packed, 0, vec.Packed(n)), dense.Slice(v.Table, j0, j1, 0, vec.Packed(n)))

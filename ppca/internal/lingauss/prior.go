@@ -76,9 +76,10 @@ func (p *Prior) fit(be backend.Backend, workers int, c *Conditioner, v *Covarian
 	toU := bordered(c.F)
 	f.moments = product(be, plain, transposed, product(be, plain, plain, toU, v.total(be, workers, perUnit)), toU)
 	workers = shareFeatures(workers, d, k)
-	buffers := make([][2][]float64, workers)
-	vec.Axpy(f.moments.Data, 1, sumStrips(workers, d, k, k+1, k+1, func(w int, sum blas64.General, j0, j1 int) {
-		theta, scaled := f.coefficients(&buffers[w][0], c, j0, j1), dense.Reuse(&buffers[w][1], k+1, j1-j0)
+	vec.Axpy(f.moments.Data, 1, sumStrips(workers, d, k, k+1, k+1, func(sum blas64.General, j0, j1 int) {
+		buf := newScratch()
+		defer buf.free()
+		theta, scaled := f.coefficients(&buf[0], c, j0, j1), dense.Reuse(&buf[1], k+1, j1-j0)
 		vec.MulRows(scaled, theta, f.weights[j0:j1])
 		be.Gemm(plain, transposed, 1, scaled, theta, 1, sum)
 	}).Data)

@@ -1,6 +1,8 @@
 package lingauss
 
 import (
+	"sync"
+
 	"gonum.org/v1/gonum/blas/blas64"
 
 	"github.com/goppca/goppca/internal/dense"
@@ -27,10 +29,18 @@ func eachStrip(workers, d, k int, f func(worker, j0, j1 int)) {
 	data.Blocks(d, workers, max(96, cells/(k+1)/24*24), f)
 }
 
+// A scratch is storage for the work on one strip.
+type scratch [3][]float64
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func newScratch() *scratch { return scratches.Get().(*scratch) }
+func (s *scratch) free()   { scratches.Put(s) }
+
 // sumStrips is eachStrip for an f that adds to an r×c matrix. It returns the total.
-func sumStrips(workers, d, k, r, c int, f func(worker int, sum blas64.General, j0, j1 int)) blas64.General {
+func sumStrips(workers, d, k, r, c int, f func(sum blas64.General, j0, j1 int)) blas64.General {
 	sums := dense.New(workers*r, c)
-	eachStrip(workers, d, k, func(w, j0, j1 int) { f(w, dense.Rows(sums, w*r, (w+1)*r), j0, j1) })
+	eachStrip(workers, d, k, func(w, j0, j1 int) { f(dense.Rows(sums, w*r, (w+1)*r), j0, j1) })
 	total := dense.Rows(sums, 0, r)
 	for w := 1; w < workers; w++ {
 		vec.Axpy(total.Data, 1, dense.Rows(sums, w*r, (w+1)*r).Data)

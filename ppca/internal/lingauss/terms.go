@@ -42,17 +42,18 @@ func (p *Conditioner) tabulate(workers int, format vec.Format) blas64.General {
 	width := p.termsWidth()
 	table := vec.AlignedRows(p.storage(int(format)), p.D, format.Words(width))
 	workers = Share(workers, p.D*width*ScalarCost/2)
-	buffers := make([][2][]float64, workers)
 	if p.Covariances != nil {
 		p.uncertainty() // while all the workers are free to help
 	}
-	data.Blocks(p.D, workers, max(32, stripCells/width&^7), func(w, j0, j1 int) {
-		q, byEntry := dense.Cols(p.Q, j0, j1), dense.Reuse(&buffers[w][0], width, j1-j0)
+	data.Blocks(p.D, workers, max(32, stripCells/width&^7), func(_, j0, j1 int) {
+		buf := newScratch()
+		defer buf.free()
+		q, byEntry := dense.Cols(p.Q, j0, j1), dense.Reuse(&buf[0], width, j1-j0)
 		for a := range p.K {
 			vec.MulRows(dense.Rows(byEntry, vec.Packed(a), vec.Packed(a+1)), dense.Rows(q, 0, a+1), dense.Row(q, a))
 		}
 		clear(dense.Rows(byEntry, vec.Packed(p.K), width).Data)
-		byFeature := dense.Reuse(&buffers[w][1], j1-j0, width)
+		byFeature := dense.Reuse(&buf[1], j1-j0, width)
 		vec.Transpose(byFeature, byEntry)
 		for j := j0; j < j1; j++ {
 			terms, row := dense.Row(byFeature, j-j0), dense.Row(table, j)
