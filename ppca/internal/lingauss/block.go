@@ -36,10 +36,11 @@ type Block struct {
 
 // A plan is what a Pass knows of all its rows, and a block cannot. The zero value suits any rows.
 type plan struct {
-	common   []bool     // the features whose holes may be downdated; nil for all
-	listed   bool       // products go through lists of the cells
-	fewHoles bool       // too few to repay a table of the features' terms
-	format   vec.Format // of the products, and of the factored rows where their terms are tabulated
+	common   []bool         // the features whose holes may be downdated; nil for all
+	listed   bool           // products go through lists of the cells
+	kept     *observedCells // if not nil, those of this block from an earlier E-step, or room for them
+	fewHoles bool           // too few to repay a table of the features' terms
+	format   vec.Format     // of the products, and of the factored rows where their terms are tabulated
 }
 
 // A route is how a row's posterior covariance was found, and where it is.

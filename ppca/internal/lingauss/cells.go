@@ -7,6 +7,7 @@ import (
 
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/vec"
+	"github.com/goppca/goppca/ppca/internal/data"
 )
 
 // This file multiplies rows that are mostly holes through lists of their cells.
@@ -21,6 +22,7 @@ func (s *Pass) listsCells() bool {
 // cellLists hold the whitened observed cells of a block.
 type cellLists struct {
 	vec.SparseRows[float64]
+	found observedCells
 
 	cross           vec.Table[float64] // Sums.Cross transposed, until flushCells; no rows if it is empty
 	storage, perRow []float64
@@ -33,23 +35,59 @@ func (l *cellLists) lines(n int) (vec.Table[float64], blas64.General) {
 	return t, dense.Cols(dense.Of(t.Rows, t.Cols, t.Data), 0, n)
 }
 
-// listCells takes the place of the first sweep.
-func (b *Block) listCells() {
+// observedCells are those of a block, as they are in the data.
+type observedCells struct {
+	starts, index []int32
+	values        []float64
+	mask          []uint64
+}
+
+// keepsCells reports whether the lists may be kept between E-steps, which saves reading the holes.
+func (s *Pass) keepsCells() bool {
+	const perCell, mostShare = 12, 0.25 // bytes; of the data's own size
+	rows, held := s.Data.(data.Chunk)
+	return held && perCell*(1-s.missing())*float64(rows.N)*float64(rows.D) <= mostShare*rows.Bytes()
+}
+
+// findCells sets o, and b's mask, from the data.
+func (b *Block) findCells(o *observedCells) {
 	const together = 3 // rows, as many as the centring kernel takes
-	l, d := &b.cells, b.C.D
-	l.N, l.Step, l.Starts, l.Index, l.Values = b.N, 1, append(l.Starts[:0], 0), l.Index[:0], l.Values[:0]
+	d := b.C.D
+	o.starts, o.index, o.values = append(o.starts[:0], 0), o.index[:0], o.values[:0]
 	for lo := 0; lo < b.N; lo += together {
-		tile := vec.AlignedRows(&b.centred, min(together, b.N-lo), d)
-		vec.Float64.CentreMasked(tile, b.run.Tile(b.lo+lo, b.lo+lo+tile.Rows, 0, d, &b.raw), b.shift, b.scale, b.norms[lo:], b.mask[lo*b.words:], b.words)
+		tile := b.run.Tile(b.lo+lo, b.lo+min(lo+together, b.N), 0, d, &b.raw)
+		vec.Float64.CentreMasked(vec.AlignedRows(&b.centred, tile.Rows, d), tile, b.shift, b.scale, b.spare[lo:], b.mask[lo*b.words:], b.words)
 		for i := range tile.Rows {
-			row, at := dense.Row(tile, i), len(l.Index)
-			l.Index = vec.AppendBits(l.Index, b.rowMask(lo+i), d, false)
-			l.Starts, l.Values = append(l.Starts, int32(len(l.Index))), slices.Grow(l.Values, len(l.Index)-at)[:len(l.Index)]
-			values := l.Values[at:]
-			for e, j := range l.Index[at:] {
+			row, at := dense.Row(tile, i), len(o.index)
+			o.index = vec.AppendBits(o.index, b.rowMask(lo+i), d, false)
+			o.starts, o.values = append(o.starts, int32(len(o.index))), slices.Grow(o.values, len(o.index)-at)[:len(o.index)]
+			values := o.values[at:]
+			for e, j := range o.index[at:] {
 				values[e] = row[j]
 			}
 		}
+	}
+}
+
+// listCells takes the place of the first sweep.
+func (b *Block) listCells() {
+	l, o := &b.cells, b.kept
+	if o != nil && o.starts != nil {
+		copy(b.mask, o.mask)
+	} else {
+		o = &l.found
+		if b.findCells(o); b.kept != nil {
+			*b.kept = observedCells{slices.Clone(o.starts), slices.Clone(o.index), slices.Clone(o.values), slices.Clone(b.mask)}
+		}
+	}
+	l.N, l.Step, l.Starts, l.Index, l.Values = b.N, 1, o.starts, o.index, grown(l.Values, len(o.index))
+	shift, scale, values, cells := b.shift, b.scale[:len(b.shift)], l.Values[:len(o.index)], o.values[:len(o.index)]
+	for e, j := range o.index {
+		values[e] = (cells[e] - shift[j]) * scale[j]
+	}
+	for i := range b.N {
+		row := values[o.starts[i]:o.starts[i+1]]
+		b.norms[i] = vec.Dot(row, row)
 	}
 	b.swept = true
 	b.countHoles()

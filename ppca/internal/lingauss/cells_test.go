@@ -41,7 +41,7 @@ func TestListedCellsGiveTheDenseSums(t *testing.T) {
 	for i, c := range []*data.Marginals{columns, &understated} {
 		pass := &Pass{Data: rows, Wanted: Wanted{Diagonal: true, Observed: true}, Columns: c, Backend: be, Workers: 2}
 		require.Equal(t, i == 0, pass.listsCells())
-		for range 2 { // the second reuses the workspace
+		for range 3 { // the second reuses the workspace, and the third the lists
 			results[i], err = pass.Expect(t.Context(), NewDensity(be, 1, m))
 			require.NoError(t, err)
 		}

@@ -80,6 +80,7 @@ type Pass struct {
 
 	workers          []passWorker
 	plan             plan
+	blockSize        int  // in rows
 	wholeFeatures    bool // many features have no hole
 	loadings, scores []float64
 }
@@ -87,6 +88,7 @@ type Pass struct {
 type passWorker struct {
 	Expectation
 	stackWorker
+	kept         []observedCells // of each of its blocks
 	batch        Batch
 	weights      []float64
 	tile, scores []float64
@@ -122,13 +124,30 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 	if s.stacks(p) {
 		return s.expectStacked(ctx, be, p)
 	}
+	return s.expectByRows(ctx, be, p)
+}
+
+// expectByRows is Expect for any data and model. It conditions on a block of rows at a time.
+func (s *Pass) expectByRows(ctx context.Context, be backend.Backend, p *Density) (*Expectation, error) {
+	d, k := p.Dims()
 	s.plan.format = s.format(p)
-	err := data.Visit(ctx, s.Data, len(s.workers), s.blockRows(d, k), func(w int, run data.Chunk, lo, hi int) error {
+	keep := s.blockSize > 0 && s.plan.listed && s.keepsCells() // unless there is only one E-step
+	if s.blockSize == 0 {
+		s.blockSize = s.blockRows(d, k)
+	}
+	err := data.Visit(ctx, s.Data, len(s.workers), s.blockSize, func(w int, run data.Chunk, lo, hi int) error {
 		worker := &s.workers[w]
 		worker.batch.Load(be, p, run, lo, hi)
 		worker.sparse = worker.sparse || run.IsSparse()
 		block := run.Slice(lo, hi)
-		err := worker.add(block, s.plan)
+		plan := s.plan
+		if keep {
+			if lo/s.blockSize == len(worker.kept) {
+				worker.kept = append(worker.kept, observedCells{})
+			}
+			plan.kept = &worker.kept[lo/s.blockSize]
+		}
+		err := worker.add(block, plan)
 		if err == nil && p.Residuals {
 			worker.scatter.add(&worker.batch.Blocks[0], block.Weights)
 		}
@@ -145,8 +164,8 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A row's error grows like the root of its length, and the rows' errors partly cancel.
 	total := s.merge()
+	// A row's error grows like the root of its length, and the rows' errors partly cancel.
 	total.Groups[0].rounding *= 1 + math.Sqrt(float64(d)/float64(s.Columns.Rows))/2
 	return total, nil
 }

@@ -108,6 +108,9 @@ func (b *Block) selectTerms(scatter bool) {
 			for w, holes := range b.rowMask(i) {
 				observed[w] = ^holes
 			}
+		} else if l := &b.cells; b.listed && b.Observed(i) < b.holes[i] {
+			h.lists.Index = append(h.lists.Index, l.Index[l.Starts[i]:l.Starts[i+1]]...)
+			h.lists.Close()
 		} else {
 			h.lists.Index, sign = b.minority(h.lists.Index, i)
 			h.lists.Close()
