@@ -94,6 +94,9 @@ func FuzzLoad(f *testing.F) {
 	f.Add([]byte(`{"format":"goppca","version":1,"weights":[0.5,0.5],"components":[
 		{"mean":[0],"loadings":[[]],"noise_variance":1},{"mean":[3],"loadings":[[]],"noise_variance":[2]}]}`))
 	f.Add([]byte(handWrittenImputer))
+	for _, opt := range []ppca.Options{{Robust: true}, {Noise: ppca.Diagonal, Transforms: []ppca.Transform{{Curve: ppca.Asinh}}}} {
+		f.Add(saved(f, must(ppca.Calibrate(f.Context(), punch(1, planted(1, 30, 3, 1, 1), 0.1), 1, &ppca.CalibrateOptions{Options: opt}))))
+	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		m, err := ppca.Load(bytes.NewReader(text))
 		if err != nil {

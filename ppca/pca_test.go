@@ -217,3 +217,18 @@ func BenchmarkPC(b *testing.B) {
 		}
 	}
 }
+
+func FuzzPCA(f *testing.F) {
+	f.Add(must(json.Marshal(must(ppca.FitPCA(f.Context(), planted(1, 9, 3, 1, 1), 2, &ppca.PCAOptions{Scale: true})))))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		var p ppca.PCA
+		if json.Unmarshal(text, &p) != nil || string(must(json.Marshal(p))) == "null" {
+			return
+		}
+		var again ppca.PCA
+		require.NoError(t, json.Unmarshal(must(json.Marshal(p)), &again))
+		if err := again.ProjectTo(new(mat.Dense), mat.NewDense(1, len(p.Mean()), p.Mean())); err != nil {
+			require.NotContains(t, err.Error(), "panic")
+		}
+	})
+}

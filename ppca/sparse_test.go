@@ -2,8 +2,11 @@ package ppca_test
 
 import (
 	"context"
+	"maps"
+	"math"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -192,4 +195,69 @@ func TestByteJobsMakeNoFloat64Copy(t *testing.T) {
 	for name, job := range jobs() {
 		require.Less(t, allocated(func() { job(t, n, d, rows) }), 0.75*8*n*d, name) // a stream's batch alone is 8 MiB
 	}
+}
+
+func TestTransformsOfBytesMakeNoCopy(t *testing.T) {
+	if raceDetector {
+		t.Skip("pools do not keep their buffers")
+	}
+	const n, d = 1 << 16, 32
+	random, cells := seeded(9), make([]uint8, n*d)
+	for at := range cells {
+		cells[at] = uint8(random.Uint32()%64) + uint8(at/d%3*(at%d))
+	}
+	x, opt := must(matrix.Dense(n, d, cells)), ppca.Options{Transforms: []ppca.Transform{{Curve: ppca.Sqrt, Shift: 1}}, Workers: 2}
+	var got *ppca.Model
+	require.Less(t, allocated(func() { got = fit(t, x, 1, opt) }), 8*n*d/3.0)
+	roots := make([]float64, n*d)
+	for at, v := range cells {
+		roots[at] = math.Sqrt(float64(v) + 1)
+	}
+	requireSameFit(t, fit(t, mat.NewDense(n, d, roots), 1, ppca.Options{}), got, "bytes")
+}
+
+// FuzzViews holds the fit of any storage, on any backend, to that of the same cells in
+// float64: the same error, or the same likelihood. Its seeds are random cases.
+func FuzzViews(f *testing.F) {
+	for seed := range uint64(120) {
+		if seed%4 == 0 || !testing.Short() {
+			f.Add(seed)
+		}
+	}
+	f.Fuzz(func(t *testing.T, seed uint64) {
+		random := seeded(seed)
+		n, d, kept := 2+random.IntN(90), 2+random.IntN(60), []float64{1, 0.5, 0.1}[random.IntN(3)]
+		holes, k := []float64{0, 0, 0.02}[random.IntN(3)], random.IntN(min(d, 3))
+		x := punch(seed, mapCells(counts(seed, n, d, min(d, 2)), func(_, _ int, v float64) float64 {
+			return map[bool]float64{true: v}[random.Float64() < kept]
+		}), holes)
+		all := views(x)
+		if holes > 0 {
+			coded := mapCells(x, func(_, _ int, v float64) float64 { return map[bool]float64{false: v, true: 255}[math.IsNaN(v)] })
+			maps.DeleteFunc(all, func(name string, _ mat.Matrix) bool { return !strings.HasSuffix(name, "32") && name != "csr" })
+			all["bytes"] = flatView[uint8](coded).WithMissing(255)
+		}
+		opt := []ppca.Options{
+			{}, {Scale: true}, {Method: ppca.MethodEM}, {Noise: ppca.Diagonal}, {Groups: 2}, {Robust: true},
+			{Transforms: []ppca.Transform{{Curve: ppca.Log, Shift: 1}}},
+		}[random.IntN(7)]
+		opt.Backend, opt.Starts, opt.MaxIter = backends()[random.IntN(len(backends()))], 1, 4
+		if random.IntN(3) == 0 {
+			opt.Weights = someWeights(n)
+		}
+		want, errWanted := ppca.Fit(t.Context(), x, k, &opt)
+		names := slices.Sorted(maps.Keys(all))
+		for _, name := range []string{"csr", names[random.IntN(len(names))]} {
+			got, err := ppca.Fit(t.Context(), all[name], k, &opt)
+			if errWanted != nil {
+				require.EqualError(t, err, errWanted.Error(), name)
+				continue
+			}
+			require.NoError(t, err, name)
+			if want.Summary().Converged || opt.Groups == 0 { // a mixture's start may turn on rounding
+				require.InDelta(t, want.Summary().LogLikelihood, got.Summary().LogLikelihood, 1e-3*float64(n*d), "%s %+v", name, opt)
+			}
+			requireNear(t, mat.NewVecDense(n, logProbs(t, got, x)), mat.NewVecDense(n, logProbs(t, got, all[name])), 1e-9, name)
+		}
+	})
 }

@@ -91,38 +91,32 @@ func (s *Pass) multiplyTwice(ctx context.Context, be backend.Backend, cross, v b
 	const height, width = 48, 512
 	u := dense.Reuse(&s.scores, x.N, v.Rows)
 	clear(u.Data)
-	// tiles calls f on each tile of a region, down one strip after another.
-	tiles := func(w, lo, hi, left, right int, f func(tile, u, ahead blas64.General, j0, j1 int)) error {
-		for j0 := left; j0 < right; j0 += width {
-			j1 := min(j0+width, right)
-			for i0 := lo; i0 < hi; i0 += height {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				i1 := min(i0+height, hi)
-				ahead := x.View(i1, min(i1+height, hi), j0, j1)
-				if i1 == hi {
-					ahead = x.View(lo, lo+height, j1, min(j1+width, right))
-				}
-				f(x.Tile(i0, i1, j0, j1, &s.workers[w].tile), dense.Rows(u, i0, i1), ahead, j0, j1)
+	// down calls f on the tiles of a strip of columns, and fetches the top of the next strip of the run.
+	down := func(w int, rows, strip, run data.Range, f func(tile, u, ahead blas64.General)) error {
+		part := x.Slice(rows.Lo, rows.Hi)
+		return data.Walk(ctx, part.N, 1, height, false, func(_ int, _, block data.Range) error {
+			ahead := part.View(block.Hi, block.Hi+height, strip.Lo, strip.Hi)
+			if block.Hi == part.N {
+				ahead = part.View(0, height, strip.Hi, min(strip.Hi+width, run.Hi))
 			}
-		}
-		return nil
+			f(part.Tile(block.Lo, block.Hi, strip.Lo, strip.Hi, &s.workers[w].tile), dense.Rows(u, rows.Lo+block.Lo, rows.Lo+block.Hi), ahead)
+			return nil
+		})
 	}
-	err := parallel.Try(len(s.workers), func(w int) error {
-		lo, hi := parallel.Span(x.N, len(s.workers), w)
-		return tiles(w, lo, hi, 0, x.D, func(tile, u, ahead blas64.General, j0, j1 int) {
-			backend.GemmAhead(be, plain, transposed, 1, tile, dense.Cols(v, j0, j1), 1, u, ahead)
+	err := data.Walk(ctx, x.N, len(s.workers), x.N, false, func(w int, rows, _ data.Range) error {
+		return data.Walk(ctx, x.D, 1, width, false, func(_ int, all, strip data.Range) error {
+			return down(w, rows, strip, all, func(tile, u, ahead blas64.General) {
+				backend.GemmAhead(be, plain, transposed, 1, tile, dense.Cols(v, strip.Lo, strip.Hi), 1, u, ahead)
+			})
 		})
 	})
 	if err != nil {
 		return err
 	}
 	weighRows(u, x.Weights)
-	return parallel.Try(len(s.workers), func(w int) error {
-		left, right := parallel.Span(x.D, len(s.workers), w)
-		return tiles(w, 0, x.N, left, right, func(tile, u, ahead blas64.General, j0, j1 int) {
-			backend.GemmAhead(be, transposed, plain, 1, u, tile, 1, dense.Cols(cross, j0, j1), ahead)
+	return data.Walk(ctx, x.D, len(s.workers), width, false, func(w int, run, strip data.Range) error {
+		return down(w, data.Range{Hi: x.N}, strip, run, func(tile, u, ahead blas64.General) {
+			backend.GemmAhead(be, transposed, plain, 1, u, tile, 1, dense.Cols(cross, strip.Lo, strip.Hi), ahead)
 		})
 	})
 }

@@ -147,12 +147,24 @@ func (s *Set) Rows(ctx context.Context, c data.Chunk, workers int) (_ data.Chunk
 	if c.N*c.D > mostSparse && c.Sparse() != nil {
 		return c, 0, fmt.Errorf("ppca: a transform that moves 0 makes a sparse matrix dense, and this one has over %d cells", mostSparse)
 	}
-	cells, sums := dense.New(c.N, c.D), make([]float64, max(1, min(workers, c.N*c.D/blockCells)))
+	view, lazy := s.view(c)
+	var cells blas64.General
+	if !lazy {
+		cells = dense.New(c.N, c.D)
+	}
+	sums := make([]float64, max(1, min(workers, c.N*c.D/blockCells)))
+	spare := make([][]float64, len(sums))
 	err := data.VisitAt(ctx, c, len(sums), 1+blockCells/c.D, func(w int, run data.Chunk, lo, hi, first int) error {
-		run.CopyTo(dense.Rows(cells, first, first+hi-lo), lo, 0)
+		var block blas64.General
+		if lazy {
+			block = dense.Reuse(&spare[w], hi-lo, c.D)
+		} else {
+			block = dense.Rows(cells, first, first+hi-lo)
+		}
+		run.CopyTo(block, lo, 0)
 		sum := sums[w]
 		for i := lo; i < hi; i++ {
-			row := dense.Row(cells, first+i-lo)
+			row := dense.Row(block, i-lo)
 			sum += run.Weight(i) * s.LogJacobian(row)
 			if err := s.Enter(row, run.Number(i)); err != nil {
 				return err
@@ -161,9 +173,53 @@ func (s *Set) Rows(ctx context.Context, c data.Chunk, workers int) (_ data.Chunk
 		sums[w] = sum
 		return nil
 	})
-	entered := c.Over(cells)
-	entered.Single = false
-	return entered, floats.Sum(sums), err
+	if !lazy {
+		view = c.Over(cells)
+	}
+	view.Single = false
+	return view, floats.Sum(sums), err
+}
+
+// view returns narrow cells that are transformed each time that they are read, if that is as
+// quick as a large copy, since integers with one map can be looked up, or if a copy would be huge.
+func (s *Set) view(c data.Chunk) (_ data.Chunk, ok bool) {
+	const (
+		large, huge = 1 << 21, 1 << 27 // cells: 16 MiB and 1 GiB of float64
+		least       = math.MinInt16
+	)
+	cells := float64(c.N) * float64(c.D)
+	if cells < large || c.Bytes() >= 8*cells || c.IsSparse() {
+		return c, false
+	}
+	if c.Single || slices.ContainsFunc(s.maps, func(m Map) bool { return !m.sameCurve(s.maps[0]) }) {
+		return c.Edited(func(tile blas64.General, _, j0 int) {
+			for i := range tile.Rows {
+				for at, x := range dense.Row(tile, i) {
+					dense.Row(tile, i)[at], _ = s.maps[j0+at].enter(x, 0, 0) // Rows has checked the cells
+				}
+			}
+		}), cells > huge
+	}
+	table := make([]float64, math.MaxUint16+1-least)
+	for at := range table {
+		table[at] = s.maps[0].Apply(float64(at + least))
+	}
+	return c.Edited(func(tile blas64.General, _, _ int) {
+		for i := range tile.Rows {
+			row := dense.Row(tile, i)
+			for j, x := range row {
+				if !math.IsNaN(x) {
+					row[j] = table[int(x)-least]
+				}
+			}
+		}
+	}), true
+}
+
+// sameCurve reports whether m and o differ at most in their limits.
+func (m Map) sameCurve(o Map) bool {
+	m.Min, m.Max = o.Min, o.Max
+	return m == o
 }
 
 // KeepsSparse reports whether c is sparse, and its absent cells stay 0 while others change.
