@@ -255,7 +255,7 @@ func FuzzViews(f *testing.F) {
 			}
 			require.NoError(t, err, name)
 			if want.Summary().Converged || opt.Groups == 0 { // a mixture's start may turn on rounding
-				require.InDelta(t, want.Summary().LogLikelihood, got.Summary().LogLikelihood, 1e-3*float64(n*d), "%s %+v", name, opt)
+				require.InDelta(t, want.Summary().LogLikelihood, got.Summary().LogLikelihood, 1e-4*float64(n*d), "%s %+v", name, opt)
 			}
 			requireNear(t, mat.NewVecDense(n, logProbs(t, got, x)), mat.NewVecDense(n, logProbs(t, got, all[name])), 1e-9, name)
 		}
