@@ -57,10 +57,13 @@ func Fit(ctx context.Context, w workload.Workload, x mat.Matrix, opt ppca.Option
 	}
 	n, d, _ := sizes(w)
 	reads := 1
-	if formedGram := float64(asked.gram.Load()) > n*d*min(n, d)/2; !formedGram {
+	flops, half := float64(asked.flops.Load()), n*d*min(n, d)/2
+	if askedForGram := float64(asked.gram.Load()) > half; !askedForGram && s.Method == ppca.MethodGram {
+		flops += half // it was formed in a lower precision, which the backend does not see
+	} else if !askedForGram {
 		reads = max(s.Iterations, 1)
 	}
-	return m, Count{float64(asked.flops.Load()), 8 * n * d * float64(reads)}, nil
+	return m, Count{flops, 8 * n * d * float64(reads)}, nil
 }
 
 // Started returns opt with a Start one iteration into EM, for IterationTime. A
