@@ -177,6 +177,10 @@ func (l *iteration) nextCheck(ctx context.Context, r ritz, excess float64) (due 
 	if ahead*float64(l.width) > l.plan.budget || float64(l.products) > 2*l.plan.budget {
 		return 0, errSlow
 	}
+	const far = 100 // an excess that takes a correction several steps
+	if l.wrong != nil && excess > far && l.room+3*l.width < min(l.size, 8*l.width) {
+		l.room += 3 * l.width // a restart at every step would halve the rate
+	}
 	if l.full() {
 		l.restart(r)
 	}
@@ -215,7 +219,7 @@ func (l *iteration) step() error {
 
 	end := min(hi+z.Rows, l.size)
 	if end > l.basis.Rows {
-		l.grow(end + end/2)
+		l.grow(2 * end)
 	}
 	next := dense.Rows(l.basis, hi, end)
 	l.coupling = dense.New(next.Rows, z.Rows)
