@@ -19,6 +19,9 @@ func (l *iteration) expectedError(value float64) float64 {
 	return math.Sqrt(l.plan.rounding * max(value, 0) / float64(l.lines))
 }
 
+// leastLeeway keeps a little of the goal for the rounding.
+const leastLeeway = 0.9
+
 // leeway returns the excess at which to correct. If the rounding calls for a wide step
 // afterwards, that will also do the work of the last narrow ones.
 func (l *iteration) leeway(r ritz) float64 {
@@ -28,7 +31,7 @@ func (l *iteration) leeway(r ritz) float64 {
 		r.norms[j] = l.expectedError(r.values[j])
 	}
 	excess, _ := l.excess(r)
-	return min(max(excess/stepGain, 0.9), most)
+	return min(max(excess/stepGain, leastLeeway), most)
 }
 
 // correct restarts from the Ritz pairs with exact products for the first k, and for those
@@ -46,7 +49,7 @@ func (l *iteration) correct(ctx context.Context, r ritz) (err error) {
 		return errCoarse
 	}
 	width := l.width + n
-	if keep := min(l.m, l.room-2*width); keep != len(r.norms) {
+	if keep := min(l.m, l.room-2*width); keep < len(r.norms) || keep > len(r.norms) && l.leeway(r) > leastLeeway {
 		if r, err = l.ritz(ctx, keep, 0); err != nil {
 			return err
 		}

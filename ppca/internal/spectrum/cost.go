@@ -119,11 +119,16 @@ func (c costs) lanczos(size, k int, rough bool, in precision, product func(vecto
 		} else if c.inNoise {
 			steps = max(steps, noiseSteps(size, k, width))
 		}
-		basis := min(steps*b, float64(size), float64(4*k+24*width))
-		orthogonalise := (basis/2 + 6*b) * 4 * b * float64(size) / (c.flops / 2) // thin products run at half the rate
+		room := 2*k + 2*guards + 10*width
+		if c.inNoise { // where restarts are many
+			room += k + 2*width
+		}
+		basis := min(steps*b, float64(size), float64(room))
+		checks := 3 + steps*b/float64(room-k)
+		orthogonalise := (0.6*basis + 6*b) * 4 * b * float64(size) / (c.flops / 2) // thin products run at half the rate
 		step := product(width) + orthogonalise + 10e-6
-		if cost := steps*step + 4*c.eigen(int(basis), k); cost < best.cost {
-			best = plan{route: Krylov, cost: cost, width: width, basis: 3*k + 14*width, step: step, costs: c}
+		if cost := steps*step + checks*c.eigen(int(basis), k); cost < best.cost {
+			best = plan{route: Krylov, cost: cost, width: width, basis: room, step: step, costs: c}
 		}
 	}
 	return best
@@ -295,11 +300,8 @@ func (t *table) planKrylov(k int, s Settings) plan {
 	if t.stream && t.n < t.d {
 		p.budget = math.Inf(1) // the direct routes would need a d×d matrix
 	}
-	const longestBasis = 400 // vectors, from which a restart is cheaper than orthogonalising
-	if t.stream {
-		p.basis = min(p.basis, scratchCells/t.size)
-	} else if !p.byRows && p.precision.packedBits() == 0 {
-		p.basis = max(p.basis, min(int(t.chunk.Bytes()/8/12)/t.size, longestBasis))
+	if t.stream { // whose passes are too dear to spend on restarts
+		p.basis = min(2*p.basis, scratchCells/t.size)
 	}
 	return p
 }

@@ -145,16 +145,10 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 func (l *iteration) begin(width int) {
 	l.width, l.seen, l.m, l.coupled = width, width, 0, 0
 	l.basis, l.projected, l.coupling = blas64.General{}, blas64.General{}, blas64.General{}
-	l.room = min(max(l.plan.basis, 2*l.k+2*guards+6*width), l.size)
-	rows := 3*l.k + 14*width
-	if l.plan.exact != nil { // with room for two blocks after correct
-		l.room = min(max(2*l.k+2*guards+6*width, 3*l.k+3*guards+2*width+1), l.size)
-		if l.plan.costs.inNoise { // where restarts are many
-			l.room = min(l.room+l.k, l.size)
-		}
-		rows = l.room
+	if l.room = max(l.plan.basis, 2*l.k+2*guards+6*width); l.plan.exact != nil {
+		l.room = max(l.room, 3*l.k+3*guards+2*width+1) // for two blocks after correct
 	}
-	l.grow(rows)
+	l.grow(l.room)
 	start := dense.Rows(l.basis, 0, width)
 	if l.plan.start.Rows == width {
 		dense.Copy(start, l.plan.start)
@@ -179,7 +173,7 @@ func (l *iteration) nextCheck(ctx context.Context, r ritz, excess float64) (due 
 	}
 	const far = 100 // an excess that takes a correction several steps
 	if l.wrong != nil && excess > far && l.room+3*l.width < min(l.size, 8*l.width) {
-		l.room += 3 * l.width // a restart at every step would halve the rate
+		l.grow(l.room + 3*l.width) // a restart at every step would halve the rate
 	}
 	if l.full() {
 		l.restart(r)
@@ -195,8 +189,8 @@ func (l *iteration) nextCheck(ctx context.Context, r ritz, excess float64) (due 
 
 // grow makes room for a basis of the given number of vectors.
 func (l *iteration) grow(vectors int) {
-	vectors = min(vectors, l.room)
-	basis, projected := dense.New(vectors, l.size), dense.New(vectors, vectors)
+	l.room = min(vectors, l.size)
+	basis, projected := dense.New(l.room, l.size), dense.New(l.room, l.room)
 	dense.Copy(basis, l.basis)
 	dense.Copy(projected, l.projected)
 	l.basis, l.projected = basis, projected
@@ -218,9 +212,6 @@ func (l *iteration) step() error {
 	l.coupled = lo
 
 	end := min(hi+z.Rows, l.size)
-	if end > l.basis.Rows {
-		l.grow(2 * end)
-	}
 	next := dense.Rows(l.basis, hi, end)
 	l.coupling = dense.New(next.Rows, z.Rows)
 	if next.Rows > 0 {
