@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/lapack/gonum"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 )
 
@@ -83,7 +84,17 @@ func normaliseTriangle(a blas64.Symmetric) (float64, error) {
 }
 
 // Eigen reduces a to tridiagonal form, solves that, and back-transforms the vectors.
-func (e engine) Eigen(ctx context.Context, a blas64.General, values []float64, vectors blas64.General) error {
+func (e engine) Eigen(ctx context.Context, a blas64.General, values []float64, vectors blas64.General) (err error) {
+	const leastShared = 3000 // elements of the vectors
+	// The steps of a small problem are too short to wake workers for each. They wake during the first.
+	if n := a.Rows; e.awake == nil && n*n < 2*poolGrain && e.workers > 1 && n*vectors.Rows >= leastShared {
+		e.workers = min(e.workers, max(vectors.Rows/panelSize, 2))
+		parallel.WithPool(e.workers, func(p *parallel.Pool) {
+			e.awake = p
+			err = e.Eigen(ctx, a, values, vectors)
+		})
+		return err
+	}
 	t, q, err := e.tridiagonalise(ctx, a)
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 )
 
@@ -46,17 +47,26 @@ func (q reflections) slice(lo, hi int) reflections {
 	return reflections{dense.Slice(q.v, lo, hi, lo, q.v.Cols), q.tau[lo:hi]}
 }
 
-// reflectBlock computes C = C·op(Q) by matrix products, through the form
-// Q = I − Vᵀ·T·V of Schreiber and Van Loan (1989). It grows work as it needs.
+// reflectBlock computes C = C·op(Q) by matrix products. It grows work as it needs.
 func (e engine) reflectBlock(c blas64.General, t blas.Transpose, q reflections, work *[]float64) {
 	b := len(q.tau)
-	for i := range b {
+	buf := dense.Reuse(work, b+2*c.Rows, b)
+	e.blockFactor(dense.Rows(buf, 0, b), q)
+	e.applyBlock(c, t, q, dense.Rows(buf, 0, b), dense.Rows(buf, b, buf.Rows))
+}
+
+// blockFactor finds the T of Q = I − Vᵀ·T·V (Schreiber and Van Loan 1989).
+func (e engine) blockFactor(factor blas64.General, q reflections) {
+	for i := range q.tau {
 		clear(dense.Row(q.v, i)[:i])
 	}
-	buf := dense.Reuse(work, b+2*c.Rows, b)
-	factor, y, yt := dense.Rows(buf, 0, b), dense.Rows(buf, b, b+c.Rows), dense.Rows(buf, b+c.Rows, buf.Rows)
 	e.gemm(e.workers, blas.NoTrans, blas.Trans, 1, q.v, q.v, 0, factor)
 	triangularFactor(factor, q.tau)
+}
+
+// applyBlock is reflectBlock, given the factor and two rows of work for each of C.
+func (e engine) applyBlock(c blas64.General, t blas.Transpose, q reflections, factor, work blas64.General) {
+	y, yt := dense.Rows(work, 0, c.Rows), dense.Rows(work, c.Rows, 2*c.Rows)
 	e.gemm(e.workers, blas.NoTrans, blas.Trans, 1, c, q.v, 0, y)
 	e.gemm(e.workers, blas.NoTrans, t, 1, y, factor, 0, yt)
 	e.gemm(e.workers, blas.NoTrans, blas.NoTrans, -1, yt, q.v, 1, c)
@@ -88,11 +98,33 @@ func (e engine) backTransform(ctx context.Context, q reflections, z blas64.Gener
 		}
 		return ctx.Err()
 	}
-	var work []float64
-	block := min(max(z.Rows/32*8, 16), 64)
-	for hi := len(q.tau); hi > 0 && ctx.Err() == nil; hi -= block {
-		lo := max(hi-block, 0)
-		e.reflectBlock(dense.Cols(z, lo, z.Cols), blas.Trans, q.slice(lo, hi), &work)
+	// Each worker takes its own rows through all the blocks. Only those of a long matrix are shared again.
+	const leastRows = 12
+	size, count := min(max(z.Rows/32*8, 16), 48), len(q.tau)
+	blocks, factors := (count+size-1)/size, dense.New(count, size)
+	block := func(i int) (_ reflections, factor blas64.General, from int) {
+		lo, hi := i*size, min((i+1)*size, count)
+		return q.slice(lo, hi), dense.Slice(factors, lo, hi, 0, hi-lo), lo
 	}
+	workers, each := min(e.share(4e-5*float64(z.Rows*count*z.Cols)), z.Rows/leastRows), e
+	if each.workers /= workers; e.awake != nil {
+		each.workers = 1
+	}
+	e.each(workers, func(w int) {
+		for i := w; i < blocks; i += workers {
+			own, factor, _ := block(i)
+			each.blockFactor(factor, own)
+		}
+	})
+	e.each(workers, func(w int) {
+		lo, hi := parallel.Span(z.Rows, workers, w)
+		store := spare()
+		defer spares.Put(store)
+		work := dense.Reuse(store, 2*(hi-lo), size)
+		for i := blocks - 1; i >= 0 && ctx.Err() == nil; i-- {
+			own, factor, from := block(i)
+			each.applyBlock(dense.Slice(z, lo, hi, from, z.Cols), blas.Trans, own, factor, dense.Cols(work, 0, factor.Cols))
+		}
+	})
 	return ctx.Err()
 }

@@ -13,6 +13,7 @@ package lapack
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
@@ -64,11 +65,30 @@ type engine struct {
 	gemm       Gemm
 	workers    int            // positive
 	triangular TriangularCore // nil for the package's own
+	awake      *parallel.Pool // its workers, if they are already running
+}
+
+// each runs the parts of a job at once.
+func (e engine) each(parts int, f func(part int)) {
+	if e.awake != nil && parts > 1 {
+		e.awake.Run(parts, f)
+	} else {
+		parallel.Do(parts, f)
+	}
+}
+
+// share returns how many workers should share a job that takes one of them so many microseconds.
+func (e engine) share(microseconds float64) int {
+	least := 100.0 // for each, to repay waking it
+	if e.awake != nil {
+		least = 10
+	}
+	return max(min(e.workers, int(microseconds/least)), 1)
 }
 
 func (s Solver) engine() engine {
 	triangular, _ := s.Core.(TriangularCore)
-	return engine{s.Gemm, parallel.Workers(s.Workers), triangular}
+	return engine{gemm: s.Gemm, workers: parallel.Workers(s.Workers), triangular: triangular}
 }
 
 func (s Solver) core() Core {
@@ -89,3 +109,8 @@ const (
 )
 
 var errNoConvergence = errors.New("lapack: inverse iteration did not converge")
+
+// spares holds buffers between calls, since clearing new ones is much of a small problem's time.
+var spares = sync.Pool{New: func() any { return new([]float64) }}
+
+func spare() *[]float64 { return spares.Get().(*[]float64) }

@@ -161,14 +161,17 @@ func (r *reduction) reflectBothSides(v []float64, tau float64) {
 	if n <= wholeUpTo {
 		clear(w)
 		vec.AddMulVecTrans(w, 1, corner, v)
+		r.correct(w, r.l, r.r, v)
 	} else {
-		parts := r.parts(m * m / 2)
+		// The first part also has the waiting products, which stay in its cache.
+		parts, waiting := r.parts(m*m/2), 6*float64(r.waiting)/float64(m)
 		r.sum(w, parts, func(y []float64, part int) {
-			lo, hi := triangleSpan(m, parts, part)
-			vec.AddSymMulVec(y[lo:], dense.Slice(corner, lo, hi, lo, m), v[lo:])
+			lo, hi := triangleSpan(m, parts, part, waiting)
+			if vec.AddSymMulVec(y[lo:], dense.Slice(corner, lo, hi, lo, m), v[lo:]); part == 0 {
+				r.correct(y, r.l, r.r, v)
+			}
 		})
 	}
-	r.correct(w, r.l, r.r, v)
 	vec.Scale(w, tau)
 	vec.Axpy(w, -tau/2*vec.Dot(w, v), v)
 	wLeft, vRight := r.next(1, n-m)
@@ -183,20 +186,22 @@ func (r *reduction) flushTriangle(from int) {
 	m := r.a.Rows - from
 	parts := r.parts(m * m / 2)
 	r.pool.Run(parts, func(part int) {
-		lo, hi := triangleSpan(m, parts, part)
+		lo, hi := triangleSpan(m, parts, part, 0)
 		for i := from + lo; i < from+hi; i += strip {
 			r.update(i, min(i+strip, from+hi), i)
 		}
 	})
 }
 
-// triangleSpan cuts the rows of an m×m upper triangle into parts of equal area.
-func triangleSpan(m, parts, part int) (lo, hi int) {
+// triangleSpan cuts the rows of an m×m upper triangle into parts of equal area, of which
+// the first also has other work, given as a share of the triangle.
+func triangleSpan(m, parts, part int, other float64) (lo, hi int) {
 	edge := func(p int) int {
 		if p == parts {
 			return m
 		}
-		return int(float64(m)*(1-math.Sqrt(1-float64(p)/float64(parts)))) &^ 7
+		area := max((1+other)*float64(p)/float64(parts)-other, 0)
+		return int(float64(m)*(1-math.Sqrt(1-area))) &^ 7
 	}
 	return edge(part), edge(part + 1)
 }

@@ -18,17 +18,16 @@ func (e engine) eigenvalues(ctx context.Context, t tridiagonal, values []float64
 	for i := 1; i < n; i++ {
 		squares[i] = max(t.e[i-1]*t.e[i-1], 1e-300) // 0 would give 0·∞ after a zero pivot
 	}
-	const grain = 50000
-	workers := max(min(e.workers, n*len(values)/grain), 1)
-	return parallel.Try(workers, func(w int) error {
+	workers := min(e.share(0.01*float64(n*len(values))), (len(values)+7)/8)
+	e.each(workers, func(w int) {
 		s := search{d: t.d, squares: squares, values: values, open: make([]bracket, 0, 2*vec.Shifts)}
 		s.first, s.last = parallel.Span(len(values), workers, w)
 		s.keep(bracket{lo: -1, hi: 1, last: n})
 		for len(s.open) > 0 && ctx.Err() == nil {
 			s.narrow()
 		}
-		return ctx.Err()
 	})
+	return ctx.Err()
 }
 
 // A search looks for the eigenvalues of ranks [first, last), the largest being 0.

@@ -9,7 +9,6 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 )
 
@@ -27,15 +26,18 @@ type condensed interface {
 // to all those before it is then a matrix product.
 const panelSize = vec.Shifts
 
+// tight is the gap beyond which one sweep separates two vectors well enough for the next.
+const tight = 1e-10
+
 // iteration is the state of inverse iteration.
 type iteration struct {
 	engine
-	matrix         condensed
-	values         []float64
-	vectors        blas64.General
-	random         rand.PCG
-	work           blas64.General // a row for each worker
-	overlap, lanes []float64
+	matrix  condensed
+	values  []float64
+	vectors blas64.General
+	random  rand.PCG
+	work    blas64.General // a row for each worker
+	overlap []float64
 }
 
 // inverseIteration puts in the rows of vectors orthonormal vectors of m for the
@@ -48,19 +50,25 @@ func (e engine) inverseIteration(ctx context.Context, m condensed, values []floa
 	}
 	it := iteration{
 		engine: e, matrix: m, values: values, vectors: vectors,
-		work:    dense.New(max(min(e.workers, min(k, panelSize)*vectors.Cols/grain), 1), m.workSize()),
-		overlap: make([]float64, min(k, panelSize)*k),
+		work: dense.New(max(min(e.workers, min(k, panelSize)*vectors.Cols/grain), 1), m.workSize()),
 	}
 	it.random.Seed(1, 2)
-	for lo := 0; lo < k; lo += panelSize {
+	panels, done := it.findQuickly(ctx)
+	for _, p := range panels[done:] {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if !it.findPanel(lo, min(lo+panelSize, k)) {
+		if it.overlap == nil {
+			it.overlap = make([]float64, min(k, panelSize)*k)
+		}
+		if p.solved {
+			it.orthonormalise(0, p.lo, p.hi)
+		}
+		if !(p.solved && it.haveConverged(p)) && !it.findPanel(p.lo, p.hi) {
 			return errNoConvergence
 		}
 	}
-	return nil
+	return ctx.Err()
 }
 
 // findPanel finds vectors [lo, hi), and reports whether their residuals are small.
@@ -70,13 +78,7 @@ func (e engine) inverseIteration(ctx context.Context, m condensed, values []floa
 // rounding is left of the latter (Dhillon 1998). Such a shift is moved up, away
 // from the vectors still to be found, until it magnifies the cluster evenly.
 func (it *iteration) findPanel(lo, hi int) bool {
-	const (
-		tight     = 1e-10 // beyond this gap, one sweep separates two vectors well enough for the next
-		maxSweeps = 12
-	)
-	if it.findQuickly(lo, hi, tight) {
-		return true
-	}
+	const maxSweeps = 12
 	shifts := append([]float64(nil), it.values[lo:hi]...)
 	for i := lo; i < hi; i++ {
 		it.randomise(dense.Row(it.vectors, i))
@@ -109,62 +111,10 @@ func (it *iteration) findPanel(lo, hi int) bool {
 // tolerance is the residual that rounding explains.
 func (it *iteration) tolerance() float64 { return 8 * eps * math.Sqrt(float64(it.vectors.Cols)) }
 
-// findQuickly tries findPanel's two sweeps on all the panel's vectors at once, with
-// no row exchanges, where their values are at least the given gap apart. It reports
-// success, which is the rule.
-func (it *iteration) findQuickly(lo, hi int, gap float64) bool {
-	t, ok := it.matrix.(tridiagonal)
-	var least [panelSize]float64
-	for i := lo; i < hi && ok; i++ {
-		least[i-lo], ok = leastPivot(it.values[i]), i == 0 || it.values[i-1]-it.values[i] >= gap
-	}
-	if !ok {
-		return false
-	}
-	// Their values being apart, the vectors can share one start.
-	panel := dense.Rows(it.vectors, lo, hi)
-	it.randomise(dense.Row(panel, 0))
-	for i := range panel.Rows {
-		copy(dense.Row(panel, i), dense.Row(panel, 0))
-	}
-	if !vec.SolveShiftedTwice(panel, t.d, t.e, it.values[lo:hi], least[:], &it.lanes) {
-		return false
-	}
-	for i := range panel.Rows {
-		it.unit(dense.Row(panel, i))
-	}
-	if !it.reorthonormalise(lo, hi) {
-		it.orthonormalise(0, lo, hi)
-	}
-	for i := lo; i < hi && ok; i++ {
-		ok = t.residual(dense.Row(it.vectors, i), it.values[i]) <= it.tolerance()
-	}
-	return ok
-}
-
-// reorthonormalise is orthonormalise(0, lo, hi) to first order, in two matrix products. It
-// reports false, and does nothing, if the second order would be more than rounding.
-func (it *iteration) reorthonormalise(lo, hi int) bool {
-	all, panel, overlap := dense.Rows(it.vectors, 0, hi), dense.Rows(it.vectors, lo, hi), dense.Of(hi-lo, hi, it.overlap[:(hi-lo)*hi])
-	it.gemm(it.workers, blas.NoTrans, blas.Trans, 1, panel, all, 0, overlap)
-	for i := range panel.Rows {
-		clear(dense.Row(overlap, i)[lo+i:])
-	}
-	if !(vec.Dot(overlap.Data, overlap.Data) < eps) {
-		return false
-	}
-	change := dense.Reuse(&it.lanes, panel.Rows, panel.Cols)
-	it.gemm(it.workers, blas.NoTrans, blas.NoTrans, 1, overlap, all, 0, change)
-	for i := range panel.Rows {
-		vec.Axpy(dense.Row(panel, i), -1, dense.Row(change, i))
-	}
-	return true
-}
-
 // solve takes one step from each vector of the panel that starts at lo.
 func (it *iteration) solve(lo int, shifts []float64) {
 	workers := it.work.Rows
-	parallel.Do(workers, func(w int) {
+	it.each(workers, func(w int) {
 		for i := w; i < len(shifts); i += workers {
 			it.matrix.solve(dense.Row(it.vectors, lo+i), shifts[i], dense.Row(it.work, w))
 		}

@@ -38,7 +38,7 @@ func Orientation(axis, units []float64) float64 {
 		if units != nil {
 			x /= units[j]
 		}
-		if math.Abs(x) > largest {
+		if x > largest || x < -largest {
 			sign, largest = math.Copysign(1, x), math.Abs(x)*(1+1e-9)
 		}
 	}

@@ -126,7 +126,7 @@ func (c costs) lanczos(size, k int, rough bool, in precision, product func(vecto
 		basis := min(steps*b, float64(size), float64(room))
 		checks := 3 + steps*b/float64(room-k)
 		orthogonalise := (0.6*basis + 6*b) * 4 * b * float64(size) / (c.flops / 2) // thin products run at half the rate
-		step := product(width) + orthogonalise + 10e-6
+		step := product(width) + orthogonalise + 40e-6
 		if cost := steps*step + checks*c.eigen(int(basis), k); cost < best.cost {
 			best = plan{route: Krylov, cost: cost, width: width, basis: room, step: step, costs: c}
 		}
@@ -340,6 +340,7 @@ func (t *table) packedKrylov(c costs, k int, s Settings) plan {
 	const (
 		packedShare   = 0.28    // of the data's size, that the copy and the vectors may take
 		leastCells    = 1 << 18 // below which the data stays in L2, and rounding errors do not average out
+		roundingCost  = 4e-9    // seconds to round an entry of a vector, on either side
 		packingCost   = 16      // operations that take as long as packing a cell
 		unpackingRate = 0.9     // of products in 16 bits, which are also unpacked
 	)
@@ -358,11 +359,14 @@ func (t *table) packedKrylov(c costs, k int, s Settings) plan {
 	_, speedup := narrow.Speedups()
 	onCopy := c
 	onCopy.waits, onCopy.cells, onCopy.flops = false, c.cells*t.cells()/words, unpackingRate*speedup*c.flops
-	product := func(vectors int) float64 { return onCopy.product(t.cells(), 4*float64(vectors)) }
+	product := func(vectors int) float64 {
+		rounding := float64(vectors) * roundingCost * (float64(t.lines())/float64(t.threads) + float64(t.size))
+		return onCopy.product(t.cells(), 4*float64(vectors)) + rounding
+	}
 	p := c.lanczos(t.size, k, s.Rough, in, product)
 	p.precision, p.beside = in, t.signal != nil && t.locked.Rows == 0
 	if p.cost += c.product(t.cells(), 0) + t.cells()*packingCost/c.flops; !s.Rough {
-		p.cost += c.product(t.cells(), 4*float64(k)) + corrections*product(k+guards)
+		p.cost += c.product(t.cells(), 4*float64(k)) + corrections*(product(k+guards)+c.eigen(3*k+3*guards, k)) + 2*c.eigen(2*k+2*guards, k)
 	}
 	return p
 }

@@ -211,6 +211,14 @@ func (t *table) rank(e *estimate, floor float64) (rank int, ok bool) {
 	if e.residual > floor+floats.Sum(rounding) {
 		return 0, false
 	}
+	// Usually a value is either above all the rounding or below that of the arithmetic.
+	rank, rest, all := len(e.values), e.residual, floats.Sum(rounding)
+	for ; rank > 0 && rest+e.values[rank-1] <= floor+all; rank-- {
+		rest += e.values[rank-1]
+	}
+	if rest <= floor {
+		return rank, true
+	}
 	outside := slices.Repeat([]float64{1}, t.d)
 	for rank := 0; ; rank++ {
 		if e.residual+floats.Sum(e.values[rank:]) <= floor+vec.Dot(rounding, outside) {

@@ -39,6 +39,9 @@ const (
 	// threadWork is the arithmetic that repays waking a thread.
 	threadWork = 2e6
 
+	// cachedSums is the most cells of sums that stay in L2.
+	cachedSums = 64 << 10
+
 	// Scratch space may take scratchShare of the data's size, or if that is more,
 	// scratchCells cells of its type.
 	scratchShare = 0.15
@@ -65,6 +68,9 @@ func (t *table) schedule(sums int, flops float64, rule spanRule) schedule {
 	teams := min(max(int(room)/(sums+(span+2)*t.size), 1), threads)
 	if !t.stream {
 		teams = min(teams, t.lines())
+		if sums > cachedSums { // which are dear to clear and to merge
+			teams = min(teams, max(t.lines()*t.size/(2*sums), 1))
+		}
 	}
 	members := (threads + teams - 1) / teams
 	span = max(span, min(span*members, 256)) // so that each member has enough to do
