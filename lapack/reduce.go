@@ -43,7 +43,7 @@ const (
 )
 
 func (e engine) newReduction(a blas64.General) *reduction {
-	n, depth := a.Rows, 32
+	n, depth := a.Rows, 24
 	if n < 256 {
 		depth = 16
 	}

@@ -126,7 +126,7 @@ func (c costs) lanczos(size, k int, rough bool, in precision, product func(vecto
 		basis := min(steps*b, float64(size), float64(room))
 		checks := 3 + steps*b/float64(room-k)
 		orthogonalise := (0.6*basis + 6*b) * 4 * b * float64(size) / (c.flops / 2) // thin products run at half the rate
-		step := product(width) + orthogonalise + 40e-6
+		step := product(width) + orthogonalise + 100e-6
 		if cost := steps*step + checks*c.eigen(int(basis), k); cost < best.cost {
 			best = plan{route: Krylov, cost: cost, width: width, basis: room, step: step, costs: c}
 		}
@@ -344,7 +344,7 @@ func (t *table) packedKrylov(c costs, k int, s Settings) plan {
 		packingCost   = 16      // operations that take as long as packing a cell
 		unpackingRate = 0.9     // of products in 16 bits, which are also unpacked
 	)
-	in, corrections := packed12, 1.0 // products with k vectors that follow the exact one
+	in, corrections := packed12, 1+math.Sqrt(4*leastCells/t.cells()) // products with k vectors that follow the exact one
 	if c.inNoise || t.coarse[in] {
 		in, corrections = packed16, 0
 	}
