@@ -10,7 +10,9 @@ const (
 )
 
 var packedKernels = []kernel{
-	{"peakKernel", "n int, x, peaks *float64", "sets a vector of peaks whose largest is the largest |x[j]|, for n > 0.", peak},
+	{"magnitudesKernel", "n int, x, peaks, sums *float64", `sets a vector of peaks, whose largest is the largest |x[j]|, and two vectors of
+sums, in which each value adds up the |x[j]| that lie that far apart. n is positive.`, magnitudes},
+	{"operandKernel", "n int, dst *int16, x *float64, scale float64", "rounds scale·x, for n > 0 values, into the first of each four vectors of dotsKernel's v.", roundOperand},
 	{"pairKernel", "n int, words *int32, a, b *float64, aScale, bScale, offset float64",
 		"rounds scale·x + offset for n > 0 cells of two lines, into the halves of whole vectors of words.", roundPair},
 	{"foldKernel", "n int, words *int32, ldw int, fourth *int32", `hides the fourth row of pairs in the last four bits of the other three, for a
@@ -33,42 +35,75 @@ func byBits(body func(m *machine, folded bool)) func(*machine) {
 	}
 }
 
-func peak(m *machine) {
+func magnitudes(m *machine) {
 	const unroll = 4
-	x, highs, lows := m.reg(m.arg("x")), m.zeros(unroll), m.zeros(unroll)
+	t, _ := m.x86()
+	x, peaks, sums, magnitude := m.reg(m.arg("x")), m.zeros(unroll), m.zeros(unroll), m.constant(1<<63-1)
 	m.strips(m.reg(m.arg("n")), unroll, func(width int, k Mask) {
 		xs := m.vectors(width)
 		m.loadAll(xs, at(x, 0), k)
 		for j, v := range xs {
-			m.Arith(Max, highs[j], highs[j], v)
-			m.Arith(Min, lows[j], lows[j], v)
+			m.do(t.c.VANDPD, magnitude, v, v)
+			m.Arith(Max, peaks[j], peaks[j], v)
+			m.Arith(Add, sums[j], sums[j], v)
 		}
 		m.Calc(Add, x, Imm(width*m.bytes()))
 	})
-	for j := 1; j < unroll; j++ {
-		m.Arith(Max, highs[0], highs[0], highs[j])
-		m.Arith(Min, lows[0], lows[0], lows[j])
+	for j := range 2 {
+		m.Arith(Max, peaks[j], peaks[j], peaks[j+2])
+		m.Arith(Add, sums[j], sums[j], sums[j+2])
 	}
-	m.Zero(lows[1])
-	m.Arith(Sub, lows[0], lows[1], lows[0])
-	m.Arith(Max, highs[0], highs[0], lows[0])
-	m.Store(at(m.reg(m.arg("peaks")), 0), highs[0], all)
+	m.Arith(Max, peaks[0], peaks[0], peaks[1])
+	m.Store(at(m.reg(m.arg("peaks")), 0), peaks[0], all)
+	m.storeAll(at(m.reg(m.arg("sums")), 0), sums[:2], all)
+}
+
+// roundToWords rounds v to int32 values in its first half.
+func (m *machine) roundToWords(v Vec) {
+	t, wide := m.x86()
+	if wide {
+		m.do(t.c.VCVTPD2DQ, v, t.part(v, m.lanes/2))
+	} else {
+		m.do(t.c.VCVTPD2DQY, v, t.part(v, m.lanes/2))
+	}
+}
+
+// shuffle returns a new register that holds two words of indices in each 16 bytes.
+func (m *machine) shuffle(low, high uint64) Vec {
+	v := m.constant(low)
+	m.scope(func() { m.Butterfly(0, 0, v, v, m.constant(high)) })
+	return v
+}
+
+func roundOperand(m *machine) {
+	t, _ := m.x86()
+	dst, x, scale := m.reg(m.arg("dst")), m.reg(m.arg("x")), m.splat(m.arg("scale"))
+	twice := m.shuffle(0x0504010005040100, 0x0d0c09080d0c0908)
+	m.strips(m.reg(m.arg("n")), 2, func(width int, k Mask) {
+		xs := m.vectors(width)
+		m.loadAll(xs, at(x, 0), k)
+		for j, v := range xs {
+			m.Arith(Mul, v, v, scale)
+			m.roundToWords(v)
+			m.do(t.c.VPSHUFB, twice, v, v)
+			m.Store(at(dst, j*m.bytes()/2), v, Mask{lanes: m.lanes / 2})
+		}
+		m.Calc(Add, x, Imm(2*m.bytes()))
+		m.Calc(Add, dst, Imm(packedVectors*m.bytes()))
+	})
 }
 
 func roundPair(m *machine) {
-	t, wide := m.x86()
+	t, _ := m.x86()
 	words, a, b := m.reg(m.arg("words")), m.row(m.arg("a")), m.row(m.arg("b"))
 	scales, offset := []Vec{m.splat(m.arg("aScale")), m.splat(m.arg("bScale"))}, m.splat(m.arg("offset"))
-	round, low := t.c.VCVTPD2DQY, m.constant(0x0000ffff0000ffff)
-	if wide {
-		round = t.c.VCVTPD2DQ
-	}
+	low := m.constant(0x0000ffff0000ffff)
 	m.sweep(m.arg("n"), m.tail(m.arg("n")), func(k Mask) {
 		xs := m.vectors(2)
 		for i, line := range []rows{a, b} {
 			m.Load(xs[i], line.at(0), k)
 			m.do(t.c.VFMADD213PD, offset, scales[i], xs[i])
-			m.do(round, xs[i], t.part(xs[i], m.lanes/2))
+			m.roundToWords(xs[i])
 		}
 		m.do(t.c.VANDPS, low, xs[0], xs[0])
 		m.do(t.c.VPSLLD, 16, xs[1], xs[1])
@@ -129,8 +164,7 @@ func packedDots(m *machine, folded bool) {
 	t, _ := m.x86()
 	m.Calc(Shl, m.arg("ldw"), Imm(2))
 	// byLine turns two columns of two lines into two lines of two columns.
-	y, ahead, byLine := m.reg(m.arg("y")), m.reg(m.arg("ahead")), m.constant(0x0706030205040100)
-	m.scope(func() { m.Butterfly(0, 0, byLine, byLine, m.constant(0x0f0e0b0a0d0c0908)) })
+	y, ahead, byLine := m.reg(m.arg("y")), m.reg(m.arg("ahead")), m.shuffle(0x0706030205040100, 0x0f0e0b0a0d0c0908)
 	twoRows := func(first int) {
 		acc := [][]Vec{m.zeros(packedVectors), m.zeros(packedVectors)}
 		m.scope(func() {

@@ -11373,37 +11373,44 @@ l2:
 	VZEROUPPER
 	RET
 
-// func peakKernel(set int, n int, x *float64, peaks *float64)
+// func magnitudesKernel(set int, n int, x *float64, peaks *float64, sums *float64)
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI2
-TEXT ·peakKernel(SB), NOSPLIT, $64-32
-	CMPQ   set+0(FP), $+3
-	JNE    l1
-	MOVQ   x+16(FP), AX
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	MOVQ   n+8(FP), BX
-	CMPQ   BX, $+32
-	JLT    l2
+TEXT ·magnitudesKernel(SB), NOSPLIT, $64-40
+	CMPQ         set+0(FP), $+3
+	JNE          l1
+	MOVQ         x+16(FP), AX
+	VXORPD       Z0, Z0, Z0
+	VXORPD       Z1, Z1, Z1
+	VXORPD       Z2, Z2, Z2
+	VXORPD       Z3, Z3, Z3
+	VXORPD       Z4, Z4, Z4
+	VXORPD       Z5, Z5, Z5
+	VXORPD       Z6, Z6, Z6
+	VXORPD       Z7, Z7, Z7
+	MOVQ         $+9223372036854775807, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z8
+	MOVQ         n+8(FP), BX
+	CMPQ         BX, $+32
+	JLT          l2
 
 l3:
-	VMOVUPD (AX), Z8
-	VMOVUPD 64(AX), Z9
-	VMOVUPD 128(AX), Z10
-	VMOVUPD 192(AX), Z11
-	VMAXPD  Z8, Z0, Z0
-	VMINPD  Z8, Z4, Z4
-	VMAXPD  Z9, Z1, Z1
-	VMINPD  Z9, Z5, Z5
-	VMAXPD  Z10, Z2, Z2
-	VMINPD  Z10, Z6, Z6
-	VMAXPD  Z11, Z3, Z3
-	VMINPD  Z11, Z7, Z7
+	VMOVUPD (AX), Z9
+	VMOVUPD 64(AX), Z10
+	VMOVUPD 128(AX), Z11
+	VMOVUPD 192(AX), Z12
+	VANDPD  Z8, Z9, Z9
+	VMAXPD  Z9, Z0, Z0
+	VADDPD  Z9, Z4, Z4
+	VANDPD  Z8, Z10, Z10
+	VMAXPD  Z10, Z1, Z1
+	VADDPD  Z10, Z5, Z5
+	VANDPD  Z8, Z11, Z11
+	VMAXPD  Z11, Z2, Z2
+	VADDPD  Z11, Z6, Z6
+	VANDPD  Z8, Z12, Z12
+	VMAXPD  Z12, Z3, Z3
+	VADDPD  Z12, Z7, Z7
 	ADDQ    $+256, AX
 	SUBQ    $+32, BX
 	CMPQ    BX, $+32
@@ -11421,101 +11428,117 @@ l2:
 	KMOVW     DX, K1
 	CMPQ      BX, $+24
 	JLE       l6
-	VMOVUPD   (AX), Z8
-	VMOVUPD   64(AX), Z9
-	VMOVUPD   128(AX), Z10
-	VMOVUPD.Z 192(AX), K1, Z11
-	VMAXPD    Z8, Z0, Z0
-	VMINPD    Z8, Z4, Z4
-	VMAXPD    Z9, Z1, Z1
-	VMINPD    Z9, Z5, Z5
-	VMAXPD    Z10, Z2, Z2
-	VMINPD    Z10, Z6, Z6
-	VMAXPD    Z11, Z3, Z3
-	VMINPD    Z11, Z7, Z7
+	VMOVUPD   (AX), Z9
+	VMOVUPD   64(AX), Z10
+	VMOVUPD   128(AX), Z11
+	VMOVUPD.Z 192(AX), K1, Z12
+	VANDPD    Z8, Z9, Z9
+	VMAXPD    Z9, Z0, Z0
+	VADDPD    Z9, Z4, Z4
+	VANDPD    Z8, Z10, Z10
+	VMAXPD    Z10, Z1, Z1
+	VADDPD    Z10, Z5, Z5
+	VANDPD    Z8, Z11, Z11
+	VMAXPD    Z11, Z2, Z2
+	VADDPD    Z11, Z6, Z6
+	VANDPD    Z8, Z12, Z12
+	VMAXPD    Z12, Z3, Z3
+	VADDPD    Z12, Z7, Z7
 	ADDQ      $+256, AX
 	JMP       l5
 
 l6:
 	CMPQ      BX, $+16
 	JLE       l7
-	VMOVUPD   (AX), Z8
-	VMOVUPD   64(AX), Z9
-	VMOVUPD.Z 128(AX), K1, Z10
-	VMAXPD    Z8, Z0, Z0
-	VMINPD    Z8, Z4, Z4
-	VMAXPD    Z9, Z1, Z1
-	VMINPD    Z9, Z5, Z5
-	VMAXPD    Z10, Z2, Z2
-	VMINPD    Z10, Z6, Z6
+	VMOVUPD   (AX), Z9
+	VMOVUPD   64(AX), Z10
+	VMOVUPD.Z 128(AX), K1, Z11
+	VANDPD    Z8, Z9, Z9
+	VMAXPD    Z9, Z0, Z0
+	VADDPD    Z9, Z4, Z4
+	VANDPD    Z8, Z10, Z10
+	VMAXPD    Z10, Z1, Z1
+	VADDPD    Z10, Z5, Z5
+	VANDPD    Z8, Z11, Z11
+	VMAXPD    Z11, Z2, Z2
+	VADDPD    Z11, Z6, Z6
 	ADDQ      $+192, AX
 	JMP       l5
 
 l7:
 	CMPQ      BX, $+8
 	JLE       l8
-	VMOVUPD   (AX), Z8
-	VMOVUPD.Z 64(AX), K1, Z9
-	VMAXPD    Z8, Z0, Z0
-	VMINPD    Z8, Z4, Z4
-	VMAXPD    Z9, Z1, Z1
-	VMINPD    Z9, Z5, Z5
+	VMOVUPD   (AX), Z9
+	VMOVUPD.Z 64(AX), K1, Z10
+	VANDPD    Z8, Z9, Z9
+	VMAXPD    Z9, Z0, Z0
+	VADDPD    Z9, Z4, Z4
+	VANDPD    Z8, Z10, Z10
+	VMAXPD    Z10, Z1, Z1
+	VADDPD    Z10, Z5, Z5
 	ADDQ      $+128, AX
 	JMP       l5
 
 l8:
 	CMPQ      BX, $+0
 	JLE       l9
-	VMOVUPD.Z (AX), K1, Z8
-	VMAXPD    Z8, Z0, Z0
-	VMINPD    Z8, Z4, Z4
+	VMOVUPD.Z (AX), K1, Z9
+	VANDPD    Z8, Z9, Z9
+	VMAXPD    Z9, Z0, Z0
+	VADDPD    Z9, Z4, Z4
 	ADDQ      $+64, AX
 	JMP       l5
 
 l9:
 l5:
 l4:
-	VMAXPD  Z1, Z0, Z0
-	VMINPD  Z5, Z4, Z4
 	VMAXPD  Z2, Z0, Z0
-	VMINPD  Z6, Z4, Z4
-	VMAXPD  Z3, Z0, Z0
-	VMINPD  Z7, Z4, Z4
-	VXORPD  Z5, Z5, Z5
-	VSUBPD  Z4, Z5, Z4
-	VMAXPD  Z4, Z0, Z0
+	VADDPD  Z6, Z4, Z4
+	VMAXPD  Z3, Z1, Z1
+	VADDPD  Z7, Z5, Z5
+	VMAXPD  Z1, Z0, Z0
 	MOVQ    peaks+24(FP), CX
 	VMOVUPD Z0, (CX)
+	MOVQ    sums+32(FP), DX
+	VMOVUPD Z4, (DX)
+	VMOVUPD Z5, 64(DX)
 	VZEROUPPER
 	RET
 
 l1:
-	MOVQ   x+16(FP), AX
-	VXORPD Y0, Y0, Y0
-	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	VXORPD Y4, Y4, Y4
-	VXORPD Y5, Y5, Y5
-	VXORPD Y6, Y6, Y6
-	VXORPD Y7, Y7, Y7
-	MOVQ   n+8(FP), BX
-	CMPQ   BX, $+16
-	JLT    l10
+	MOVQ         x+16(FP), AX
+	VXORPD       Y0, Y0, Y0
+	VXORPD       Y1, Y1, Y1
+	VXORPD       Y2, Y2, Y2
+	VXORPD       Y3, Y3, Y3
+	VXORPD       Y4, Y4, Y4
+	VXORPD       Y5, Y5, Y5
+	VXORPD       Y6, Y6, Y6
+	VXORPD       Y7, Y7, Y7
+	MOVQ         $+9223372036854775807, BX
+	MOVQ         BX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y8
+	MOVQ         n+8(FP), BX
+	CMPQ         BX, $+16
+	JLT          l10
 
 l11:
-	VMOVUPD (AX), Y8
-	VMOVUPD 32(AX), Y9
-	VMOVUPD 64(AX), Y10
-	VMOVUPD 96(AX), Y11
-	VMAXPD  Y8, Y0, Y0
-	VMINPD  Y8, Y4, Y4
-	VMAXPD  Y9, Y1, Y1
-	VMINPD  Y9, Y5, Y5
-	VMAXPD  Y10, Y2, Y2
-	VMINPD  Y10, Y6, Y6
-	VMAXPD  Y11, Y3, Y3
-	VMINPD  Y11, Y7, Y7
+	VMOVUPD (AX), Y9
+	VMOVUPD 32(AX), Y10
+	VMOVUPD 64(AX), Y11
+	VMOVUPD 96(AX), Y12
+	VANDPD  Y8, Y9, Y9
+	VMAXPD  Y9, Y0, Y0
+	VADDPD  Y9, Y4, Y4
+	VANDPD  Y8, Y10, Y10
+	VMAXPD  Y10, Y1, Y1
+	VADDPD  Y10, Y5, Y5
+	VANDPD  Y8, Y11, Y11
+	VMAXPD  Y11, Y2, Y2
+	VADDPD  Y11, Y6, Y6
+	VANDPD  Y8, Y12, Y12
+	VMAXPD  Y12, Y3, Y3
+	VADDPD  Y12, Y7, Y7
 	ADDQ    $+128, AX
 	SUBQ    $+16, BX
 	CMPQ    BX, $+16
@@ -11531,80 +11554,250 @@ l10:
 	SHLQ       $0x03, CX
 	MOVQ       $-1, DX
 	BZHIQ      CX, DX, DX
-	VMOVQ      DX, X8
-	VPMOVSXBQ  X8, Y8
-	VMOVUPD    Y8, (SP)
+	VMOVQ      DX, X9
+	VPMOVSXBQ  X9, Y9
+	VMOVUPD    Y9, (SP)
 	CMPQ       BX, $+12
 	JLE        l14
-	VMOVUPD    (AX), Y8
-	VMOVUPD    32(AX), Y9
-	VMOVUPD    64(AX), Y10
-	VMOVUPD    (SP), Y11
-	VMASKMOVPD 96(AX), Y11, Y11
-	VMAXPD     Y8, Y0, Y0
-	VMINPD     Y8, Y4, Y4
-	VMAXPD     Y9, Y1, Y1
-	VMINPD     Y9, Y5, Y5
-	VMAXPD     Y10, Y2, Y2
-	VMINPD     Y10, Y6, Y6
-	VMAXPD     Y11, Y3, Y3
-	VMINPD     Y11, Y7, Y7
+	VMOVUPD    (AX), Y9
+	VMOVUPD    32(AX), Y10
+	VMOVUPD    64(AX), Y11
+	VMOVUPD    (SP), Y12
+	VMASKMOVPD 96(AX), Y12, Y12
+	VANDPD     Y8, Y9, Y9
+	VMAXPD     Y9, Y0, Y0
+	VADDPD     Y9, Y4, Y4
+	VANDPD     Y8, Y10, Y10
+	VMAXPD     Y10, Y1, Y1
+	VADDPD     Y10, Y5, Y5
+	VANDPD     Y8, Y11, Y11
+	VMAXPD     Y11, Y2, Y2
+	VADDPD     Y11, Y6, Y6
+	VANDPD     Y8, Y12, Y12
+	VMAXPD     Y12, Y3, Y3
+	VADDPD     Y12, Y7, Y7
 	ADDQ       $+128, AX
 	JMP        l13
 
 l14:
 	CMPQ       BX, $+8
 	JLE        l15
-	VMOVUPD    (AX), Y8
-	VMOVUPD    32(AX), Y9
-	VMOVUPD    (SP), Y10
-	VMASKMOVPD 64(AX), Y10, Y10
-	VMAXPD     Y8, Y0, Y0
-	VMINPD     Y8, Y4, Y4
-	VMAXPD     Y9, Y1, Y1
-	VMINPD     Y9, Y5, Y5
-	VMAXPD     Y10, Y2, Y2
-	VMINPD     Y10, Y6, Y6
+	VMOVUPD    (AX), Y9
+	VMOVUPD    32(AX), Y10
+	VMOVUPD    (SP), Y11
+	VMASKMOVPD 64(AX), Y11, Y11
+	VANDPD     Y8, Y9, Y9
+	VMAXPD     Y9, Y0, Y0
+	VADDPD     Y9, Y4, Y4
+	VANDPD     Y8, Y10, Y10
+	VMAXPD     Y10, Y1, Y1
+	VADDPD     Y10, Y5, Y5
+	VANDPD     Y8, Y11, Y11
+	VMAXPD     Y11, Y2, Y2
+	VADDPD     Y11, Y6, Y6
 	ADDQ       $+96, AX
 	JMP        l13
 
 l15:
 	CMPQ       BX, $+4
 	JLE        l16
-	VMOVUPD    (AX), Y8
-	VMOVUPD    (SP), Y9
-	VMASKMOVPD 32(AX), Y9, Y9
-	VMAXPD     Y8, Y0, Y0
-	VMINPD     Y8, Y4, Y4
-	VMAXPD     Y9, Y1, Y1
-	VMINPD     Y9, Y5, Y5
+	VMOVUPD    (AX), Y9
+	VMOVUPD    (SP), Y10
+	VMASKMOVPD 32(AX), Y10, Y10
+	VANDPD     Y8, Y9, Y9
+	VMAXPD     Y9, Y0, Y0
+	VADDPD     Y9, Y4, Y4
+	VANDPD     Y8, Y10, Y10
+	VMAXPD     Y10, Y1, Y1
+	VADDPD     Y10, Y5, Y5
 	ADDQ       $+64, AX
 	JMP        l13
 
 l16:
 	CMPQ       BX, $+0
 	JLE        l17
-	VMOVUPD    (SP), Y8
-	VMASKMOVPD (AX), Y8, Y8
-	VMAXPD     Y8, Y0, Y0
-	VMINPD     Y8, Y4, Y4
+	VMOVUPD    (SP), Y9
+	VMASKMOVPD (AX), Y9, Y9
+	VANDPD     Y8, Y9, Y9
+	VMAXPD     Y9, Y0, Y0
+	VADDPD     Y9, Y4, Y4
 	ADDQ       $+32, AX
 	JMP        l13
 
 l17:
 l13:
 l12:
-	VMAXPD  Y1, Y0, Y0
-	VMINPD  Y5, Y4, Y4
 	VMAXPD  Y2, Y0, Y0
-	VMINPD  Y6, Y4, Y4
-	VMAXPD  Y3, Y0, Y0
-	VMINPD  Y7, Y4, Y4
-	VXORPD  Y5, Y5, Y5
-	VSUBPD  Y4, Y5, Y4
-	VMAXPD  Y4, Y0, Y0
+	VADDPD  Y6, Y4, Y4
+	VMAXPD  Y3, Y1, Y1
+	VADDPD  Y7, Y5, Y5
+	VMAXPD  Y1, Y0, Y0
 	MOVQ    peaks+24(FP), CX
 	VMOVUPD Y0, (CX)
+	MOVQ    sums+32(FP), DX
+	VMOVUPD Y4, (DX)
+	VMOVUPD Y5, 32(DX)
+	VZEROUPPER
+	RET
+
+// func operandKernel(set int, n int, dst *int16, x *float64, scale float64)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, BMI2
+TEXT ·operandKernel(SB), NOSPLIT, $64-40
+	CMPQ         set+0(FP), $+3
+	JNE          l1
+	MOVQ         dst+16(FP), AX
+	MOVQ         x+24(FP), BX
+	VBROADCASTSD scale+32(FP), Z0
+	MOVQ         $+361414969692258560, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z1
+	MOVQ         $+940136352396871944, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Z2
+	VUNPCKLPD    Z2, Z1, Z1
+	MOVQ         n+8(FP), CX
+	CMPQ         CX, $+16
+	JLT          l2
+
+l3:
+	VMOVUPD   (BX), Z2
+	VMOVUPD   64(BX), Z3
+	VMULPD    Z0, Z2, Z2
+	VCVTPD2DQ Z2, Y2
+	VPSHUFB   Z1, Z2, Z2
+	VMOVUPD   Y2, (AX)
+	VMULPD    Z0, Z3, Z3
+	VCVTPD2DQ Z3, Y3
+	VPSHUFB   Z1, Z3, Z3
+	VMOVUPD   Y3, 32(AX)
+	ADDQ      $+128, BX
+	ADDQ      $+256, AX
+	SUBQ      $+16, CX
+	CMPQ      CX, $+16
+	JGE       l3
+
+l2:
+	CMPQ      CX, $+0
+	JLE       l4
+	MOVQ      CX, DX
+	SUBQ      $+1, DX
+	ANDQ      $+7, DX
+	ADDQ      $+1, DX
+	MOVQ      $-1, SI
+	BZHIQ     DX, SI, SI
+	KMOVW     SI, K1
+	CMPQ      CX, $+8
+	JLE       l6
+	VMOVUPD   (BX), Z2
+	VMOVUPD.Z 64(BX), K1, Z3
+	VMULPD    Z0, Z2, Z2
+	VCVTPD2DQ Z2, Y2
+	VPSHUFB   Z1, Z2, Z2
+	VMOVUPD   Y2, (AX)
+	VMULPD    Z0, Z3, Z3
+	VCVTPD2DQ Z3, Y3
+	VPSHUFB   Z1, Z3, Z3
+	VMOVUPD   Y3, 32(AX)
+	ADDQ      $+128, BX
+	ADDQ      $+256, AX
+	JMP       l5
+
+l6:
+	CMPQ      CX, $+0
+	JLE       l7
+	VMOVUPD.Z (BX), K1, Z2
+	VMULPD    Z0, Z2, Z2
+	VCVTPD2DQ Z2, Y2
+	VPSHUFB   Z1, Z2, Z2
+	VMOVUPD   Y2, (AX)
+	ADDQ      $+128, BX
+	ADDQ      $+256, AX
+	JMP       l5
+
+l7:
+l5:
+l4:
+	VZEROUPPER
+	RET
+
+l1:
+	MOVQ         dst+16(FP), AX
+	MOVQ         x+24(FP), BX
+	VBROADCASTSD scale+32(FP), Y0
+	MOVQ         $+361414969692258560, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y1
+	MOVQ         $+940136352396871944, CX
+	MOVQ         CX, set+0(FP)
+	VBROADCASTSD set+0(FP), Y2
+	VUNPCKLPD    Y2, Y1, Y1
+	MOVQ         n+8(FP), CX
+	CMPQ         CX, $+8
+	JLT          l8
+
+l9:
+	VMOVUPD    (BX), Y2
+	VMOVUPD    32(BX), Y3
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2DQY Y2, X2
+	VPSHUFB    Y1, Y2, Y2
+	VMOVUPD    X2, (AX)
+	VMULPD     Y0, Y3, Y3
+	VCVTPD2DQY Y3, X3
+	VPSHUFB    Y1, Y3, Y3
+	VMOVUPD    X3, 16(AX)
+	ADDQ       $+64, BX
+	ADDQ       $+128, AX
+	SUBQ       $+8, CX
+	CMPQ       CX, $+8
+	JGE        l9
+
+l8:
+	CMPQ       CX, $+0
+	JLE        l10
+	MOVQ       CX, DX
+	SUBQ       $+1, DX
+	ANDQ       $+3, DX
+	ADDQ       $+1, DX
+	SHLQ       $0x03, DX
+	MOVQ       $-1, SI
+	BZHIQ      DX, SI, SI
+	VMOVQ      SI, X2
+	VPMOVSXBQ  X2, Y2
+	VMOVUPD    Y2, (SP)
+	CMPQ       CX, $+4
+	JLE        l12
+	VMOVUPD    (BX), Y2
+	VMOVUPD    (SP), Y3
+	VMASKMOVPD 32(BX), Y3, Y3
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2DQY Y2, X2
+	VPSHUFB    Y1, Y2, Y2
+	VMOVUPD    X2, (AX)
+	VMULPD     Y0, Y3, Y3
+	VCVTPD2DQY Y3, X3
+	VPSHUFB    Y1, Y3, Y3
+	VMOVUPD    X3, 16(AX)
+	ADDQ       $+64, BX
+	ADDQ       $+128, AX
+	JMP        l11
+
+l12:
+	CMPQ       CX, $+0
+	JLE        l13
+	VMOVUPD    (SP), Y2
+	VMASKMOVPD (BX), Y2, Y2
+	VMULPD     Y0, Y2, Y2
+	VCVTPD2DQY Y2, X2
+	VPSHUFB    Y1, Y2, Y2
+	VMOVUPD    X2, (AX)
+	ADDQ       $+64, BX
+	ADDQ       $+128, AX
+	JMP        l11
+
+l13:
+l11:
+l10:
 	VZEROUPPER
 	RET
 

@@ -4773,7 +4773,10 @@ TEXT ·int8Kernel(SB), NOSPLIT, $0-104
 TEXT ·levelsKernel(SB), NOSPLIT, $0-64
 	RET
 
-TEXT ·peakKernel(SB), NOSPLIT, $0-32
+TEXT ·magnitudesKernel(SB), NOSPLIT, $0-40
+	RET
+
+TEXT ·operandKernel(SB), NOSPLIT, $0-40
 	RET
 
 TEXT ·pairKernel(SB), NOSPLIT, $0-64

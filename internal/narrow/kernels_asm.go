@@ -97,10 +97,16 @@ func int8Kernel(set isa.Set, panels, runs, k int, a, b *int32, bPanel int, c *fl
 //go:noescape
 func levelsKernel(set isa.Set, n int, dst *byte, src *float64, origin, step, inverse float64, off *float64)
 
-// peakKernel sets a vector of peaks whose largest is the largest |x[j]|, for n > 0.
+// magnitudesKernel sets a vector of peaks, whose largest is the largest |x[j]|, and two vectors of
+// sums, in which each value adds up the |x[j]| that lie that far apart. n is positive.
 //
 //go:noescape
-func peakKernel(set isa.Set, n int, x, peaks *float64)
+func magnitudesKernel(set isa.Set, n int, x, peaks, sums *float64)
+
+// operandKernel rounds scale·x, for n > 0 values, into the first of each four vectors of dotsKernel's v.
+//
+//go:noescape
+func operandKernel(set isa.Set, n int, dst *int16, x *float64, scale float64)
 
 // pairKernel rounds scale·x + offset for n > 0 cells of two lines, into the halves of whole vectors of words.
 //

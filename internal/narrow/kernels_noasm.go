@@ -62,7 +62,11 @@ func levelsKernel(set isa.Set, n int, dst *byte, src *float64, origin, step, inv
 	panic("narrow: built without assembly")
 }
 
-func peakKernel(set isa.Set, n int, x, peaks *float64) {
+func magnitudesKernel(set isa.Set, n int, x, peaks, sums *float64) {
+	panic("narrow: built without assembly")
+}
+
+func operandKernel(set isa.Set, n int, dst *int16, x *float64, scale float64) {
 	panic("narrow: built without assembly")
 }
 

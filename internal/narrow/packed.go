@@ -58,11 +58,12 @@ func Pack(lines blas64.General, bits int, scratch *[]float64) Packed {
 		spacing, offsets = 16, [pairRows]float64{0.5, 0.5, 0.5, 7.5}
 	}
 	measure := func(i int) (cells *float64, scale float64) {
-		line, peaks := dense.Row(lines, min(i, lines.Rows-1)), [8]float64{}
-		if peakKernel(set, len(line), &line[0], &peaks[0]); i >= lines.Rows || slices.Max(peaks[:]) < faint {
+		line := dense.Row(lines, min(i, lines.Rows-1))
+		peak, _, _ := magnitudes(line)
+		if i >= lines.Rows || peak < faint {
 			return &line[0], 0
 		}
-		p.steps[i] = slices.Max(peaks[:]) / (largestCell(bits) - spacing)
+		p.steps[i] = peak / (largestCell(bits) - spacing)
 		p.Rounding += float64(len(line)) * spacing * spacing * p.steps[i] * p.steps[i] / 12
 		return &line[0], 1 / p.steps[i]
 	}
@@ -82,6 +83,24 @@ func Pack(lines blas64.General, bits int, scratch *[]float64) Packed {
 		}
 	}
 	return p
+}
+
+// magnitudes returns the largest of the |x[j]|, their sum, and the largest part of that sum
+// that falls to one lane of dotsKernel.
+func magnitudes(x []float64) (peak, sum, inLane float64) {
+	var peaks [8]float64
+	var sums [8][2]float64
+	magnitudesKernel(isa.Current(), len(x), &x[0], &peaks[0], &sums[0][0])
+	for lane, pair := range sums[:isa.Current().Lanes()] {
+		own := pair[0] + pair[1]
+		if sum += own; own > inLane {
+			inLane = own
+		}
+		if peaks[lane] > peak {
+			peak = peaks[lane]
+		}
+	}
+	return peak, sum, inLane
 }
 
 // Peak returns the greatest magnitude of a cell.
@@ -133,20 +152,10 @@ func (o *Operand) Set(v blas64.General, first, bits int) {
 		clear(scales[:])
 		for i := range min(Vectors, v.Rows-first) {
 			x := dense.Row(v, first+i)[strip*width : min((strip+1)*width, o.cols)]
-			var peaks, sums [8]float64
-			for j, value := range x {
-				sums[j>>1&(lanes-1)&7] += math.Abs(value)
-			}
-			peakKernel(isa.Current(), len(x), &x[0], &peaks[0])
-			step, scale := finestStep(slices.Max(peaks[:]), slices.Max(sums[:]), width/lanes, bits)
+			peak, _, sum := magnitudes(x)
+			step, scale := finestStep(peak, sum, width/lanes, bits)
 			scales[2*i], scales[2*i+1] = step, step
-			out := cells[2*Vectors*strip*width+4*lanes*i:]
-			for ; len(x) > 0; x, out = x[min(2*lanes, len(x)):], out[min(4*Vectors*lanes, len(out)):] {
-				for j, value := range x[:min(2*lanes, len(x))] {
-					at := j + j&^1
-					out[at], out[at+2] = rounded(value*scale), rounded(value*scale)
-				}
-			}
+			operandKernel(isa.Current(), len(x), &cells[2*Vectors*strip*width+4*lanes*i], &x[0], scale)
 		}
 	}
 }
@@ -170,19 +179,17 @@ func (p *Packed) Multiply(z vec.Table[float32], v *Operand, unit float64, next *
 
 // factors rounds y, times the square of each line's step over unit, into t. It returns their steps.
 func (p *Packed) factors(t *[MostLines / 2][2 * Vectors]int16, y *[MostLines / 2][2 * Vectors]float32, unit float64) (steps [2 * Vectors]float32) {
-	var squares [MostLines]float64
+	var squares, values [MostLines]float64
+	inverse := 1 / unit
 	for line, step := range p.steps {
-		squares[line] = (step / unit) * (step / unit)
+		squares[line] = (step * inverse) * (step * inverse)
 	}
 	for i := 0; i < 2*Vectors; i += 2 {
-		var values [MostLines]float64
-		sum, peaks := 0.0, [8]float64{}
 		for row := range len(p.steps) / 2 {
-			a, b := float64(y[row][i])*squares[2*row], float64(y[row][i+1])*squares[2*row+1]
-			values[2*row], values[2*row+1], sum = a, b, sum+(math.Abs(a)+math.Abs(b))
+			values[2*row], values[2*row+1] = float64(y[row][i])*squares[2*row], float64(y[row][i+1])*squares[2*row+1]
 		}
-		peakKernel(isa.Current(), len(p.steps), &values[0], &peaks[0])
-		step, scale := finestStep(slices.Max(peaks[:]), sum, len(p.steps), p.bits)
+		peak, sum, _ := magnitudes(values[:len(p.steps)])
+		step, scale := finestStep(peak, sum, len(p.steps), p.bits)
 		for row := range len(p.steps) / 2 {
 			t[row][i], t[row][i+1] = rounded(values[2*row]*scale), rounded(values[2*row+1]*scale)
 		}

@@ -204,7 +204,8 @@ func (t *table) plan(k int, s Settings) plan {
 		if t.chunk.Bytes() < 8*t.cells() && float64(t.size)*float64(t.size) > t.room() {
 			gram.cost *= 1.5
 		}
-		if krylov := t.planKrylov(k, s); lanczosCostMargin*krylov.cost < gram.cost {
+		// In noise the spectrum is known, and with it the steps.
+		if krylov := t.planKrylov(k, s); lanczosCostMargin*krylov.cost < gram.cost || t.noiseShare > 0 && krylov.cost < gram.cost {
 			return krylov
 		}
 	}
@@ -240,7 +241,11 @@ func (t *table) planGram(k int, s Settings) plan {
 		return plan{route: Gram, beside: true, cost: cost(quantisedSpeedup, inInt16)}
 	case t.quantisedRun(k, s) > 0:
 		const ending = 4 // rows whose products take as long as the end of a run
-		return plan{route: Gram, precision: inInt16, cost: cost(quantisedSpeedup/(1+ending/float64(t.quantisedRun(k, s))), inInt16)}
+		p := plan{route: Gram, precision: inInt16, cost: cost(quantisedSpeedup/(1+ending/float64(t.quantisedRun(k, s))), inInt16)}
+		if !s.Rough && !t.chunk.Single && !t.wide { // verify, which for a wide table is the pass that lifts
+			p.cost += c.product(t.cells(), 2*float64(k))
+		}
+		return p
 	}
 	p := plan{route: Gram, cost: cost(1, inFloat64)}
 	if _, ok := t.be.(backend.RoughSyrker); !ok || t.coarse[inFloat32] || t.stream || t.locked.Rows > 0 || t.size <= k+guards {
@@ -360,7 +365,7 @@ func (t *table) packedKrylov(c costs, k int, s Settings) plan {
 	onCopy := c
 	onCopy.waits, onCopy.cells, onCopy.flops = false, c.cells*t.cells()/words, unpackingRate*speedup*c.flops
 	product := func(vectors int) float64 {
-		rounding := float64(vectors) * roundingCost * (float64(t.lines())/float64(t.threads) + float64(t.size))
+		rounding := float64(vectors) * roundingCost * (float64(t.lines())/float64(t.threads) + float64(t.size)/4)
 		return onCopy.product(t.cells(), 4*float64(vectors)) + rounding
 	}
 	p := c.lanczos(t.size, k, s.Rough, in, product)

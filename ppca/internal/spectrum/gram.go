@@ -82,7 +82,7 @@ func (t *table) gramBy(ctx context.Context, add func(*worker, block)) (blas64.Ge
 // Gram matrix, by package narrow, and into so many rows of columns. It returns their total.
 func (t *table) sumPanels(ctx context.Context, span, columns int, add func(*worker, block) error) (blas64.General, error) {
 	size := narrow.Padded(t.size)
-	const speedup = 2 // over float64, at the least
+	const speedup = 2                             // over float64, at the least
 	cells := size + narrow.PackedCells() + span/2 // for each column: sums, panels and a block in float32
 	c := t.schedule(size*cells, float64(t.size)/speedup, spanRule{least: 1, most: 1})
 	c.span = span

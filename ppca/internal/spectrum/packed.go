@@ -110,11 +110,9 @@ func (c *packedCopy) multiply(dst, v blas64.General) {
 		reject(v, c.meanDirection())
 	}
 	c.operand.Reset(rows, c.size)
-	c.eachRange(rows/narrow.Vectors, 4*narrow.Vectors*c.size, func(lo, hi int) {
-		for i := lo; i < hi; i++ {
-			c.operand.Set(v, i*narrow.Vectors, c.bits)
-		}
-	})
+	for first := 0; first < rows; first += narrow.Vectors {
+		c.operand.Set(v, first, c.bits)
+	}
 	threads := min(parallel.Useful(c.threads, c.cells()*float64(rows)), len(c.blocks))
 	c.ready(schedule{teams: threads, members: 1})
 	c.backwards = !c.backwards
@@ -131,7 +129,7 @@ func (c *packedCopy) multiply(dst, v blas64.General) {
 			c.blocks[at].Multiply(sums[w], &c.operand, c.unit, &c.blocks[min(max(at+step, lo), hi-1)])
 		}
 	})
-	c.eachRange(v.Rows, threads*c.size, func(lo, hi int) {
+	c.eachRange(v.Rows, threads*c.size/8, func(lo, hi int) {
 		for i := lo; i < hi; i++ {
 			for _, other := range sums[1:] {
 				vec.AddLines(sums[0].Row(i), other.Row(i))
