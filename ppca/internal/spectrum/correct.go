@@ -19,19 +19,21 @@ func (l *iteration) expectedError(value float64) float64 {
 	return math.Sqrt(l.plan.rounding * max(value, 0) / float64(l.lines))
 }
 
-// leastLeeway keeps a little of the goal for the rounding.
-const leastLeeway = 0.9
-
-// leeway returns the excess at which to correct. If the rounding calls for a wide step
-// afterwards, that will also do the work of the last narrow ones.
-func (l *iteration) leeway(r ritz) float64 {
-	const stepGain, most = 15, 20 // what such a step does to a random residual, and to any
+// expectedExcess is the excess that the rounding alone is expected to cause.
+func (l *iteration) expectedExcess(r ritz) float64 {
 	r.norms = slices.Clone(r.norms)
 	for j := range l.k {
 		r.norms[j] = l.expectedError(r.values[j])
 	}
 	excess, _ := l.excess(r)
-	return min(max(excess/stepGain, leastLeeway), most)
+	return excess
+}
+
+// leeway returns the excess at which to correct. If the rounding calls for a wide step
+// afterwards, that will also do the work of the last narrow ones.
+func (l *iteration) leeway(r ritz) float64 {
+	const share, least, most = 0.25, 0.9, 20
+	return min(max(share*l.expectedExcess(r), least), most)
 }
 
 // correct restarts from the Ritz pairs with exact products for the first k, and for those
@@ -49,7 +51,7 @@ func (l *iteration) correct(ctx context.Context, r ritz) (err error) {
 		return errCoarse
 	}
 	width := l.width + n
-	if keep := min(l.m, l.room-2*width); keep < len(r.norms) || keep > len(r.norms) && l.leeway(r) > leastLeeway {
+	if keep := min(l.m, l.room-2*width); keep < len(r.norms) || keep > len(r.norms) && l.expectedExcess(r) > 1 { // more help the steps to come
 		if r, err = l.ritz(ctx, keep, 0); err != nil {
 			return err
 		}
