@@ -64,7 +64,7 @@ func (e engine) inverseIteration(ctx context.Context, m condensed, values []floa
 		if p.solved {
 			it.orthonormalise(0, p.lo, p.hi)
 		}
-		if !(p.solved && it.haveConverged(p)) && !it.findPanel(p.lo, p.hi) {
+		if found := p.solved && it.haveConverged(p); !found && !it.findPanel(p.lo, p.hi) {
 			return errNoConvergence
 		}
 	}

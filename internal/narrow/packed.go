@@ -12,6 +12,7 @@ import (
 	"github.com/goppca/goppca/internal/vec"
 )
 
+// The shape of a Packed and its products.
 const (
 	Vectors    = 4 // that a Packed multiplies at a time
 	GroupLines = 8 // that it stores together
