@@ -28,7 +28,7 @@ func main() {
 	if err := write("../../internal/vec", "vec", slices.Concat(vectorKernels, sparseKernels, subsetKernels, laneKernels, elementaryKernels, tridiagonalKernels, storageKernels)); err != nil {
 		log.Fatal(err)
 	}
-	if err := write("../../internal/narrow", "narrow", slices.Concat(singleKernels, gramKernels, integerKernels, packedKernels)); err != nil {
+	if err := write("../../internal/narrow", "narrow", slices.Concat(singleKernels, gramKernels, amd64Only(integerKernels), amd64Only(packedKernels))); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -45,11 +45,21 @@ type kernel struct {
 // declared returns the parameter list, given the type of the instruction set.
 func (k kernel) declared(set string) string { return fmt.Sprintf("(set %s, %s)", set, k.params) }
 
-func (k kernel) emit(m *machine) {
-	_, arm := m.target.(neon)
-	if !arm || !slices.ContainsFunc(slices.Concat(integerKernels, packedKernels), func(o kernel) bool { return o.name == k.name }) {
-		m.scope(func() { k.body(m) })
+// amd64Only returns the kernels with empty bodies for NEON.
+func amd64Only(kernels []kernel) []kernel {
+	only := slices.Clone(kernels)
+	for i, k := range kernels {
+		only[i].body = func(m *machine) {
+			if _, arm := m.target.(neon); !arm {
+				k.body(m)
+			}
+		}
 	}
+	return only
+}
+
+func (k kernel) emit(m *machine) {
+	m.scope(func() { k.body(m) })
 	m.Return()
 }
 
