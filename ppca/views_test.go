@@ -130,6 +130,15 @@ func TestViewsTakeEveryModelAndVerb(t *testing.T) {
 	}
 }
 
+func TestScoresOfBytesHaveNineDigits(t *testing.T) {
+	x := counts(4, 230, 70, 3)
+	signed := mapCells(x, func(_, _ int, v float64) float64 { return 2*v - 128 })
+	for cells, view := range map[*mat.Dense]mat.Matrix{x: flatView[uint8](x), signed: rowsView[int8](signed)} {
+		m := fit(t, cells, 3, ppca.Options{})
+		requireNear(t, result(t, m.ScoresTo, cells), result(t, m.ScoresTo, view), 2e-9)
+	}
+}
+
 func TestViewsHaveHolesAndBadCells(t *testing.T) {
 	x := punch(3, counts(3, 300, 40, 2), 0.001)
 	coded := flatView[uint8](mapCells(x, func(_, _ int, v float64) float64 {
