@@ -119,6 +119,27 @@ func TestImputerOnNoiseIsNoWorseThanColumnMeans(t *testing.T) {
 	}
 }
 
+// Some rows have axes of their own, and lack the features that would show where those lead.
+func TestErrorBarsWidenWhereHolesLieInUnlikeRows(t *testing.T) {
+	skipStatistics(t)
+	const n, d, apart, seen = 120, 12, 20, 5
+	own := planted(2, apart, d, 2, 0.3)
+	truth := mapCells(planted(1, n, d, 2, 0.3), func(i, j int, v float64) float64 {
+		if i < apart {
+			return own.At(i, j) + 6*float64(1-j%2*2)
+		}
+		return v
+	})
+	x := mapCells(truth, func(i, j int, v float64) float64 {
+		if i < apart && j >= seen {
+			return nan
+		}
+		return v
+	})
+	got, _ := recoveredBy(t, x, truth)
+	assert.Greater(t, got.coverage, 0.65, "no model can know these cells, but held-out ones alone would give 6%")
+}
+
 func TestImputerOnRealTables(t *testing.T) {
 	skipStatistics(t)
 	x, truth := dataset(t, "metabolite.csv", "metabolite"), dataset(t, "metabolite_complete.csv", "metabolite")

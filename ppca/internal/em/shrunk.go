@@ -16,6 +16,7 @@ type Shrunk struct {
 	Rows    *lingauss.Sorted
 	Prior   lingauss.Shrinkage
 	Freedom float64 // of Student's t; 0 for a Gaussian
+	Rough   bool    // as in lingauss.Precision
 	Backend backend.Backend
 	Workers int
 
@@ -23,14 +24,17 @@ type Shrunk struct {
 	// of a few iterations should end there.
 	Next lingauss.Component
 
-	best float64
-	sums []lingauss.Scatter // one for each worker
+	best      float64
+	precision lingauss.Precision
+	sums      []lingauss.Scatter // one for each worker
 }
 
 // Evaluate implements [Objective].
 func (o *Shrunk) Evaluate(ctx context.Context, p *Point, m lingauss.Mixture) error {
 	c, n, be := m.Components[0], len(o.Rows.Rows), o.Backend.WithWorkers(1)
-	d, precision := len(c.Mean), lingauss.FactoredPrecision(be, c)
+	d, precision := len(c.Mean), &o.precision
+	precision.Set(be, c)
+	precision.Rough = o.Rough
 	if o.sums == nil {
 		o.sums = make([]lingauss.Scatter, min(lingauss.Share(o.Workers, n*d*(d+8*lingauss.ScalarCost)), 1+n/lingauss.SweepRows))
 	}

@@ -19,10 +19,15 @@ import (
 // Along any move, the value changes as gonum's densities and the prior do, at the rate
 // that the gradient states, and an EM step gains.
 func TestShrunkIsThePosteriorDensity(t *testing.T) {
-	const n, d = 150, 6
+	t.Run("short rows", func(t *testing.T) { testShrunk(t, 150, 6, false, 1e-9) })
+	t.Run("several panels", func(t *testing.T) { testShrunk(t, 20, 110, false, 1e-9) })
+	t.Run("float32", func(t *testing.T) { testShrunk(t, 20, 110, true, 1e-5) })
+}
+
+func testShrunk(t *testing.T, n, d int, rough bool, tolerance float64) {
 	random, be, x := rand.New(rand.NewPCG(1, 1)), backend.Default(), dense.New(n, d)
 	for at := range x.Data {
-		if x.Data[at] = random.NormFloat64() + float64(at/d%3); random.Float64() < 0.3 && at%d > 0 {
+		if x.Data[at] = random.NormFloat64() + float64(at/d%3); random.Float64() < 0.45 && at%d > 0 {
 			x.Data[at] = math.NaN()
 		}
 	}
@@ -56,15 +61,15 @@ func TestShrunkIsThePosteriorDensity(t *testing.T) {
 			mean := mat.NewVecDense(d, c.Mean)
 			return sum - (prior.Rows*(logDet+mat.Trace(&inverse))+mat.Inner(mean, &inverse, mean))/2
 		}
-		o := &Shrunk{Rows: &rows, Prior: prior, Freedom: freedom, Backend: be, Workers: 2}
+		o := &Shrunk{Rows: &rows, Prior: prior, Freedom: freedom, Rough: rough, Backend: be, Workers: 2}
 		at, next := new(Point), new(Point)
-		require.NoError(t, o.Evaluate(t.Context(), at, lingauss.Single(lingauss.Factored(prior.Mean, prior.Covariance))))
+		require.NoError(t, o.Evaluate(t.Context(), at, lingauss.Single(lingauss.Factored(be, prior.Mean, prior.Covariance))))
 		for range 3 {
 			const nudge = 1e-7
 			nudged := o.Move(at, floats.ScaleTo(make([]float64, len(at.Step)), nudge, at.Step))
 			assert.InEpsilon(t, exact(nudged.Components[0])-exact(at.Components[0]), nudge*at.Slope, 1e-4)
 			require.NoError(t, o.Evaluate(t.Context(), next, lingauss.Single(o.Next)))
-			assert.InEpsilon(t, exact(next.Components[0])-exact(at.Components[0]), next.Value-at.Value, 1e-9)
+			assert.InEpsilon(t, exact(next.Components[0])-exact(at.Components[0]), next.Value-at.Value, tolerance)
 			assert.Greater(t, next.Value, at.Value)
 			at, next = next, at
 		}

@@ -61,8 +61,8 @@ func (t *trial) logWidth(means, sds []float64) float64 {
 	return logs/float64(len(means)) + math.Log(misses)
 }
 
-// calibrate sets r.Spread so that the intervals of the held-out cells have their stated
-// coverage, and then r.HeldOut.
+// calibrate multiplies r.Spread by what gives the intervals of the held-out cells their stated
+// coverage, and then sets r.HeldOut.
 func (t *trial) calibrate(ctx context.Context, r *Result, picks []*candidate) error {
 	const (
 		pooled   = 20   // cells' worth of the average feature, in the estimate for each
@@ -88,19 +88,20 @@ func (t *trial) calibrate(ctx context.Context, r *Result, picks []*candidate) er
 		}
 	}
 	usual, counts := max(total/max(varying, 1), least), slices.Repeat([]float64{pooled}, t.d)
-	r.Spread = slices.Repeat([]float64{pooled}, t.d)
+	spread, typical := slices.Repeat([]float64{pooled}, t.d), make([]float64, t.d)
 	for i, c := range cells {
 		if misses[i] > 0 {
-			r.Spread[c.column] += min(misses[i]/usual, outlying)
+			spread[c.column] += min(misses[i]/usual, outlying)
 			counts[c.column]++
+			typical[c.column] += sds[i] * t.weights[i]
 		}
 	}
 	// A cell's own error is left out of the multiplier by which it is judged.
 	factors, needed := make([]float64, len(cells)), make([]float64, 0, len(cells))
 	for i, c := range cells {
 		m, j := &t.maps[c.column], c.column
-		if factors[i] = r.Spread[j] / counts[j]; misses[i] > 0 {
-			factors[i] = (r.Spread[j] - min(misses[i]/usual, outlying)) / (counts[j] - 1)
+		if factors[i] = spread[j] / counts[j]; misses[i] > 0 {
+			factors[i] = (spread[j] - min(misses[i]/usual, outlying)) / (counts[j] - 1)
 		}
 		if factors[i] *= doubt(t.seen[j]); m.Min == nil || m.Max == nil || *m.Min < *m.Max {
 			needed = append(needed, misses[i]/factors[i]/quantile)
@@ -110,8 +111,12 @@ func (t *trial) calibrate(ctx context.Context, r *Result, picks []*candidate) er
 	if slices.Sort(needed); len(needed) > 0 {
 		overall = max(least, needed[min(len(needed), int(math.Ceil(level*float64(len(needed)+1))))-1])
 	}
-	for j := range r.Spread {
-		r.Spread[j] *= overall * doubt(t.seen[j]) / counts[j]
+	for j := range spread {
+		spread[j] *= overall * doubt(t.seen[j]) / counts[j]
+		if t.maps[j].Curved() { // a wider interval also raises the fill, so it stops at the feature's own width
+			r.Spread[j] = min(r.Spread[j], max(1, (counts[j]-pooled+1)/(spread[j]*(typical[j]+1))))
+		}
+		r.Spread[j] *= spread[j]
 		r.Shared = append(r.Shared, 1/float64(t.seen[j]+1))
 	}
 

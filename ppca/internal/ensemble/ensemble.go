@@ -84,11 +84,16 @@ func NewPredictor(be backend.Backend, workers int, m lingauss.Mixture, e *Ensemb
 // Fill sets the holes of rows to their means, and those of sd, unless it is empty, to
 // their standard deviations. There are at most BlockRows rows.
 func (p *Predictor) Fill(w *Workspace, rows, sd blas64.General) error {
+	return w.fill(p.be, p.members, rows, sd, p.Spread)
+}
+
+// fill is Fill by some members, whose standard deviations it multiplies by spread.
+func (w *Workspace) fill(be backend.Backend, members []member, rows, sd blas64.General, spread []float64) error {
 	s := &w.sorted
 	if s.Sort(rows, nil); len(s.Holes.Index) == 0 {
 		return nil
 	}
-	mean, variance, err := w.predict(p.be, p.members, s, sd.Rows > 0)
+	mean, variance, err := w.predict(be, members, s, sd.Rows > 0)
 	if err != nil {
 		return err
 	}
@@ -96,7 +101,7 @@ func (p *Predictor) Fill(w *Workspace, rows, sd blas64.General) error {
 		for a, j := range s.Holes.List(at) {
 			h := s.Holes.Start[at] + a
 			if dense.Row(rows, i)[j] = mean[h]; sd.Rows > 0 {
-				dense.Row(sd, i)[j] = p.Spread[j] * math.Sqrt(variance[h])
+				dense.Row(sd, i)[j] = spread[j] * math.Sqrt(variance[h])
 			}
 		}
 	}

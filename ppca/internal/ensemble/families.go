@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
@@ -35,12 +36,13 @@ const (
 // A job is one fit to a table.
 type job struct {
 	*table
-	ctx     context.Context
-	be      backend.Backend // on one goroutine
-	workers int
-	seed    uint64
-	from    *fit    // a start, or nil
-	freedom float64 // of Student's t, for rows with long tails; 0 for a Gaussian
+	ctx      context.Context
+	be       backend.Backend // on one goroutine
+	workers  int
+	seed     uint64
+	strength float64 // of the prior
+	from     *fit    // a start, or nil
+	freedom  float64 // of Student's t, for rows with long tails; 0 for a Gaussian
 }
 
 // A fit is the result of a job.
@@ -49,6 +51,10 @@ type fit struct {
 	units
 	factored lingauss.Component // what a later job starts from, if it is of a full covariance
 	prior    lingauss.Shrinkage // of a Ridge or Smooth
+
+	// deviations has, for a wide fit, each filled column less its mean. The member has only
+	// those means, and the variances of the fills.
+	deviations blas64.General
 
 	// points returns the rows as this fit fills them, to be partitioned.
 	points func() (*partition.Points, error)
@@ -61,7 +67,7 @@ func (j job) climb(rows *lingauss.Sorted, prior lingauss.Shrinkage, start lingau
 	n, d := len(rows.Rows), rows.X.Cols
 	cells := n*d - len(rows.Holes.Index)
 	columns := &data.Marginals{Rows: n, Missing: len(rows.Holes.Index), Seen: slices.Repeat([]float64{float64(cells) / float64(d)}, d)}
-	objective := &em.Shrunk{Rows: rows, Prior: prior, Freedom: j.freedom, Backend: j.be, Workers: j.workers}
+	objective := &em.Shrunk{Rows: rows, Prior: prior, Freedom: j.freedom, Rough: true, Backend: j.be, Workers: j.workers}
 	_, err := em.Maximise(j.ctx, objective, lingauss.Single(start), em.Settings{Columns: columns, Tol: tolerance * min(1, 1000/float64(cells)), MaxIter: iterations - 1, Workers: 1})
 	if err != nil {
 		return start, err
@@ -69,11 +75,22 @@ func (j job) climb(rows *lingauss.Sorted, prior lingauss.Shrinkage, start lingau
 	return objective.Next, nil
 }
 
-// pathIterations is the most that a fit takes for one strength of its prior.
-const pathIterations = 7
+// iterations returns the most that a fit of rows of this shape takes for one strength of its
+// prior. A path goes on from each fit to the next, so a few will do, except at its start.
+func (j job) iterations(rows *lingauss.Sorted) int {
+	const budget, fewest, cold, most = 4e8, 2, 4, 7 // operations, and then iterations
+	n, d := len(rows.Rows), rows.X.Cols
+	afforded := int(budget / shape{n, d, float64(len(rows.Holes.Index)) / float64(n*d)}.passCost())
+	if j.from == nil {
+		afforded = max(afforded, cold)
+	}
+	return min(max(afforded, fewest), most)
+}
 
 func factored(be backend.Backend, c lingauss.Component) gaussian {
-	return gaussian{Component: c, full: lingauss.FactoredPrecision(be, c)}
+	p := lingauss.FactoredPrecision(be, c)
+	p.Rough = true
+	return gaussian{Component: c, full: p}
 }
 
 // means fits independent features.
@@ -85,15 +102,15 @@ func (j job) means() (*fit, error) {
 
 // shrunk fits a full covariance, with a prior at the target that counts as so many
 // times the rows.
-func (j job) shrunk(target blas64.General, strength float64) (*fit, error) {
-	prior := lingauss.Shrinkage{Rows: strength * float64(j.x.Rows), Mean: make([]float64, j.x.Cols), Covariance: target}
+func (j job) shrunk(target blas64.General) (*fit, error) {
+	prior := lingauss.Shrinkage{Rows: j.strength * float64(j.x.Rows), Mean: make([]float64, j.x.Cols), Covariance: target}
 	var start lingauss.Component
 	if j.from == nil {
-		start = lingauss.Factored(prior.Mean, target)
+		start = lingauss.Factored(j.be, prior.Mean, target)
 	} else {
 		start = j.from.convert(j.from.factored, j.units)
 	}
-	c, err := j.climb(j.sorted(), prior, start, pathIterations)
+	c, err := j.climb(j.sorted(), prior, start, j.iterations(j.sorted()))
 	f := &fit{member: single(factored(j.be, c)), factored: c, prior: prior}
 	f.points = sync.OnceValues(func() (*partition.Points, error) {
 		filled := j.filled(f.groups[0].full, j.sorted())
@@ -138,43 +155,47 @@ func matern(d int, differentiable bool) blas64.General {
 }
 
 // wide fits a table with fewer rows than columns. Its rows have a full covariance, of
-// which each column is a draw with a mean of its own. The table as that fills it has
-// at most k axes, and conditioning on those gives the same fills again.
-func (j job) wide(strength float64, k int) (*fit, error) {
+// which each column is a draw with a mean of its own. That fills the table but no new row,
+// so it is only the base of a member.
+func (j job) wide() (*fit, error) {
 	const flat = 10 // the variance of a column's mean, against 1 for its cells
 	n, d := j.x.Rows, j.x.Cols
 	target := dense.Identity(n)
-	start := lingauss.Factored(make([]float64, n), target)
+	start := lingauss.Factored(j.be, make([]float64, n), target)
 	for i := range target.Data {
-		target.Data[i] += flat * (1 + 1/strength)
+		target.Data[i] += flat * (1 + 1/j.strength)
 	}
 	if j.from != nil {
 		start = j.from.factored
 	}
-	rows, err := j.climb(j.columns(), lingauss.Shrinkage{Rows: strength * float64(d), Mean: make([]float64, n), Covariance: target}, start, pathIterations)
+	rows, err := j.climb(j.columns(), lingauss.Shrinkage{Rows: j.strength * float64(d), Mean: make([]float64, n), Covariance: target}, start, j.iterations(j.columns()))
 	if err != nil {
 		return nil, err
 	}
-	be, precision := j.be.WithWorkers(j.workers), lingauss.FactoredPrecision(j.be, rows)
+	be, precision := j.be.WithWorkers(j.workers), factored(j.be, rows).full
 	filled := j.filled(precision, j.columns())
-	c := lingauss.Component{Mean: make([]float64, d), W: dense.New(k, d), Noise: columnNoise(be, precision, filled, j.columns())}
+	c := lingauss.Component{Mean: make([]float64, d), W: dense.New(0, d), Noise: columnNoise(be, precision, filled, j.columns())}
 	for column := range d {
 		cells := dense.Row(filled, column)
 		vec.Axpy(cells, 1, rows.Mean)
-		for _, v := range cells {
-			c.Mean[column] += v / float64(n)
-		}
-		for i := range cells {
-			cells[i] -= c.Mean[column]
-		}
+		c.Mean[column] = floats.Sum(cells) / float64(n)
+		floats.AddConst(-c.Mean[column], cells)
 	}
+	return &fit{member: single(newGaussian(j.be, c)), factored: rows, deviations: filled}, nil
+}
+
+// axes returns k principal axes of the table as a wide fit fills it. With all of them,
+// conditioning on a row gives the same fills again.
+func (j job) axes(wide *fit, k int) (*fit, error) {
+	n, be, c := j.x.Rows, j.be.WithWorkers(j.workers), wide.groups[0].Component
 	gram, vectors := blas64.Symmetric{N: n, Stride: n, Data: make([]float64, n*n), Uplo: blas.Upper}, dense.New(k, n)
-	be.Syrk(blas.Trans, 1, filled, 0, gram)
+	be.Syrk(blas.Trans, 1, wide.deviations, 0, gram)
 	if err := be.Eigen(j.ctx, gram, make([]float64, k), vectors); err != nil {
 		return nil, err
 	}
-	be.Gemm(blas.NoTrans, blas.Trans, 1/math.Sqrt(float64(n)), vectors, filled, 0, c.W)
-	return &fit{member: single(newGaussian(j.be, c)), factored: rows}, nil
+	c.W = dense.New(k, j.x.Cols)
+	be.Gemm(blas.NoTrans, blas.Trans, 1/math.Sqrt(float64(n)), vectors, wide.deviations, 0, c.W)
+	return &fit{member: single(newGaussian(j.be, c))}, nil
 }
 
 // columnNoise returns the variance with which the other cells of each column predict
@@ -216,7 +237,7 @@ func (j job) bayes(fitter fitted.Fitter, k int) (*fit, error) {
 
 // local partitions the rows as base fills them, and fits each part with a prior at base
 // that counts as so many rows.
-func (j job) local(base *fit, groups int, strength float64) (*fit, error) {
+func (j job) local(base *fit, groups int) (*fit, error) {
 	const iterations = 3 // from base, which is near
 	points, err := base.points()
 	if err != nil {
@@ -227,7 +248,7 @@ func (j job) local(base *fit, groups int, strength float64) (*fit, error) {
 		parts[g] = append(parts[g], i)
 	}
 	parts = slices.DeleteFunc(parts, func(rows []int) bool { return len(rows) == 0 })
-	prior := lingauss.Shrinkage{Rows: strength, Mean: base.factored.Mean, Covariance: base.factored.Covariance(j.be)}
+	prior := lingauss.Shrinkage{Rows: j.strength, Mean: base.factored.Mean, Covariance: base.factored.Covariance(j.be)}
 	f := &fit{member: member{make([]float64, len(parts)), make([]gaussian, len(parts))}}
 	return f, each(len(parts), j.workers, func(g, _, workers int) error {
 		own := j

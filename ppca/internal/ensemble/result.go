@@ -82,7 +82,8 @@ func list(items []string) string {
 	return strings.Join(items[:last], ", ") + " and " + items[last]
 }
 
-// refit fits the members to the rows, which it overwrites, with no cell held out.
+// refit fits the members to the rows, which it overwrites, with no cell held out. The
+// result's Spread allows only for extrapolation.
 func (t *trial) refit(ctx context.Context, a average, rows blas64.General) (*Result, error) {
 	whole := newTable(rows, t.maps, nil, t.spread)
 	r := &Result{Maps: t.maps, Scale: whole.scale, Ensemble: Ensemble{Fences: t.fences}}
@@ -106,8 +107,13 @@ func (t *trial) refit(ctx context.Context, a average, rows blas64.General) (*Res
 		}
 	}
 
+	var err error
+	if r.Spread, err = t.spaces[0].extrapolation(t.Backend.WithWorkers(t.Workers), whole, fits[a.members[0]].member); err != nil {
+		return nil, err
+	}
+
 	input := inputUnits(t.d)
-	err := each(len(r.Components), t.Workers, func(g, _, workers int) error {
+	err = each(len(r.Components), t.Workers, func(g, _, workers int) error {
 		c, err := withNoise(ctx, t.Backend.WithWorkers(workers), r.Components[g])
 		r.Components[g] = whole.convert(c, input)
 		return err

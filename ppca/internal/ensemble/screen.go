@@ -126,13 +126,11 @@ func (v *sieve) find(ctx context.Context, x data.Chunk, maps []transform.Map, wo
 	return found, err
 }
 
-// blank makes holes of the suspect cells of x, and reports whether there were any.
-func (v *sieve) blank(ctx context.Context, x blas64.General, maps []transform.Map, workers int) (bool, error) {
-	found, err := v.find(ctx, data.Of(x), maps, workers)
-	for _, p := range found {
+// blank makes holes of the given cells of x.
+func blank(x blas64.General, cells []Place) {
+	for _, p := range cells {
 		dense.Row(x, p.Row)[p.Column] = math.NaN()
 	}
-	return len(found) > 0, err
 }
 
 // FindSuspects returns the cells of x that its columns' fences show to be suspect.
@@ -162,7 +160,7 @@ func (j job) trimmed(f *fit) (_ lingauss.Component, normal bool, _ error) {
 	if len(kept) == j.x.Rows {
 		return f.factored, edge < near, j.ctx.Err()
 	}
-	c, err := j.climb(sorted(j.x, kept), f.prior, f.factored, pathIterations)
+	c, err := j.climb(sorted(j.x, kept), f.prior, f.factored, j.iterations(rows))
 	return c, false, err
 }
 
@@ -211,24 +209,31 @@ func (t *trial) newScreen(ctx context.Context, c *candidate) (*Screen, error) {
 }
 
 // screened takes out of the search the cells that its first candidate's screen suspects,
-// and tries that family again, until there are none. It returns the last screen.
+// and tries that family again, until there are next to none. It returns the last screen.
 func (t *trial) screened(ctx context.Context, first *candidate) (*trial, *candidate, *Screen, error) {
-	const rounds = 2 // since a gross slip can hide a lesser one
+	const (
+		rounds   = 2      // since a gross slip can hide a lesser one
+		harmless = 100000 // cells, among which one slip sways no choice
+	)
 	for round := 0; ; round++ {
 		screen, err := t.newScreen(ctx, first)
 		if screen == nil || round == rounds {
 			return t, first, screen, err
 		}
 		v := newSieve(t.Backend, t.fences, screen)
-		found, err := v.blank(ctx, t.rows, t.maps, t.Workers)
-		if err != nil || !found {
+		found, err := v.find(ctx, data.Of(t.rows), t.maps, t.Workers)
+		if err != nil || len(found)*harmless <= len(t.rows.Data) {
 			return t, first, screen, err
 		}
+		blank(t.rows, found)
 		for f, held := range t.held {
 			t.held[f] = slices.DeleteFunc(slices.Clone(held), func(c cell) bool { return math.IsNaN(dense.Row(t.rows, c.row)[c.column]) })
 		}
 		t = t.newTrial(t.maps)
-		if first, _, err = t.first(ctx, t.strongest()); err != nil {
+		if first, err = t.first(ctx, first); err == nil {
+			first, err = t.tune(ctx, first)
+		}
+		if err != nil {
 			return nil, nil, nil, err
 		}
 	}

@@ -81,9 +81,11 @@ func Choose(ctx context.Context, x data.Chunk, settings Settings) (_ *Result, er
 		screen = nil
 	}
 	v, rows := newSieve(s.Backend, s.fences, screen), s.sample(x, order, min(s.rowsFor(finalPass), mostSampled(x)))
-	if _, err := v.blank(ctx, rows, chosen.maps, s.Workers); err != nil {
+	found, err := v.find(ctx, data.Of(rows), chosen.maps, s.Workers)
+	if err != nil {
 		return nil, err
 	}
+	blank(rows, found)
 	r, err := chosen.refit(ctx, a, rows)
 	if err != nil {
 		return nil, err
@@ -106,17 +108,19 @@ func mostSampled(x data.Chunk) int {
 // fills are about the best, it returns the trial with the tightest predictions, and its
 // best candidate. Fills alone tell options apart poorly, as a few large cells decide.
 func (s *search) chooseTransforms(ctx context.Context) (*trial, *candidate, error) {
-	const runUp = 3 // times the best strength of the first option, from which the others start
 	type option struct {
 		*trial
 		first  *candidate
 		losses []float64
 		width  float64
 	}
-	options, start := make([]option, len(s.options)), s.strongest()
+	options := make([]option, len(s.options))
 	for i, maps := range s.options {
 		t := s.newTrial(maps)
-		c, strength, err := t.first(ctx, start)
+		c, err := t.first(ctx, options[max(0, i-1)].first)
+		if i == 0 && err == nil {
+			c, err = t.tune(ctx, c)
+		}
 		if err != nil || len(options) == 1 {
 			return t, c, err
 		}
@@ -125,12 +129,16 @@ func (s *search) chooseTransforms(ctx context.Context) (*trial, *candidate, erro
 			return nil, nil, err
 		}
 		options[i] = option{t, c, t.inputLosses(means, sds), t.logWidth(means, sds)}
-		start = min(s.strongest(), runUp*strength)
 	}
+	plain := options[straight].trial
 	least := slices.MinFunc(options, func(a, b option) int { return cmp.Compare(floats.Sum(a.losses), floats.Sum(b.losses)) })
 	options = slices.DeleteFunc(options, func(o option) bool { return clearlyLess(least.losses, o.losses) })
 	best := slices.MinFunc(options, func(a, b option) int { return cmp.Compare(a.width, b.width) })
-	return best.trial, best.first, nil
+	if best.trial == plain {
+		return plain, best.first, nil
+	}
+	c, err := best.tune(ctx, best.first)
+	return best.trial, c, err
 }
 
 // clearlyLess reports whether some cells' losses a are less than b by over a standard error.
@@ -150,19 +158,45 @@ func (s *search) affordsWide() bool {
 	return s.rows.Rows < s.d && s.rows.Rows > 2 && s.transposed().affordsFull()
 }
 
-// first tries the family that suits the table's shape, from the given strength down.
-func (t *trial) first(ctx context.Context, strength float64) (*candidate, float64, error) {
+// first tries the family that suits the table's shape, under its strongest prior. Given
+// that family's candidate in another trial, it goes on from there instead.
+func (t *trial) first(ctx context.Context, like *candidate) (c *candidate, _ error) {
 	switch {
+	case like != nil:
+		c = like.at(like.strength)
+		return c, t.try(ctx, c, t.adopted(like))
 	case t.affordsWide():
-		k := min(t.mostAxes(), t.rows.Rows-1)
-		return t.descend(ctx, strength, func(strength float64) *candidate {
-			return &candidate{kind: Wide, fit: func(j job, _ *fit) (*fit, error) { return j.wide(strength, k) }}
-		})
+		c = &candidate{kind: Wide, strength: t.strongest(), fit: func(j job, _ *fit) (*fit, error) { return j.wide() }}
 	case t.affordsFull():
-		return t.descend(ctx, strength, shrinkTo(Ridge, dense.Identity(t.d)))
+		c = t.shrunk(Ridge, dense.Identity(t.d))
+	default:
+		c = t.bayes(finalPass)
 	}
-	c := t.bayes(finalPass)
-	return c, strength, t.try(ctx, c, nil)
+	return c, t.try(ctx, c, nil)
+}
+
+// adopted returns a start from a candidate of another trial. Its fits keep their standardised
+// parameters, which another curve changes little.
+func (t *trial) adopted(c *candidate) *candidate {
+	start := &candidate{}
+	for f, other := range c.fits {
+		own := *other
+		own.units = t.folds[f].units
+		start.fits = append(start.fits, &own)
+	}
+	return start
+}
+
+// axes takes the wide fits out of the pool, since they cannot be members. If the average has
+// a use for one, it tries the axes of the best in their place.
+func (t *trial) axes(ctx context.Context, wide *candidate) error {
+	isWide := func(c *candidate) bool { return c.kind == Wide }
+	wanted := slices.ContainsFunc(t.stack().picks, isWide)
+	if t.pool = slices.DeleteFunc(t.pool, isWide); !wanted {
+		return nil
+	}
+	k := min(t.mostAxes(), t.rows.Rows-1)
+	return t.try(ctx, &candidate{kind: Wide, base: wide, fit: func(j job, base *fit) (*fit, error) { return j.axes(base, k) }}, nil)
 }
 
 func means() *candidate {
@@ -211,7 +245,16 @@ func (t *trial) widen(ctx context.Context, first *candidate) error {
 		return err
 	}
 	if first.kind != Bayes && n < fewRows*t.d {
-		if err := t.try(ctx, t.bayes(trialPass), nil); err != nil && !errors.Is(err, fitted.ErrDegenerate) {
+		pass := trialPass
+		if first.kind == Wide { // a pass costs a quarter of its own, since there are more of them
+			pass = max(pass, shape{t.d, n, t.missing}.passCost()/4)
+		}
+		if err := t.try(ctx, t.bayes(pass), nil); err != nil && !errors.Is(err, fitted.ErrDegenerate) {
+			return err
+		}
+	}
+	if first.kind == Wide {
+		if err := t.axes(ctx, first); err != nil {
 			return err
 		}
 	}
@@ -219,17 +262,20 @@ func (t *trial) widen(ctx context.Context, first *candidate) error {
 		return nil
 	}
 	var base *candidate
-	var paths []func(float64) *candidate
+	var paths []*candidate
 	if first.kind == Ridge {
 		base = first
 	} else if t.d <= nearlySquare*n {
-		paths = append(paths, shrinkTo(Ridge, dense.Identity(t.d)))
+		paths = append(paths, t.shrunk(Ridge, dense.Identity(t.d)))
 	}
 	if t.folds[0].smooth() {
-		paths = append(paths, shrinkTo(Smooth, matern(t.d, false)), shrinkTo(Smooth, matern(t.d, true)))
+		paths = append(paths, t.shrunk(Smooth, matern(t.d, false)), t.shrunk(Smooth, matern(t.d, true)))
 	}
-	for _, path := range paths {
-		c, _, err := t.descend(ctx, t.strongest(), path)
+	for _, c := range paths {
+		err := t.try(ctx, c, base)
+		if err == nil {
+			c, err = t.tune(ctx, c)
+		}
 		if err != nil {
 			return err
 		}
@@ -266,7 +312,7 @@ func (t *trial) localise(ctx context.Context, base *candidate) error {
 		return nil
 	}
 	try := func(groups int, strength float64) (*candidate, error) {
-		c := &candidate{kind: Local, base: base, fit: func(j job, base *fit) (*fit, error) { return j.local(base, groups, strength) }}
+		c := &candidate{kind: Local, strength: strength, base: base, fit: func(j job, base *fit) (*fit, error) { return j.local(base, groups) }}
 		return c, t.try(ctx, c, nil)
 	}
 	before := t.stack().loss

@@ -30,9 +30,10 @@ type trial struct {
 
 // A candidate is a way to fit a table, and what came of it on the folds.
 type candidate struct {
-	kind Kind
-	base *candidate // whose fit of the same table it builds on, or nil
-	fit  func(j job, base *fit) (*fit, error)
+	kind     Kind
+	strength float64    // of its prior, or 0 if it has none to choose
+	base     *candidate // whose fit of the same table it builds on, or nil
+	fit      func(j job, base *fit) (*fit, error)
 
 	fits   []*fit    // of each fold
 	errors []float64 // of each held-out cell, in standard deviations of its column
@@ -71,7 +72,7 @@ func each(n, workers int, f func(i, worker, workers int) error) error {
 
 // run fits c to a table.
 func (s *search) run(ctx context.Context, c *candidate, t *table, base, from *fit, use, workers int) (*fit, error) {
-	f, err := c.fit(job{table: t, ctx: ctx, be: s.Backend.WithWorkers(1), workers: workers, seed: stream(s.Seed, use).Uint64(), from: from}, base)
+	f, err := c.fit(job{table: t, ctx: ctx, be: s.Backend.WithWorkers(1), workers: workers, seed: stream(s.Seed, use).Uint64(), from: from, strength: c.strength}, base)
 	if err != nil {
 		return nil, err
 	}
@@ -113,6 +114,7 @@ func (t *trial) predict(ctx context.Context, picks []*candidate, spread bool) (m
 		*block
 		fold    *table
 		members []member
+		wide    blas64.General
 		first   int
 	}
 	var tasks []task
@@ -125,7 +127,7 @@ func (t *trial) predict(ctx context.Context, picks []*candidate, spread bool) (m
 			}
 		}
 		for b := range fold.blocks {
-			tasks = append(tasks, task{&fold.blocks[b], fold, members, first})
+			tasks = append(tasks, task{&fold.blocks[b], fold, members, picks[0].fits[f].deviations, first})
 		}
 		first += len(fold.held)
 	}
@@ -142,6 +144,9 @@ func (t *trial) predict(ctx context.Context, picks []*candidate, spread bool) (m
 		for at, place := range b.places {
 			at += b.block.first
 			j := b.fold.held[at].column
+			if b.wide.Rows > 0 {
+				mean[place] += dense.Row(b.wide, j)[b.fold.held[at].row]
+			}
 			means[b.first+at], sds[b.first+at] = b.fold.mean[j]+b.fold.scale[j]*mean[place], b.fold.scale[j]*math.Sqrt(variance[place])
 		}
 		return nil
@@ -159,50 +164,61 @@ func share(picks []*candidate, c *candidate) float64 {
 	return float64(count) / float64(len(picks))
 }
 
-// descend tries ever weaker priors, each from the fits of the last, while the loss falls.
-// It returns the best.
-func (t *trial) descend(ctx context.Context, strength float64, at func(strength float64) *candidate) (best *candidate, _ float64, err error) {
+// tune returns the best strength of prior for a candidate that has been tried: a weaker
+// one if that gains, and otherwise a stronger.
+func (t *trial) tune(ctx context.Context, c *candidate) (*candidate, error) {
+	const ratio = 3 // of one strength to the next
+	best, err := t.descend(ctx, c, 1.0/ratio)
+	if err != nil || best != c {
+		return best, err
+	}
+	return t.descend(ctx, c, ratio)
+}
+
+// descend multiplies the strength by factor while the loss falls, and starts each
+// candidate from the fits of the last. It returns the best.
+func (t *trial) descend(ctx context.Context, best *candidate, factor float64) (*candidate, error) {
 	const (
 		weakest = 1e-9 // beyond which a covariance is too near singular
 		gain    = 1e-3 // the least share of the loss that is worth another step
-		ratio   = 3    // of one strength to the next
 	)
-	var path []*candidate
-	for ; strength > weakest; strength /= ratio {
-		c := at(strength)
-		if err := t.try(ctx, c, best); err != nil {
-			return nil, 0, err
+	for path := []*candidate{best}; best.strength*factor > weakest && best.strength*factor < 2*t.strongest(); {
+		c := best.at(best.strength * factor)
+		if err := t.try(ctx, c, best); err != nil || !(c.loss < best.loss) {
+			return best, err
 		}
-		if best != nil && !(c.loss < best.loss) {
-			break
-		}
-		if path = append(path, c); len(path) > 2 { // too strong a prior to be picked, and its fits are large
+		if path = append(path, c); len(path) > 2 { // too far from the best to be picked, and its fits are large
 			t.pool = slices.DeleteFunc(t.pool, func(c *candidate) bool { return c == path[0] })
 			path = slices.Delete(path, 0, 1)
 		}
-		if best != nil && c.loss > (1-gain)*best.loss {
-			return c, strength, nil
+		if c.loss > (1-gain)*best.loss {
+			return c, nil
 		}
 		best = c
 	}
-	return best, strength * ratio, nil
+	return best, nil
 }
 
-// shrinkTo returns the candidates with a full covariance and the given target.
-func shrinkTo(kind Kind, target blas64.General) func(float64) *candidate {
-	return func(strength float64) *candidate {
-		return &candidate{kind: kind, fit: func(j job, _ *fit) (*fit, error) { return j.shrunk(target, strength) }}
-	}
+// shrunk returns the candidate with a full covariance and the strongest prior at the target.
+func (t *trial) shrunk(kind Kind, target blas64.General) *candidate {
+	return &candidate{kind: kind, strength: t.strongest(), fit: func(j job, _ *fit) (*fit, error) { return j.shrunk(target) }}
+}
+
+// at returns a candidate like c, not yet tried, whose prior has the given strength.
+func (c *candidate) at(strength float64) *candidate {
+	return &candidate{kind: c.kind, strength: strength, base: c.base, fit: c.fit}
 }
 
 // longTailed returns c for rows that follow Student's t, so that the far ones do not
 // decide the covariance.
 func (c *candidate) longTailed() *candidate {
 	const freedom = 8
-	return &candidate{kind: c.kind, fit: func(j job, base *fit) (*fit, error) {
+	long := c.at(c.strength)
+	long.fit = func(j job, base *fit) (*fit, error) {
 		j.freedom = freedom
 		return c.fit(j, base)
-	}}
+	}
+	return long
 }
 
 // An average is some candidates, each as often as its weight asks.
@@ -218,7 +234,7 @@ type average struct {
 // stack picks candidates, with replacement, each to lower the loss of the average the
 // most (Caruana et al. 2004). It has no more members than the table affords.
 func (t *trial) stack() (a average) {
-	const rounds = 5
+	const rounds, entry = 5, 0.002 // picks, and the share of the loss that a further member must save
 	sum, squares := make([]float64, len(t.truth)), 0.0
 	components, partitions := t.mostFull(), t.mostPartitions()
 	affordable := func(c *candidate) bool {
@@ -226,11 +242,15 @@ func (t *trial) stack() (a average) {
 	}
 	for range rounds {
 		var best *candidate
-		least := math.Inf(1)
+		least, next := math.Inf(1), 0.0
 		for _, c := range t.pool {
 			total := squares + 2*vec.Dot(sum, c.errors) + c.loss*float64(len(sum))
-			if (affordable(c) || slices.Contains(a.picks, c)) && (total < least || best == nil) {
-				best, least = c, total
+			score, known := total, slices.Contains(a.picks, c)
+			if !known {
+				score *= 1 + entry
+			}
+			if (known || affordable(c)) && (score < least || best == nil) {
+				best, least, next = c, score, total
 			}
 		}
 		if !slices.Contains(a.picks, best) || best.kind == Local && affordable(best) {
@@ -238,7 +258,7 @@ func (t *trial) stack() (a average) {
 				partitions--
 			}
 		}
-		a.picks, squares = append(a.picks, best), least
+		a.picks, squares = append(a.picks, best), next
 		vec.Axpy(sum, 1, best.errors)
 	}
 	a.loss = squares / float64(rounds*rounds*len(sum))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/isa"
 	"github.com/goppca/goppca/internal/vec"
 )
 
@@ -25,6 +26,23 @@ type Precision struct {
 	P       blas64.General
 	Inverse blas64.General // L⁻¹, for the Cholesky factor L of the covariance
 	LogDet  float64        // of the covariance
+
+	// Rough says that about four digits will do, and that the features are standardised.
+	Rough bool
+
+	largest float64 // entry of P
+}
+
+// formatFor returns the format in which to solve a system of so many holes.
+func (p *Precision) formatFor(holes int) vec.Format {
+	const (
+		fewest  = 48  // holes, from which the solution is most of a row's cost
+		largest = 1e3 // the reciprocal of a feature's residual variance, at which float32 still keeps four digits
+	)
+	if p.Rough && holes >= fewest && p.largest < largest && isa.Current() != isa.None {
+		return vec.Float32
+	}
+	return vec.Float64
 }
 
 // Covariance returns the d×d covariance of c.
@@ -36,30 +54,67 @@ func (c Component) Covariance(be backend.Backend) blas64.General {
 	return a
 }
 
+// panelRows is the height of the panels in which a triangular matrix is multiplied: enough
+// for a product to run at full speed, and so few that it meets few of the zeros.
+const panelRows = 48
+
 // Factored returns the Gaussian with the given covariance as a component with d
 // triangular axes and no noise.
-func Factored(mean []float64, covariance blas64.General) Component {
-	l := dense.Clone(covariance)
-	cholesky(l)
-	return Component{Mean: mean, W: dense.Transposed(l), Noise: make([]float64, len(mean))}
+func Factored(be backend.Backend, mean []float64, covariance blas64.General) Component {
+	c := Component{Mean: mean, W: dense.New(len(mean), len(mean)), Noise: make([]float64, len(mean))}
+	upperFactor(be, c.W, covariance)
+	return c
+}
+
+// upperFactor sets r to Lᵀ, for the L that cholesky gives of the symmetric a.
+func upperFactor(be backend.Backend, r, a blas64.General) {
+	dense.Copy(r, a)
+	sound := a.Rows > panelRows && backend.Cholesky(be, r)
+	for j := 0; sound && j < a.Rows; j++ {
+		pivot := dense.Row(r, j)[j]
+		sound = pivot*pivot > smallestPivot*dense.Row(a, j)[j]
+	}
+	if !sound {
+		l := dense.Clone(a)
+		cholesky(l)
+		vec.Transpose(r, l)
+	}
 }
 
 // NewPrecision prepares the Gaussian with the given covariance, in O(d³).
 func NewPrecision(be backend.Backend, mean []float64, covariance blas64.General) *Precision {
-	l := dense.Clone(covariance)
-	cholesky(l)
-	return ofFactor(be, mean, l)
+	return FactoredPrecision(be, Factored(be, mean, covariance))
 }
 
 // FactoredPrecision is NewPrecision for a component from [Factored].
 func FactoredPrecision(be backend.Backend, c Component) *Precision {
-	return ofFactor(be, c.Mean, dense.Transposed(c.W))
+	p := new(Precision)
+	p.Set(be, c)
+	return p
 }
 
-func ofFactor(be backend.Backend, mean []float64, l blas64.General) *Precision {
-	p := &Precision{Mean: mean, Inverse: lowerInverse(l), LogDet: logDeterminant(l)}
-	p.P = product(be, transposed, plain, p.Inverse, p.Inverse)
-	return p
+// Set makes p the [FactoredPrecision] of c, in the memory that p has.
+func (p *Precision) Set(be backend.Backend, c Component) {
+	d := len(c.Mean)
+	p.Mean, p.LogDet, p.P, p.Inverse = c.Mean, logDeterminant(c.W), dense.Reuse(&p.P.Data, d, d), dense.Reuse(&p.Inverse.Data, d, d)
+	dense.Clear(p.Inverse)
+	for lo := 0; lo < d; lo += panelRows {
+		hi := min(d, lo+panelRows)
+		corner, left := lowerInverse(dense.Transposed(dense.Slice(c.W, lo, hi, lo, hi))), dense.Slice(p.P, 0, hi-lo, 0, lo)
+		dense.Copy(dense.Slice(p.Inverse, lo, hi, lo, hi), corner)
+		be.Gemm(transposed, plain, 1, dense.Slice(c.W, 0, lo, lo, hi), dense.Slice(p.Inverse, 0, lo, 0, lo), 0, left)
+		be.Gemm(plain, plain, -1, corner, left, 0, dense.Slice(p.Inverse, lo, hi, 0, lo))
+	}
+	dense.Clear(p.P)
+	for lo := 0; lo < d; lo += panelRows {
+		hi := min(d, lo+panelRows)
+		be.Syrk(transposed, 1, dense.Slice(p.Inverse, lo, hi, 0, hi), 1, lower(dense.Slice(p.P, 0, hi, 0, hi)))
+	}
+	vec.Mirror(lower(p.P))
+	p.largest = 0
+	for j := range d {
+		p.largest = max(p.largest, dense.Row(p.P, j)[j])
+	}
 }
 
 // Sorted is some rows of a table in the order of their numbers of holes, so that
@@ -69,8 +124,8 @@ type Sorted struct {
 	Rows  []int
 	Holes vec.Lists // of each of Rows
 
-	// pairs has, for each of Rows, the place in a d×d matrix of each entry of its packed
-	// system. Short rows are gathered three times as fast by it. It is empty if too large.
+	// pairs has, for the first of Rows, the place in a d×d matrix of each entry of their packed
+	// systems. Short rows are gathered three times as fast by it.
 	pairs vec.Lists
 }
 
@@ -112,34 +167,65 @@ func (s *Sorted) Sort(x blas64.General, rows []int) {
 		}
 		s.Holes.Close()
 	}
-	const mostPairs = 1 << 21
-	s.pairs.Reset()
-	total := 0
-	for _, h := range counts {
-		total += vec.Packed(int(h))
+	const mostPairs, mostHoles = 1 << 21, 48 // in all, and in a row that gains by them
+	listed, total := 0, 0
+	for ; listed < n && total < mostPairs && len(s.Holes.List(listed)) <= mostHoles; listed++ {
+		total += vec.Packed(len(s.Holes.List(listed)))
 	}
-	for at := 0; at < n && total <= mostPairs; at++ {
-		s.pairs.Index = appendPairs(slices.Grow(s.pairs.Index, total-len(s.pairs.Index)), s.Holes.List(at), x.Cols)
+	s.pairs.Reset()
+	s.pairs.Index = slices.Grow(s.pairs.Index, total)
+	for at := range listed {
+		holes := s.Holes.List(at)
+		for a, j := range holes {
+			for _, l := range holes[:a+1] {
+				s.pairs.Index = append(s.pairs.Index, j*int32(x.Cols)+l)
+			}
+		}
 		s.pairs.Close()
 	}
 }
 
-func appendPairs(pairs, holes []int32, d int) []int32 {
-	for a, j := range holes {
-		for _, l := range holes[:a+1] {
-			pairs = append(pairs, j*int32(d)+l)
+// gather packs the entries of the d×d matrix a that lie between the holes of a row, and
+// extends them to order h by the identity.
+func gather[T float32 | float64](s *Sorted, packed []T, a []float64, at, h int) {
+	holes := s.Holes.List(at)
+	clear(packed[vec.Packed(len(holes)):vec.Packed(h)])
+	for i := len(holes); i < h; i++ {
+		packed[vec.Packed(i)+i] = 1
+	}
+	if at+1 < len(s.pairs.Start) {
+		pairs := s.pairs.List(at)
+		packed = packed[:len(pairs)]
+		for to, from := range pairs {
+			packed[to] = T(a[from])
+		}
+		return
+	}
+	for i, j := range holes {
+		row, out := a[int(j)*s.X.Cols:], packed[vec.Packed(i):][:i+1]
+		for to, from := range holes[:len(out)] {
+			out[to] = T(row[from])
 		}
 	}
-	return pairs
 }
 
-// pairsOf returns the pairs of a row, which it lists in *buf if s has not.
-func (s *Sorted) pairsOf(at int, buf *[]int32) []int32 {
+// scatter adds packed to the entries that gather takes.
+func (s *Sorted) scatter(a, packed []float64, at int) {
 	if at+1 < len(s.pairs.Start) {
-		return s.pairs.List(at)
+		pairs := s.pairs.List(at)
+		packed = packed[:len(pairs)]
+		for from, to := range pairs {
+			a[to] += packed[from]
+		}
+		return
 	}
-	*buf = appendPairs((*buf)[:0], s.Holes.List(at), s.X.Cols)
-	return *buf
+	holes := s.Holes.List(at)
+	for i, j := range holes {
+		row, in := a[int(j)*s.X.Cols:], packed[vec.Packed(i):][:i+1]
+		for from, to := range holes[:len(in)] {
+			row[to] += in[from]
+		}
+	}
 }
 
 // SweepRows is the most rows that a [Sweep] takes at once.
@@ -151,14 +237,13 @@ type Sweep struct {
 	LogProb  []float64      // of each row's observed cells
 	Distance []float64      // their squared Mahalanobis distance
 
-	centred, products, systems, sides, pivots, work []float64
-	pairs                                           []int32
+	centred, products, systems, sides, pivots, widened, work []float64
 }
 
 // Condition conditions p on rows [lo, hi) of s. Unless it is nil, covariance is
 // called with each of those that has holes, and their packed covariance.
 func (w *Sweep) Condition(be backend.Backend, p *Precision, s *Sorted, lo, hi int, covariance func(at int, packed []float64)) {
-	const lanes = 8 // systems that SolvePacked takes at once
+	const lanes = 8 // systems that SolvePacked takes at once in float64
 	n, d := hi-lo, len(p.Mean)
 	w.Centred, w.LogProb, w.Distance = dense.Reuse(&w.centred, n, d), grown(w.LogProb, n), grown(w.Distance, n)
 	for i := range n {
@@ -177,14 +262,24 @@ func (w *Sweep) Condition(be backend.Backend, p *Precision, s *Sorted, lo, hi in
 	if covariance != nil {
 		want = vec.WantInverse
 	}
-	for first := 0; first < n; first += lanes {
-		rows := min(lanes, n-first)
-		h := len(s.Holes.List(lo + first + rows - 1)) // a smaller system is bordered by the identity
-		systems, sides, pivots := dense.Reuse(&w.systems, rows, vec.Packed(h)), dense.Reuse(&w.sides, rows, h), dense.Reuse(&w.pivots, rows, h)
+	for first, rows := 0, 0; first < n; first += rows {
+		format := p.formatFor(len(s.Holes.List(lo + first)))
+		rows = min(lanes<<format, n-first)
+		h := len(s.Holes.List(lo + first + rows - 1))
+		systems, sides, pivots := dense.Reuse(&w.systems, rows, format.Words(vec.Packed(h))), dense.Reuse(&w.sides, rows, h), dense.Reuse(&w.pivots, rows, h)
+		clear(sides.Data)
 		for i := range rows {
-			gatherSystem(dense.Row(systems, i), dense.Row(sides, i), p.P.Data, dense.Row(products, first+i), s.Holes.List(lo+first+i), s.pairsOf(lo+first+i, &w.pairs))
+			if format == vec.Float32 {
+				gather(s, vec.AsSingle(dense.Row(systems, i)), p.P.Data, lo+first+i, h)
+			} else {
+				gather(s, dense.Row(systems, i), p.P.Data, lo+first+i, h)
+			}
+			side, b := dense.Row(sides, i), dense.Row(products, first+i)
+			for a, j := range s.Holes.List(lo + first + i) {
+				side[a] = b[j]
+			}
 		}
-		vec.Float64.SolvePacked(systems, sides, pivots, want, &w.work)
+		format.SolvePacked(systems, sides, pivots, want, &w.work)
 		vec.Log(pivots.Data)
 		for i := range rows {
 			at := first + i
@@ -199,24 +294,14 @@ func (w *Sweep) Condition(be backend.Backend, p *Precision, s *Sorted, lo, hi in
 			}
 			w.LogProb[at] = -(sum + w.Distance[at]) / 2
 			if covariance != nil && len(holes) > 0 {
-				covariance(lo+at, dense.Row(systems, i)[:vec.Packed(len(holes))])
+				packed := dense.Row(systems, i)
+				if format == vec.Float32 {
+					packed = dense.Reuse(&w.widened, 1, vec.Packed(len(holes))).Data
+					format.Load(packed, dense.Row(systems, i), 0)
+				}
+				covariance(lo+at, packed[:vec.Packed(len(holes))])
 			}
 		}
-	}
-}
-
-// gatherSystem packs Pₘₘ and bₘ, and borders them to the length of side.
-func gatherSystem(system, side, p, b []float64, holes, pairs []int32) {
-	packed := system[:len(pairs)]
-	for at, from := range pairs {
-		packed[at] = p[from]
-	}
-	for a, j := range holes {
-		side[a] = b[j]
-	}
-	clear(system[vec.Packed(len(holes)):])
-	for a := len(holes); a < len(side); a++ {
-		system[vec.Packed(a)+a], side[a] = 1, 0
 	}
 }
 
@@ -242,12 +327,7 @@ func (e *Scatter) Reset(d int) {
 // Add adds rows [lo, hi) of s. With positive degrees of freedom they follow Student's t
 // with p's scale, so that a far row weighs less (Little 1988), and LogLikelihood lacks a constant.
 func (e *Scatter) Add(be backend.Backend, p *Precision, s *Sorted, lo, hi int, freedom float64) {
-	e.sweep.Condition(be, p, s, lo, hi, func(at int, packed []float64) {
-		squares, pairs := e.Squares.Data, s.pairsOf(at, &e.sweep.pairs)
-		for from, v := range packed[:len(pairs)] {
-			squares[pairs[from]] += v
-		}
-	})
+	e.sweep.Condition(be, p, s, lo, hi, func(at int, packed []float64) { s.scatter(e.Squares.Data, packed, at) })
 	r := e.sweep.Centred
 	e.roots = grown(e.roots, r.Rows)
 	fill(e.roots, 1)
@@ -298,7 +378,8 @@ func (s Shrinkage) Solve(be backend.Backend, c Component, p *Precision, e *Scatt
 
 	// e.Squares becomes the covariance about the old mean, and next that about the new.
 	vec.Mirror(lower(e.Squares))
-	next := dense.New(d, d)
+	axes, slopes := dense.Rows(step.Linear, 0, d), dense.Rows(gradient.Linear, 0, d)
+	next := slopes // until they are found
 	for j := range d {
 		about, target, precision := dense.Row(e.Squares, j), dense.Row(s.Covariance, j), dense.Row(p.P, j)
 		prior += s.Rows*vec.Dot(target, precision) + offset[j]*vec.Dot(offset, precision)
@@ -308,17 +389,19 @@ func (s Shrinkage) Solve(be backend.Backend, c Component, p *Precision, e *Scatt
 		copy(dense.Row(next, j), about)
 		vec.Axpy(dense.Row(next, j), -e.Sum[j]/weight, move)
 	}
-	cholesky(next)
-	axes, slopes := dense.Rows(step.Linear, 0, d), dense.Rows(gradient.Linear, 0, d)
-	vec.Transpose(axes, next)
+	upperFactor(be, axes, next)
 	vec.Axpy(axes.Data, -1, c.W.Data)
 
 	// For W = Lᵀ the gradient is weight·L⁻¹(SP − I), of which the upper triangle is free.
-	be.Gemm(plain, plain, 1, e.Squares, p.P, 0, next)
-	addDiagonal(next, d, -1)
-	be.Gemm(plain, plain, weight, p.Inverse, next, 0, slopes)
+	for lo := 0; lo < d; lo += panelRows {
+		hi := min(d, lo+panelRows)
+		panel := dense.Reuse(&e.sweep.products, hi-lo, d)
+		be.Gemm(plain, plain, 1, dense.Slice(p.Inverse, lo, hi, 0, hi), dense.Rows(e.Squares, 0, hi), 0, panel)
+		be.Gemm(plain, plain, weight, panel, dense.Cols(p.P, lo, d), 0, dense.Slice(slopes, lo, hi, lo, d))
+	}
 	for j := range d {
 		clear(dense.Row(slopes, j)[:j])
+		dense.Row(slopes, j)[j] -= weight * dense.Row(p.Inverse, j)[j]
 	}
 	clear(gradient.LogNoise)
 	clear(step.LogNoise)
