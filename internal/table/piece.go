@@ -24,6 +24,7 @@ type piece struct {
 	faults            []fault
 	tallies           []watchTally
 	passed            passedLines
+	sums              columnSums
 	err               error // about the record at used
 
 	_ [64]byte // keeps the workers' counters in separate cache lines
@@ -89,6 +90,7 @@ func (p *piece) parse() {
 			}
 			next = p.markRow(err)
 		}
+		p.sums.add(p.block.row(p.first + p.rows))
 		if kept != nil {
 			p.block.records[p.first+p.rows] = verbatim{kept[p.used:next], p.textDecoder}
 		}

@@ -58,7 +58,7 @@ type profile struct {
 	falls, climbs bool    // one is below, or above, the one before…
 	stalls        bool    // …or equal to it
 
-	coded  bool // one has a leading zero, or more digits than a float64 holds
+	coded  bool // one has a leading zero, the form of a telephone number, or more digits than a float64 holds
 	quoted int  // numbers in quotes that need none
 	lists  int  // cells of three or more whole numbers
 }
@@ -89,7 +89,7 @@ var list = regexp.MustCompile(`^\d+(?:(?:;\d+){2,}|(?:\|\d+){2,}|(?:, ?\d+){2,},
 
 // read takes note of the column's next cell.
 func (p *profile) read(c cell, s *spelling) {
-	const exactDigits = 15
+	const exactDigits, phoneDigits = 15, 8
 	texts := p.texts
 	if x, _ := s.count(&p.tally, c); !math.IsNaN(x) {
 		if p.see(x); !p.broken && countDigits(c.text) == len(c.text) {
@@ -97,6 +97,8 @@ func (p *profile) read(c cell, s *spelling) {
 			if c.quoted {
 				p.quoted++
 			}
+		} else if c.text[0] == '+' && len(c.text) > phoneDigits && countDigits(c.text) == len(c.text)-1 {
+			p.coded = true
 		}
 	} else if p.texts > texts && list.Match(c.text) {
 		p.lists++

@@ -28,6 +28,7 @@ type textDecoder struct {
 	batch  int // bytes to read at a time
 	line   int // the number of the first line in the buffer
 	passed passedLines
+	sums   columnSums
 	to     []target
 	runs   []int
 	pieces []piece
@@ -104,10 +105,18 @@ func (d *textDecoder) read(b *Block, to []target) error {
 			d.endWith(text)
 			return io.EOF
 		}
+		if end > 0 && !d.buffer.eof && !d.buffer.live { // a row waits until it is known whether it is the last
+			end = lineStart(text, end)
+		}
 		d.buffer.prefetch(d.batch)
+		before := b.Rows
 		used, err := d.parse(b, text[:end])
 		if err != nil {
 			return err
+		}
+		if d.buffer.eof && used == end && b.Rows > before && d.sums.totalledBy(b.row(b.Rows-1)) {
+			b.truncate(b.Rows - 1)
+			d.contents.notes = append(d.contents.notes, fmt.Sprintf("%s %d was passed over, as it holds the totals of the rows above", d.unit(), d.line-1))
 		}
 		if d.buffer.consume(used); used > 0 {
 			return nil
@@ -218,6 +227,7 @@ func (d *textDecoder) collect(b *Block, p *piece, row int) int {
 		d.to[w.column].watch.add(w.tally)
 	}
 	d.passed.add(p.passed.count, d.line+p.passed.first)
+	d.sums.merge(&p.sums)
 	d.line += p.lines
 	return row + p.rows
 }

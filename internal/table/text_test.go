@@ -107,6 +107,37 @@ func TestFormsOfOneTable(t *testing.T) {
 	}
 }
 
+func TestALastRowOfTotalsNeedsNoLabel(t *testing.T) {
+	const rows = "p,1.5,2,7\nq,4,5.25,8\nr,7,8,9\ns,3,4,7\nt,5,1,8\n" // they sum to 20.5, 20.25 and 39
+	for last, want := range map[string]int{
+		",20.5,20.25,39\n":             5,
+		"Итого,20.5,20.3,7.8\n\nend\n": 5, // rounded, and with a mean
+		"u,20.5,3,8\n":                 6,
+		"u,4.1,4.05,7.8\n":             6, // a row that was filled with means
+		"u,20.5,20.25,39\nv,1,2,3\n":   7,
+	} {
+		r, b, err := read(Options{}, "name,a,b,c\n"+rows+last)
+		require.NoError(t, err)
+		assert.Equal(t, want, b.Rows, last)
+		assert.Equal(t, want == 5, strings.Contains(fmt.Sprint(r.Notes()), "line 7 was passed over"), last)
+	}
+
+	doubling := "a,b\n"
+	for i := range 12 {
+		doubling += fmt.Sprintf("%d,%d\n", 1<<i, 3<<i)
+	}
+	_, b, err := read(Options{}, doubling)
+	require.NoError(t, err)
+	assert.Equal(t, 12, b.Rows)
+
+	// Over several batches and workers. The first text ends with its first batch.
+	for _, n := range []int{(1<<18 - len("a,b\n65531,131062.00\n")) / 4, 700000} {
+		_, b, err := read(Options{Workers: 2}, "a,b\n"+strings.Repeat("1,2\n", n)+fmt.Sprintf("%d,%d.00\n", n, 2*n))
+		require.NoError(t, err)
+		assert.Equal(t, n, b.Rows)
+	}
+}
+
 func TestReadings(t *testing.T) {
 	for _, c := range []struct {
 		name, text, want string
@@ -117,6 +148,7 @@ func TestReadings(t *testing.T) {
 		{name: "no header, labels", text: "p,1.5,2\nq,3,4.5\n", want: `[V2 V3] [1.5 2 3 4.5] [["p" "q"]]`},
 		{name: "no header, title", text: "Results\n1.5,2\n3,4.5\n", want: "[V1 V2] [1.5 2 3 4.5]"},
 		{name: "no header, holes first", text: "NA,NA,NA\n1,,\n1.5,2,3\n", want: "[V1 V2 V3] [NaN NaN NaN 1 NaN NaN 1.5 2 3]"},
+		{name: "telephones", text: "tel,a,b\n+4930123456,+1,2.5\n+442071234567,+12,3\n", want: `[a b] [1 2.5 12 3] [["+4930123456" "+442071234567"]]`},
 		{name: "R", text: "\"a\" \"b\"\n\"1\" 1.5 2\n\"2\" 3 4\n", want: `[a b] [1.5 2 3 4] [["1" "2"]]`},
 		{name: "R, numbers as names", text: "39\t40\np\t1\t2\nq\t3\t5\n", want: `[39 40] [1 2 3 5] [["p" "q"]]`},
 		{name: "pandas", text: ",a,b\n0,1.5,2\n1,3,4\n", want: `[a b] [1.5 2 3 4] [["0" "1"]]`},

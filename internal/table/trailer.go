@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 )
@@ -21,6 +22,42 @@ var endMark = regexp.MustCompile("(?i)^(?:[#`(*=]|end\\b|eof$|total|sum)|: |[,;\
 func isTotal(cells []cell) bool {
 	c := slices.IndexFunc(cells, func(c cell) bool { return len(c.text) > 0 })
 	return c >= 0 && len(cells[c].text) > 2 && cells[c].text[0] >= 'A' && totalWord.Match(cells[c].text)
+}
+
+// columnSums adds up the first few features, and their squares, to tell a row of totals
+// whatever its label.
+type columnSums [8]struct{ sum, squares float64 }
+
+func (s *columnSums) add(row []float64) {
+	for j, x := range row[:min(len(row), len(s))] {
+		if !math.IsNaN(x) {
+			s[j].sum, s[j].squares = s[j].sum+x, s[j].squares+x*x
+		}
+	}
+}
+
+func (s *columnSums) merge(t *columnSums) {
+	for j := range s {
+		s[j].sum, s[j].squares = s[j].sum+t[j].sum, s[j].squares+t[j].squares
+	}
+}
+
+// totalledBy reports whether a row, which has been added, holds the sums of all the others
+// in at least two cells, and in half of those that it has. The rest may be means or rates.
+func (s *columnSums) totalledBy(row []float64) bool {
+	const (
+		rounding = 0.005 // of a total, since the cells may be shown with few digits
+		dwarfs   = 3.5   // its square over the sum of theirs, which is 3 in a series that doubles
+	)
+	cells, totals := 0, 0
+	for j, x := range row[:min(len(row), len(s))] {
+		if x != 0 && !math.IsNaN(x) {
+			if cells++; math.Abs(s[j].sum-2*x) <= rounding*math.Abs(x) && x*x > dwarfs*(s[j].squares-x*x) {
+				totals++
+			}
+		}
+	}
+	return totals >= 2 && 2*totals >= cells
 }
 
 // isNote reports whether a record without values is prose rather than a row. One
