@@ -33,7 +33,7 @@ type Shrunk struct {
 func (o *Shrunk) Evaluate(ctx context.Context, p *Point, m lingauss.Mixture) error {
 	c, n, be := m.Components[0], len(o.Rows.Rows), o.Backend.WithWorkers(1)
 	d, precision := len(c.Mean), &o.precision
-	precision.Set(be, c)
+	precision.Set(o.Backend.WithWorkers(o.Workers), c)
 	precision.Rough = o.Rough
 	if o.sums == nil {
 		o.sums = make([]lingauss.Scatter, min(lingauss.Share(o.Workers, n*d*(d+8*lingauss.ScalarCost)), 1+n/lingauss.SweepRows))
@@ -54,7 +54,7 @@ func (o *Shrunk) Evaluate(ctx context.Context, p *Point, m lingauss.Mixture) err
 	}
 	size := m.Size()
 	*p = Point{Mixture: m, Gradient: slices.Grow(p.Gradient[:0], size)[:size], Step: slices.Grow(p.Step[:0], size)[:size]}
-	p.Value = o.Prior.Solve(be, c, precision, &o.sums[0], n, m.Part(p.Gradient, 0), m.Part(p.Step, 0))
+	p.Value = o.Prior.Solve(o.Backend.WithWorkers(o.Workers), c, precision, &o.sums[0], n, m.Part(p.Gradient, 0), m.Part(p.Step, 0))
 	p.Slope = vec.Dot(p.Gradient, p.Step)
 	if o.Next.Mean == nil || p.Value > o.best {
 		o.best, o.Next = p.Value, o.Move(p, p.Step).Components[0]

@@ -285,14 +285,15 @@ func (w *Sweep) Condition(be backend.Backend, p *Precision, s *Sorted, lo, hi in
 			at := first + i
 			holes, r, b := s.Holes.List(lo+at), dense.Row(w.Centred, at), dense.Row(products, at)
 			fills, sum := dense.Row(sides, i), p.LogDet+float64(d-len(holes))*log2Pi
+			distance := w.Distance[at]
 			for a, j := range holes {
 				r[j] = -fills[a]
-				w.Distance[at] -= fills[a] * b[j]
+				distance -= fills[a] * b[j]
 			}
 			for _, logPivot := range dense.Row(pivots, i) {
 				sum += logPivot
 			}
-			w.LogProb[at] = -(sum + w.Distance[at]) / 2
+			w.Distance[at], w.LogProb[at] = distance, -(sum+distance)/2
 			if covariance != nil && len(holes) > 0 {
 				packed := dense.Row(systems, i)
 				if format == vec.Float32 {
