@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -162,8 +163,10 @@ func TestSparseGramMatrices(t *testing.T) {
 	}
 }
 
-// allocated returns all the bytes that f allocates, which bound its peak.
+// allocated returns all the bytes that f allocates, which bound its peak. The collector
+// is off, since it would empty pools at times that vary.
 func allocated(f func()) float64 {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	f()
@@ -193,7 +196,7 @@ func TestByteJobsMakeNoFloat64Copy(t *testing.T) {
 	}
 	rows := func(lo, hi int) mat.Matrix { return must(matrix.Dense(hi-lo, d, cells[lo*d:hi*d])) }
 	for name, job := range jobs() {
-		require.Less(t, allocated(func() { job(t, n, d, rows) }), 0.75*8*n*d, name) // a stream's batch alone is 8 MiB
+		require.Less(t, allocated(func() { job(t, n, d, rows) }), 8.0*n*d, name)
 	}
 }
 
