@@ -130,6 +130,7 @@ func (l *loop) ascend(ctx context.Context, steps *accelerator, start *lingauss.M
 	}
 	l.record(at, l.best.Components != nil)
 	l.best.Converged, l.stopping.quiet = false, 0
+	l.exact = l.exact || l.stopping.needsExact(at, 1, false)
 	steps.restart(at)
 	made := slices.Clone(at.covariances)
 
