@@ -125,15 +125,16 @@ func (a *accelerator) accept(from, to *Point, rate float64, typical bool) {
 // worthMeasuring reports whether to measure the curvature at the point after p.
 func (a *accelerator) worthMeasuring(p *Point, rate float64) bool {
 	const (
-		dearest = 4 // iterations, beyond which a measurement seldom saves its cost
-		fresh   = 4 // iterations, within which a second measurement finds little new
+		dearest = 4    // iterations, beyond which a measurement seldom saves its cost
+		near    = 1e-3 // the slope for each cell, above which the residuals are mostly the error of the fit
+		fresh   = 4    // iterations, within which a second measurement finds little new
 
 		// In multiples of that cost: the wait for the first one, that for each later
 		// one, and the iterations that must seem to be left.
 		first, again, left = 1, 8, 2
 	)
 	_, k := p.Dims()
-	if k == 0 || len(p.Weights) > 1 || !a.columns.Holes() {
+	if k == 0 || len(p.Weights) > 1 || !a.columns.Holes() || math.Abs(p.Slope) > near*a.columns.Cells() {
 		return false
 	}
 	cost := lingauss.CurvatureCost(a.columns, k)

@@ -39,35 +39,58 @@ func CurvatureCost(columns *data.Marginals, k int) float64 {
 	return (n*d*(d/2+float64(k+8)) + perEigen*d*d*d) / eStep
 }
 
-// residualSums are the upper triangles of Σ eeᵀ and Σ zzᵀ, for the whitened residuals e
-// with zeros in their holes and the posterior means z. Both are empty unless an E-step was
-// asked for them.
+// residualSums approximate the missing information, Σ S⊗eeᵀ over the rows, by the product of
+// its two partial traces. S is a row's posterior covariance of z, and e its whitened residual,
+// with zeros in the holes. They are empty unless an E-step was asked for them.
 type residualSums struct {
-	residuals, latents []float64
-	e, z               []float64
+	residuals []float64 // the upper triangle of Σ tr(S)·eeᵀ
+	latents   []float64 // Σ |e|²·S
+	squares   float64   // Σ |e|²
+
+	e, z, moment, moments, traceOf []float64
 }
 
-func (s *residualSums) reset() { s.residuals, s.latents = s.residuals[:0], s.latents[:0] }
+func (s *residualSums) reset() { s.residuals, s.latents, s.squares = s.residuals[:0], s.latents[:0], 0 }
 
-// add adds a conditioned block of rows with the given weights, or nil for ones.
-func (s *residualSums) add(b *Block, weights []float64) {
-	d, k := b.C.D, b.C.K
+// add adds a block of rows, after Condition(vec.WantMoment).
+func (s *residualSums) add(b *Block, rows data.Chunk) {
+	c, d, k := b.C, b.C.D, b.C.K
 	if len(s.residuals) == 0 {
 		s.residuals, s.latents = dense.Zeroed(s.residuals, d*d), dense.Zeroed(s.latents, k*k)
+		s.traceOf = grown(s.traceOf, vec.Packed(k))
+		pack(s.traceOf, c.prior)
+		vec.Mul(s.traceOf, s.traceOf, doubling(k))
 	}
 	e, z := dense.Reuse(&s.e, b.N, d), dense.Reuse(&s.z, b.N, k)
 	b.Latent(z)
 	b.SweepResiduals(func(tile blas64.General, j0 int) { dense.Copy(dense.Cols(e, j0, j0+tile.Cols), tile) })
-	for i, weight := range weights {
-		vec.Scale(dense.Row(e, i), math.Sqrt(weight))
-		vec.Scale(dense.Row(z, i), math.Sqrt(weight))
+
+	// A row with few holes counts as complete, and so has the identity as its covariance of u.
+	s.moment, s.moments = grown(s.moment, vec.Packed(k)), dense.Zeroed(s.moments, vec.Packed(k))
+	ofU, complete := dense.New(k, k), vec.Dot(c.F.Data, c.F.Data)
+	for i := range b.N {
+		residual, mean := dense.Row(e, i), dense.Row(z, i)
+		square, trace := rows.Weight(i)*vec.Dot(residual, residual), complete
+		if r := b.route(i); r.kind == factored {
+			b.factored.format.Load(s.moment, dense.Row(b.factored.second, r.slot), 0)
+			trace = max(0, vec.Dot(s.moment, s.traceOf)-vec.Dot(mean, mean))
+			vec.Axpy(s.moments, square, s.moment)
+			vec.Scale(mean, math.Sqrt(square))
+		} else {
+			addDiagonal(ofU, k, square)
+			clear(mean)
+		}
+		vec.Scale(residual, math.Sqrt(rows.Weight(i)*trace))
+		s.squares += square
 	}
+	addPacked(ofU, s.moments)
+	b.be.Gemm(transposed, plain, 1, c.F, product(b.be, plain, plain, ofU, c.F), 1, dense.Of(k, k, s.latents))
+	b.be.Syrk(transposed, -1, z, 1, upper(k, s.latents))
 	b.be.Syrk(transposed, 1, e, 1, upper(d, s.residuals))
-	b.be.Syrk(transposed, 1, z, 1, upper(k, s.latents))
 }
 
 func (s *residualSums) merge(t *residualSums) {
-	if len(s.residuals) == 0 {
+	if s.squares += t.squares; len(s.residuals) == 0 {
 		s.residuals, s.latents = append(s.residuals, t.residuals...), append(s.latents, t.latents...)
 		return
 	}
@@ -79,12 +102,12 @@ func (s *residualSums) merge(t *residualSums) {
 // It is nil unless that E-step gathered the residuals. It may be called once.
 func (e *Expectation) Curvature(ctx context.Context, be backend.Backend, c *Conditioner, columns *data.Marginals) (*Curvature, error) {
 	const leastShare = 0.1 // of the way, below which the estimate is mostly error
-	if len(e.scatter.residuals) == 0 {
+	if !(e.scatter.squares > 0) {
 		return nil, nil
 	}
 	d, k := c.D, c.K
 	residuals, latents := dense.Of(d, d, e.scatter.residuals), dense.Of(k, k, e.scatter.latents)
-	vec.Scale(latents.Data, 1/columns.Weight)
+	vec.Scale(latents.Data, 1/e.scatter.squares)
 
 	// EM has each feature's information in proportion to its cells, over its noise.
 	perCell, units, trace := make([]float64, d), make([]float64, d), 0.0
@@ -98,8 +121,8 @@ func (e *Expectation) Curvature(ctx context.Context, be backend.Backend, c *Cond
 		trace += dense.Row(residuals, j)[j]
 	}
 	h := &Curvature{be: be, latent: dense.New(k, k), back: dense.New(d, d), factors: dense.New(k, d)}
-	explained, variances := make([]float64, k), make([]float64, d)
-	if err := h.be.Eigen(ctx, upper(k, latents.Data), explained, h.latent); err != nil {
+	shares, variances := make([]float64, k), make([]float64, d)
+	if err := h.be.Eigen(ctx, upper(k, latents.Data), shares, h.latent); err != nil {
 		return nil, err
 	}
 	if err := h.be.Eigen(ctx, upper(d, residuals.Data), variances, h.back); err != nil {
@@ -108,8 +131,8 @@ func (e *Expectation) Curvature(ctx context.Context, be backend.Backend, c *Cond
 	h.into = Scaled(h.back, Reciprocals(units))
 	vec.MulRows(h.back, h.back, units)
 	mean := max(trace/float64(d-k), SmallestNoise) // they have little along the axes
-	for a, share := range explained {
-		kept := max(0, 1-share) * c.determined(be, dense.Rows(h.latent, a, a+1))
+	for a, share := range shares {
+		kept := min(max(0, share), 1) * c.determined(be, dense.Rows(h.latent, a, a+1))
 		for j, variance := range variances {
 			dense.Row(h.factors, a)[j] = 1 / max(math.Abs(1-kept*variance/mean), leastShare)
 		}

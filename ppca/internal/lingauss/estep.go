@@ -139,7 +139,6 @@ func (s *Pass) expectByRows(ctx context.Context, be backend.Backend, p *Density)
 		worker := &s.workers[w]
 		worker.batch.Load(be, p, run, lo, hi)
 		worker.sparse = worker.sparse || run.IsSparse()
-		block := run.Slice(lo, hi)
 		plan := s.plan
 		if keep {
 			if lo/s.blockSize == len(worker.kept) {
@@ -147,11 +146,7 @@ func (s *Pass) expectByRows(ctx context.Context, be backend.Backend, p *Density)
 			}
 			plan.kept = &worker.kept[lo/s.blockSize]
 		}
-		err := worker.add(block, plan)
-		if err == nil && p.Residuals {
-			worker.scatter.add(&worker.batch.Blocks[0], block.Weights)
-		}
-		return err
+		return worker.add(run.Slice(lo, hi), plan, p.Residuals)
 	})
 	if s.plan.listed || slices.ContainsFunc(s.workers, func(w passWorker) bool { return w.sparse }) {
 		parallel.Do(len(s.workers), func(w int) {
@@ -241,13 +236,16 @@ func (s *Pass) prepare(d, k, groups int) {
 	s.wholeFeatures = 4*whole >= d
 }
 
-func (w *passWorker) add(block data.Chunk, p plan) error {
+func (w *passWorker) add(block data.Chunk, p plan, residuals bool) error {
 	b := &w.batch
 	for g := range b.Blocks {
 		b.Blocks[g].plan = p
 	}
 	if err := b.Condition(vec.WantMoment); err != nil {
 		return err
+	}
+	if residuals {
+		w.scatter.add(&b.Blocks[0], block)
 	}
 	sum := 0.0
 	for i, logProb := range b.LogProb {

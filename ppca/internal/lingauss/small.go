@@ -105,6 +105,17 @@ func pack(dst []float64, a blas64.General) {
 	}
 }
 
+// doubling returns the packed and padded n×n matrix that has 1 on its diagonal and 2 off it. With one of
+// them multiplied by that, the dot product of two packed matrices is the trace of their product.
+func doubling(n int) []float64 {
+	factors := make([]float64, vec.Padded(vec.Packed(n)))
+	fill(factors[:vec.Packed(n)], 2)
+	for l := range n {
+		factors[vec.Packed(l)+l] = 1
+	}
+	return factors
+}
+
 // addPacked adds the packed symmetric matrix p to both triangles of a.
 func addPacked(a blas64.General, p []float64) {
 	for i := range a.Rows {

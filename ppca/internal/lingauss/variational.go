@@ -18,7 +18,7 @@ type variational struct {
 	prior *fittedPrior
 	next  *Covariances
 
-	doubling []float64 // takes a packed matrix to one whose dot products are traces
+	doubling []float64
 	shared   traces    // of the features that share a system
 	doubled  []float64 // their moment
 }
@@ -40,12 +40,8 @@ type posteriorStrip struct {
 // newVariational fits the prior to the covariances v, and sets up the systems of r.
 func newVariational(r *MStep, v *Covariances) *variational {
 	d, n := r.c.D, r.c.K+1
-	e := &variational{MStep: r, prior: r.Prior.fit(r.serial, r.Workers, r.c, v), doubling: make([]float64, momentWidth(n-1))}
-	fill(e.doubling[:vec.Packed(n)], 2)
+	e := &variational{MStep: r, prior: r.Prior.fit(r.serial, r.Workers, r.c, v), doubling: doubling(n)}
 	r.shareSystems(e.precision())
-	for l := range n {
-		e.doubling[vec.Packed(l)+l] = 1
-	}
 	e.next = newCovariances(spareCovariances.Get().(*[]float64), d, n, r.alone)
 	vec.Mul(e.next.Scale, r.Prior.Strength, r.c.Noise)
 	if len(r.alone) == d { // the next E-step wants this sum, if the noise is pooled, and so may the next prior
