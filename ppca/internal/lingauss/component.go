@@ -10,6 +10,19 @@
 // Q = FW/√ψ, are orthonormal. Then r = Qᵀu + N(0, I), the prior precision of u
 // is FFᵀ, and a complete row has the posterior N(Qr, I). Each hole j takes qⱼqⱼᵀ
 // off that precision, so a pivot measures lost accuracy in any units.
+//
+// In the order of an iteration:
+//
+//	conditioner.go  a component in that basis
+//	block.go        the posterior of each row of a block, by the route for its holes:
+//	                none, a few (downdated.go), more (factored.go, terms.go), or
+//	                ill-conditioned (qr.go)
+//	estep.go        the E-step, which adds those up (sums.go, moments.go)
+//	mstep.go        the M-step: a regression for each feature (systems.go), and its
+//	                noise (noise.go); variational.go adds the prior (prior.go)
+//
+// Five files hold only faster ways to the same sums, which the benchmarks set against
+// the general one: complete.go, stacked.go, cells.go, stored.go and single.go.
 package lingauss
 
 import (

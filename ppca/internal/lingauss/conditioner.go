@@ -200,3 +200,26 @@ func NewDensity(be backend.Backend, workers int, m Mixture) *Density {
 	}
 	return p
 }
+
+// spareTables holds the storage of recycled tables. On wide data, fresh pages for
+// each iteration cost about as much as filling them.
+var spareTables [len(Conditioner{}.tables)]sync.Pool
+
+// storage returns room for one of p.tables.
+func (p *Conditioner) storage(table int) *[]float64 {
+	if p.tables[table], _ = spareTables[table].Get().(*[]float64); p.tables[table] == nil {
+		p.tables[table] = new([]float64)
+	}
+	return p.tables[table]
+}
+
+// Recycle gives the storage of p's tables to later densities. p must not be used again.
+func (p *Density) Recycle() {
+	for _, c := range p.Groups {
+		for i, table := range c.tables {
+			if table != nil {
+				spareTables[i].Put(table)
+			}
+		}
+	}
+}

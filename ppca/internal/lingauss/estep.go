@@ -35,7 +35,7 @@ func (e *Expectation) Merge(f *Expectation) {
 	for g := range e.Groups {
 		s := &e.Groups[g]
 		if n := int(math.Sqrt(float64(len(s.Second)))); n > 0 {
-			s.addHeavy(&f.Groups[g], len(s.Cross)/n, n-1)
+			s.addCorrections(&f.Groups[g], len(s.Cross)/n, n-1)
 		}
 	}
 }

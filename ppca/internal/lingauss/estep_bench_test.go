@@ -44,3 +44,33 @@ func BenchmarkEStep(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkEStepWithHoles sets each fast path for rows with holes against the plan without it.
+func BenchmarkEStepWithHoles(b *testing.B) {
+	for _, c := range []struct {
+		path    string
+		n, d, k int
+		missing float64
+		without func(*Pass, *Density)
+	}{
+		{"downdated", 2000, 200, 30, 0.01, func(s *Pass, _ *Density) { clear(s.plan.common) }},
+		{"cells", 2000, 2000, 10, 0.95, func(s *Pass, _ *Density) { s.plan.listed = false }},
+		{"table", 2000, 200, 10, 0.3, func(s *Pass, _ *Density) { s.plan.fewHoles = true }},
+		{"float32", 2000, 200, 30, 0.5, func(_ *Pass, p *Density) { p.Float32 = false }},
+	} {
+		holey, be := newHoleyCase(b, c.n, c.d, c.k, func(_, _ int) float64 { return c.missing }), backend.Default()
+		for _, with := range []bool{true, false} {
+			b.Run(fmt.Sprintf("path=%s/with=%t", c.path, with), func(b *testing.B) {
+				pass, p := &Pass{Data: holey.rows, Columns: holey.columns, Backend: be, Workers: 1}, NewDensity(be, 1, Single(holey.at))
+				pass.prepare(c.d, c.k, 1)
+				if p.Float32 = true; !with {
+					c.without(pass, p)
+				}
+				for b.Loop() {
+					_, err := pass.Expect(b.Context(), p)
+					require.NoError(b, err)
+				}
+			})
+		}
+	}
+}

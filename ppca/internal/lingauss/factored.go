@@ -147,19 +147,12 @@ func (b *Block) gatherPrecisions() {
 			copy(dense.Row(precisions, slot), none)
 		}
 	}
-	switch {
-	case b.tabulated():
+	if b.tabulated() {
 		h.format.Gather(precisions, c.terms[h.format](), &h.lists, h.signs)
-	case c.byProducts():
-		for slot, sign := range h.signs {
-			b.addTerms(dense.Row(precisions, slot), sign, h.lists.List(slot))
-		}
-	default:
-		for slot, sign := range h.signs {
-			for _, j := range h.lists.List(slot) {
-				vec.Axpy(dense.Row(precisions, slot), sign, b.termsOf(int(j)))
-			}
-		}
+		return
+	}
+	for slot, sign := range h.signs {
+		b.addTerms(dense.Row(precisions, slot), sign, h.lists.List(slot))
 	}
 }
 
@@ -167,8 +160,8 @@ func (b *Block) gatherPrecisions() {
 // the precision that they came from is well conditioned. It is if they are positive and the
 // prior is well conditioned. Otherwise small pivots compound, so no two may have a small product. For
 // one that is not, the product is 1.
-func pivotProduct(pivots []float64, firmPrior bool) (product, sum float64, sound bool) {
-	if firmPrior { // the usual case, without a branch
+func pivotProduct(pivots []float64, wellConditioned bool) (product, sum float64, sound bool) {
+	if wellConditioned { // the usual case, without a branch
 		product, signs := 1.0, uint64(0)
 		for _, pivot := range pivots {
 			product, signs = product*pivot, signs|math.Float64bits(pivot)
@@ -179,7 +172,7 @@ func pivotProduct(pivots []float64, firmPrior bool) (product, sum float64, sound
 	}
 	product, least := 1.0, 1.0
 	for _, pivot := range pivots {
-		if !(pivot > 0) || !firmPrior && pivot*least <= soundPivot {
+		if !(pivot > 0) || !wellConditioned && pivot*least <= soundPivot {
 			return 1, 0, false
 		}
 		if pivot < least {

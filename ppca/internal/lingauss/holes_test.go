@@ -24,7 +24,7 @@ type holeyCase struct {
 	prior   *Prior
 }
 
-func newHoleyCase(t *testing.T, n, d, k int, missing func(i, j int) float64) holeyCase {
+func newHoleyCase(t testing.TB, n, d, k int, missing func(i, j int) float64) holeyCase {
 	random := rand.New(rand.NewPCG(uint64(n), uint64(d)))
 	normals := func(r, c int) []float64 {
 		x := make([]float64, r*c)

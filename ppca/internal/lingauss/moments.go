@@ -14,10 +14,10 @@ import (
 // momentWidth is the length of a stored second moment of [u 1].
 func momentWidth(k int) int { return vec.Padded(vec.Packed(k + 1)) }
 
-// heavyState is what a Pass knows of its Sums.Heavy, and stored sums do not. On wide data
+// corrections are what a Pass knows of its Sums.Heavy, and stored sums do not. On wide data
 // these tables are most of the memory traffic, so a Pass leaves them in parts, and the
 // M-step adds up each feature's as it comes to it.
-type heavyState struct {
+type corrections struct {
 	d, k   int
 	others []*Sums // further parts
 
@@ -31,11 +31,11 @@ type heavyState struct {
 	zeros [2][]float64 // storage in each vec.Format
 }
 
-// resetHeavy leaves s with no part, and keeps the storage. If sparse is set, the sums to come
+// resetCorrections leaves s with no part, and keeps the storage. If sparse is set, the sums to come
 // will keep track of the features that they correct.
-func (s *Sums) resetHeavy(d, k int, sparse bool) {
+func (s *Sums) resetCorrections(d, k int, sparse bool) {
 	if s.d != d || s.k != k {
-		s.Heavy, s.heavyState = nil, heavyState{d: d, k: k}
+		s.Heavy, s.corrections = nil, corrections{d: d, k: k}
 	}
 	s.drop(vec.Float64)
 	s.drop(vec.Float32)
@@ -117,8 +117,8 @@ func (s *Sums) Weight(d, k int) float64 {
 	return all.Data[len(all.Data)-1]
 }
 
-// addHeavy adds all the parts of t to s.Heavy.
-func (s *Sums) addHeavy(t *Sums, d, k int) {
+// addCorrections adds all the parts of t to s.Heavy.
+func (s *Sums) addCorrections(t *Sums, d, k int) {
 	if s.d, s.k = d, k; t.corrects(d) {
 		table, work := s.table(vec.Float64), make([]float64, momentWidth(k))
 		for j := range table.Rows {
@@ -164,7 +164,7 @@ func (b *Block) accumulateFactored(s *Sums, weights []float64) {
 	}
 	const longestSum = 4096 // rows, over which the rounding of a running sum stays near that of its terms
 	if s.singleRows += len(h.rows); s.single != nil && s.singleRows >= longestSum {
-		s.addHeavy(&Sums{heavyState: s.heavyState}, d, b.C.K)
+		s.addCorrections(&Sums{corrections: s.corrections}, d, b.C.K)
 		s.drop(vec.Float32)
 		s.singleRows = 0
 	}

@@ -112,7 +112,7 @@ func (b *Block) HoleVariances(dst []float64, i int, holes []int32) {
 // factoredSignals sets dst[h] to qᵀΣq for the feature holes[h] and a factored row's
 // covariance. That is a dot product of packed matrices, with off-diagonals doubled.
 func (b *Block) factoredSignals(dst []float64, slot int, holes []int32) {
-	if b.C.byProducts() {
+	if !b.tabulated() {
 		b.quadratics(dst, dense.Row(b.factored.second, slot), holes)
 		return
 	}
@@ -121,13 +121,7 @@ func (b *Block) factoredSignals(dst []float64, slot int, holes []int32) {
 	for l := range b.C.K {
 		doubled[vec.Packed(l)+l] /= 2
 	}
-	if b.tabulated() {
-		vec.ListDots(dst, b.C.terms[vec.Float64](), holes, doubled)
-		return
-	}
-	for h, j := range holes {
-		dst[h] = vec.Dot(doubled, b.termsOf(int(j)))
-	}
+	vec.ListDots(dst, b.C.terms[vec.Float64](), holes, doubled)
 }
 
 // Perturb turns row i of U from the posterior mean into a posterior draw. It

@@ -34,7 +34,7 @@ type Sums struct {
 	// what feature j adds to row d.
 	// Stored sums fix its name.
 	Heavy []float64
-	heavyState
+	corrections
 
 	rounding float64 // see Expectation.Rounding
 }
@@ -50,7 +50,7 @@ func (s *Sums) reset(d, k int, diagonal, sparse bool) {
 		s.Latent = nil
 	}
 	clear(s.Latent)
-	s.resetHeavy(d, k, sparse)
+	s.resetCorrections(d, k, sparse)
 }
 
 // merge adds the others to s, in order, but for Heavy. Each worker takes a part of every array.

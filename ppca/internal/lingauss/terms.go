@@ -1,8 +1,6 @@
 package lingauss
 
 import (
-	"sync"
-
 	"gonum.org/v1/gonum/blas/blas64"
 
 	"github.com/goppca/goppca/internal/dense"
@@ -23,18 +21,6 @@ func (p *Conditioner) constantTerm() int { return vec.Packed(p.K) + len(p.bias) 
 
 // termsWidth is the length of a feature's terms in float64.
 func (p *Conditioner) termsWidth() int { return vec.Padded(p.constantTerm() + 1) }
-
-// tabulates reports whether p has room and use for a table of terms.
-func (p *Conditioner) tabulates() bool { return p.D*p.termsWidth() <= MaxTable && !p.byProducts() }
-
-// finishTerms adds to qqᵀ the rest of feature j's terms.
-func (p *Conditioner) finishTerms(terms []float64, j int) {
-	if p.Covariances != nil {
-		factor, packed := p.uncertaintyOf(j)
-		vec.Axpy(terms, factor, packed)
-	}
-	terms[p.constantTerm()] += p.logNoise[j] - p.meanLogNoise
-}
 
 // tabulate returns a row of terms for each feature.
 func (p *Conditioner) tabulate(workers int, format vec.Format) blas64.General {
@@ -57,7 +43,7 @@ func (p *Conditioner) tabulate(workers int, format vec.Format) blas64.General {
 		vec.Transpose(byFeature, byEntry)
 		for j := j0; j < j1; j++ {
 			terms, row := dense.Row(byFeature, j-j0), dense.Row(table, j)
-			p.finishTerms(terms, j)
+			p.addOwnTerms(terms, 1, j)
 			clear(row[width>>format:])
 			format.Store(row, 0, terms)
 		}
@@ -65,37 +51,58 @@ func (p *Conditioner) tabulate(workers int, format vec.Format) blas64.General {
 	return table
 }
 
-// tabulated reports whether b takes the features' terms from a table.
-func (b *Block) tabulated() bool { return !b.fewHoles && b.C.tabulates() }
-
-// termsOf returns feature j's terms without a table. They are valid until the next call.
-func (b *Block) termsOf(j int) []float64 {
-	terms := dense.Zeroed(b.factored.work, b.C.termsWidth())
-	b.factored.work = terms
-	addOuter(terms, dense.Row(b.C.byFeature(), j))
-	b.C.finishTerms(terms, j)
-	return terms
-}
-
-// spareTables holds the storage of recycled tables. On wide data, fresh pages for
-// each iteration cost about as much as filling them.
-var spareTables [len(Conditioner{}.tables)]sync.Pool
-
-// storage returns room for one of p.tables.
-func (p *Conditioner) storage(table int) *[]float64 {
-	if p.tables[table], _ = spareTables[table].Get().(*[]float64); p.tables[table] == nil {
-		p.tables[table] = new([]float64)
+// addOwnTerms adds to dst feature j's terms, but for qqᵀ, times sign.
+func (p *Conditioner) addOwnTerms(dst []float64, sign float64, j int) {
+	if p.Covariances != nil {
+		factor, packed := p.uncertaintyOf(j)
+		vec.Axpy(dst, sign*factor, packed)
 	}
-	return p.tables[table]
+	dst[p.constantTerm()] += sign * (p.logNoise[j] - p.meanLogNoise)
 }
 
-// Recycle gives the storage of p's tables to later densities. p must not be used again.
-func (p *Density) Recycle() {
-	for _, c := range p.Groups {
-		for i, table := range c.tables {
-			if table != nil {
-				spareTables[i].Put(table)
-			}
+// tabulated reports whether b takes the features' terms from a table. That is not so where
+// the holes are few, or where it would be far larger than the cache and the axes are enough
+// for matrix products of the loadings to take its place.
+func (b *Block) tabulated() bool {
+	const fewest, largest = 32, 1 << 23 // axes that repay a product, and numbers in a table
+	size := b.C.D * b.C.termsWidth()
+	return !b.fewHoles && size <= MaxTable && (b.C.Covariances != nil || b.C.K < fewest || size <= largest)
+}
+
+// eachPanel calls f with the loadings of a few of the features at a time, as rows, and
+// the place of the first.
+func (b *Block) eachPanel(features []int32, f func(first int, q blas64.General)) {
+	const size = 256
+	for first := 0; first < len(features); first += size {
+		q := dense.Reuse(&b.factored.panel, min(size, len(features)-first), b.C.K)
+		for r := range q.Rows {
+			copy(dense.Row(q, r), dense.Row(b.C.byFeature(), int(features[first+r])))
 		}
+		f(first, q)
 	}
+}
+
+// addTerms adds to dst the terms of the features, times sign.
+func (b *Block) addTerms(dst []float64, sign float64, features []int32) {
+	square := dense.Reuse(&b.factored.square, b.C.K, b.C.K)
+	clear(square.Data)
+	b.eachPanel(features, func(_ int, q blas64.General) { b.be.Syrk(transposed, 1, q, 1, lower(square)) })
+	for i := range b.C.K {
+		vec.Axpy(dst[vec.Packed(i):][:i+1], sign, dense.Row(square, i)[:i+1])
+	}
+	for _, j := range features {
+		b.C.addOwnTerms(dst, sign, int(j))
+	}
+}
+
+// quadratics sets dst to qᵀΣq for the loadings q of each of the features.
+func (b *Block) quadratics(dst, packed []float64, features []int32) {
+	square := dense.Reuse(&b.factored.square, b.C.K, b.C.K)
+	clear(square.Data)
+	addPacked(square, packed)
+	b.eachPanel(features, func(first int, q blas64.General) {
+		products := dense.Reuse(&b.scratch, q.Rows, q.Cols)
+		b.be.Gemm(plain, plain, 1, q, square, 0, products)
+		vec.RowDots(dst[first:first+q.Rows], q, products)
+	})
 }
