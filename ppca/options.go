@@ -79,6 +79,7 @@ type Progress struct {
 
 	// LogLikelihood is the best so far, summed over the rows. Under a prior it is
 	// the lower bound on the log evidence, which is what that fit maximises.
+	// While a large fit with holes iterates in float32, it errs slightly low.
 	LogLikelihood float64
 
 	// Model returns the best model so far. As Options.Start, it resumes the fit.
