@@ -47,12 +47,25 @@ func largestCell(bits int) float64 {
 	return 1<<14 - 1
 }
 
-// Pack rounds the rows of lines, which are finite, to 12 or 16 bits. *scratch grows as needed.
-func Pack(lines blas64.General, bits int, scratch *[]float64) Packed {
-	const faint = 1e-150 // a peak whose square is as good as zero
+// A Packer makes Packeds on one goroutine. The zero value is ready to use.
+type Packer struct {
+	free   []int32
+	fourth []float64
+}
+
+// Pack rounds the rows of lines, which are finite, to 12 or 16 bits.
+func (k *Packer) Pack(lines blas64.General, bits int) Packed {
+	const (
+		faint = 1e-150    // a peak whose square is as good as zero
+		slab  = 128 << 10 // words, beside which the rest of an allocation's last page is little
+	)
 	set, groups, rows := isa.Current(), (lines.Rows+GroupLines-1)/GroupLines, bits/4
 	p := Packed{steps: make([]float64, groups*GroupLines), bits: bits, stride: Padded(lines.Cols) | Padded(1)}
-	p.words = aligned[int32](new([]float64), groups*rows*p.stride)
+	words := groups * rows * p.stride
+	if len(k.free) < words {
+		k.free = aligned[int32](new([]float64), (slab+words-1)/words*words)
+	}
+	p.words, k.free = k.free[:words], k.free[words:]
 	// Folding moves three rows by −8 to 7, and the fourth by −15 to 0.
 	spacing, offsets := 1.0, [pairRows]float64{}
 	if bits == 12 {
@@ -69,7 +82,7 @@ func Pack(lines blas64.General, bits int, scratch *[]float64) Packed {
 		return &line[0], 1 / p.steps[i]
 	}
 	for g := range groups {
-		words, fourth := p.words[g*rows*p.stride:], aligned[int32](scratch, p.stride)
+		words, fourth := p.words[g*rows*p.stride:], aligned[int32](&k.fourth, p.stride)
 		for row, offset := range offsets {
 			to := fourth
 			if row < rows {

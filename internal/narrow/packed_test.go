@@ -22,7 +22,7 @@ func multiplied(x, v blas64.General, bits int) blas64.General {
 	for first := 0; first < v.Rows; first += Vectors {
 		o.Set(v, first, bits)
 	}
-	p := Pack(x, bits, new([]float64))
+	p := new(Packer).Pack(x, bits)
 	sums := vec.ReuseTable[float32](new([]float64), v.Rows+Vectors, v.Cols)
 	p.Multiply(sums, &o, p.Peak(), &p)
 	z := dense.New(v.Rows, v.Cols)
@@ -74,7 +74,7 @@ func TestPackedErrorsAreUnbiasedAndAsExpected(t *testing.T) {
 		x.Data[at] = rng.NormFloat64()
 	}
 	for _, bits := range []int{12, 16} {
-		p, squares := Pack(x, bits, new([]float64)), 0.0
+		p, squares := new(Packer).Pack(x, bits), 0.0
 		for line := range x.Rows {
 			sum := 0.0
 			for j, want := range dense.Row(x, line) {
@@ -101,7 +101,7 @@ func BenchmarkPackedMultiply(b *testing.B) {
 				}
 				x, all := isatest.NewArena(b).Matrix(24, 4000, 0), make([]Packed, blocks)
 				for i := range all {
-					all[i] = Pack(x, bits, new([]float64))
+					all[i] = new(Packer).Pack(x, bits)
 				}
 				var v Operand
 				v.Reset(Vectors, x.Cols)

@@ -70,6 +70,7 @@ func (t *table) pack(ctx context.Context, bits int) (*packedCopy, error) {
 	height := min(max(blockWords*32/bits/t.size/narrow.GroupLines*narrow.GroupLines, leastLines), narrow.MostLines)
 	plan := t.schedule(0, 1, readSpan)
 	plan.span = (plan.span + height - 1) / height * height
+	packers := make([]narrow.Packer, plan.teams*plan.members)
 	byFirstLine := make([][]narrow.Packed, t.lines()) // which a sweep that starts over replaces
 	err := t.sweep(ctx, plan, func(w *worker, b block) {
 		own := make([]narrow.Packed, (b.lines+height-1)/height)
@@ -82,7 +83,7 @@ func (t *table) pack(ctx context.Context, bits int) (*packedCopy, error) {
 			} else {
 				lines = dense.Rows(b.General, lo, hi)
 			}
-			own[i] = narrow.Pack(lines, bits, &h.cells)
+			own[i] = packers[w.team*plan.members+member].Pack(lines, bits)
 		})
 		byFirstLine[b.i0+b.j0] = own
 	})

@@ -196,12 +196,12 @@ func (t *table) verify(ctx context.Context, e *estimate, k int, g goal, judge bo
 		t.nearly = all
 		return errCoarse
 	}
-	mix, rotated := dense.New(k, m), dense.New(k, e.vectors.Cols)
+	mix := dense.New(k, m)
 	if err := t.be.Eigen(ctx, upper(h), e.values[:k], mix); err != nil {
 		return err
 	}
-	t.be.Gemm(blas.NoTrans, blas.NoTrans, 1, mix, e.vectors, 0, rotated)
-	e.vectors = rotated
+	t.orthogonaliser(0).turn(mix, e.vectors)
+	e.vectors = dense.Rows(e.vectors, 0, k)
 	return nil
 }
 
