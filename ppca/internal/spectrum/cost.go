@@ -147,17 +147,16 @@ func (p plan) against(direct float64) plan {
 // stepsUntilCheck spaces out the convergence tests of a basis of m vectors, by
 // their cost against that of a step taken needlessly.
 func (p plan) stepsUntilCheck(m int, ahead float64) int {
-	ratio := p.costs.eigen(m, m/3) / p.step
+	ratio := 2 * p.costs.eigen(m, m/3) / p.step
 	return int(max(1, min(0.6*ahead, max(32*ratio, 3)), min(ratio, float64(m/p.width)/4)))
 }
 
 // onMatrix chooses between Lanczos and a direct solver for a Gram matrix.
 func (c costs) onMatrix(size, k int, rough bool, in precision) plan {
 	direct := plan{route: Gram, cost: c.eigen(size, k)}
-	c.cells *= 1.4 // the matrix is near at hand
+	c.cells *= 2.8 // the matrix is near at hand, and half of it is read or it is in float32
 	product := func(vectors int) float64 { return c.product(float64(size)*float64(size), 2*float64(vectors)) }
 	if in != inFloat64 {
-		c.cells *= 2
 		product = func(vectors int) float64 {
 			return c.product(float64(size)*float64(size), float64(vectors))
 		}
@@ -298,8 +297,8 @@ func (t *table) planKrylov(k int, s Settings) plan {
 		const restarting = 1.3 // times the cost of a plan that allows for noise
 		p.noiseBudget = p.against(min(direct, restarting*t.cheapestKrylov(c, k, s).cost)).budget
 	}
-	if p.precision == packed12 {
-		p.noiseBudget = 1 // its errors would take too long to correct there
+	if p.precision.packedBits() > 0 && t.noiseShare == 0 {
+		p.noiseBudget = 1 // the rounding has to be planned for there
 	}
 	p = p.against(direct)
 	if t.stream && t.n < t.d {
@@ -349,9 +348,13 @@ func (t *table) packedKrylov(c costs, k int, s Settings) plan {
 		packingCost   = 16      // operations that take as long as packing a cell
 		unpackingRate = 0.9     // of products in 16 bits, which are also unpacked
 	)
-	in, corrections := packed12, 1+math.Sqrt(4*leastCells/t.cells()) // products with k vectors that follow the exact one
-	if c.inNoise || t.coarse[in] {
-		in, corrections = packed16, 0
+	// Products with k vectors follow the exact one.
+	in, corrections := packed12, 1.0
+	switch {
+	case c.inNoise || t.coarse[in]:
+		in, corrections = packed16, 0.7
+	case t.cells() <= scratchCells: // so that the copy is small anyway
+		in, corrections = packed16, 1.5
 	}
 	words := t.cells() * float64(in.packedBits()) / 64 // in float64 values
 	memory, room := words+float64((10*k+60)*t.size), max(t.room(), packedShare*t.chunk.Bytes()/8)
@@ -371,7 +374,9 @@ func (t *table) packedKrylov(c costs, k int, s Settings) plan {
 	p := c.lanczos(t.size, k, s.Rough, in, product)
 	p.precision, p.beside = in, t.signal != nil && t.locked.Rows == 0
 	if p.cost += c.product(t.cells(), 0) + t.cells()*packingCost/c.flops; !s.Rough {
-		p.cost += c.product(t.cells(), 4*float64(k)) + corrections*(product(k+guards)+c.eigen(3*k+3*guards, k)) + 2*c.eigen(2*k+2*guards, k)
+		wide := float64(k + guards)
+		besides := 16*wide*wide*float64(t.size)/(c.flops/2) + c.eigen(3*(k+guards), k) // restart, orthogonalise and test
+		p.cost += c.product(t.cells(), 4*float64(k)) + besides + corrections*(product(k+guards)+besides)
 	}
 	return p
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
 	"github.com/goppca/goppca/internal/narrow"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 )
@@ -165,9 +166,9 @@ func (t *table) ofMatrix(ctx context.Context, g blas64.General, k int, in precis
 		in = inFloat64
 	}
 	if p := t.costs().onMatrix(g.Rows, k, s.Rough, in); p.route == Krylov {
-		vec.Mirror(upper(g))
-		multiply, restore := func(dst, v blas64.General) { t.be.Gemm(blas.NoTrans, blas.NoTrans, 1, v, g, 0, dst) }, func() {}
+		multiply, restore := t.bySymmetric(g), func() {}
 		if in != inFloat64 {
+			vec.Mirror(upper(g))
 			multiply, restore = t.roundInPlace(g)
 		}
 		p.spare = spare
@@ -194,4 +195,35 @@ func (t *table) ofMatrix(ctx context.Context, g blas64.General, k int, in precis
 		values: values[:k], vectors: vectors, next: values[k], settled: k, direct: true,
 		trace: trace, residual: trace - floats.Sum(values[:k]), margin: gramMargin, route: Gram,
 	}, nil
+}
+
+// bySymmetric returns a way to multiply by the symmetric matrix in the upper triangle of g. It
+// reads only that, and makes both products with each block of rows while it is in the cache.
+func (t *table) bySymmetric(g blas64.General) func(dst, v blas64.General) {
+	const height = 32 // rows
+	n, alone := g.Rows, t.be.WithWorkers(1)
+	block := func(lo int) blas64.General { return dense.Slice(g, min(lo, n), min(lo+height, n), min(lo, n), n) }
+	for lo := 0; lo < n; lo += height {
+		vec.Mirror(upper(block(lo)))
+	}
+	stores := make([][]float64, t.threads)
+	return func(dst, v blas64.General) {
+		sums := make([]blas64.General, min(parallel.Useful(t.threads, float64(v.Rows*n*n)), n/(2*height)+1))
+		parallel.Do(len(sums), func(w int) {
+			sums[w] = padded(&stores[w], v.Rows, n)
+			clear(sums[w].Data)
+			for lo, step := w*height, len(sums)*height; lo < n; lo += step {
+				b, next := block(lo), block(lo+step)
+				hi, half := lo+b.Rows, next.Rows/2
+				backend.GemmAhead(alone, blas.NoTrans, blas.Trans, 1, dense.Cols(v, hi, n), dense.Cols(b, b.Rows, b.Cols), 1, dense.Cols(sums[w], lo, hi), dense.Rows(next, 0, half))
+				backend.GemmAhead(alone, blas.NoTrans, blas.NoTrans, 1, dense.Cols(v, lo, hi), b, 1, dense.Cols(sums[w], lo, n), dense.Rows(next, half, next.Rows))
+			}
+		})
+		dense.Copy(dst, sums[0])
+		for _, sum := range sums[1:] {
+			for i := range dst.Rows {
+				vec.Axpy(dense.Row(dst, i), 1, dense.Row(sum, i))
+			}
+		}
+	}
 }

@@ -127,7 +127,7 @@ type estimate struct {
 func (t *table) solve(ctx context.Context, k int, s Settings) (*estimate, error) {
 	for {
 		p, knewNoise := t.plan(k, s), t.noiseShare > 0
-		if p.precision == packed12 && t.foreseesNoise(ctx, k, s, p.cost) {
+		if p.precision.packedBits() > 0 && t.foreseesNoise(ctx, k, s, p.cost) {
 			continue
 		}
 		e, err := t.follow(ctx, p, k, s)
