@@ -43,7 +43,7 @@ func (o *Likelihood) Evaluate(ctx context.Context, p *Point, m lingauss.Mixture)
 	size := m.Size()
 	*p = Point{
 		Mixture: m, Value: e.LogLikelihood, Rounding: e.Rounding(), Rotated: p.Rotated, Fallback: p.Fallback[:0],
-		Gradient: slices.Grow(p.Gradient[:0], size)[:size], Step: slices.Grow(p.Step[:0], size)[:size],
+		Gradient: dense.Reuse(&p.Gradient, 1, size).Data, Step: dense.Reuse(&p.Step, 1, size).Data,
 	}
 	for g, c := range density.Groups {
 		share := 1.0
