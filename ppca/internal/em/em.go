@@ -132,14 +132,14 @@ func (l *loop) ascend(ctx context.Context, steps *accelerator, start *lingauss.M
 	l.best.Converged, l.stopping.quiet = false, 0
 	l.exact = l.exact || l.stopping.needsExact(at, 1, false)
 	steps.restart(at)
-	made := slices.Clone(at.covariances)
+	made := at.fresh()
 
 	for l.best.Iterations < l.MaxIter {
 		move, extrapolated := steps.propose(at)
 		made = l.recycle(made, at)
-		next.covariances = nil
+		next.covariances = nil // in case the E-step fails
 		err := l.evaluate(ctx, next, l.objective.Move(at, move), steps.wantsCurvature)
-		made = append(made, next.covariances...)
+		made = append(made, next.fresh()...)
 		if _, far := errors.AsType[*data.CellError](err); err != nil && (!extrapolated || !far) {
 			return false, err
 		}
@@ -195,13 +195,30 @@ func (l *loop) evaluate(ctx context.Context, p *Point, m lingauss.Mixture, curva
 	return err
 }
 
+// fresh returns the covariances that p's M-step has made, and not merely passed on.
+func (p *Point) fresh() []*lingauss.Covariances {
+	given := covariancesOf(p.Mixture)
+	return slices.DeleteFunc(slices.Clone(p.covariances), func(v *lingauss.Covariances) bool { return v == nil || v.SharesTable(given) })
+}
+
 // recycle frees those of the covariances that neither at nor the best point needs, and returns the rest.
-func (l *loop) recycle(made []*lingauss.Covariances, at *Point) []*lingauss.Covariances {
-	needed := slices.Clone(at.covariances)
-	for _, c := range slices.Concat(at.Components, l.best.Components) {
-		needed = append(needed, c.Covariances)
+func (l *loop) recycle(made []*lingauss.Covariances, at *Point) (kept []*lingauss.Covariances) {
+	needed := slices.Concat(at.covariances, covariancesOf(at.Mixture), covariancesOf(l.best.Mixture))
+	for _, v := range made {
+		if v.SharesTable(needed) {
+			kept = append(kept, v)
+		} else {
+			v.Recycle()
+		}
 	}
-	return slices.DeleteFunc(made, func(v *lingauss.Covariances) bool { return v.Recycle(needed) })
+	return kept
+}
+
+func covariancesOf(m lingauss.Mixture) (all []*lingauss.Covariances) {
+	for _, c := range m.Components {
+		all = append(all, c.Covariances)
+	}
+	return all
 }
 
 // finite reports whether the steps at p have given numbers.

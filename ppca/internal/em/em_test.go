@@ -84,3 +84,19 @@ func TestFloat32ChangesNoResult(t *testing.T) {
 		assert.InDelta(t, want.Value, got.Value, 1e-9*columns.Cells(), name)
 	}
 }
+
+// A group that has no rows keeps its covariances, which are then not the loop's to recycle.
+func TestHeldCovariancesAreNotFresh(t *testing.T) {
+	be, x := backend.Default(), dense.Of(4, 3, []float64{1, 2, math.NaN(), 2, 1, 3, 0, 1, 1, 3, 3, 2})
+	columns, err := data.Describe(t.Context(), data.Of(x), 1)
+	require.NoError(t, err)
+	ones := []float64{1, 1, 1}
+	pass := &lingauss.Pass{Data: data.Of(x), Wanted: lingauss.Wanted{Observed: true}, Columns: columns, Backend: be, Workers: 1}
+	prior := &lingauss.Prior{Mean: columns.Mean, Units: ones, Strength: ones, Unit: 1}
+	o := &Evidence{Likelihood{EStep: pass.Expect, MStep: lingauss.MStep{Prior: prior, Backend: be, Workers: 1}, Columns: columns}}
+	near := lingauss.Component{Mean: ones, W: dense.Of(1, 3, ones), Noise: ones}
+	far := lingauss.Component{Mean: []float64{50, -50, 0}, W: near.W, Noise: ones}
+	var p Point
+	require.NoError(t, o.Evaluate(t.Context(), &p, lingauss.Mixture{Weights: []float64{0.5, 0.5}, Components: []lingauss.Component{near, far}}))
+	assert.Equal(t, p.covariances[:1], p.fresh())
+}

@@ -42,18 +42,14 @@ type weightedSum struct{ weights, sum []float64 }
 
 var spareCovariances = sync.Pool{New: func() any { return new([]float64) }}
 
-// Recycle gives the storage of v's Table to later M-steps, unless one of the others has
-// the same, and reports whether it has. They may be nil.
-func (v *Covariances) Recycle(others []*Covariances) bool {
-	if v == nil || v.storage == nil {
-		return true
-	}
-	if slices.ContainsFunc(others, func(o *Covariances) bool { return o != nil && o.storage == v.storage }) {
-		return false
-	}
-	spareCovariances.Put(v.storage)
-	return true
+// SharesTable reports whether v and one of the others, which may be nil, have the same Table.
+func (v *Covariances) SharesTable(others []*Covariances) bool {
+	return slices.ContainsFunc(others, func(o *Covariances) bool { return o != nil && o.storage == v.storage })
 }
+
+// Recycle gives the Table of v, which an M-step made, to later ones. Nothing that shares
+// it may be used again.
+func (v *Covariances) Recycle() { spareCovariances.Put(v.storage) }
 
 // newCovariances returns room for the n×n covariances of d features. Those listed have a
 // row each, in order, and the others share the last.
