@@ -71,8 +71,10 @@ func TestFloat32ChangesNoResult(t *testing.T) {
 		return best
 	}
 
+	if run(3, func(*Point) {}); testing.Short() {
+		return
+	}
 	want := run(100, nil)
-	run(3, func(*Point) {})
 	for name, spoil := range map[string]func(*Point){
 		"as it is":    func(*Point) {},
 		"wrong steps": func(p *Point) { floats.Scale(-1, p.Step) },
