@@ -103,17 +103,11 @@ func (g goal) loadingsAt(last, next float64) float64 {
 	return g.loadings
 }
 
-// mayHideCopies reports whether width of the values are so nearly equal that
+// mayHideCopies reports whether width of the values, from the i-th on, are so nearly equal that
 // there may be more of them, which would displace the last by enough to matter.
-func (g goal) mayHideCopies(values, norms []float64, width int) bool {
-	k := len(values)
-	negligible := max(g.noise*(1-floats.Sum(values))/float64(k), normFloor)
-	for i := range k - width {
-		if values[i+width-1] > (1-1e-3)*values[i] && unresolved(values[i:i+width], norms[i:i+width]) && values[i]-values[k-1] > negligible {
-			return true
-		}
-	}
-	return false
+func (g goal) mayHideCopies(values, norms []float64, i, width int) bool {
+	negligible := max(g.noise*(1-floats.Sum(values))/float64(len(values)), normFloor)
+	return values[i+width-1] > (1-1e-3)*values[i] && unresolved(values[i:i+width], norms[i:i+width]) && values[i]-values[len(values)-1] > negligible
 }
 
 // unresolved reports whether as many Ritz values as a block has vectors may stand for more

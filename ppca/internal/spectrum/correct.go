@@ -95,17 +95,17 @@ func (l *iteration) distances(r ritz) []float64 {
 
 // hidden returns the pairErrors that the rounding leaves in the first k pairs, and that their
 // residuals do not show. It does no more to a vector's change than it did to the vector,
-// which has the greater variance, and it favours no direction by more than chance.
+// which has the greater variance, and it favours a direction only as far as it is uneven.
 func (l *iteration) hidden(r ritz) (errs, leans []float64) {
 	errs, leans = make([]float64, l.k), make([]float64, l.k)
 	for j, distance := range l.distances(r)[:min(l.k, len(l.wrong))] {
-		norm, share := distance*(l.wrong[j]+l.plan.rounding), deviations/math.Sqrt(float64(l.size))
+		norm, share := distance*(l.wrong[j]+l.plan.rounding), deviations*l.plan.unevenness
 		errs[j] = distance * norm
 		if n := len(l.wrong); n >= len(r.values) || r.values[j]-r.values[n] < deviations*l.wrong[j] {
 			errs[j] += l.wrong[j] // a vector that had no exact product may be the better one
 		}
-		for b := len(l.wrong); b < len(r.values); b++ {
-			if b == len(r.values)-1 {
+		for b, last := len(l.wrong), false; b < len(r.values) && !last; b++ {
+			if last = b == len(r.values)-1 || share >= 1; last {
 				share = 1 // for all the rest
 			}
 			err, lean := pairErrors(r.values[j], share*norm, r.values[b])

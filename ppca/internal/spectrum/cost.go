@@ -29,8 +29,9 @@ type plan struct {
 	noiseBudget float64 // budget, if the k-th value proves to be noise; 0 for the same
 	beside      bool    // the products are of what the signal leaves
 
-	rounding float64  // the share of the trace that rounding the cells has added
-	exact    operator // the product with the cells as they were, or nil
+	rounding   float64  // the share of the trace that rounding the cells has added
+	unevenness float64  // 1/√ of the effective number of its independent parts
+	exact      operator // the product with the cells as they were, or nil
 
 	byRows bool           // the table is wide, but is to be taken as tall
 	start  blas64.General // the first block, or empty for a random one

@@ -121,6 +121,7 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 		}
 		switch {
 		case excess > 1 && l.isLost(r):
+			l.plan.spare = min(guards, len(r.norms)-l.k) // without which a refinement would misjudge the gap
 			return l.estimate(r, 0), errCoarse
 		case excess > 1:
 			if due, err = l.nextCheck(ctx, r, excess); err != nil {
@@ -128,7 +129,7 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 			}
 		case l.wrong != nil:
 			return l.estimate(r, unwanted), nil
-		case width < l.k && l.goal.mayHideCopies(r.values[:l.k], r.norms, width):
+		case l.needsWiderBlock(r):
 			return nil, errHidden
 		case l.plan.exact == nil:
 			return l.estimate(r, unwanted), nil
@@ -139,6 +140,16 @@ func (l *iteration) run(ctx context.Context, width int) (*estimate, error) {
 			due = l.m
 		}
 	}
+}
+
+// needsWiderBlock reports whether copies of a value before the last may have been missed.
+func (l *iteration) needsWiderBlock(r ritz) bool {
+	for i := range l.k - l.seen {
+		if l.goal.mayHideCopies(r.values[:l.k], r.norms, i, l.seen) {
+			return true
+		}
+	}
+	return false
 }
 
 // begin makes the first block.

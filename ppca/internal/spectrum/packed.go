@@ -3,6 +3,7 @@ package spectrum
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/blas/blas64"
@@ -41,7 +42,12 @@ func (t *table) byPackedKrylov(ctx context.Context, k int, s Settings, p plan) (
 	if t.trace < leastVariance {
 		return nil, errCoarse
 	}
-	if p.rounding = c.rounding / t.trace; !s.Rough {
+	shares := 1 / float64(t.size)
+	for i := range c.blocks {
+		share := c.blocks[i].Rounding / t.mass() / c.rounding
+		shares += share * share
+	}
+	if p.rounding, p.unevenness = c.rounding/t.trace, math.Sqrt(shares); !s.Rough {
 		p.exact = func(dst, v blas64.General) (float64, error) { return t.trace, t.multiply(ctx, dst, v) }
 	}
 	e, err := t.lanczos(ctx, k, s, p, func(dst, v blas64.General) (float64, error) {

@@ -40,13 +40,18 @@ func TestAPackedCopyIsAccurateOrDeclines(t *testing.T) {
 		s := settings(k, Krylov)
 		s.Scale, s.Workers = rng.IntN(4) == 0, 1+rng.IntN(5)
 		r, err := following(t, x, weights, s, func(tb *table) plan {
-			return packedPlan(tb, []precision{packed12, packed16}[rng.IntN(2)], 4<<rng.IntN(2))
+			p := packedPlan(tb, []precision{packed12, packed16}[rng.IntN(2)], 4<<rng.IntN(2))
+			if _, err := tb.follow(t.Context(), p, k, s); err == nil {
+				accepted++
+			} else if tb.nearly.Rows > 0 { // which must serve as a start
+				p.precision, p.width, p.start = inFloat64, tb.nearly.Rows, tb.nearly
+			}
+			return p
 		})
 		if err != nil {
 			require.True(t, errors.Is(err, errCoarse) || errors.Is(err, errFaint), "seed %d: %v", seed, err)
 			continue
 		}
-		accepted++
 		noise, loadings := errorsOf(t, r, x, weights, s)
 		require.Less(t, noise, 1e-8, "seed %d", seed)
 		s.K, s.Route = k+1, Gram

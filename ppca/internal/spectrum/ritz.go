@@ -48,12 +48,20 @@ func (l *iteration) excess(r ritz) (least, unwanted float64) {
 	errs, leans := make([]float64, l.k), make([]float64, l.k)
 	hiddenErrs, hiddenLeans := l.hidden(r)
 	least = math.Inf(1)
-	for cut := l.k; cut < len(r.norms); cut++ {
-		top := r.values[cut] + r.norms[cut]
+	known := len(r.norms)                 // values, among which no eigenvalue is missing
+	if l.plan.start.Rows > 0 || l.rough { // only a random block finds them all, and only in time
+		known = 0
+	}
+	lowest := 0.0 // that the next eigenvalue may be
+	if l.k >= l.seen && l.goal.mayHideCopies(r.values[:l.k], r.norms, l.k-l.seen, l.seen) {
+		known, lowest = 0, r.values[l.k-1]
+	}
+	for cut := l.k; cut < max(known, l.k+1); cut++ {
+		top := max(r.values[cut]+r.norms[cut], lowest)
 		if cut > l.k {
 			top += r.norms[cut] // since it is further from converging
 		}
-		if lo := max(cut-l.seen, 0); cut > l.k && (l.rough || cut >= l.seen && unresolved(r.values[lo:cut], r.norms[lo:cut])) {
+		if lo := max(cut-l.seen, 0); cut > l.k && cut >= l.seen && unresolved(r.values[lo:cut], r.norms[lo:cut]) {
 			break
 		}
 		if cut > l.k && !(top < r.values[cut-1]) {
@@ -61,7 +69,7 @@ func (l *iteration) excess(r ritz) (least, unwanted float64) {
 		}
 		for j, value := range r.values[:l.k] {
 			errs[j], leans[j] = pairErrors(value, r.norms[j], top)
-			if l.plan.spare == 0 && !l.rough && top < r.values[l.k-1] {
+			if l.plan.spare == 0 && cut < known && top < r.values[l.k-1] {
 				leans[j] *= top / (2*value - top)
 			}
 			// A residual is orthogonal to the Ritz vectors before the cut, so it reaches
