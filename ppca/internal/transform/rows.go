@@ -191,7 +191,7 @@ func (s *Set) view(c data.Chunk) (_ data.Chunk, ok bool) {
 	if cells < large || c.Bytes() >= 8*cells || c.IsSparse() {
 		return c, false
 	}
-	if c.Single || slices.ContainsFunc(s.maps, func(m Map) bool { return !m.sameCurve(s.maps[0]) }) {
+	if !c.Integers() || slices.ContainsFunc(s.maps, func(m Map) bool { return !m.sameCurve(s.maps[0]) }) {
 		return c.Edited(func(tile blas64.General, _, j0 int) {
 			for i := range tile.Rows {
 				for at, x := range dense.Row(tile, i) {
@@ -243,11 +243,7 @@ func (s *Set) sparseRows(ctx context.Context, c data.Chunk, workers int) (_ data
 		sums[apart*w] += c.Weight(i) * change
 		return s.maps[j].enter(x, c.Number(i), j)
 	})
-	weight := float64(c.N)
-	if c.Weights != nil {
-		weight = floats.Sum(c.Weights)
-	}
-	return entered, weight*floats.Sum(s.atZero) + floats.Sum(sums), err
+	return entered, c.TotalWeight()*floats.Sum(s.atZero) + floats.Sum(sums), err
 }
 
 // Back takes rows of transformed values to the input's units, in place.

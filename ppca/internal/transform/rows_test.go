@@ -83,3 +83,18 @@ func BenchmarkEnter(b *testing.B) {
 		}
 	}
 }
+
+func TestOnlyIntegersAreLookedUp(t *testing.T) {
+	const n, d = 1000001, 500 // at which n·d squared is rounded down
+	set, err := NewSet([]Map{{Curve: Sqrt}}, d)
+	if err != nil {
+		t.Fatal(err)
+	}
+	x, err := matrix.Rows(slices.Repeat([][]float64{slices.Repeat([]float64{2.25}, d)}, n))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if view, lazy := set.view(data.Wrap(x, nil, 0)); lazy {
+		t.Errorf("float64 cells were taken for narrow ones, and the root of 2.25 is %g", view.Tile(0, 1, 0, 1, new([]float64)).Data[0])
+	}
+}
