@@ -264,3 +264,27 @@ func FuzzViews(f *testing.F) {
 		}
 	})
 }
+
+func TestAStreamMayMixDenseAndSparseBlocks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes more rows than a batch")
+	}
+	const n, d, block = 44000, 60, 4000 // more than one batch, of blocks that are passed on as they are
+	c := newCorpus(n, d, 6, false)
+	opt := ppca.Options{Method: ppca.MethodKrylov}
+	want := fit(t, c.rows(0, n), 1, opt)
+	for sparse := range 2 {
+		got, err := ppca.FitStream(t.Context(), func(_ context.Context, yield func(mat.Matrix, []float64) error) (err error) {
+			for lo := 0; lo < n && err == nil; lo += block {
+				x := c.rows(lo, lo+block)
+				if lo/block%2 != sparse {
+					x = mat.DenseCopyOf(x)
+				}
+				err = yield(x, nil)
+			}
+			return err
+		}, d, 1, &opt)
+		require.NoError(t, err)
+		require.InEpsilon(t, want.Summary().LogLikelihood, got.Summary().LogLikelihood, 1e-9)
+	}
+}
