@@ -71,7 +71,9 @@ func (f *fitter) finish(ctx context.Context, p *search.Problem, r search.Result)
 
 // modelOf returns the model of a search that is under way.
 func (f *fitter) modelOf(ctx context.Context, p *search.Problem, r search.Result) (_ *Model, err error) {
-	if r.Mixture, err = canonical(ctx, p, r.Mixture); err != nil {
+	// The loop reuses the storage of the covariances, and the caller may ask at any time.
+	known := r.Mapped(func(_ int, c lingauss.Component) lingauss.Component { return c.Known(c.W.Rows) })
+	if r.Mixture, err = canonical(ctx, p, known); err != nil {
 		return nil, err
 	}
 	return f.assemble(p, r)
