@@ -2,8 +2,11 @@ package data
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // A CellError reports a value that no model can take.
@@ -38,4 +41,50 @@ func (c Chunk) Check(lo, hi int) (missing int, err error) {
 		}
 	}
 	return missing, nil
+}
+
+// A ColumnError reports a feature that cannot be fitted.
+type ColumnError struct {
+	Column int    // counted from 0
+	Cause  string // a predicate, such as "has no observed value"
+}
+
+// Error names the column and the cause.
+func (e *ColumnError) Error() string { return fmt.Sprintf("ppca: column %d %s", e.Column, e.Cause) }
+
+// CheckUnderflow fails with a *ColumnError if the squares of the features are too
+// small for a float64, so that they would pass for constants: of any one feature
+// if each is to have its own scale, and otherwise of them all. src is the data
+// that has these means and variances, or nil if it cannot be read again.
+func CheckUnderflow(ctx context.Context, src Source, mean, variances []float64, each bool) error {
+	const (
+		leastVariance = 1e-300 // near the least normal float64
+		leastMean     = 1e-130 // from which a lesser variance is only rounding
+	)
+	fault := func(j int) error {
+		return &ColumnError{j, "is too small: its squares underflow, so change the units"}
+	}
+	largest := floats.Max(variances)
+	if !each && largest >= leastVariance {
+		return nil
+	}
+	for j, v := range variances {
+		if v < leastVariance && math.Abs(mean[j]) < leastMean && (v > 0 || mean[j] != 0) {
+			return fault(j)
+		}
+	}
+	if src == nil || largest > 0 {
+		return nil
+	}
+	// Only the cells can tell zeros from small values that cancel.
+	return src.Each(ctx, func(c Chunk) error {
+		for _, row := range c.Rows() {
+			for e, x := range row.Values {
+				if j := row.Column(e); mean[j] == 0 && math.Abs(x) > 0 {
+					return fault(j)
+				}
+			}
+		}
+		return ctx.Err()
+	})
 }

@@ -16,9 +16,10 @@ import (
 // Describe returns the marginals of src, which may have holes, in which a Constant
 // feature has no variance. It fails with a *CellError on a value that is out of range.
 func Describe(ctx context.Context, src Source, workers int) (*Marginals, error) {
+	const leastRows = 16 // that outweigh a worker's own sums
 	n, d := src.Dims()
 	if n >= 0 {
-		workers = min(parallel.Useful(workers, float64(n)*float64(d)*parallel.MemoryCost/2), max(1, n/16))
+		workers = min(parallel.Useful(workers, float64(n)*float64(d)*parallel.MemoryCost/2), max(1, n/leastRows))
 	} else {
 		src = Batched(src, 0, 0) // which gathers only sparse chunks
 	}
@@ -35,8 +36,7 @@ func Describe(ctx context.Context, src Source, workers int) (*Marginals, error) 
 			if s := c.Sparse(); s != nil && tallies[0].addSparse(ctx, s, m.Mean, workers) {
 				return ctx.Err()
 			}
-			rows := max(8, min(256, tileCells/min(d, tileWidth))&^7)
-			return VisitAt(ctx, c, workers, rows, func(w int, run Chunk, lo, hi, _ int) error { return tallies[w].add(run.Slice(lo, hi), m.Mean) })
+			return VisitAt(ctx, c, workers, tileRows(min(d, tileWidth)), func(w int, run Chunk, lo, hi, _ int) error { return tallies[w].add(run.Slice(lo, hi), m.Mean) })
 		})
 		return m.total(tallies), err
 	})
@@ -50,6 +50,12 @@ func Describe(ctx context.Context, src Source, workers int) (*Marginals, error) 
 
 // Describe centres a tile at a time, which stays in the L2 cache. It is a whole number of mask words wide.
 const tileCells, tileWidth = 24 << 10, 1024
+
+// tileRows returns the height of such a tile, in whole groups of rows.
+func tileRows(width int) int {
+	const group, most = 8, 256 // rows: those that the kernels take together, and beyond which they gain nothing
+	return max(group, min(most, tileCells/width)/group*group)
+}
 
 // A tally is one worker's part of Describe. A feature's count and weight are
 // the common part plus its own.

@@ -31,12 +31,15 @@ func Held(ctx context.Context, src Source, workers int) (Source, error) {
 // memory, unless they do already, or a copy would be wider than the storage, or a large
 // share of narrow or sparse data.
 func (c Chunk) Compact(ctx context.Context, workers int) (Chunk, error) {
-	const fewCells = 1 << 18 // 2 MiB, which is little beside any data
+	const (
+		fewCells   = 1 << 18 // 2 MiB, which is little beside any data
+		smallShare = 1.0 / 8 // of the storage that c is a part of
+	)
 	cost := 8 * float64(c.N) * float64(c.D)
 	switch {
 	case c.IsSparse() && c.Cells() <= fewCells:
 		return c.packed(), nil
-	case cost == 0 || c.View(0, 1, 0, 1).Rows > 0 || c.IsSparse() || cost > max(8*fewCells, 1.01*c.Bytes(), c.storageBytes()/8):
+	case cost == 0 || c.View(0, 1, 0, 1).Rows > 0 || c.IsSparse() || cost > max(8*fewCells, c.Bytes(), smallShare*c.storageBytes()):
 		return c, nil
 	}
 	const blockCells = 1 << 15

@@ -1,8 +1,6 @@
 package data
 
 import (
-	"context"
-	"fmt"
 	"math"
 	"slices"
 
@@ -80,10 +78,11 @@ func (m *Marginals) setMean(j int, shift, offset float64) {
 // wellCentred reports whether taking offset out of the moments lost little: about a
 // digit overall, in standard units or the input's, and four in any one feature.
 func (m *Marginals) wellCentred(offset []float64, standard bool) bool {
+	const overall, anyOne = 16, 1e4 // squared offsets, over the variance
 	var offsets, variances float64
 	for j, v := range m.Variance {
 		square := offset[j] * offset[j]
-		if square > 1e4*v {
+		if square > anyOne*v {
 			return false
 		}
 		if standard && v > 0 {
@@ -91,7 +90,7 @@ func (m *Marginals) wellCentred(offset []float64, standard bool) bool {
 		}
 		offsets, variances = offsets+square, variances+v
 	}
-	return offsets <= 16*variances
+	return offsets <= overall*variances
 }
 
 // Merge adds the rows that o describes, and returns the difference of the two means.
@@ -228,50 +227,4 @@ func Constant(mean, variance float64, single bool) bool {
 func constantScale(variance float64) float64 {
 	const unseen = 1e-6 // standard deviations
 	return max(1, math.Sqrt(variance)/unseen)
-}
-
-// A ColumnError reports a feature that cannot be fitted.
-type ColumnError struct {
-	Column int    // counted from 0
-	Cause  string // a predicate, such as "has no observed value"
-}
-
-// Error names the column and the cause.
-func (e *ColumnError) Error() string { return fmt.Sprintf("ppca: column %d %s", e.Column, e.Cause) }
-
-// CheckUnderflow fails with a *ColumnError if the squares of the features are too
-// small for a float64, so that they would pass for constants: of any one feature
-// if each is to have its own scale, and otherwise of them all. src is the data
-// that has these means and variances, or nil if it cannot be read again.
-func CheckUnderflow(ctx context.Context, src Source, mean, variances []float64, each bool) error {
-	const (
-		leastVariance = 1e-300 // near the least normal float64
-		leastMean     = 1e-130 // from which a lesser variance is only rounding
-	)
-	fault := func(j int) error {
-		return &ColumnError{j, "is too small: its squares underflow, so change the units"}
-	}
-	largest := floats.Max(variances)
-	if !each && largest >= leastVariance {
-		return nil
-	}
-	for j, v := range variances {
-		if v < leastVariance && math.Abs(mean[j]) < leastMean && (v > 0 || mean[j] != 0) {
-			return fault(j)
-		}
-	}
-	if src == nil || largest > 0 {
-		return nil
-	}
-	// Only the cells can tell zeros from small values that cancel.
-	return src.Each(ctx, func(c Chunk) error {
-		for _, row := range c.Rows() {
-			for e, x := range row.Values {
-				if j := row.Column(e); mean[j] == 0 && math.Abs(x) > 0 {
-					return fault(j)
-				}
-			}
-		}
-		return ctx.Err()
-	})
 }

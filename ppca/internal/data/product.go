@@ -21,9 +21,12 @@ import (
 //
 // A nil scale means ones.
 func (c Chunk) Scores(ctx context.Context, be backend.Backend, workers int, axes blas64.General, mean, scale []float64, f func(first int, scores blas64.General, distances []float64)) error {
-	const cancels = 1e-4 // the share of a squared length from which a distance is measured, not subtracted
-	type room struct{ raw, centred, scores, lengths []float64 }
-	rooms := make([]room, parallel.Useful(max(1, min(workers, c.N)), float64(c.Cells())*float64(axes.Rows+parallel.MemoryCost)))
+	const (
+		cancels   = 1e-4 // the share of a squared length from which a distance is measured, not subtracted
+		leastRows = 48   // in a block, to outweigh a sweep over the axes
+	)
+	type buffers struct{ raw, centred, scores, lengths []float64 }
+	bufs := make([]buffers, parallel.Useful(max(1, min(workers, c.N)), float64(c.Cells())*float64(axes.Rows+parallel.MemoryCost)))
 	projection := sync.OnceValue(func() *Projection {
 		if scale == nil {
 			return NewProjection(axes, slices.Repeat([]float64{1}, c.D), mean, 0)
@@ -31,8 +34,8 @@ func (c Chunk) Scores(ctx context.Context, be backend.Backend, workers int, axes
 		return NewProjection(axes, scale, mean, 0)
 	})
 	be = be.WithWorkers(1)
-	return VisitAt(ctx, c, len(rooms), max(48, min(256, tileCells/c.D)&^7), func(w int, run Chunk, lo, hi, first int) error {
-		r, n := &rooms[w], hi-lo
+	return VisitAt(ctx, c, len(bufs), max(leastRows, tileRows(c.D)), func(w int, run Chunk, lo, hi, first int) error {
+		r, n := &bufs[w], hi-lo
 		scores := dense.Reuse(&r.scores, n, axes.Rows)
 		r.lengths = dense.Zeroed(r.lengths, n)
 		centre := func(i0, i1 int, lengths []float64) blas64.General {

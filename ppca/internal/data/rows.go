@@ -38,9 +38,10 @@ func (c Chunk) Rows() iter.Seq2[int, Row] {
 			})
 			return
 		}
+		const stepCells, leastRows = 1 << 13, 8 // 64 KiB at a time, and a cache line of a transposed matrix
 		buf := tiles.Get().(*[]float64)
 		defer tiles.Put(buf)
-		for lo, step := 0, max(8, 1<<13/max(c.D, 1)); lo < c.N; lo += step {
+		for lo, step := 0, max(leastRows, stepCells/max(c.D, 1)); lo < c.N; lo += step {
 			tile := c.Tile(lo, min(lo+step, c.N), 0, c.D, buf)
 			for i := range tile.Rows {
 				if !yield(lo+i, Row{Values: dense.Row(tile, i)}) {

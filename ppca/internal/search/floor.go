@@ -26,8 +26,9 @@ const (
 
 // AtFloor returns the features whose noise is at its floor in some component.
 func AtFloor(m lingauss.Mixture, floor []float64) (features []int) {
+	const rounding = 1e-6 // relative, after a step on the log scale
 	for j, least := range floor {
-		if slices.ContainsFunc(m.Components, func(c lingauss.Component) bool { return c.Noise[j] <= least*(1+1e-6) }) {
+		if slices.ContainsFunc(m.Components, func(c lingauss.Component) bool { return c.Noise[j] <= least*(1+rounding) }) {
 			features = append(features, j)
 		}
 	}

@@ -39,7 +39,8 @@ func compareRunners(a, b runner) int {
 	return -1
 }
 
-// margin is the least difference in the objective that tells two maxima apart.
+// margin is the least difference in the objective that tells two maxima apart: a quarter
+// of the tolerance, which is still far more than the stopping rule leaves.
 func (p *Problem) margin() float64 { return p.Tol * p.Columns.Cells() / 4 }
 
 // race returns the best maximum that the leader and its rivals reach. It goes by
@@ -67,17 +68,17 @@ func (pl *plan) race(ctx context.Context, leader runner, rivals []start, leg int
 // each makes n calls of do in parallel, for a race of the given number of starts.
 // Each has a Problem with its share of the workers, whose Progress reports the race.
 func (pl *plan) each(n, starts int, do func(p *Problem, i int) error) error {
-	lanes := min(n, pl.Workers)
+	goroutines := min(n, pl.Workers)
 	if _, held := pl.Data.(data.Chunk); !held {
-		lanes = min(n, 1) // a stream has one reader
+		goroutines = min(n, 1) // a stream has one reader
 	}
-	if lanes == 0 {
+	if goroutines == 0 {
 		return nil
 	}
 	var next atomic.Int64
-	return parallel.Try(lanes, func(lane int) error {
+	return parallel.Try(goroutines, func(g int) error {
 		p := *pl.Problem
-		if p.Workers, p.Progress = pl.Workers/lanes, nil; lane == 0 && pl.Racing != nil { // the caller's goroutine
+		if p.Workers, p.Progress = pl.Workers/goroutines, nil; g == 0 && pl.Racing != nil { // the caller's goroutine
 			p.Progress = func(em.Outcome) { pl.Racing(n, starts) }
 			pl.Racing(n, starts)
 		}

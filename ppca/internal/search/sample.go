@@ -28,7 +28,7 @@ func (p *Problem) SampleRows(ctx context.Context) (data.Chunk, error) {
 		}
 		rate = math.Inf(1)
 	}
-	return data.Sample(ctx, src, rate, rand.New(rand.NewPCG(p.Seed, 2)))
+	return data.Sample(ctx, src, rate, rand.New(rand.NewPCG(p.Seed, sampleStream)))
 }
 
 // sample returns the same problem on SampleRows.

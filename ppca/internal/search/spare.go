@@ -36,7 +36,7 @@ func (p *Problem) spareAxes(ctx context.Context) (_ int, err error) {
 	if p.K == 0 || p.Textbook || p.missing() < leastMissing {
 		return 0, nil
 	}
-	random := rand.New(rand.NewPCG(p.Seed, 3))
+	random := rand.New(rand.NewPCG(p.Seed, probeStream))
 	columns := spaced(random, p.features(), features)
 	sample, err := data.Sample(ctx, p.Data, rows/p.Columns.Weight, random)
 	if err != nil {

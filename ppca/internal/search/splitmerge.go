@@ -30,12 +30,12 @@ func (pl *plan) splitAndMerge(times, leg int) round {
 			return nil, 0, err
 		}
 		// The groups that spread the most weight the widest come first.
-		bulk, order := make([]float64, len(m.Weights)), make([]int, len(m.Weights))
+		spread, order := make([]float64, len(m.Weights)), make([]int, len(m.Weights))
 		for g, c := range m.Components {
 			variances := c.Variances()
-			bulk[g] = -m.Weights[g] * floats.Sum(floats.DivTo(variances, variances, pl.LeastNoise()))
+			spread[g] = -m.Weights[g] * floats.Sum(floats.DivTo(variances, variances, pl.LeastNoise()))
 		}
-		floats.ArgsortStable(bulk, order)
+		floats.ArgsortStable(spread, order)
 		for _, g := range order[:min(tried, len(order))] {
 			rivals = append(rivals, func(ctx context.Context, p *Problem) (lingauss.Mixture, error) { return p.split(ctx, m, g) })
 		}
@@ -99,7 +99,7 @@ func (p *Problem) split(ctx context.Context, m lingauss.Mixture, g int) (lingaus
 	if err != nil {
 		return m, err
 	}
-	random, across := rand.New(rand.NewPCG(p.Seed, 3)), lingauss.Roots(c.Noise)
+	random, across := rand.New(rand.NewPCG(p.Seed, probeStream)), lingauss.Roots(c.Noise)
 	for j := range across {
 		across[j] *= random.NormFloat64() / math.Sqrt(float64(len(across)))
 	}
