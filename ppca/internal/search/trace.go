@@ -17,12 +17,16 @@ func fullTrace(o em.Outcome) []em.Step {
 // joined returns later, after earlier if it starts at the value where that ends.
 // The iterations of earlier end at 0, and are shifted to lead up to later's.
 func joined(earlier, later []em.Step) []em.Step {
-	const rounding = 1e-9 // relative, between two E-steps at one point
+	const rounding = 1e-5 // relative, between two E-steps at one point if either is in float32
 	last := len(earlier) - 1
 	if last < 1 || !scalar.EqualWithinRel(earlier[last].Value, later[0].Value, rounding) {
 		return later
 	}
-	return append(shifted(earlier[:last], later[0].Iteration), later...)
+	steps := shifted(earlier[:last], later[0].Iteration)
+	for i := range steps {
+		steps[i].Value = min(steps[i].Value, later[0].Value)
+	}
+	return append(steps, later...)
 }
 
 // shifted returns steps with by added to their iterations.
