@@ -41,6 +41,8 @@ type plan struct {
 	kept     *observedCells // if not nil, those of this block from an earlier E-step, or room for them
 	fewHoles bool           // too few to repay a table of the features' terms
 	format   vec.Format     // of the products, and of the factored rows where their terms are tabulated
+
+	posteriors *posteriors // if not nil, room for those of this block, which then adds nothing for any feature
 }
 
 // A route is how a row's posterior covariance was found, and where it is.

@@ -21,8 +21,8 @@
 //	mstep.go        the M-step: a regression for each feature (systems.go), and its
 //	                noise (noise.go); variational.go adds the prior (prior.go)
 //
-// Five files hold only faster ways to the same sums, which the benchmarks set against
-// the general one: complete.go, stacked.go, cells.go, stored.go and single.go.
+// Six files hold only faster ways to the same sums, which the benchmarks set against
+// the general one: complete.go, stacked.go, cells.go, stored.go, single.go and wide.go.
 package lingauss
 
 import (

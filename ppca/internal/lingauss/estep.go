@@ -82,6 +82,8 @@ type Pass struct {
 	plan             plan
 	blockSize        int  // in rows
 	wholeFeatures    bool // many features have no hole
+	byFeatures       bool // see expectByFeatures
+	posteriors       posteriors
 	loadings, scores []float64
 }
 
@@ -90,6 +92,7 @@ type passWorker struct {
 	stackWorker
 	kept         []observedCells // of each of its blocks
 	batch        Batch
+	strips       Block // the workspace of addByFeatures
 	weights      []float64
 	tile, scores []float64
 	sparse       bool // it has met sparse rows
@@ -106,15 +109,18 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 		s.prepare(d, k, len(p.Groups))
 	}
 	inPlace, accumulators := s.readsInPlace(p), len(s.workers)
-	if inPlace && d > fusedWidth {
+	if inPlace && d > fusedWidth || s.byFeatures {
 		accumulators = 1 // each worker owns a strip of it
 	}
-	parallel.Each(Share(s.Workers, accumulators*len(p.Groups)*s.sumsSize(d, k)*parallel.MemoryCost/2), accumulators, func(w int) {
-		e := &s.workers[w].Expectation
+	parallel.Each(Share(min(s.Workers, accumulators), accumulators*len(p.Groups)*s.sumsSize(d, k)*parallel.MemoryCost/2), len(s.workers), func(w int) {
+		e, features := &s.workers[w].Expectation, d
+		if w >= accumulators {
+			features = 0
+		}
 		e.LogLikelihood, e.Groups = 0, grown(e.Groups, len(p.Groups))
 		e.scatter.reset()
 		for g, c := range p.Groups {
-			e.Groups[g].reset(d, c.K, s.Diagonal, s.wholeFeatures)
+			e.Groups[g].reset(s.Workers/accumulators, features, c.K, s.Diagonal, s.wholeFeatures)
 		}
 	})
 	be := s.Backend.WithWorkers(max(1, s.Workers/len(s.workers)))
@@ -124,16 +130,25 @@ func (s *Pass) Expect(ctx context.Context, p *Density) (*Expectation, error) {
 	if s.stacks(p) {
 		return s.expectStacked(ctx, be, p)
 	}
-	return s.expectByRows(ctx, be, p)
+	s.plan.format = s.format(p)
+	expect := s.expectByRows
+	if s.byFeatures {
+		expect = s.expectByFeatures
+	}
+	if err := expect(ctx, be, p); err != nil {
+		return nil, err
+	}
+	total := s.merge()
+	// A row's error grows like the root of its length, and the rows' errors partly cancel.
+	total.Groups[0].rounding *= 1 + math.Sqrt(float64(d)/float64(s.Columns.Rows))/2
+	return total, nil
 }
 
-// expectByRows is Expect for any data and model. It conditions on a block of rows at a time.
-func (s *Pass) expectByRows(ctx context.Context, be backend.Backend, p *Density) (*Expectation, error) {
-	d, k := p.Dims()
-	s.plan.format = s.format(p)
+// expectByRows gathers the workers' sums for any data and model. It conditions on a block of rows at a time.
+func (s *Pass) expectByRows(ctx context.Context, be backend.Backend, p *Density) error {
 	keep := s.blockSize > 0 && s.plan.listed && s.keepsCells() // unless there is only one E-step
 	if s.blockSize == 0 {
-		s.blockSize = s.blockRows(d, k)
+		s.blockSize = s.blockRows(p.Dims())
 	}
 	err := data.Visit(ctx, s.Data, len(s.workers), s.blockSize, func(w int, run data.Chunk, lo, hi int) error {
 		worker := &s.workers[w]
@@ -156,13 +171,7 @@ func (s *Pass) expectByRows(ctx context.Context, be backend.Backend, p *Density)
 			}
 		})
 	}
-	if err != nil {
-		return nil, err
-	}
-	total := s.merge()
-	// A row's error grows like the root of its length, and the rows' errors partly cancel.
-	total.Groups[0].rounding *= 1 + math.Sqrt(float64(d)/float64(s.Columns.Rows))/2
-	return total, nil
+	return err
 }
 
 // format returns Float32 if that is allowed, is accurate enough to steer by, and saves time.
@@ -185,10 +194,12 @@ func (s *Pass) missing() float64 {
 	return float64(s.Columns.Missing) / float64(s.Columns.Rows) / float64(len(s.Columns.Seen))
 }
 
+// longLists is the share of the features from which a mask is faster than a list of them.
+const longLists = 1.0 / 8
+
 // blockRows is BlockRows, or more where the holes are likely to be summed through a mask,
 // or no tile need stay in the cache.
 func (s *Pass) blockRows(d, k int) int {
-	const longLists = 1.0 / 8 // of the features
 	if missing := s.missing(); s.Columns.Sparse() && missing == 0 || min(missing, 1-missing) > longLists || s.listsCells() && d <= tileWidth(d) {
 		return max(BlockRows(d, k)&^63, maskedRows)
 	}
@@ -201,7 +212,9 @@ func (s *Pass) merge() *Expectation {
 	for w := range others {
 		others[w] = &s.workers[w+1].Expectation
 		for g := range others[w].Groups {
-			total.Groups[g].others = append(total.Groups[g].others, &others[w].Groups[g])
+			if part := &others[w].Groups[g]; part.Heavy != nil || part.single != nil {
+				total.Groups[g].others = append(total.Groups[g].others, part)
+			}
 		}
 	}
 	total.merge(s.Workers, others...)
@@ -223,12 +236,17 @@ func (s *Pass) prepare(d, k, groups int) {
 	const allowance, leastRows = 32 << 20, 16
 	n, size := s.Columns.Rows, s.sumsSize(d, k)
 	workers := Share(s.Workers, groups*n*(2*s.Columns.RowCost()*(k+8)+size/d*ScalarCost))
-	s.workers = make([]passWorker, max(1, min(workers, n/leastRows, max(2, max(allowance, n*s.Columns.RowCost()/8)/(groups*size)))))
+	accumulators := min(n/leastRows, max(2, max(allowance, n*s.Columns.RowCost()/8)/(groups*size)))
+	// A second read of the data costs less than idle workers, or sums of their own for a block or less.
+	if s.byFeatures = s.canSumByFeatures(d, groups) && workers > 1 && (workers > accumulators || n <= workers*maskedRows); !s.byFeatures {
+		workers = min(workers, accumulators)
+	}
+	s.workers = make([]passWorker, max(1, workers))
 
 	s.plan = plan{common: make([]bool, d), listed: s.listsCells(), fewHoles: s.Columns.Missing-s.Columns.Empty*d < d}
 	whole := 0
 	for j, seen := range s.Columns.Seen {
-		s.plan.common[j] = !s.Observed && seen >= (1-commonShare)*s.Columns.Weight
+		s.plan.common[j] = !s.Observed && !s.byFeatures && seen >= (1-commonShare)*s.Columns.Weight
 		if seen >= (1-1e-9)*s.Columns.Weight {
 			whole++
 		}

@@ -38,13 +38,11 @@ func (h *factoredRows) reset() {
 func (b *Block) conditionFactored(want vec.Want) {
 	c, h := b.C, &b.factored
 	n, packed := len(h.rows), vec.Packed(c.K)
-	if h.format = vec.Float64; b.tabulated() {
-		h.format = b.format
-	}
+	h.format = b.factoredFormat(c)
 	h.second = vec.AlignedRows(&h.cells, n, h.format.Words(vec.Packed(c.K+1)))
 	sides, means, pivots := dense.Reuse(&h.sides, n, c.K), dense.Reuse(&h.means, n, c.K), dense.Reuse(&h.pivots, n, c.K)
 	h.explained, h.constants, h.determinants = grown(h.explained, n), grown(h.constants, n), grown(h.determinants, n)
-	b.selectTerms(want == vec.WantMoment)
+	b.selectTerms(want == vec.WantMoment && b.posteriors == nil)
 	b.gatherPrecisions()
 
 	// rest holds what follows the k×k matrix in a row of h.second.
@@ -98,7 +96,7 @@ func (b *Block) selectTerms(scatter bool) {
 	if scatter {
 		lists, mask = lists+scattered*float64(entries)+perList*n, mask+n/4*(perNibble*d+perTable)
 	}
-	if h.masked = mask < lists && b.tabulated(); h.masked {
+	if h.masked = mask < lists && b.tabulates(b.C); h.masked {
 		h.observed.Reshape(len(h.rows), b.C.D)
 	}
 	for slot, i := range h.rows {
@@ -147,7 +145,7 @@ func (b *Block) gatherPrecisions() {
 			copy(dense.Row(precisions, slot), none)
 		}
 	}
-	if b.tabulated() {
+	if b.tabulates(b.C) {
 		h.format.Gather(precisions, c.terms[h.format](), &h.lists, h.signs)
 		return
 	}

@@ -122,3 +122,25 @@ func TestSharedSystemsAgreeWithSeparateOnes(t *testing.T) {
 		}
 	}
 }
+
+func TestSumsByFeaturesAgreeWithSumsByRows(t *testing.T) {
+	const n, d, k = 150, 1091, 5
+	be := backend.Default()
+	c := newHoleyCase(t, n, d, k, func(i, _ int) float64 { return []float64{0, 1, 0.001, 0.3, 0.8}[i%5] })
+	for _, diagonal := range []bool{false, true} {
+		var results [2][]float64
+		for i, workers := range []int{1, 3} {
+			m, p := Single(c.at), NewDensity(be, 1, Single(c.at))
+			pass := &Pass{Data: c.rows, Wanted: Wanted{Diagonal: diagonal, Observed: true}, Columns: c.columns, Backend: be, Workers: workers}
+			for range 2 { // the second reuses the workspace
+				e, err := pass.Expect(t.Context(), p)
+				require.NoError(t, err)
+				gradient, step := make([]float64, m.Size()), make([]float64, m.Size())
+				(&MStep{Backend: be, Workers: 1}).Solve(p.Groups[0], &e.Groups[0], m.Part(gradient, 0), m.Part(step, 0))
+				results[i] = slices.Concat(gradient, step, []float64{e.LogLikelihood})
+			}
+			require.Equal(t, workers > 1, pass.byFeatures)
+		}
+		assert.True(t, floats.EqualApprox(results[0], results[1], 1e-9))
+	}
+}

@@ -33,12 +33,12 @@ type corrections struct {
 
 // resetCorrections leaves s with no part, and keeps the storage. If sparse is set, the sums to come
 // will keep track of the features that they correct.
-func (s *Sums) resetCorrections(d, k int, sparse bool) {
+func (s *Sums) resetCorrections(workers, d, k int, sparse bool) {
 	if s.d != d || s.k != k {
 		s.Heavy, s.corrections = nil, corrections{d: d, k: k}
 	}
-	s.drop(vec.Float64)
-	s.drop(vec.Float32)
+	s.drop(workers, vec.Float64)
+	s.drop(workers, vec.Float32)
 	if s.others, s.corrected, s.singleRows = s.others[:0], nil, 0; sparse {
 		s.corrected = make([]bool, d+2)
 		s.corrected[d], s.corrected[d+1] = true, true
@@ -61,13 +61,13 @@ func (s *Sums) table(format vec.Format) blas64.General {
 }
 
 // drop clears a part, and keeps its storage.
-func (s *Sums) drop(format vec.Format) {
+func (s *Sums) drop(workers int, format vec.Format) {
 	cells := s.part(format)
 	if *cells == nil {
 		return
 	}
 	if s.corrected == nil {
-		clear(*cells)
+		zeroed(workers, *cells, len(*cells))
 	}
 	for j, corrected := range s.corrected {
 		if corrected {
@@ -140,12 +140,9 @@ func (b *Block) accumulateFactored(s *Sums, weights []float64) {
 				h.format.Scale(dense.Row(h.second, slot), weights[i])
 			}
 		}
-		// Rows d and d+1 of the table are like features that no row has, and that all have.
 		m := &h.byFeature
 		m.Transpose(&h.observed)
-		m.Rows, m.Words = d+2, slices.Grow(m.Words, 2*m.Stride())[:(d+2)*m.Stride()]
-		fill(m.Row(d), 0)
-		fill(m.Row(d+1), ^uint64(0))
+		appendTotals(m)
 		h.format.AddMasked(table, m, h.second)
 		s.corrected = nil
 	} else {
@@ -162,10 +159,27 @@ func (b *Block) accumulateFactored(s *Sums, weights []float64) {
 			s.corrected[h.lists.Index[e]] = true
 		}
 	}
-	const longestSum = 4096 // rows, over which the rounding of a running sum stays near that of its terms
-	if s.singleRows += len(h.rows); s.single != nil && s.singleRows >= longestSum {
-		s.addCorrections(&Sums{corrections: s.corrections}, d, b.C.K)
-		s.drop(vec.Float32)
+	s.countSingle(len(h.rows))
+}
+
+// appendTotals extends a mask that has a row for each feature by rows d and d+1 of Heavy, which
+// are like features that no row has, and that all have. It returns their number.
+func appendTotals(m *vec.Mask) int {
+	m.Rows += 2
+	m.Words = slices.Grow(m.Words, 2*m.Stride())[:m.Rows*m.Stride()]
+	fill(m.Row(m.Rows-2), 0)
+	fill(m.Row(m.Rows-1), ^uint64(0))
+	return 2
+}
+
+// longestSum is the number of rows over which the rounding of a running sum in float32 stays near that of its terms.
+const longestSum = 4096
+
+// countSingle counts rows that have been added, and moves a long sum in float32 to Heavy.
+func (s *Sums) countSingle(rows int) {
+	if s.singleRows += rows; s.single != nil && s.singleRows >= longestSum {
+		s.addCorrections(&Sums{corrections: s.corrections}, s.d, s.k)
+		s.drop(1, vec.Float32)
 		s.singleRows = 0
 	}
 }

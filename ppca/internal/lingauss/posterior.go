@@ -112,7 +112,7 @@ func (b *Block) HoleVariances(dst []float64, i int, holes []int32) {
 // factoredSignals sets dst[h] to qᵀΣq for the feature holes[h] and a factored row's
 // covariance. That is a dot product of packed matrices, with off-diagonals doubled.
 func (b *Block) factoredSignals(dst []float64, slot int, holes []int32) {
-	if !b.tabulated() {
+	if !b.tabulates(b.C) {
 		b.quadratics(dst, dense.Row(b.factored.second, slot), holes)
 		return
 	}

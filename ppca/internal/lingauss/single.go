@@ -40,21 +40,27 @@ func (b *Block) singleTimesQ(dst blas64.General) error {
 	return b.check()
 }
 
-// addSingleCross adds vᵀ times the whitened rows to cross.
-func (b *Block) addSingleCross(cross, v blas64.General) {
-	twice := dense.Reuse(&b.pairs, v.Rows, v.Cols)
-	for at, x := range v.Data {
-		twice.Data[at] = vec.Float32.Word(x)
+// inFormat returns v with each number as a word of the format.
+func (b *Block) inFormat(format vec.Format, v blas64.General) blas64.General {
+	if format == vec.Float64 {
+		return v
 	}
-	b.sweep(vec.Float32, func(tile blas64.General, j0 int, ahead blas64.General) {
-		work := vec.AlignedRows(&b.scratch, v.Cols+2, tile.Cols)
-		product, widened := dense.Rows(work, 0, v.Cols), work.Data[v.Cols*work.Stride:][:min(2*tile.Cols, cross.Cols-j0)]
-		blas.GemmPairs(transposed, plain, twice, tile, product, ahead)
-		for l := range v.Cols {
-			vec.Float32.Load(widened, dense.Row(product, l), 0)
-			vec.Axpy(dense.Row(cross, l)[j0:], 1, widened)
-		}
-	})
+	words := dense.Reuse(&b.pairs, v.Rows, v.Cols)
+	for at := range words.Data {
+		words.Data[at] = format.Word(v.Data[at])
+	}
+	return words
+}
+
+// addSingleCross adds vᵀ·tile to cross. Both are in vec.Float32.
+func (b *Block) addSingleCross(cross, v, tile, ahead blas64.General) {
+	work := vec.AlignedRows(&b.scratch, v.Cols+2, tile.Cols)
+	product, widened := dense.Rows(work, 0, v.Cols), work.Data[v.Cols*work.Stride:][:cross.Cols]
+	blas.GemmPairs(transposed, plain, v, tile, product, ahead)
+	for l := range v.Cols {
+		vec.Float32.Load(widened, dense.Row(product, l), 0)
+		vec.Axpy(dense.Row(cross, l), 1, widened)
+	}
 }
 
 // rounding returns how far float32 would move the block's log-likelihood if all its errors

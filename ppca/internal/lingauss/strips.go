@@ -47,3 +47,12 @@ func sumStrips(workers, d, k, r, c int, f func(sum blas64.General, j0, j1 int)) 
 	}
 	return total
 }
+
+// zeroed is dense.Zeroed on as many of the workers as it repays.
+func zeroed(workers int, x []float64, n int) []float64 {
+	if cap(x) < n {
+		return make([]float64, n)
+	}
+	data.Blocks(n, Share(workers, n*parallel.MemoryCost/2), n, func(_, lo, hi int) { clear(x[lo:hi]) })
+	return x[:n]
+}

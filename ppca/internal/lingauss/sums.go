@@ -40,9 +40,9 @@ type Sums struct {
 }
 
 // reset empties s for a component of the given shape, and keeps its storage.
-func (s *Sums) reset(d, k int, diagonal, sparse bool) {
+func (s *Sums) reset(workers, d, k int, diagonal, sparse bool) {
 	s.Misfit, s.rounding = 0, 0
-	s.Second, s.Cross = dense.Zeroed(s.Second, (k+1)*(k+1)), dense.Zeroed(s.Cross, (k+1)*d)
+	s.Second, s.Cross = dense.Zeroed(s.Second, (k+1)*(k+1)), zeroed(workers, s.Cross, (k+1)*d)
 	if diagonal {
 		s.Squares = dense.Zeroed(s.Squares, d)
 	}
@@ -50,7 +50,7 @@ func (s *Sums) reset(d, k int, diagonal, sparse bool) {
 		s.Latent = nil
 	}
 	clear(s.Latent)
-	s.resetCorrections(d, k, sparse)
+	s.resetCorrections(workers, d, k, sparse)
 }
 
 // merge adds the others to s, in order, but for Heavy. Each worker takes a part of every array.
@@ -104,28 +104,27 @@ func (b *Block) accumulate(s *Sums, weights []float64) {
 		s.rounding += b.rounding(weights)
 	}
 
-	weighted, cross := b.weigh(weights), dense.Of(k+1, d, s.Cross)
+	weighted := b.weigh(weights)
 	switch {
+	case b.posteriors != nil:
+		b.keepPosteriors(weighted, weights)
 	case b.listed:
 		b.accumulateCells(s, weighted, weights)
 	case b.sparse != nil:
 		b.accumulateStored(weighted, s.Squares != nil)
-	case b.format == vec.Float32 && s.Squares == nil:
-		b.addSingleCross(cross, weighted)
 	default:
-		b.sweep(vec.Float64, func(tile blas64.General, j0 int, ahead blas64.General) {
-			j1 := j0 + tile.Cols
-			backend.GemmAhead(b.be, transposed, plain, 1, weighted, tile, 1, dense.Cols(cross, j0, j1), ahead)
-			if s.Squares != nil {
-				b.scratch = dense.Zeroed(b.scratch, tile.Cols)
-				vec.AddColumns(b.scratch, s.Squares[j0:j1], tile, weights)
-			}
+		format := s.crossFormat(b.format)
+		v := b.inFormat(format, weighted)
+		b.sweep(format, func(tile blas64.General, j0 int, ahead blas64.General) {
+			b.addTile(s, j0, min(j0+b.width, d), format, v, weights, tile, ahead)
 		})
 	}
 
 	if b.missing > 0 {
-		b.accumulateDowndated(s, weights)
-		b.accumulateFactored(s, weights)
+		if b.posteriors == nil {
+			b.accumulateDowndated(s, weights)
+			b.accumulateFactored(s, weights)
+		}
 		for _, i := range b.factored.rows {
 			clear(dense.Row(weighted, i))
 		}
@@ -134,6 +133,29 @@ func (b *Block) accumulate(s *Sums, weights []float64) {
 		second := dense.Of(k+1, k+1, s.Second)
 		b.be.Gemm(transposed, plain, 1, weighted, b.U, 1, second)
 		addDiagonal(second, k, shared)
+	}
+}
+
+// crossFormat returns the format of the tiles that addTile takes, given that of the plan.
+func (s *Sums) crossFormat(format vec.Format) vec.Format {
+	if s.Squares != nil {
+		return vec.Float64
+	}
+	return format
+}
+
+// addTile adds features [j0, j1) of some whitened rows to s.Cross and s.Squares, given their
+// weighted E[v]. That and the tile are in the format.
+func (b *Block) addTile(s *Sums, j0, j1 int, format vec.Format, v blas64.General, weights []float64, tile, ahead blas64.General) {
+	cross := dense.Cols(dense.Of(s.k+1, s.d, s.Cross), j0, j1)
+	if format == vec.Float32 {
+		b.addSingleCross(cross, v, tile, ahead)
+		return
+	}
+	backend.GemmAhead(b.be, transposed, plain, 1, v, tile, 1, cross, ahead)
+	if s.Squares != nil {
+		b.scratch = dense.Zeroed(b.scratch, tile.Cols)
+		vec.AddColumns(b.scratch, s.Squares[j0:j1], tile, weights)
 	}
 }
 

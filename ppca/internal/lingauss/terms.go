@@ -60,13 +60,21 @@ func (p *Conditioner) addOwnTerms(dst []float64, sign float64, j int) {
 	dst[p.constantTerm()] += sign * (p.logNoise[j] - p.meanLogNoise)
 }
 
-// tabulated reports whether b takes the features' terms from a table. That is not so where
+// tabulates reports whether rows take the features' terms from a table. That is not so where
 // the holes are few, or where it would be far larger than the cache and the axes are enough
 // for matrix products of the loadings to take its place.
-func (b *Block) tabulated() bool {
+func (p plan) tabulates(c *Conditioner) bool {
 	const fewest, largest = 32, 1 << 23 // axes that repay a product, and numbers in a table
-	size := b.C.D * b.C.termsWidth()
-	return !b.fewHoles && size <= MaxTable && (b.C.Covariances != nil || b.C.K < fewest || size <= largest)
+	size := c.D * c.termsWidth()
+	return !p.fewHoles && size <= MaxTable && (c.Covariances != nil || c.K < fewest || size <= largest)
+}
+
+// factoredFormat returns the format of the factored rows.
+func (p plan) factoredFormat(c *Conditioner) vec.Format {
+	if p.tabulates(c) {
+		return p.format
+	}
+	return vec.Float64
 }
 
 // eachPanel calls f with the loadings of a few of the features at a time, as rows, and
