@@ -88,7 +88,7 @@ func (l *iteration) excess(r ritz) (least, unwanted float64) {
 	return least, unwanted
 }
 
-// estimate returns the Ritz pairs. Their residuals give the vectors a step of the power method
+// estimate returns the Ritz pairs. Their residuals give them a step of the power method
 // for nothing, shifted to damp the eigenvalues from 0 to unwanted evenly. Spare pairs are
 // for verify, which needs them as they are.
 func (l *iteration) estimate(r ritz, unwanted float64) *estimate {
@@ -102,6 +102,7 @@ func (l *iteration) estimate(r ritz, unwanted float64) *estimate {
 	if l.plan.spare == 0 && 0 < unwanted && unwanted < r.values[n-1] {
 		for j, value := range r.values[:n] {
 			floats.ScaleTo(dense.Row(mix, j)[l.m:], 1/(value-unwanted/2), dense.Row(r.residuals, j))
+			r.values[j] += r.norms[j] * r.norms[j] / (value - unwanted/2)
 		}
 		l.finish(mix, 0)
 	}
@@ -114,6 +115,7 @@ func (l *iteration) estimate(r ritz, unwanted float64) *estimate {
 	if len(r.values) > n {
 		e.next = r.values[n]
 	}
+	e.sort()
 	return e
 }
 
