@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
 )
@@ -54,18 +55,21 @@ func (a *accelerator) propose(at *Point) (move []float64, extrapolated bool) {
 	switch {
 	case a.retry > 0:
 		floats.Scale(a.retry, a.move)
+		a.promised = a.history.dot(at.Gradient, a.move)
 	case len(a.history.pairs) > 0:
-		a.history.direction(a.move, at)
+		a.promised = a.history.direction(a.move, at)
 	default:
 		step, lengthened := at.Step, len(at.Fallback) > 0
 		if lengthened && at.overshot {
 			step, lengthened = at.Fallback, false
 		}
-		copy(a.move, step)
-		a.promised = a.history.dot(at.Gradient, a.move)
+		a.promised = a.history.sweep(len(step), 1, func(lo, hi int, dots []float64) {
+			copy(a.move[lo:hi], step[lo:hi])
+			dots[0] += vec.Dot(at.Gradient[lo:hi], step[lo:hi])
+		})[0]
 		return a.move, lengthened
 	}
-	if a.promised = a.history.dot(at.Gradient, a.move); !(a.promised > 0) || math.IsInf(a.promised, 0) {
+	if !(a.promised > 0) || math.IsInf(a.promised, 0) {
 		a.retry = 0
 		a.history.reset()
 		return a.propose(at)
@@ -82,7 +86,9 @@ func (a *accelerator) propose(at *Point) (move []float64, extrapolated bool) {
 func (a *accelerator) gain(at, next *Point) float64 {
 	gain := next.Value - at.Value
 	if rounding := at.Rounding + next.Rounding; rounding > 0 && !next.Rotated {
-		mean := (a.history.dot(at.Gradient, a.move) + a.history.dot(next.Gradient, a.move)) / 2
+		mean := a.history.sweep(len(a.move), 1, func(lo, hi int, dots []float64) {
+			dots[0] += vec.Dot(at.Gradient[lo:hi], a.move[lo:hi]) + vec.Dot(next.Gradient[lo:hi], a.move[lo:hi])
+		})[0] / 2
 		gain = min(max(mean, gain-rounding), gain+rounding)
 	}
 	if math.IsNaN(gain + next.Slope) {
@@ -111,7 +117,7 @@ func (a *accelerator) accept(from, to *Point, rate float64, typical bool) {
 	if to.Rotated {
 		a.history.forget()
 	} else if curvature := a.promised - a.history.dot(to.Gradient, a.move); curvature > leastCurvature*a.promised {
-		a.history.add(a.move, from, to, curvature)
+		a.move = a.history.add(a.move, from, to, curvature)
 	} else {
 		a.retry = longerRetry
 	}

@@ -53,7 +53,16 @@ type Point struct {
 
 	curvature   *lingauss.Curvature     // if it was requested, and could be measured
 	covariances []*lingauss.Covariances // of each component of the next EM iterate
+	spare       []lingauss.Component    // storage for the next Move from it, or nil
 	overshot    bool                    // Step has failed, and Fallback is next
+}
+
+// EMStep returns a copy of the step to the next EM iterate.
+func (p *Point) EMStep() []float64 {
+	if len(p.Fallback) > 0 {
+		return slices.Clone(p.Fallback)
+	}
+	return slices.Clone(p.Step)
 }
 
 // Settings control [Maximise].
@@ -62,8 +71,13 @@ type Settings struct {
 	Tol      float64         // the allowed shortfall in the objective per observed cell
 	MaxIter  int
 	Textbook bool // no extrapolation
-	Progress func(best Outcome)
 	Workers  int
+
+	// Progress may keep best, but for its Covariances, which last only for the call.
+	Progress func(best Outcome)
+
+	// Private says that the objective keeps no mixture that it has evaluated, so the loop may reuse their storage.
+	Private bool
 }
 
 // An Outcome is the best mixture that a run saw.
@@ -111,8 +125,10 @@ func Maximise(ctx context.Context, objective Objective, start lingauss.Mixture, 
 			return l.finish(ctx)
 		}
 		var doubtful bool
-		if start, doubtful, err = objective.Escape(ctx, l.best.Mixture); err != nil || !doubtful {
-			return l.best, err
+		if start, doubtful, err = objective.Escape(ctx, l.best.Mixture); err != nil {
+			return Outcome{}, err
+		} else if !doubtful {
+			return l.finish(ctx)
 		}
 		before = l.best.Value
 	}
@@ -132,13 +148,18 @@ func (l *loop) ascend(ctx context.Context, steps *accelerator, start *lingauss.M
 	l.best.Converged, l.stopping.quiet = false, 0
 	l.exact = l.exact || l.stopping.needsExact(at, 1, false)
 	steps.restart(at)
-	made := at.fresh()
+	made, first := at.fresh(), at.Mixture
 
 	for l.best.Iterations < l.MaxIter {
 		move, extrapolated := steps.propose(at)
 		made = l.recycle(made, at)
 		next.covariances = nil // in case the E-step fails
-		err := l.evaluate(ctx, next, l.objective.Move(at, move), steps.wantsCurvature)
+		if l.Private && l.Progress == nil && !shareStorage(next.Mixture, first) && !shareStorage(next.Mixture, l.best.Mixture) {
+			at.spare = next.Components
+		}
+		moved := l.objective.Move(at, move)
+		at.spare = nil
+		err := l.evaluate(ctx, next, moved, steps.wantsCurvature)
 		made = append(made, next.fresh()...)
 		if _, far := errors.AsType[*data.CellError](err); err != nil && (!extrapolated || !far) {
 			return false, err
@@ -214,6 +235,11 @@ func (l *loop) recycle(made []*lingauss.Covariances, at *Point) (kept []*lingaus
 	return kept
 }
 
+// shareStorage reports whether two mixtures of the loop do. Those that do have the same means.
+func shareStorage(a, b lingauss.Mixture) bool {
+	return a.Components != nil && &a.Components[0].Mean[0] == &b.Components[0].Mean[0]
+}
+
 func covariancesOf(m lingauss.Mixture) (all []*lingauss.Covariances) {
 	for _, c := range m.Components {
 		all = append(all, c.Covariances)
@@ -247,7 +273,8 @@ func (l *loop) record(p *Point, count bool) {
 	if count {
 		l.best.Iterations++
 	}
-	if i := uint(l.best.Iterations); i == 0 || bits.Len(i)-bits.TrailingZeros(i) <= 5 {
+	const tracedBits = 5 // significant, in the number of an iteration that the trace keeps
+	if i := uint(l.best.Iterations); i == 0 || bits.Len(i)-bits.TrailingZeros(i) <= tracedBits {
 		l.best.Trace = append(l.best.Trace, Step{l.best.Iterations, l.best.Value})
 	}
 	if count && l.Progress != nil {

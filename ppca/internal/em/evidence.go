@@ -38,11 +38,7 @@ func (o *Evidence) Prune(ctx context.Context, p *Point) (m lingauss.Mixture, pru
 	if !pruned {
 		return m, false, nil
 	}
-	step := p.Step
-	if len(p.Fallback) > 0 {
-		step = p.Fallback
-	}
-	m, lengths, err := o.Move(p, slices.Clone(step)).Canonical(ctx, be)
+	m, lengths, err := o.Move(p, p.EMStep()).Canonical(ctx, be)
 	if err != nil {
 		return m, false, err
 	}

@@ -51,8 +51,9 @@ type secant struct {
 
 func (h *lbfgs) reset() { h.pairs = h.pairs[:0] }
 
-// add records the move between two points, over which the likelihood is concave.
-func (h *lbfgs) add(move []float64, from, to *Point, curvature float64) {
+// add records the move between two points, over which the likelihood is concave. It keeps
+// move, and returns other storage for it.
+func (h *lbfgs) add(move []float64, from, to *Point, curvature float64) (spare []float64) {
 	if len(h.pairs) == h.memory {
 		oldest := h.pairs[0]
 		copy(h.pairs, h.pairs[1:])
@@ -65,10 +66,13 @@ func (h *lbfgs) add(move []float64, from, to *Point, curvature float64) {
 	last := len(h.pairs) - 1
 	p := &h.pairs[last]
 	if len(p.move) != len(move) {
-		*p = secant{move: make([]float64, len(move)), gradient: make([]float64, len(move)), step: make([]float64, len(move))}
+		vectors := []*[]float64{&p.move, &p.gradient, &p.step}
+		parallel.Each(lingauss.Share(h.workers, len(vectors)*len(move)*parallel.MemoryCost/2), len(vectors), func(i int) {
+			*vectors[i] = make([]float64, len(move))
+		})
 	}
+	p.move, spare = move, p.move
 	dots := h.sweep(len(move), last+1, func(lo, hi int, dots []float64) {
-		copy(p.move[lo:hi], move[lo:hi])
 		y := floats.SubTo(p.gradient[lo:hi], from.Gradient[lo:hi], to.Gradient[lo:hi])
 		dots[last] += vec.Dot(y, floats.SubTo(p.step[lo:hi], from.Step[lo:hi], to.Step[lo:hi]))
 		for i := range last {
@@ -78,6 +82,7 @@ func (h *lbfgs) add(move []float64, from, to *Point, curvature float64) {
 	if p.curvature, p.stretch, p.earlier = curvature, curvature/dots[last], dots[:last]; h.newton != nil {
 		h.measureStretch(p)
 	}
+	return spare
 }
 
 func (h *lbfgs) measureStretch(p *secant) {
@@ -108,9 +113,9 @@ func (h *lbfgs) scale() float64 {
 	return sum / float64(len(h.pairs))
 }
 
-// direction sets dst to the quasi-Newton step at p. It runs the two-loop recursion on the
-// dot products (Chen, Wang and Zhou 2014), and so sweeps the vectors only four times.
-func (h *lbfgs) direction(dst []float64, p *Point) {
+// direction sets dst to the quasi-Newton step at p, and returns its product with the gradient. It runs the
+// two-loop recursion on the dot products (Chen, Wang and Zhou 2014), and so sweeps the vectors only three times.
+func (h *lbfgs) direction(dst []float64, p *Point) (promised float64) {
 	n, pairs, scale := len(dst), h.pairs, h.scale()
 	alpha := h.sweep(n, len(pairs), func(lo, hi int, dots []float64) {
 		for i := range pairs {
@@ -123,16 +128,20 @@ func (h *lbfgs) direction(dst []float64, p *Point) {
 			alpha[j] -= alpha[i] * pairs[i].earlier[i-1-j]
 		}
 	}
-	h.sweep(n, len(pairs), func(lo, hi int, _ []float64) {
+	precondition := func(lo, hi int) {
 		floats.ScaleTo(dst[lo:hi], scale, p.Step[lo:hi])
 		for i := range pairs {
 			vec.Axpy(dst[lo:hi], -scale*alpha[i], pairs[i].step[lo:hi])
 		}
-	})
-	if h.newton != nil {
+	}
+	if h.newton != nil { // only narrow data has one
+		precondition(0, n)
 		h.newton.Lengthen(dst)
 	}
 	beta := h.sweep(n, len(pairs), func(lo, hi int, dots []float64) {
+		if h.newton == nil {
+			precondition(lo, hi)
+		}
 		for i := range pairs {
 			dots[i] += vec.Dot(pairs[i].gradient[lo:hi], dst[lo:hi])
 		}
@@ -143,11 +152,12 @@ func (h *lbfgs) direction(dst []float64, p *Point) {
 		}
 		alpha[i] -= beta[i] / pairs[i].curvature
 	}
-	h.sweep(n, len(pairs), func(lo, hi int, _ []float64) {
+	return h.sweep(n, len(pairs), func(lo, hi int, dots []float64) {
 		for i := range pairs {
 			vec.Axpy(dst[lo:hi], alpha[i], pairs[i].move[lo:hi])
 		}
-	})
+		dots[0] += vec.Dot(dst[lo:hi], p.Gradient[lo:hi])
+	})[0]
 }
 
 func (h *lbfgs) dot(a, b []float64) float64 {

@@ -71,7 +71,7 @@ func (o *Likelihood) Evaluate(ctx context.Context, p *Point, m lingauss.Mixture)
 
 // Move implements [Objective].
 func (o *Likelihood) Move(p *Point, v []float64) lingauss.Mixture {
-	m := p.Moved(v, o.MStep.Floor, o.MStep.Workers)
+	m := p.MovedInto(p.spare, v, o.MStep.Floor, o.MStep.Workers)
 	for g := range m.Components {
 		m.Components[g].Covariances = p.covariances[g]
 	}
@@ -102,6 +102,12 @@ func (o *Likelihood) Prune(context.Context, *Point) (m lingauss.Mixture, pruned 
 // shrunk to almost nothing, even if it ought to grow, so it regrows such axes.
 func (o *Likelihood) Escape(ctx context.Context, m lingauss.Mixture) (_ lingauss.Mixture, doubtful bool, err error) {
 	const short = 0.1 // standard deviations of the noise
+	nearlyShort := func(c lingauss.Component) bool {
+		return c.ShorterThan(o.MStep.Backend.WithWorkers(1), o.MStep.Workers, 2*short)
+	}
+	if !slices.ContainsFunc(m.Components, nearlyShort) { // which is far cheaper than the lengths
+		return m, false, nil
+	}
 	m, lengths, err := m.Canonical(ctx, o.MStep.Backend.WithWorkers(o.MStep.Workers))
 	if err != nil {
 		return m, false, err
@@ -120,8 +126,9 @@ func (o *Likelihood) Escape(ctx context.Context, m lingauss.Mixture) (_ lingauss
 // Regrow makes axis i of c, whose length is given in standard deviations of the
 // noise, about as long as one of those, and tilts it at random.
 func Regrow(c lingauss.Component, i int, length float64, random *rand.Rand) {
+	const shortest = 1e-100 // that is safe to divide by
 	axis := dense.Row(c.W, i)
 	for j, noise := range c.Noise {
-		axis[j] = axis[j]/max(length, 1e-100) + random.NormFloat64()*math.Sqrt(noise/float64(len(axis)))/2
+		axis[j] = axis[j]/max(length, shortest) + random.NormFloat64()*math.Sqrt(noise/float64(len(axis)))/2
 	}
 }

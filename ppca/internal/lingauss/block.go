@@ -166,13 +166,14 @@ func (b *Block) conditionHoles(want vec.Want) {
 // cancelled reports whether some row's distance, a difference of two sums of
 // squares, has lost more than five digits.
 func (b *Block) cancelled() bool {
+	const fiveDigits = 1e5
 	sizes := b.norms
 	if b.missing > 0 {
 		sizes = b.squares()
 		vec.Axpy(sizes, 1, b.norms)
 	}
 	for i, distance := range b.Distance {
-		if sizes[i] > 1e5*(distance+1) {
+		if sizes[i] > fiveDigits*(distance+1) {
 			return true
 		}
 	}

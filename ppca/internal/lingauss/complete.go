@@ -7,7 +7,6 @@ import (
 
 	"github.com/goppca/goppca/backend"
 	"github.com/goppca/goppca/internal/dense"
-	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 )
@@ -49,32 +48,51 @@ func (s *Pass) readsInPlace(p *Density) bool {
 func (s *Pass) expectInPlace(ctx context.Context, be backend.Backend, c *Conditioner) (*Expectation, error) {
 	v := dense.Reuse(&s.loadings, c.K, c.D)
 	workers := shareFeatures(s.Workers, c.D, c.K)
-	eachStrip(workers, c.D, 0, func(_, j0, j1 int) {
-		vec.MulRows(dense.Cols(v, j0, j1), dense.Cols(c.Q, j0, j1), c.whiten[j0:j1])
-	})
-	var total *Expectation
+	total := &s.workers[0].Expectation
+	group, weight := &total.Groups[0], s.Columns.Weight
+	cross := dense.Of(c.K+1, c.D, group.Cross)
+	// Three sums over the features: V times the data's mean, Q times the total of the rows, and their squares.
+	sums := sumStrips(workers, c.D, c.K, 1, 2*c.K+1, func(sum blas64.General, j0, j1 int) {
+		q, v, totals := dense.Cols(c.Q, j0, j1), dense.Cols(v, j0, j1), dense.Row(cross, c.K)[j0:j1]
+		vec.MulRows(v, q, c.whiten[j0:j1])
+		sum.Data[2*c.K] += group.setTotals(c, s.Columns, j0, j1)
+		for i := range c.K {
+			sum.Data[i] += vec.Dot(dense.Row(v, i), s.Columns.Mean[j0:j1])
+			sum.Data[c.K+i] += vec.Dot(dense.Row(q, i), totals)
+		}
+	}).Data
 	var err error
 	if c.D <= fusedWidth {
 		err = s.multiplyFused(ctx, be, v)
-		total = s.merge()
+		s.merge()
 	} else {
-		total = &s.workers[0].Expectation
-		err = s.Data.Each(ctx, func(x data.Chunk) error {
-			return s.multiplyTwice(ctx, be, dense.Of(c.K, c.D, total.Groups[0].Cross), v, x)
-		})
+		err = s.Data.Each(ctx, func(x data.Chunk) error { return s.multiplyTwice(ctx, be, dense.Rows(cross, 0, c.K), v, x) })
 	}
 	if err != nil {
 		return nil, err
 	}
-	total.LogLikelihood = total.Groups[0].complete(s.Backend.WithWorkers(workers), workers, c, v, s.Columns)
+	serial := be.WithWorkers(1)
+	products := sumStrips(workers, c.D, c.K, c.K+1, c.K, func(sum blas64.General, j0, j1 int) {
+		for i := range c.K { // centre and whiten V·XᵀX
+			row := dense.Row(cross, i)[j0:j1]
+			vec.Axpy(row, -weight*sums[i], s.Columns.Mean[j0:j1])
+			vec.Mul(row, row, c.whiten[j0:j1])
+			vec.Axpy(row, sums[c.K+i]/weight, dense.Row(cross, c.K)[j0:j1])
+		}
+		serial.Gemm(plain, transposed, 1, dense.Cols(cross, j0, j1), dense.Cols(c.Q, j0, j1), 1, sum)
+	})
+	distance := sums[2*c.K] - group.setSecond(products, weight)
+	group.Misfit, total.LogLikelihood = distance+weight*float64(c.K), -(weight*c.logNorm+distance)/2
 	return total, nil
 }
 
 // multiplyFused adds V·XᵀX to the workers' Cross, reading the data once.
 func (s *Pass) multiplyFused(ctx context.Context, be backend.Backend, v blas64.General) error {
 	d, k := v.Cols, v.Rows
-	// Enough rows to outweigh a sweep over the k×d sums.
-	size := 24 * max(1+k/32, 100/d)
+	// A block is whole tiles of the kernels. It has enough of them to outweigh a sweep over the
+	// k×d sums and, where rows are short, the cost of a call.
+	const tileRows, axesPerTile, leastFeatures = 24, 32, 100
+	size := tileRows * max(1+k/axesPerTile, leastFeatures/d)
 	return data.Visit(ctx, s.Data, len(s.workers), size, func(w int, run data.Chunk, lo, hi int) error {
 		worker, n := &s.workers[w], hi-lo
 		x, u := run.Tile(lo, hi, 0, d, &worker.tile), dense.Reuse(&worker.scores, n, k)
@@ -88,7 +106,7 @@ func (s *Pass) multiplyFused(ctx context.Context, be backend.Backend, v blas64.G
 // multiplyTwice adds V·XᵀX to cross, for long rows. It reads x by rows for XVᵀ,
 // and then by columns, so that each worker owns a strip of cross.
 func (s *Pass) multiplyTwice(ctx context.Context, be backend.Backend, cross, v blas64.General, x data.Chunk) error {
-	const height, width = 48, 512
+	const height, width = 24, 384 // of a tile, which with the next one is well within the L2 cache
 	u := dense.Reuse(&s.scores, x.N, v.Rows)
 	clear(u.Data)
 	// down calls f on the tiles of a strip of columns, and fetches the top of the next strip of the run.
@@ -127,39 +145,28 @@ func weighRows(a blas64.General, weights []float64) {
 	}
 }
 
-// complete finishes s, whose Cross holds V·XᵀX for V = Q/√ψ, and returns the
-// log-likelihood.
-func (s *Sums) complete(be backend.Backend, workers int, c *Conditioner, v blas64.General, columns *data.Marginals) float64 {
-	d, k, weight := c.D, c.K, columns.Weight
-	cross := dense.Of(k+1, d, s.Cross)
-	total, distance := dense.Row(cross, k), 0.0
-	for j, w := range c.whiten {
+// setTotals sets the last row of s.Cross, and s.Squares, for features [j0, j1) of complete
+// rows. It returns the sum of their squares.
+func (s *Sums) setTotals(c *Conditioner, columns *data.Marginals, j0, j1 int) (sum float64) {
+	weight, totals := columns.Weight, s.Cross[c.K*c.D:]
+	for j := j0; j < j1; j++ {
+		w := c.whiten[j]
 		offset := (columns.Mean[j] - c.Mean[j]) * w
 		square := weight * (columns.Variance[j]*w*w + offset*offset)
-		total[j], distance = weight*offset, distance+square
+		totals[j], sum = weight*offset, sum+square
 		if s.Squares != nil {
 			s.Squares[j] = square
 		}
 	}
-	parallel.Do(workers, func(w int) {
-		for i, end := parallel.Span(k, workers, w); i < end; i++ {
-			row := dense.Row(cross, i)
-			vec.Axpy(row, -weight*vec.Dot(dense.Row(v, i), columns.Mean), columns.Mean)
-			vec.Mul(row, row, c.whiten)
-			vec.Axpy(row, vec.Dot(dense.Row(c.Q, i), total)/weight, total)
-		}
-	})
-	distance -= s.secondFromCross(be, c, weight)
-	s.Misfit = distance + weight*float64(k)
-	return -(weight*c.logNorm + distance) / 2
+	return sum
 }
 
-// secondFromCross sets s.Second for complete rows of the given total weight, and
-// returns the sum of |E[u]|². E[u] is Q·r, so the sums of E[v]·E[u]ᵀ are Cross·Qᵀ.
-func (s *Sums) secondFromCross(be backend.Backend, c *Conditioner, weight float64) (explained float64) {
-	k := c.K
+// setSecond sets s.Second for complete rows of the given total weight, and returns the
+// sum of |E[u]|². E[u] is Q·r, so the sums of E[v]·E[u]ᵀ are the products Cross·Qᵀ.
+func (s *Sums) setSecond(products blas64.General, weight float64) (explained float64) {
+	k := products.Cols
 	second := dense.Of(k+1, k+1, s.Second)
-	be.Gemm(plain, transposed, 1, dense.Of(k+1, c.D, s.Cross), c.Q, 0, dense.Cols(second, 0, k))
+	dense.Copy(dense.Cols(second, 0, k), products)
 	for i := range k {
 		explained += dense.Row(second, i)[i]
 		for j := i + 1; j <= k; j++ {

@@ -21,7 +21,7 @@
 //	mstep.go        the M-step: a regression for each feature (systems.go), and its
 //	                noise (noise.go); variational.go adds the prior (prior.go)
 //
-// Six files hold only faster ways to the same sums, which the benchmarks set against
+// Six files hold only faster ways to the same sums, which tests hold to
 // the general one: complete.go, stacked.go, cells.go, stored.go, single.go and wide.go.
 package lingauss
 

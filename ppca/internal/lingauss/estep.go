@@ -229,14 +229,21 @@ func (s *Pass) sumsSize(d, k int) int {
 	return d * (k + 2)
 }
 
-// prepare chooses the number of accumulators. Together they stay under an
-// eighth of the data or a fixed allowance, whatever the number of workers, and
+// prepare chooses the number of accumulators. Together they stay under a
+// share of the data or a fixed allowance, whatever the number of workers, and
 // each gets enough rows to outweigh its merging.
 func (s *Pass) prepare(d, k, groups int) {
-	const allowance, leastRows = 32 << 20, 16
+	const (
+		allowance = 32 << 20 // numbers
+		dataShare = 8        // the data's size over that of the accumulators
+		leastRows = 16
+		centring  = 8    // what it costs to centre a cell, in axes
+		rounding  = 1e-9 // in a sum of weights
+		many      = 4    // one feature in so many repays a record of those that have a hole
+	)
 	n, size := s.Columns.Rows, s.sumsSize(d, k)
-	workers := Share(s.Workers, groups*n*(2*s.Columns.RowCost()*(k+8)+size/d*ScalarCost))
-	accumulators := min(n/leastRows, max(2, max(allowance, n*s.Columns.RowCost()/8)/(groups*size)))
+	workers := Share(s.Workers, groups*n*(2*s.Columns.RowCost()*(k+centring)+size/d*ScalarCost))
+	accumulators := min(n/leastRows, max(2, max(allowance, n*s.Columns.RowCost()/dataShare)/(groups*size)))
 	// A second read of the data costs less than idle workers, or sums of their own for a block or less.
 	if s.byFeatures = s.canSumByFeatures(d, groups) && workers > 1 && (workers > accumulators || n <= workers*maskedRows); !s.byFeatures {
 		workers = min(workers, accumulators)
@@ -247,11 +254,11 @@ func (s *Pass) prepare(d, k, groups int) {
 	whole := 0
 	for j, seen := range s.Columns.Seen {
 		s.plan.common[j] = !s.Observed && !s.byFeatures && seen >= (1-commonShare)*s.Columns.Weight
-		if seen >= (1-1e-9)*s.Columns.Weight {
+		if seen >= (1-rounding)*s.Columns.Weight {
 			whole++
 		}
 	}
-	s.wholeFeatures = 4*whole >= d
+	s.wholeFeatures = many*whole >= d
 }
 
 func (w *passWorker) add(block data.Chunk, p plan, residuals bool) error {

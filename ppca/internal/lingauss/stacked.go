@@ -104,7 +104,7 @@ func (s *Pass) expectStacked(ctx context.Context, be backend.Backend, p *Density
 			floats.ScaleTo(cross, t.ratios[g], sum[:d])
 			vec.Axpy(cross, -t.ratios[g]*sum[d], dense.Row(t.offsets, g))
 		}
-		group.secondFromCross(be, c, weight)
+		group.setSecond(product(be, plain, transposed, dense.Of(k+1, d, group.Cross), c.Q), weight)
 		group.Misfit += weight * float64(k)
 	}
 	return total, nil

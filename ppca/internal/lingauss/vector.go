@@ -46,10 +46,20 @@ const DeadWeight = 1e-12
 // Moved returns m moved along v, without its Covariances. Where the floor, which
 // may be nil, cuts the move short, it cuts v to match.
 func (m Mixture) Moved(v, floor []float64, workers int) Mixture {
+	return m.MovedInto(nil, v, floor, workers)
+}
+
+// MovedInto is Moved in the storage of spare, which is nil or has the shape of m's components.
+func (m Mixture) MovedInto(spare []Component, v, floor []float64, workers int) Mixture {
 	next := Mixture{Weights: make([]float64, len(m.Weights))}
 	for g, c := range m.Components {
 		d, k := len(c.Mean), c.W.Rows
-		by, to := m.Part(v, g), Component{Mean: make([]float64, d), W: dense.New(k, d), Noise: make([]float64, d)}
+		var to Component
+		if spare != nil {
+			to = spare[g]
+		}
+		by := m.Part(v, g)
+		to = Component{Mean: grown(to.Mean, d), W: dense.Reuse(&to.W.Data, k, d), Noise: grown(to.Noise, d)}
 		eachStrip(shareFeatures(workers, d, k), d, 0, func(_, j0, j1 int) {
 			for i := range k {
 				floats.AddTo(dense.Row(to.W, i)[j0:j1], dense.Row(c.W, i)[j0:j1], dense.Row(by.Linear, i)[j0:j1])
@@ -75,9 +85,17 @@ func (m Mixture) Moved(v, floor []float64, workers int) Mixture {
 // LargestLog returns the largest change that v makes to a log-variance or a
 // log-weight of m.
 func (m Mixture) LargestLog(v []float64) float64 {
-	largest := floats.Norm(m.LogWeights(v), math.Inf(1))
+	largest := 0.0
+	include := func(x []float64) {
+		for _, change := range x {
+			if size := math.Abs(change); size > largest {
+				largest = size
+			}
+		}
+	}
+	include(m.LogWeights(v))
 	for g := range m.Components {
-		largest = max(largest, floats.Norm(m.Part(v, g).LogNoise, math.Inf(1)))
+		include(m.Part(v, g).LogNoise)
 	}
 	return largest
 }

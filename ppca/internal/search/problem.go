@@ -96,7 +96,7 @@ func (p *Problem) objective() em.Objective {
 
 // runEM runs EM from start.
 func (p *Problem) runEM(ctx context.Context, start lingauss.Mixture) (em.Outcome, error) {
-	s := em.Settings{Columns: p.Columns, Tol: p.Tol, MaxIter: p.MaxIter, Textbook: p.Textbook, Progress: p.Progress, Workers: p.Workers}
+	s := em.Settings{Columns: p.Columns, Tol: p.Tol, MaxIter: p.MaxIter, Textbook: p.Textbook, Progress: p.Progress, Workers: p.Workers, Private: p.Remote == nil}
 	return em.Maximise(ctx, p.objective(), start, s)
 }
 

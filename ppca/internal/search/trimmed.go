@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
 
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/em"
@@ -83,11 +82,7 @@ func (o *trimmed) Prune(ctx context.Context, p *em.Point) (lingauss.Mixture, boo
 	if m, pruned, err := o.Objective.Prune(ctx, p); pruned || err != nil || math.Abs(p.Slope) > o.Tol*o.Columns.Cells() {
 		return m, pruned, err
 	}
-	step := p.Step
-	if len(p.Fallback) > 0 {
-		step = p.Fallback
-	}
-	c := o.Move(p, slices.Clone(step)).Components[0]
+	c := o.Move(p, p.EMStep()).Components[0]
 	return lingauss.Single(c.Known(c.W.Rows)), true, o.reweigh(ctx, c)
 }
 
