@@ -47,10 +47,10 @@ func countSignals(values []float64, edge float64, size int) (signals int) {
 // not look if that would add much to the given cost. A wrong guess costs only time.
 func (t *table) foreseesNoise(ctx context.Context, k int, s Settings, cost float64) bool {
 	const (
-		widest = 512 // columns of the sample
+		widest = 384 // columns of the sample
 		abrupt = 3   // times the noise's reach above its mean, by which the last value must stand out
 	)
-	n, d, c := min(2*k+48, t.n), min(widest, t.d), t.costs()
+	n, d, c := min(2*k+32, t.n), min(widest, t.d), t.costs()
 	if s.Rough || t.noiseShare > 0 || t.locked.Rows > 0 || n >= d || c.eigen(n, k)+float64(n*n*d)/c.flops > cost/40 {
 		return false
 	}
