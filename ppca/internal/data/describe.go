@@ -25,9 +25,7 @@ func Describe(ctx context.Context, src Source, workers int) (*Marginals, error) 
 	}
 	tallies, guessed := make([]tally, workers), false
 	m, _, err := Survey(d, true, func(m *Marginals) (blas64.General, error) {
-		for w := range tallies {
-			tallies[w].reset(d)
-		}
+		parallel.Each(parallel.Useful(workers, float64(workers*d*parallel.MemoryCost)), workers, func(w int) { tallies[w].reset(d) })
 		err := src.Each(ctx, func(c Chunk) error {
 			if m.Single = m.Single || c.Single; !guessed && c.N > 0 {
 				guessed = true
@@ -163,21 +161,27 @@ func (m *Marginals) total(tallies []tally) blas64.General {
 		t := &tallies[w]
 		m.Rows, m.Empty, m.Missing, m.Weight = m.Rows+t.Rows, m.Empty+t.Empty, m.Missing+t.Missing, m.Weight+t.Weight
 		m.absent += t.absent
-		for j, count := range t.counts {
-			if count+t.commonCount > 0 {
-				seen[j], m.Seen[j] = true, m.Seen[j]+(t.commonWeight+t.Seen[j])
+	}
+	const vectors = 4 // in a tally
+	Blocks(len(seen), parallel.Useful(len(tallies), float64(vectors*len(tallies)*len(seen)*parallel.MemoryCost)), tileWidth, func(_, j0, j1 int) {
+		for w := range tallies {
+			t := &tallies[w]
+			for j := j0; j < j1; j++ {
+				if t.counts[j]+t.commonCount > 0 {
+					seen[j], m.Seen[j] = true, m.Seen[j]+(t.commonWeight+t.Seen[j])
+				}
+			}
+			for i := 0; i < sums.Rows && w > 0; i++ {
+				floats.Add(dense.Row(sums, i)[j0:j1], dense.Row(t.sums, i)[j0:j1])
 			}
 		}
-		if w > 0 {
-			floats.Add(sums.Data, t.sums.Data)
+		for j := j0; j < j1; j++ {
+			if seen[j] {
+				m.Seen[j] = max(m.Seen[j], 0x1p-52*m.Weight)
+				dense.Row(sums, 0)[j] /= m.Seen[j]
+				dense.Row(sums, 1)[j] /= m.Seen[j]
+			}
 		}
-	}
-	for j := range seen {
-		if seen[j] {
-			m.Seen[j] = max(m.Seen[j], 0x1p-52*m.Weight)
-			dense.Row(sums, 0)[j] /= m.Seen[j]
-			dense.Row(sums, 1)[j] /= m.Seen[j]
-		}
-	}
+	})
 	return sums
 }

@@ -149,6 +149,7 @@ func (l *loop) ascend(ctx context.Context, steps *accelerator, start *lingauss.M
 	l.exact = l.exact || l.stopping.needsExact(at, 1, false)
 	steps.restart(at)
 	made, first := at.fresh(), at.Mixture
+	defer func() { l.recycle(made, &Point{Mixture: *start}) }()
 
 	for l.best.Iterations < l.MaxIter {
 		move, extrapolated := steps.propose(at)

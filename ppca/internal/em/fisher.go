@@ -21,7 +21,8 @@ func (o *Likelihood) fisherScoring(p *Point, density *lingauss.Density) {
 	)
 	for g, c := range density.Groups {
 		gradient, step := p.Part(p.Gradient, g).LogNoise, p.Part(p.Step, g).LogNoise
-		for j, h := range c.Leverages() {
+		o.leverages = c.Leverages(o.leverages)
+		for j, h := range o.leverages {
 			if h < highLeverage || gradient[j] == 0 {
 				continue
 			}

@@ -19,6 +19,8 @@ type Likelihood struct {
 	MStep   lingauss.MStep
 	Columns *data.Marginals // of the data that EStep reads
 	Random  *rand.Rand
+
+	leverages []float64
 }
 
 // Evaluate implements [Objective].

@@ -147,8 +147,8 @@ func (c Component) Canonical(ctx context.Context, be backend.Backend) (Component
 		return c.Transformed(be, rotation), lengths, err
 	}
 	for i, s := range lengths {
-		floats.Scale(s, dense.Row(w, i))
-		floats.Mul(dense.Row(w, i), sd)
+		vec.Scale(dense.Row(w, i), s)
+		vec.Mul(dense.Row(w, i), dense.Row(w, i), sd)
 	}
 	c.W = w
 	return c, lengths, nil

@@ -109,7 +109,9 @@ func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
 // vᵀΣⱼv/ψⱼ to a row's squared residual, for v = [z 1]. A complete row gets the
 // sum of those, which acts as part of its prior.
 func (p *Conditioner) averageOver(be backend.Backend, workers int, v *Covariances) {
-	k, weights := p.K, Reciprocals(p.Noise)
+	k, weights := p.K, p.whiten // which is not set yet
+	fill(weights, 1)
+	floats.Div(weights, p.Noise)
 	total := v.total(be, workers, weights)
 	root := dense.Clone(dense.Slice(total, 0, k, 0, k))
 	addDiagonal(root, k, 1)
@@ -176,10 +178,11 @@ func (p *Conditioner) orthonormalise(be backend.Backend, workers int, root blas6
 }
 
 // Leverages returns the share of each feature's own cell in its denoised value,
-// in a complete row.
-func (p *Conditioner) Leverages() []float64 {
-	leverages := make([]float64, p.D)
+// in a complete row. It reuses the storage of spare, which may be nil.
+func (p *Conditioner) Leverages(spare []float64) []float64 {
+	leverages := grown(spare, p.D)
 	eachStrip(Share(p.workers, p.D*p.K*parallel.MemoryCost), p.D, 0, func(_, j0, j1 int) {
+		clear(leverages[j0:j1])
 		vec.AddColumnDots(leverages[j0:j1], 1, dense.Cols(p.Q, j0, j1), dense.Cols(p.Q, j0, j1))
 	})
 	return leverages

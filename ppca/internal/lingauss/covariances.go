@@ -117,11 +117,11 @@ func (v *Covariances) withLogDet(be backend.Backend, strength []float64) *Covari
 	return &known
 }
 
-// total returns the sum of the covariances, each times its weight.
+// total returns the sum of the covariances, each times its weight. It overwrites those.
 func (v *Covariances) total(be backend.Backend, workers int, weights []float64) blas64.General {
-	sum, scaled := dense.New(v.Basis.Cols, v.Basis.Cols), make([]float64, len(weights))
-	vec.Mul(scaled, weights, v.Scale)
-	addPacked(sum, v.sumRows(workers, scaled))
+	sum := dense.New(v.Basis.Cols, v.Basis.Cols)
+	vec.Mul(weights, weights, v.Scale)
+	addPacked(sum, v.sumRows(workers, weights))
 	return product(be, plain, transposed, product(be, plain, plain, v.Basis, sum), v.Basis)
 }
 

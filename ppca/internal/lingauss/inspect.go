@@ -101,7 +101,7 @@ func (p *Inspector) Conditionals(b *Block, i int) (z, sd []float64) {
 
 // Studentising returns what gives each residual of a complete row unit variance.
 func (p *Conditioner) Studentising() []float64 {
-	widen := p.Leverages()
+	widen := p.Leverages(nil)
 	for j, h := range widen {
 		widen[j] = studentiser(1 - h)
 	}

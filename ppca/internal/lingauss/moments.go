@@ -82,6 +82,11 @@ func (s *Sums) corrects(j int) bool {
 	return s.correctsItself(j) || slices.ContainsFunc(s.others, func(t *Sums) bool { return t.correctsItself(j) })
 }
 
+// correctsAll reports whether some part keeps no track of the rows that it corrects.
+func (s *Sums) correctsAll() bool {
+	return s.corrected == nil && s.correctsItself(0) || slices.ContainsFunc(s.others, (*Sums).correctsAll)
+}
+
 func (s *Sums) correctsItself(j int) bool {
 	return (s.Heavy != nil || s.single != nil) && (s.corrected == nil || s.corrected[j])
 }

@@ -35,8 +35,9 @@ type MStep struct {
 	Backend  backend.Backend
 	Workers  int
 
-	serial backend.Backend
-	strips []strip // one for each worker
+	serial     backend.Backend
+	strips     []strip // one for each worker
+	priorCells []float64
 
 	c         *Conditioner
 	sums      *Sums
@@ -160,7 +161,7 @@ func (r *MStep) Hold(c *Conditioner, _ *Sums, gradient, step Part) (result Solut
 	clear(step.All)
 	if r.Prior != nil {
 		result.Covariances = c.Covariances.withLogDet(r.Backend.WithWorkers(1), r.Prior.Strength)
-		result.Divergence = r.Prior.fit(r.Backend.WithWorkers(1), r.Workers, c, result.Covariances).divergence
+		result.Divergence = r.Prior.fit(r.Backend.WithWorkers(1), r.Workers, c, result.Covariances, &r.priorCells).divergence
 	}
 	return result
 }

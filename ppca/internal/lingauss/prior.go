@@ -64,25 +64,37 @@ type fittedPrior struct {
 	divergence float64
 }
 
-// fit returns the prior for the component of c, whose Covariances are v.
-func (p *Prior) fit(be backend.Backend, workers int, c *Conditioner, v *Covariances) *fittedPrior {
-	d, k := c.D, c.K
-	f := &fittedPrior{Prior: p, offsets: make([]float64, d), weights: make([]float64, d), strength: floats.Sum(p.Strength)}
-	perUnit, logUnits := floats.DivTo(make([]float64, d), p.Strength, p.Units), append([]float64(nil), p.Units...)
-	vec.Mul(f.weights, perUnit, c.Noise)
-	vec.Mul(f.offsets, floats.SubTo(f.offsets, c.Mean, p.Mean), c.whiten)
-	vec.Log(logUnits)
-
-	toU := bordered(c.F)
-	f.moments = product(be, plain, transposed, product(be, plain, plain, toU, v.total(be, workers, perUnit)), toU)
-	workers = shareFeatures(workers, d, k)
-	vec.Axpy(f.moments.Data, 1, sumStrips(workers, d, k, k+1, k+1, func(sum blas64.General, j0, j1 int) {
+// fit returns the prior for the component of c, whose Covariances are v. It lasts as long as *storage.
+func (p *Prior) fit(be backend.Backend, workers int, c *Conditioner, v *Covariances, storage *[]float64) *fittedPrior {
+	// Sums over the features, each times its Strength: of 1, log Units, Units/ψ and the log of that.
+	const ofOnes, ofLogUnits, ofRatios, ofLogRatios, scalars = 0, 1, 2, 3, 4
+	d, k, n := c.D, c.K, c.K+1
+	vectors := dense.Reuse(storage, 3, d)
+	f, perUnit := &fittedPrior{Prior: p, offsets: dense.Row(vectors, 0), weights: dense.Row(vectors, 1)}, dense.Row(vectors, 2)
+	sums := sumStrips(shareFeatures(workers, d, k), d, k, 1, scalars+n*n, func(sum blas64.General, j0, j1 int) {
 		buf := newScratch()
 		defer buf.free()
-		theta, scaled := f.coefficients(&buf[0], c, j0, j1), dense.Reuse(&buf[1], k+1, j1-j0)
+		strength, units, noise, offsets := p.Strength[j0:j1], p.Units[j0:j1], c.Noise[j0:j1], f.offsets[j0:j1]
+		vec.Mul(f.weights[j0:j1], floats.DivTo(perUnit[j0:j1], strength, units), noise)
+		vec.Mul(offsets, floats.SubTo(offsets, c.Mean[j0:j1], p.Mean[j0:j1]), c.whiten[j0:j1])
+		theta, scaled := f.coefficients(&buf[0], c, j0, j1), dense.Reuse(&buf[1], n, j1-j0)
 		vec.MulRows(scaled, theta, f.weights[j0:j1])
-		be.Gemm(plain, transposed, 1, scaled, theta, 1, sum)
-	}).Data)
+		be.Gemm(plain, transposed, 1, scaled, theta, 1, dense.Of(n, n, sum.Data[scalars:]))
+
+		work := dense.Row(scaled, 0)
+		copy(work, units)
+		vec.Log(work)
+		sum.Data[ofOnes] += floats.Sum(strength)
+		sum.Data[ofLogUnits] += vec.Dot(strength, work)
+		if p.Diagonal {
+			sum.Data[ofRatios] += vec.Dot(strength, floats.DivTo(work, units, noise))
+			vec.Log(work)
+			sum.Data[ofLogRatios] += vec.Dot(strength, work)
+		}
+	}).Data
+	toU := bordered(c.F)
+	f.strength, f.moments = sums[ofOnes], dense.Of(n, n, sums[scalars:])
+	be.Gemm(plain, transposed, 1, product(be, plain, plain, toU, v.total(be, workers, perUnit)), toU, 1, f.moments)
 
 	l := dense.Clone(dense.Slice(f.moments, 0, k, 0, k))
 	vec.Scale(l.Data, 1/f.strength)
@@ -92,14 +104,11 @@ func (p *Prior) fit(be backend.Backend, workers int, c *Conditioner, v *Covarian
 	pack(f.packed, f.precision)
 
 	// The traces of the loadings' part cancel against its dimensions, since Λ is their mean.
-	f.divergence = f.strength*(logDet+c.logDet+math.Log(meanVariance)-1) + float64(k+1)*vec.Dot(p.Strength, logUnits) +
+	f.divergence = f.strength*(logDet+c.logDet+math.Log(meanVariance)-1) + float64(k+1)*sums[ofLogUnits] +
 		dense.Row(f.moments, k)[k]/meanVariance - v.LogDet
 	if p.Diagonal {
-		ratios := floats.DivTo(logUnits, p.Units, c.Noise)
-		f.noise = f.strength / vec.Dot(p.Strength, ratios)
-		vec.Scale(ratios, f.noise)
-		vec.Log(ratios)
-		f.divergence -= noiseCells * vec.Dot(p.Strength, ratios)
+		f.noise = f.strength / sums[ofRatios]
+		f.divergence -= noiseCells * (sums[ofLogRatios] + f.strength*math.Log(f.noise))
 	}
 	f.divergence /= 2
 	return f

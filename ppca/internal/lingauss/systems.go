@@ -40,10 +40,12 @@ type systemsWork struct {
 // shareSystems sorts the features, given the precision of their prior, and inverts the shared matrix.
 func (r *MStep) shareSystems(weights, precision []float64) {
 	k, shared := r.c.K, -1
-	r.alone = r.alone[:0]
-	for j := 0; j < r.c.D && (r.sums.corrects(r.c.D) || weights != nil); j++ {
+	r.alone = slices.Grow(r.alone[:0], r.c.D)
+	some := r.sums.corrects(r.c.D)
+	all := some && r.sums.correctsAll()
+	for j := 0; j < r.c.D && (some || weights != nil); j++ {
 		switch {
-		case r.sums.corrects(j), weights != nil && shared >= 0 && !alike(weights[j], weights[shared]):
+		case all, some && r.sums.corrects(j), weights != nil && shared >= 0 && !alike(weights[j], weights[shared]):
 			r.alone = append(r.alone, int32(j))
 		case shared < 0:
 			shared = j

@@ -40,7 +40,7 @@ type posteriorStrip struct {
 // newVariational fits the prior to the covariances v, and sets up the systems of r.
 func newVariational(r *MStep, v *Covariances) *variational {
 	d, n := r.c.D, r.c.K+1
-	e := &variational{MStep: r, prior: r.Prior.fit(r.serial, r.Workers, r.c, v), doubling: doubling(n)}
+	e := &variational{MStep: r, prior: r.Prior.fit(r.serial, r.Workers, r.c, v, &r.priorCells), doubling: doubling(n)}
 	r.shareSystems(e.precision())
 	e.next = newCovariances(spareCovariances.Get().(*[]float64), d, n, r.alone)
 	vec.Mul(e.next.Scale, r.Prior.Strength, r.c.Noise)

@@ -108,7 +108,7 @@ func (p *Problem) planPPCA(ctx context.Context) (_ *plan, err error) {
 // something else, and each choice is a local maximum.
 func (p *Problem) dominatedByOneFeature(c lingauss.Component) bool {
 	const mostLeverage = 0.8 // the feature's share in its own denoised value
-	return floats.Max(lingauss.NewConditioner(p.Backend, p.Workers, c.Known(c.W.Rows)).Leverages()) > mostLeverage
+	return floats.Max(lingauss.NewConditioner(p.Backend, p.Workers, c.Known(c.W.Rows)).Leverages(nil)) > mostLeverage
 }
 
 // planFactors starts from PPCA of the standardised data, and races other starts

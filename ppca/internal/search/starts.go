@@ -5,10 +5,12 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 	"github.com/goppca/goppca/ppca/internal/em"
 	"github.com/goppca/goppca/ppca/internal/lingauss"
@@ -139,20 +141,20 @@ func (p *Problem) closedForm(ctx context.Context, src data.Source, columns *data
 	}
 
 	noise, w := s.Residual/float64(d-k), s.Vectors
-	explained := make([]float64, d)
-	for i, value := range s.Values {
-		axis := dense.Row(w, i)
-		floats.Scale(math.Sqrt(max(value-noise, leastSignal*value)), axis)
-		for j := range axis {
-			if columns.Seen[j] > 0 { // some of the rows may lack a feature wholly
-				axis[j] *= s.Weight / columns.Seen[j]
-			}
-			if scaled {
-				axis[j] *= s.Scale[j]
-			}
-			explained[j] += axis[j] * axis[j]
+	explained, restore := make([]float64, d), slices.Repeat([]float64{1}, d)
+	for j, seen := range columns.Seen {
+		if seen > 0 { // some of the rows may lack a feature wholly
+			restore[j] = s.Weight / seen
+		}
+		if scaled {
+			restore[j] *= s.Scale[j]
 		}
 	}
+	for i, value := range s.Values {
+		vec.Scale(dense.Row(w, i), math.Sqrt(max(value-noise, leastSignal*value)))
+	}
+	vec.MulRows(w, w, restore)
+	vec.AddColumnDots(explained, 1, w, w)
 	left, shrink := make([]float64, d), make([]float64, d)
 	for j, variance := range columns.Variance {
 		left[j], shrink[j] = max(0, variance-explained[j]), 1

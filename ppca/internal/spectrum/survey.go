@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/goppca/goppca/internal/dense"
+	"github.com/goppca/goppca/internal/parallel"
 	"github.com/goppca/goppca/internal/vec"
 	"github.com/goppca/goppca/ppca/internal/data"
 )
@@ -72,12 +73,16 @@ func (t *table) guess(ctx context.Context, c data.Chunk, shift []float64) error 
 
 // improveGuess moves shift to the mean of some rows, unless they have a bad cell.
 func (t *table) improveGuess(shift []float64) {
+	const width = 2048 // features, whose sums stay in the L1 cache
 	rows := min(64, t.n)
-	sums, tile := dense.New(3, t.d), new([]float64) // the cells less shift, their sums and their squares
-	for r := range rows {
-		i := r * t.n / rows
-		vec.CentreColumns(dense.Rows(sums, 0, 1), t.chunk.Tile(i, i+1, 0, t.d, tile), shift, dense.Row(sums, 1), dense.Row(sums, 2))
-	}
+	sums := dense.New(3, t.d) // the cells less shift, their sums and their squares
+	data.Blocks(t.d, parallel.Useful(t.threads, float64(rows*t.d*parallel.MemoryCost)), width, func(_, j0, j1 int) {
+		own, tile := dense.Cols(sums, j0, j1), new([]float64)
+		for r := range rows {
+			i := r * t.n / rows
+			vec.CentreColumns(dense.Rows(own, 0, 1), t.chunk.Tile(i, i+1, j0, j1, tile), shift[j0:j1], dense.Row(own, 1), dense.Row(own, 2))
+		}
+	})
 	if floats.Sum(dense.Row(sums, 2)) < data.Largest*data.Largest {
 		vec.Axpy(shift, 1/float64(rows), dense.Row(sums, 1))
 	}
