@@ -28,7 +28,7 @@ func Presence(c Chunk, workers int, features []int) (masks []Mask, n int) {
 	for m := range masks {
 		masks[m] = make(Mask, words)
 	}
-	parallel.Each(parallel.Useful(workers, parallel.MemoryCost*float64(c.N*len(features))), words, func(w int) {
+	parallel.Each(parallel.Useful(workers, parallel.MemoryCost*float64(c.N)*float64(c.D)), words, func(w int) {
 		var buf []float64
 		word := make([]uint64, len(features))
 		for i := 64 * w; i < min(64*(w+1), c.N); i++ {

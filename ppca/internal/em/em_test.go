@@ -102,3 +102,33 @@ func TestHeldCovariancesAreNotFresh(t *testing.T) {
 	require.NoError(t, o.Evaluate(t.Context(), &p, lingauss.Mixture{Weights: []float64{0.5, 0.5}, Components: []lingauss.Component{near, far}}))
 	assert.Equal(t, p.covariances[:1], p.fresh())
 }
+
+func TestReusingStorageChangesNoBit(t *testing.T) {
+	const n, d, k = 30, 8, 3
+	random, be := rand.New(rand.NewPCG(2, 2)), backend.Default()
+	x, w := dense.New(n, d), dense.New(k, d)
+	for _, cells := range [][]float64{x.Data, w.Data} {
+		for at := range cells {
+			cells[at] = random.NormFloat64()
+		}
+	}
+	columns, err := data.Describe(t.Context(), data.Of(x), 1)
+	require.NoError(t, err)
+	start := lingauss.Component{Mean: columns.Mean, W: w, Noise: slices.Repeat([]float64{1}, d)}
+	given := start.Clone()
+	run := func(s Settings) Outcome {
+		pass := &lingauss.Pass{Data: data.Of(x), Wanted: lingauss.Wanted{Diagonal: true}, Columns: columns, Backend: be, Workers: 1}
+		mStep := lingauss.MStep{Floor: slices.Repeat([]float64{1e-3}, d), Backend: be, Workers: 1}
+		s.Columns, s.Tol, s.Workers = columns, 1e-12, 1
+		best, err := Maximise(t.Context(), &Likelihood{EStep: pass.Expect, MStep: mStep, Columns: columns, Random: rand.New(rand.NewPCG(3, 3))}, lingauss.Single(start), s)
+		require.NoError(t, err)
+		return best
+	}
+	var reported []lingauss.Mixture
+	run(Settings{MaxIter: 30, Private: true, Progress: func(best Outcome) { reported = append(reported, best.Mixture) }})
+	require.Greater(t, len(reported), 20)
+	for i, want := range reported {
+		require.Equal(t, want, run(Settings{MaxIter: i + 1, Private: true}).Mixture, i)
+	}
+	assert.Equal(t, given, start)
+}

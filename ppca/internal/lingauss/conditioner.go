@@ -62,7 +62,8 @@ type Conditioner struct {
 // The places in Conditioner.tables that follow those of the terms.
 const (
 	uncertaintyStorage = int(vec.Float32) + 1 + iota
-	ownStorage         // of Q and the vectors of the noise
+	singleStorage
+	ownStorage // of Q and the vectors of the noise
 )
 
 // NewConditioner prepares c, in O(dk²).
@@ -87,7 +88,7 @@ func NewConditioner(be backend.Backend, workers int, c Component) *Conditioner {
 		return byFeature
 	})
 	p.projection = sync.OnceValue(func() *data.Projection { return data.NewProjection(p.Q, p.whiten, c.Mean, 0) })
-	p.singleQ = sync.OnceValue(func() blas64.General { return narrowed(p.Q) })
+	p.singleQ = sync.OnceValue(func() blas64.General { return narrowed(p.storage(singleStorage), p.Q) })
 	p.inLines = sync.OnceValue(func() vec.Table[float64] {
 		t := vec.ReuseTable[float64](new([]float64), d, k)
 		t.SetColumns(p.Q, 0, d)

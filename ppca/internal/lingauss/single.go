@@ -11,10 +11,11 @@ import (
 // This file makes a block's two products with its rows in float32. A word holds two
 // neighbouring features, and the sums over each tile are added up in float64.
 
-// narrowed returns a in vec.Float32.
-func narrowed(a blas64.General) blas64.General {
-	words := vec.AlignedRows(new([]float64), a.Rows, vec.Float32.Words(a.Cols))
+// narrowed returns a in vec.Float32, in *storage.
+func narrowed(storage *[]float64, a blas64.General) blas64.General {
+	words := vec.AlignedRows(storage, a.Rows, vec.Float32.Words(a.Cols))
 	for i := range a.Rows {
+		clear(dense.Row(words, i)[a.Cols/2:])
 		vec.Float32.Store(dense.Row(words, i), 0, dense.Row(a, i))
 	}
 	return words
