@@ -107,7 +107,10 @@ func (g goal) loadingsAt(last, next float64) float64 {
 // there may be more of them, which would displace the last by enough to matter.
 func (g goal) mayHideCopies(values, norms []float64, i, width int) bool {
 	negligible := max(g.noise*(1-floats.Sum(values))/float64(len(values)), normFloor)
-	return values[i+width-1] > (1-1e-3)*values[i] && unresolved(values[i:i+width], norms[i:i+width]) && values[i]-values[len(values)-1] > negligible
+	least, last := values[i+width-1], values[len(values)-1]
+	// Far above the last, a loose goal is met before even a broad cluster has been told apart.
+	suspect := least > (1-1e-3)*values[i] || least > 2*last
+	return suspect && unresolved(values[i:i+width], norms[i:i+width]) && values[i]-last > negligible
 }
 
 // unresolved reports whether as many Ritz values as a block has vectors may stand for more
