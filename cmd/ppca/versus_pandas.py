@@ -94,9 +94,8 @@ def compare(ppca: str, name: str, path: Path, runs: int) -> str:
     solver = "covariance_eigh" if n > d else "randomized"
     fit, model = best(partial(PCA(K, svd_solver=solver).fit, x), runs)
     leading = json.loads(output)["eigenvalues"][0] * n / (n - 1)
-    rtol = (
-        1e-6 if CASES[name].dtype == "float64" else 1e-3
-    )  # the peer sums in that type
+    # The peer sums in the file's own type.
+    rtol = 1e-6 if CASES[name].dtype == "float64" else 1e-3
     np.testing.assert_allclose(leading, model.explained_variance_[0], rtol=rtol)
     engines = ", ".join(f"{t:.3f} {engine}" for engine, (t, _) in reads.items())
     return (

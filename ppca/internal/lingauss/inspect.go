@@ -103,13 +103,13 @@ func (p *Inspector) Conditionals(b *Block, i int) (z, sd []float64) {
 func (p *Conditioner) Studentising() []float64 {
 	widen := p.Leverages(nil)
 	for j, h := range widen {
-		widen[j] = studentiser(1 - h)
+		widen[j] = Studentiser(1 - h)
 	}
 	return widen
 }
 
-// studentiser is that factor, given one minus the cell's leverage.
-func studentiser(free float64) float64 {
+// Studentiser returns what gives a residual unit variance, given one minus the cell's leverage.
+func Studentiser(free float64) float64 {
 	const least = 0x1p-50 // a leverage this close to 1 is all rounding
 	return 1 / math.Sqrt(max(free, least))
 }
@@ -132,7 +132,7 @@ func (p *Inspector) studentising(b *Block, i int, residuals []float64) []float64
 	p.variances = grown(p.variances, len(p.observed))
 	b.HoleVariances(p.variances, i, p.observed)
 	for h, j := range p.observed {
-		p.spare[j] = studentiser(2 - p.variances[h]/p.c.Noise[j])
+		p.spare[j] = Studentiser(2 - p.variances[h]/p.c.Noise[j])
 	}
 	return p.spare
 }

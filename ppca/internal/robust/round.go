@@ -36,12 +36,11 @@ type round struct {
 }
 
 func (t *trimmer) newRound(c lingauss.Component) *round {
-	const least = 0x1p-50 // of one minus a leverage, below which it is rounding
 	r := &round{trimmer: t, density: lingauss.NewDensity(t.Backend, t.Workers, lingauss.Single(c))}
 	r.sd, r.leverages = r.density.Groups[0].SD, r.density.Groups[0].Leverages(nil)
 	r.mostLeverage, r.inflation = floats.Max(r.leverages), make([]float64, len(r.sd))
 	for j, h := range r.leverages {
-		r.inflation[j] = 1 / math.Sqrt(max(1-h, least))
+		r.inflation[j] = lingauss.Studentiser(1 - h)
 	}
 	cells := 0
 	for i, v := range t.verdicts {

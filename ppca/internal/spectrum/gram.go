@@ -119,10 +119,15 @@ func (t *table) surveyInPanels(ctx context.Context, pass func(shift []float64) (
 	return columns, err
 }
 
-// recentre takes Offset out of a Gram matrix of blocks centred on Shift.
+// subtractOuter takes x·xᵀ from g's upper triangle.
+func (t *table) subtractOuter(g blas64.General, x []float64) {
+	t.eachRow(g, func(i int, row []float64) { vec.Axpy(row[i:], -x[i], x[i:]) })
+}
+
+// recentre takes what is left of the mean out of a Gram matrix.
 func (t *table) recentre(g blas64.General) {
 	if !t.wide {
-		t.eachRow(g, func(i int, row []float64) { vec.Axpy(row[i:], -t.offset[i], t.offset[i:]) })
+		t.subtractOuter(g, t.offset)
 		return
 	}
 	// (I − qqᵀ)·G·(I − qqᵀ) = G − qpᵀ − pqᵀ, where p = Gq − ½(qᵀGq)·q.

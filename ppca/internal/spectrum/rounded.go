@@ -143,11 +143,7 @@ func residualVariance(spread, kept float64) float64 {
 // inResidual bounds the error that the rounding makes in what the vectors leave.
 func (r rounding) inResidual(vectors blas64.General) float64 {
 	kept, variance := make([]float64, vectors.Cols), 0.0
-	for a := range vectors.Rows {
-		for j, x := range dense.Row(vectors, a) {
-			kept[j] += x * x
-		}
-	}
+	vec.AddColumnDots(kept, 1, vectors, vectors)
 	for j, spread := range r.spread {
 		variance += residualVariance(spread, kept[j])
 	}

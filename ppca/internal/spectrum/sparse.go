@@ -93,11 +93,7 @@ func (t *table) gramOfSparse(ctx context.Context) (g blas64.General, _ error) {
 		return g, err
 	}
 	if t.wide {
-		roots := t.rootWeights(t.unit)
-		t.eachRow(g, func(i int, row []float64) {
-			vec.Mul(row[i:], row[i:], roots[i:])
-			vec.Scale(row[i:], roots[i])
-		})
+		t.scaleBothSides(g, t.rootWeights(t.unit))
 		t.recentre(g)
 		return g, nil
 	}
@@ -107,11 +103,8 @@ func (t *table) gramOfSparse(ctx context.Context) (g blas64.General, _ error) {
 			varies[j] = 1
 		}
 	}
-	t.eachRow(g, func(i int, row []float64) {
-		vec.Axpy(row[i:], -t.Mean[i], t.Mean[i:])
-		vec.Mul(row[i:], row[i:], varies[i:])
-		vec.Scale(row[i:], varies[i])
-	})
+	t.subtractOuter(g, t.Mean)
+	t.scaleBothSides(g, varies)
 	t.standardise(g)
 	return g, nil
 }
